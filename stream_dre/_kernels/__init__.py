@@ -1,0 +1,1 @@
+"""All numba code, and the state types that it reads."""

@@ -1,0 +1,18 @@
+import os
+import shutil
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Find a program that a test needs. Without it the test skips, but in CI it fails."""
+
+    def find(name):
+        path = shutil.which(name) or shutil.which(name, path="/usr/sbin:/usr/local/sbin")
+        if path is None:
+            stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+            stop(f"{name} is not installed")
+        return path
+
+    return find
