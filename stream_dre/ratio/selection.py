@@ -1,0 +1,47 @@
+"""Model selection: held-out rows, and the loss by which a candidate is judged on them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_dre._stream import Floats
+
+Mask = NDArray[np.bool_]
+
+# Settings are chosen on at most this many rows of a sample; the final fit uses them all.
+SELECTION_ROWS = 4000
+RIDGES = 10.0 ** np.arange(1, -6.1, -0.5)
+
+
+def folds(rng: np.random.Generator, *lengths: int, count: int = 5) -> Iterator[list[Mask]]:
+    """For each fold, a mask of the held-out rows of each sample."""
+    count = min(count, *lengths)
+    labels = [rng.permutation(length) % count for length in lengths]
+    return ([label == fold for label in labels] for fold in range(count))
+
+
+def left_out(scores: Floats, slopes: Floats, curvatures: Floats, leverages: Floats) -> Floats:
+    """Each row's score had its term been dropped from the loss: exact for least squares.
+
+    `leverages` are the rows' quadratic forms in the inverse Hessian, over the sample's length.
+    """
+    return scores + slopes * leverages / np.maximum(1 - curvatures * leverages, 1e-9)
+
+
+def unseen_mass(slopes: Floats, denominator_rows: int) -> Floats:
+    """What a held-out loss misses where the numerator has rows and the denominator has none.
+
+    There a larger ratio looks better without limit, since the term that would punish it has no
+    row to act on. So charge each candidate for two more denominator rows, drawn like the
+    numerator's. `slopes` is that term's slope in the log ratio, at the numerator's rows.
+    """
+    return 2 * slopes.mean(axis=0) / denominator_rows
+
+
+def likelihood_risk(numerator: Floats, denominator: Floats) -> float:
+    """KLIEP's loss for held-out ratios, raised by its standard error and the unseen mass."""
+    logs = np.log(np.maximum(numerator, 1e-3))
+    error = np.sqrt(logs.var() / len(logs) + denominator.var() / len(denominator))
+    loss = denominator.mean() - logs.mean()
+    return float(loss + error / 2 + unseen_mass(numerator, len(denominator)))
