@@ -1,0 +1,171 @@
+"""The density ratio of the recent inputs to the labelled history, at each row of the history."""
+
+import math
+from typing import Any
+
+from stream_dre._kernels.jit import inline, inner
+from stream_dre._kernels.regression.factor import factorise, solve
+from stream_dre._kernels.regression.state import (
+    COORDINATES,
+    FEATURES,
+    IMPORTANCE,
+    RATIO_CENTRES,
+    RATIO_KERNELS,
+    TRUST,
+    WEIGHTS,
+)
+from stream_dre._kernels.regression.table import (
+    distances,
+    dot,
+    gram,
+    scale_to_effective_size,
+    table_end,
+)
+from stream_dre._kernels.simd import (
+    LANES,
+    Vector,
+    floor,
+    load,
+    maximum,
+    minimum,
+    power_of_two,
+    splat,
+    store,
+)
+
+MIXING = 0.05  # of the relative ratio, which stays bounded where the history has no rows
+RIDGE = 0.01
+FLOOR = 1e-4  # where no row is like the recent ones, all rows count alike
+KLIEP_STEPS = 24
+
+
+@inline
+def _exp_negative(x: Vector) -> Vector:
+    power = minimum(x, 20.0) * -1.442695
+    whole = floor(power)
+    part = power - whole
+    fraction = 1.0 + part * (0.6930440 + part * (0.2412826 + part * (0.0522404 + part * 0.0134266)))
+    return fraction * power_of_two(whole)
+
+
+@inner
+def _choose_metric(plan: Any, table: Any, stop: int, shares: Any, spare: Any, metric: Any) -> None:
+    """Kernels as wide as the recent inputs are, along the coordinates that have moved most."""
+    total = 0.0
+    for j in range(plan.coordinates):
+        values = table[COORDINATES + j]
+        for i in range(0, plan.start, LANES):
+            store(spare, i, load(shares, i) * load(values, i))
+        mean = dot(shares, values, 0, plan.start)
+        spread = max(dot(spare, values, 0, plan.start) - mean * mean, 0.0) + 0.01
+        moved = min(mean * mean + spread - 1 - math.log(spread), 4.0) + 0.1
+        # A constant coordinate is all zeros, and has not moved.
+        if dot(values, values, 0, stop) == 0:
+            moved = 0.0
+        metric[j] = moved / spread
+        total += moved
+    for j in range(plan.coordinates):
+        metric[j] /= 2 * total + 1e-30
+
+
+@inner
+def _fit_kliep(plan: Any, kernels: Any, shares: Any, means: Any, coefficients: Any) -> None:
+    """Raise the recent inputs' likelihood. Every step keeps both of KLIEP's constraints."""
+    ratio = kernels[RATIO_CENTRES]
+    for c in range(RATIO_CENTRES):
+        coefficients[c] = 1 / (RATIO_CENTRES * means[c])
+    for _ in range(KLIEP_STEPS):
+        _combine(kernels, coefficients, plan.start, ratio)
+        for i in range(0, plan.start, LANES):
+            store(ratio, i, load(shares, i) / load(ratio, i))
+        for c in range(RATIO_CENTRES):
+            coefficients[c] *= dot(kernels[c], ratio, 0, plan.start) / means[c]
+
+
+@inner
+def _combine(kernels: Any, coefficients: Any, stop: int, out: Any) -> None:
+    for i in range(0, stop, LANES):
+        total = splat(0.0)
+        for c in range(RATIO_CENTRES):
+            total += load(kernels[c], i) * coefficients[c]
+        store(out, i, maximum(total, 0.0) + FLOOR)
+
+
+@inner
+def weigh(plan: Any, core: Any, table: Any, scratch: Any, work: Any) -> None:
+    """Fill the table's row of importances, by uLSIF or KLIEP with centres on recent inputs."""
+    start, stop = plan.start, table_end(plan, core)
+    recent = min(core.observed, plan.window)
+    kernels, shares, ratio = scratch[RATIO_KERNELS:], scratch[WEIGHTS], table[IMPORTANCE]
+    point, metric, ridges, coefficients = (
+        work.vectors[0],
+        work.vectors[1],
+        work.vectors[2],
+        work.vectors[3],
+    )
+    for i in range(stop):
+        if i < start:
+            shares[i] = 1 / recent if i < recent else 0.0
+        else:
+            shares[i] = (1 - MIXING) / core.stored if i < start + core.stored else 0.0
+    _choose_metric(plan, table, stop, shares, kernels[0], metric)
+    for c in range(RATIO_CENTRES):
+        column = (core.observed - 1 - c * recent // RATIO_CENTRES) % plan.window
+        for j in range(plan.coordinates):
+            point[j] = table[COORDINATES + j, column]
+        distances(table, plan.coordinates, point, metric, stop, kernels[c])
+        for i in range(0, stop, LANES):
+            store(kernels[c], i, _exp_negative(load(kernels[c], i)))
+
+    if plan.kliep:
+        for c in range(RATIO_CENTRES):
+            recent_mean = dot(kernels[c], shares, 0, start)
+            point[c] = MIXING * recent_mean + dot(kernels[c], shares, start, stop)
+        _fit_kliep(plan, kernels, shares, point, coefficients)
+    else:
+        for c in range(RATIO_CENTRES):
+            point[c] = dot(kernels[c], shares, 0, start)
+        for i in range(start):
+            shares[i] *= MIXING
+        gram(kernels, RATIO_CENTRES, shares, shares, 0, stop, work.factor[:])
+        for i in range(start):
+            shares[i] /= MIXING
+        for c in range(RATIO_CENTRES):
+            work.factor[c, RATIO_CENTRES] = point[c]
+            ridges[c] = RIDGE * work.factor[c, c] * plan.tune[4] + 1e-12
+        factorise(work.factor[:], RATIO_CENTRES, ridges)
+        solve(work.factor[:], RATIO_CENTRES, coefficients)
+    _combine(kernels, coefficients, stop, ratio)
+
+    core.divergence += ((dot(ratio, shares, 0, start) - 1) / 2 - core.divergence) / 2
+    for i in range(start, stop, LANES):
+        store(ratio, i, load(ratio, i) * (load(table[TRUST], i) > 0.0))
+    core.effective_size = scale_to_effective_size(ratio, table[FEATURES], start, stop)
+
+
+@inner
+def flatten(plan: Any, core: Any, table: Any, power: float, weights: Any) -> None:
+    start, stop = plan.start, table_end(plan, core)
+    for i in range(start, stop):
+        weights[i] = table[IMPORTANCE, i]
+    if power == 0.5:
+        for i in range(start, stop):
+            weights[i] = math.sqrt(weights[i])
+    elif power != 1:
+        for i in range(start, stop):
+            weights[i] = float(weights[i]) ** power
+    for i in range(start, stop, LANES):
+        store(weights, i, load(weights, i) * load(table[TRUST], i))
+    scale_to_effective_size(weights, table[FEATURES], start, stop)
+
+
+@inner
+def weighted_error(plan: Any, core: Any, table: Any, entries: Any, which: int) -> float:
+    """The mean of the errors made before each label came, weighted by the full ratio."""
+    total = weight = 0.0
+    for i in range(plan.start, plan.start + core.stored):
+        error = entries[i].errors[which]
+        if not math.isnan(error):
+            total += table[IMPORTANCE, i] * error
+            weight += table[IMPORTANCE, i]
+    return total / weight

@@ -1,0 +1,186 @@
+"""The arrays of a regressor that keeps a history, and what their parts mean."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stream_dre._kernels.regression.guard import GUARD
+from stream_dre._kernels.regression.line import WORK_ROWS, line_shape
+from stream_dre._kernels.simd import LANES
+
+MAX_COORDINATES = 32  # wider rows are reduced to this many
+CENTRES = 32  # of the kernel basis
+MAX_FEATURES = 1 + MAX_COORDINATES + CENTRES
+RATIO_CENTRES = 16
+MAX_MEMORIES = 3
+MAX_FLATTENINGS = 5
+MAX_EXPERTS = 20
+
+# Where each candidate's prediction stands. A forgetting factor gives a level, a line and a kernel
+# model; a flattening gives a line and a kernel model.
+FORGETTING = 0
+WIDE = FORGETTING + 3 * MAX_MEMORIES
+CORRECTED = WIDE + 2
+LOCAL_RECENT = CORRECTED + 2
+LOCAL = LOCAL_RECENT + 1  # the weighting side starts here
+WEIGHTED = LOCAL + 1
+CANDIDATES = WEIGHTED + 2 * MAX_FLATTENINGS
+
+# Rows of the table, which has a column for each recent input and then for each labelled row.
+# FEATURES is followed by a one, the coordinates, the kernels and the target.
+TRUST, STAMP, IMPORTANCE, FEATURES = range(4)
+COORDINATES = FEATURES + 1
+
+# Rows of the scratch table.
+WEIGHTS, DISTANCES, RATIO_KERNELS = range(3)
+
+# Guards, and local models, come in pairs.
+LABELLED, OBSERVED = 0, 1
+TIMELESS, RECENT = 0, 1
+
+LEDGER_TIERS = (1024, 512, 512)
+LEDGER_SIZE = sum(LEDGER_TIERS)
+SKETCH = 8
+
+PLAN = np.dtype(
+    [
+        ("window", "i8"),  # recent inputs
+        ("start", "i8"),  # the column of the first labelled row
+        ("capacity", "i8"),  # labelled rows
+        ("coordinates", "i8"),
+        ("size", "i8"),  # features
+        ("memories", "i8"),
+        ("keeps", "f8", MAX_MEMORIES),
+        ("line_keeps", "f8", 2),
+        ("flattenings", "i8"),
+        ("powers", "f8", MAX_FLATTENINGS),
+        ("local", "i8", 2),
+        ("local_keep", "f8"),
+        ("kliep", "i8"),
+        ("weighs", "i8"),
+        ("mixes", "i8"),
+        ("experts", "i8"),
+        ("candidate_of", "i8", MAX_EXPERTS),
+        ("tune", "f8", 16),
+    ]
+)
+
+CORE = np.dtype(
+    [
+        ("observed", "i8"),
+        ("labels", "i8"),
+        ("refused", "i8"),
+        ("stored", "i8"),
+        ("archived", "i8"),
+        ("column", "i8"),  # of the newest label
+        ("rescaled_at", "i8"),
+        ("weighed_at", "i8", 2),
+        # From channels to features
+        ("channel_of", "i8", MAX_COORDINATES),
+        ("centre", "f8", MAX_COORDINATES),
+        ("inverse_scale", "f8", MAX_COORDINATES),
+        ("target_centre", "f8"),
+        ("target_scale", "f8"),
+        ("kernel_centres", "f8", (MAX_COORDINATES, CENTRES)),
+        ("kernel_metric", "f8", MAX_COORDINATES),
+        ("ridges", "f8", MAX_FEATURES),
+        # Importance
+        ("divergence", "f8"),
+        ("effective_size", "f8"),
+        ("estimated_error", "f8"),
+        # Local models: logarithms of each coordinate's weight and ridge, and of age's weight
+        ("local_settings", "f8", (2, 2 * MAX_COORDINATES + 1)),
+        ("local_gradients", "f8", (2, 2 * MAX_COORDINATES + 1)),
+        # Mixing
+        ("scored", "i8"),
+        ("weights", "f8", MAX_EXPERTS),
+        ("errors", "f8", MAX_EXPERTS),
+        ("error", "f8"),
+        ("bias", "f8", 2),
+    ]
+)
+
+ENTRY = np.dtype(
+    [
+        ("stamp", "i8"),  # counts labels, or observed rows for a recent input
+        ("trust", "f8"),
+        ("label", "f8"),
+        ("errors", "f8", MAX_FLATTENINGS + 1),  # squared, from before the label came; own one last
+    ]
+)
+
+LEDGER = np.dtype(
+    [
+        ("open", "i8"),
+        ("lag", "i8"),
+        ("near_lag", "i8"),
+        ("near_streak", "i8"),
+        ("late_until", "i8"),
+        ("key", "i8", LEDGER_SIZE),  # 0 marks a free place
+        ("row", "i8", LEDGER_SIZE),
+        ("labels", "i8", LEDGER_SIZE),
+        ("sketch", "f8", (SKETCH, LEDGER_SIZE)),
+    ]
+)
+
+WORK = np.dtype(
+    [
+        ("fresh", "i8"),  # whether `forecast` is the present model's, for the row in `query`
+        ("forecast", "f8", MAX_EXPERTS + 1),
+        ("candidates", "f8", CANDIDATES),
+        ("features", "f8", MAX_FEATURES + 1),
+        ("vectors", "f8", (4, MAX_FEATURES + 1)),
+        ("factor", "f8", (MAX_COORDINATES + 2, MAX_COORDINATES + 2)),
+    ]
+)
+CLEAN, QUERY = WORK_ROWS - 1, WORK_ROWS  # rows of `buffers`
+
+
+class Model(NamedTuple):
+    plan: Any
+    core: Any
+    guards: Any
+    lines: Any
+    direction: Any  # the linear model whose prediction is a wide row's first coordinate
+    rows: Any
+    entries: Any
+    table: Any
+    factors: Any  # the forgetting ones, then the weighted ones
+    ledger: Any
+    forecasts: Any  # for each place in the ledger: the experts' predictions, then the model's
+    work: Any
+    buffers: Any
+    scratch: Any
+
+
+LEARNT = Model._fields[1:-3]
+
+
+def _aligned(rows: int, columns: int) -> Any:
+    """Float32 zeros whose rows start on cache lines, and not all on the same cache set."""
+    columns = (-(-columns // LANES) | 1) * LANES
+    memory = np.zeros(rows * columns + LANES, np.float32)
+    skip = -memory.ctypes.data % 64 // 4
+    return memory[skip : skip + rows * columns].reshape(rows, columns)
+
+
+def allocate(plan: Any, width: int) -> Model:
+    size, columns = int(plan["size"][0]), int(plan["start"][0] + plan["capacity"][0])
+    experts, factors = int(plan["experts"][0]), int(plan["memories"][0] + plan["flattenings"][0])
+    lines = np.count_nonzero(plan["line_keeps"]) if width > MAX_COORDINATES else 0
+    return Model(
+        plan=plan,
+        core=np.zeros(1, CORE),
+        guards=np.zeros((2, width + 1), GUARD),
+        lines=np.zeros((lines, *line_shape(width))),
+        direction=np.zeros((2, width)),
+        rows=np.full((columns, width), np.nan),
+        entries=np.zeros(columns, ENTRY),
+        table=_aligned(FEATURES + size + 1, columns),
+        factors=np.zeros((factors, size + 1, size + 1)),
+        ledger=np.zeros(1, LEDGER),
+        forecasts=np.zeros((LEDGER_SIZE, experts + 1)),
+        work=np.zeros(1, WORK),
+        buffers=np.zeros((QUERY + 1, width + 2)),
+        scratch=_aligned(RATIO_KERNELS + RATIO_CENTRES + 1, columns),
+    )

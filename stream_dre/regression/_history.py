@@ -1,0 +1,117 @@
+"""Sets up, saves and reads the state of a regressor that keeps a history."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stream_dre._kernels.regression import state as layout
+from stream_dre._kernels.regression.engine import REBUILD, run
+from stream_dre._kernels.regression.line import widen_line
+from stream_dre._kernels.simd import LANES
+from stream_dre._stream import Floats, State, check_choice, check_number
+from stream_dre.regression._base import StreamRegressor
+
+BASES = ("linear", "kernel", "local")
+METHODS = ("ulsif", "kliep")
+HISTORY = 2048
+WINDOW = 64
+TUNE = [0.5, 1.0, 0.5, 0.1, 1.0, 1.0, 1e-4, 1.0, 0.02, 30.0, 1e-4, 0, 0, 0, 0, 0]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Which models the kernel runs, and which of their predictions count."""
+
+    experts: Sequence[int] = ()
+    history: int = HISTORY
+    window: int = WINDOW
+    method: str | None = None
+    kernels: bool = False
+    keeps: Sequence[float] = ()
+    line_keeps: Sequence[float] = (0.9995,)
+    flattenings: Sequence[float] = ()
+    local_keep: float = 0.0
+    mixes: bool = False
+
+    def pack(self, width: int) -> Any:
+        packed = np.zeros(1, layout.PLAN)
+        plan = packed[0]
+        plan["window"], plan["capacity"] = self.window, self.history
+        plan["start"] = -(-self.window // LANES) * LANES
+        plan["coordinates"] = min(width, layout.MAX_COORDINATES)
+        plan["size"] = 1 + plan["coordinates"] + layout.CENTRES * self.kernels
+        plan["memories"], plan["flattenings"] = len(self.keeps), len(self.flattenings)
+        plan["experts"] = len(self.experts)
+        plan["keeps"][: len(self.keeps)] = self.keeps
+        plan["line_keeps"][: len(self.line_keeps)] = self.line_keeps
+        plan["powers"][: len(self.flattenings)] = self.flattenings
+        plan["candidate_of"][: len(self.experts)] = self.experts
+        plan["local"] = layout.LOCAL in self.experts, layout.LOCAL_RECENT in self.experts
+        plan["local_keep"], plan["mixes"] = self.local_keep, self.mixes
+        plan["weighs"], plan["kliep"] = self.method is not None, self.method == "kliep"
+        plan["tune"] = TUNE
+        return packed
+
+
+def check_weighting(method: str, history: int, window: int) -> None:
+    check_choice("method", method, METHODS)
+    check_number("history", history, 32, 1_000_000, whole=True)
+    check_number("window", window, 8, 100_000, whole=True)
+
+
+class HistoryRegressor(StreamRegressor):
+    """A subclass gives the `_plan`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._model: Any = None
+
+    def _plan(self, width: int) -> Plan:
+        raise NotImplementedError
+
+    def _resize(self, width: int) -> None:
+        old, new = self._model, layout.allocate(self._plan(width).pack(width), width)
+        if old is not None:
+            for name in ("core", "entries", "ledger", "forecasts"):
+                getattr(new, name)[...] = getattr(old, name)
+            new.guards[:, : old.guards.shape[1]] = old.guards
+            new.rows[:, : old.rows.shape[1]] = old.rows
+            for old_line, new_line in zip(old.lines, new.lines, strict=False):
+                widen_line(old_line, new_line)
+        self._attach(run, new)
+        self._model = new
+        if old is not None and old.core["labels"][0]:
+            run(new, self._row[:0], self._label, self._prediction, REBUILD)
+
+    def _dump(self) -> State:
+        learnt = layout.LEARNT if self._model is not None else ()
+        return super()._dump() | {name: getattr(self._model, name) for name in learnt}
+
+    def _load(self, state: State) -> None:
+        super()._load(state)
+        if self._model is not None:
+            for name in layout.LEARNT:
+                getattr(self._model, name)[...] = state[name]
+
+    def _core(self, field: str) -> Any:
+        return (np.zeros(1, layout.CORE) if self._model is None else self._model.core)[field][0]
+
+    def _labelled(self) -> slice:
+        """The labelled rows' columns of the table."""
+        start = int(self._model.plan["start"][0])
+        return slice(start, start + int(self._core("stored")))
+
+    def _importances(self) -> Floats:
+        return self._model.table[layout.IMPORTANCE, self._labelled()].astype(np.float64)
+
+    def _estimated_error(self) -> float:
+        if self._model is None:
+            return math.nan
+        labelled = self._labelled()
+        errors = self._model.entries["errors"][labelled, -1]
+        weights = self._model.table[layout.IMPORTANCE, labelled] * np.isfinite(errors)
+        total = float(weights.sum())
+        return float(weights @ np.nan_to_num(errors)) / total if total > 0 else math.nan
