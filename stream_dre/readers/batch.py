@@ -1,0 +1,131 @@
+"""What the readers give back."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+REJECT_REASONS = (
+    "malformed", "line_too_long", "too_deep", "too_many_channels", "no_numbers", "no_stream"
+)  # fmt: skip
+BLANK_REASONS = ("missing_code", "not_a_number", "bad_time")
+
+_PROBLEMS_KEPT = 5
+
+
+class InputError(ValueError):
+    """The input as a whole cannot be read."""
+
+
+class BadRow(Exception):
+    """One line or record cannot be read. Its arguments are the reason and an explanation."""
+
+
+@dataclass(slots=True)
+class Batch:
+    """Rows with the same columns. NaN marks a missing value or time; times are epoch seconds.
+
+    >>> batch = Batch(("flow",), np.array([[1.0], [2.0], [3.0]]), streams=["a", "b", "a"])
+    >>> {name: part.values.tolist() for name, part in batch.by_stream()}
+    {'a': [[1.0], [3.0]], 'b': [[2.0]]}
+    """
+
+    names: tuple[str, ...]
+    values: Floats
+    times: Floats | None = None
+    streams: list[str] | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: NDArray[np.intp]) -> "Batch":
+        """A copy of the rows at these positions."""
+        times = None if self.times is None else self.times[rows]
+        streams = self.streams and list(map(self.streams.__getitem__, rows.tolist()))
+        return Batch(self.names, self.values[rows], times, streams)
+
+    def by_stream(self) -> Iterator[tuple[str | None, "Batch"]]:
+        """Each stream's name and rows, in their order."""
+        if self.streams is None:
+            yield None, self
+            return
+        positions = defaultdict(list)
+        for position, name in enumerate(self.streams):
+            positions[name].append(position)
+        values, times = self.values, self.times
+        if 1 < len(positions) < len(values):
+            order = np.fromiter(chain.from_iterable(positions.values()), np.intp, len(values))
+            values, times = values[order], None if times is None else times[order]
+        stop = 0
+        for name, rows in positions.items():
+            start, stop = stop, stop + len(rows)
+            part_times = None if times is None else times[start:stop]
+            yield name, Batch(self.names, values[start:stop], part_times)
+
+
+def concatenate(batches: Sequence[Batch]) -> Batch:
+    """One batch with every row and column of these."""
+    if len(batches) == 1:
+        return batches[0]
+    names = tuple(dict.fromkeys(chain.from_iterable(batch.names for batch in batches)))
+    position = {name: index for index, name in enumerate(names)}
+    values = np.full((sum(map(len, batches)), len(names)), np.nan)
+    times = np.full(len(values), np.nan)
+    stop = 0
+    for batch in batches:
+        start, stop = stop, stop + len(batch)
+        columns = slice(None) if batch.names == names else [position[n] for n in batch.names]
+        values[start:stop, columns] = batch.values
+        if batch.times is not None:
+            times[start:stop] = batch.times
+    streams = list(chain.from_iterable(batch.streams or () for batch in batches))
+    timed = any(batch.times is not None for batch in batches)
+    return Batch(names, values, times if timed else None, streams or None)
+
+
+@dataclass(slots=True)
+class Parsed:
+    """A piece of input: its rows, and an account of what in it was not used.
+
+    `rejected` counts skipped lines by reason. `blanked` counts, by reason and column, the cells
+    that were read as missing in rows that were kept. `problems` describes the first few.
+
+    >>> parsed = Parsed()
+    >>> parsed.reject("malformed", 7, "not JSON")
+    >>> parsed.rows, parsed.rejected["malformed"], parsed.problems
+    (0, 1, ['line 7: not JSON'])
+    """
+
+    batches: list[Batch] = field(default_factory=list)
+    rejected: Counter[str] = field(default_factory=Counter)
+    blanked: Counter[tuple[str, str]] = field(default_factory=Counter)
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def rows(self) -> int:
+        return sum(map(len, self.batches))
+
+    def reject(self, reason: str, line: int, explanation: str) -> None:
+        self.rejected[reason] += 1
+        self._describe(line, explanation)
+
+    def blank(self, reason: str, column: str, count: int, line: int, cell: object) -> None:
+        """Count unreadable cells, of which `cell` is the first."""
+        self.blanked[reason, column] += count
+        kind = "time" if reason == "bad_time" else "number"
+        self._describe(line, f"{cell!r:.40} in {column!r} is not a {kind}")
+
+    def add_account(self, other: "Parsed") -> None:
+        """Add another piece's counts and problems, but not its rows."""
+        self.rejected.update(other.rejected)
+        self.blanked.update(other.blanked)
+        self.problems += other.problems[: _PROBLEMS_KEPT - len(self.problems)]
+
+    def _describe(self, line: int, explanation: str) -> None:
+        if len(self.problems) < _PROBLEMS_KEPT:
+            self.problems.append(f"line {line}: {explanation}")

@@ -1,0 +1,156 @@
+"""Reading a whole file or standard input, in bounded memory."""
+
+import bz2
+import contextlib
+import gzip
+import lzma
+import os
+import pickle
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from stream_dre.readers.batch import Batch, InputError, Parsed, concatenate
+from stream_dre.readers.feed import CHUNK_BYTES, DEFAULTS, LineReader
+from stream_dre.readers.names import require
+from stream_dre.readers.options import ReadOptions
+
+STANDARD_INPUT = "-"
+
+_DECOMPRESSORS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh9": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_UNREADABLE = {
+    b"PK\x03\x04": "this is a zip archive or a workbook: unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "this is an Excel workbook: save the sheet as CSV",
+}
+
+
+class FileReader:
+    """The pieces of a file in any format, oldest row first. Iterate over it once.
+
+    `progress` is the share of the file read so far, or None for a pipe. `account` adds up what
+    was not used, and `interpreter` tells which columns were left out.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], options: ReadOptions, format: str | None):
+        self._path = os.fspath(path)
+        self._text = LineReader(format, options, whole=True)
+        self.name = "standard input" if self._path == STANDARD_INPUT else self._path
+        self.interpreter = self._text.interpreter
+        self.account = Parsed()
+        self.progress: float | None = None
+        self.newest_first = False
+
+    def __iter__(self) -> Iterator[Parsed]:
+        try:
+            rows = 0
+            for piece in self._in_time_order(self._pieces()):
+                self.account.add_account(piece)
+                rows += sum(len(batch) for batch in piece.batches if batch.names)
+                yield piece
+            self._check(rows)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+        except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError) as error:
+            raise InputError(f"{self.name}: damaged or cut short: {error}") from None
+
+    def _check(self, rows: int) -> None:
+        """Refuse a file that gave nothing to watch, or never had a column that was asked for."""
+        options, names = self.interpreter.options, self.interpreter.names
+        if names:
+            singles = options.time_column, options.stream_column, options.target
+            require((*options.columns, *options.exclude, *singles), names)
+        if not rows:
+            left_out = [f"{name!r} ({why})" for name, why in self.interpreter.left_out.items()]
+            details = self.account.problems[:1] or [f"left out {', '.join(left_out[:20])}"]
+            found = f" ({details[0]})" if left_out or self.account.problems else ""
+            raise InputError(f"there are no rows of readings{found}")
+
+    def _pieces(self) -> Iterator[Parsed]:
+        with contextlib.ExitStack() as stack:
+            raw: Any = sys.stdin.buffer
+            if self._path != STANDARD_INPUT:
+                raw = stack.enter_context(open(self._path, "rb"))
+            size = os.fstat(raw.fileno()).st_size if raw.seekable() else 0
+            file = raw
+            for magic, decompress in _DECOMPRESSORS.items():
+                if raw.peek(8).startswith(magic):
+                    file = stack.enter_context(decompress(raw))
+            start = file.peek(8)
+            for magic, advice in _UNREADABLE.items():
+                if start.startswith(magic):
+                    raise InputError(advice)
+            if start.startswith(b"PAR1\x15"):
+                yield from self._parquet_pieces(file, in_place=file is raw and size > 0)
+                return
+            # On a pipe, take whatever has come: the next line may be minutes away.
+            while chunk := file.read(CHUNK_BYTES) if size else file.read1(CHUNK_BYTES):
+                self.progress = min(raw.tell() / size, 1.0) if size else None
+                yield self._text.feed(chunk)
+            yield self._text.close()
+
+    def _parquet_pieces(self, file: Any, in_place: bool) -> Iterator[Parsed]:
+        from stream_dre.readers.parquet import read_parquet
+
+        with contextlib.nullcontext(file) if in_place else tempfile.TemporaryFile() as seekable:
+            if not in_place:
+                shutil.copyfileobj(file, seekable)
+            for piece, progress in read_parquet(seekable, self.interpreter):
+                self.progress = progress
+                yield piece
+
+    def _in_time_order(self, pieces: Iterator[Parsed]) -> Iterator[Parsed]:
+        """Turn a file that starts with its newest row around, by way of a temporary file."""
+        for first in pieces:
+            if first.batches:
+                break
+            yield first
+        else:
+            return
+        self.newest_first = _runs_backwards(first.batches[0])
+        if not self.newest_first:
+            yield from chain([first], pieces)
+            return
+        with tempfile.TemporaryFile() as spool:
+            offsets = []
+            for piece in chain([first], pieces):
+                offsets.append(spool.tell())
+                pickle.dump(piece, spool)
+            for done, offset in enumerate(reversed(offsets), start=1):
+                spool.seek(offset)
+                piece = pickle.load(spool)
+                piece.batches = [b.take(np.arange(len(b))[::-1]) for b in reversed(piece.batches)]
+                self.progress = done / len(offsets)
+                yield piece
+
+
+def _runs_backwards(batch: Batch) -> bool:
+    times = max((part for _, part in batch.by_stream()), key=len).times
+    if times is None:
+        return False
+    steps = np.diff(times)
+    return bool((steps < 0).sum() > 1 + 9 * (steps > 0).sum())
+
+
+def read_file(
+    path: str | os.PathLike[str], options: ReadOptions = DEFAULTS, format: str | None = None
+) -> FileReader:
+    """Open a file, or standard input as "-", to be read piece by piece."""
+    return FileReader(path, options, format)
+
+
+def read_table(
+    path: str | os.PathLike[str], options: ReadOptions = DEFAULTS, format: str | None = None
+) -> Batch:
+    """A whole file as one batch."""
+    pieces = read_file(path, options, format)
+    return concatenate([batch for piece in pieces for batch in piece.batches])

@@ -1,0 +1,143 @@
+"""JSON: a document a line, or arrays and indented documents of any length."""
+
+import codecs
+import json
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import orjson
+
+from stream_dre.readers.batch import BadRow, Parsed
+from stream_dre.readers.interpreter import Interpreter
+from stream_dre.readers.limits import MAX_DEPTH, MAX_LINE_BYTES
+from stream_dre.readers.lines import TOO_LONG
+from stream_dre.readers.records import TOO_DEEP, read_records
+
+_BETWEEN_VALUES = re.compile(r"(?:[\s,]|```\w*)*")
+_DECODER = json.JSONDecoder(parse_int=float)
+
+
+def load(text: bytes) -> Any:
+    """One document. NaN and Infinity pass, since Python's own encoder writes them."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        pass
+    try:
+        return _DECODER.decode(text.decode("utf-8-sig").strip().removesuffix(","))
+    except RecursionError:
+        raise BadRow(*TOO_DEEP) from None
+    except UnicodeDecodeError:
+        raise BadRow("malformed", "not UTF-8 text, as JSON must be") from None
+    except json.JSONDecodeError as error:
+        raise _fault(error) from None
+
+
+def _fault(error: json.JSONDecodeError) -> BadRow:
+    if error.doc.startswith("[" * (MAX_DEPTH + 2)):
+        return BadRow(*TOO_DEEP)
+    return BadRow("malformed", f"not valid JSON at column {error.colno}: {error.msg}")
+
+
+def load_each(
+    texts: list[bytes], first: int, out: Parsed, loader: Callable[[bytes], Any] = load
+) -> tuple[list[Any], Sequence[int]]:
+    """The documents that can be read, with their line numbers. The others are counted."""
+    if loader is load:
+        try:
+            return list(map(orjson.loads, texts)), range(first, first + len(texts))
+        except orjson.JSONDecodeError:
+            pass
+    documents, lines = [], []
+    for line, text in enumerate(texts, first):
+        if text.strip() and not text.startswith((b"#", b"```")):
+            try:
+                documents.append(loader(text))
+                lines.append(line)
+            except BadRow as fault:
+                out.reject(fault.args[0], line, fault.args[1])
+    return documents, lines
+
+
+class JsonLinesReader:
+    def __init__(self, interpreter: Interpreter) -> None:
+        self._interpreter = interpreter
+
+    def read(self, block: bytes, first_line: int, out: Parsed, final: bool) -> None:
+        documents, lines = load_each(block.split(b"\n")[:-1], first_line, out)
+        read_records(documents, lines, None, self._interpreter, out)
+
+
+class JsonDocumentReader:
+    """Takes values one by one out of arrays, or out of text in which they span lines."""
+
+    def __init__(self, interpreter: Interpreter) -> None:
+        self._interpreter = interpreter
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._text = ""
+        self._line = 1
+        self._in_array = False
+        self._lost = False
+        self._row_start = re.compile(r"\{")
+
+    def feed(self, chunk: bytes, out: Parsed, final: bool) -> None:
+        text = self._text + self._decoder.decode(chunk, final)
+        documents: list[Any] = []
+        lines = []
+        at = counted = 0
+        while (at := self._next_value(text, at)) < len(text) and not self._lost:
+            self._line += text.count("\n", counted, at)
+            counted = at
+            try:
+                value, end = self._value(text, at, final)
+            except BadRow as fault:
+                out.reject(fault.args[0], self._line, fault.args[1])
+                self._lost = True
+                at += 1
+                self._aim_at_rows_like(documents)
+                continue
+            if end is None:
+                break
+            documents.append(value)
+            lines.append(self._line)
+            at = end
+        self._line += text.count("\n", counted, at)
+        self._text = text[at:]
+        self._aim_at_rows_like(documents)
+        read_records(documents, lines, None, self._interpreter, out)
+
+    def _next_value(self, text: str, at: int) -> int:
+        if self._lost:
+            start = self._row_start.search(text, at)
+            if start is None:
+                return max(at, len(text) - 512)
+            self._lost, at = False, start.start()
+        while True:
+            at = _BETWEEN_VALUES.match(text, at).end()  # type: ignore[union-attr]
+            if not text.startswith("]" if self._in_array else "[", at):
+                return at
+            self._in_array = not self._in_array
+            at += 1
+
+    def _value(self, text: str, at: int, final: bool) -> tuple[Any, int | None]:
+        """The value that starts here and its end, which is None until all of it has come."""
+        try:
+            value, end = _DECODER.raw_decode(text, at)
+        except RecursionError:
+            raise BadRow(*TOO_DEEP) from None
+        except json.JSONDecodeError as error:
+            # No token spans lines, so a fault with a line end after it is not for lack of text.
+            if final or text.find("\n", error.pos) >= 0:
+                raise _fault(error) from None
+            if len(text) - at > MAX_LINE_BYTES:
+                raise BadRow(*TOO_LONG) from None
+            return None, None
+        cut_number = type(value) is float and not final and not text[end : end + 3].strip(".eE+-")
+        return value, None if cut_number else end
+
+    def _aim_at_rows_like(self, documents: list[Any]) -> None:
+        """After a fault, go on from an object that starts as rows do, not one nested in a row."""
+        if documents and type(documents[-1]) is dict and documents[-1]:
+            key = json.dumps(next(iter(documents[-1])), ensure_ascii=False)[:64]
+            self._row_start = re.compile(r"\{\s*" + re.escape(key))

@@ -1,0 +1,47 @@
+"""Cutting chunks of bytes into whole lines, in bounded memory."""
+
+from stream_dre.readers.batch import Parsed
+from stream_dre.readers.limits import MAX_LINE_BYTES
+
+TOO_LONG = "line_too_long", f"longer than {MAX_LINE_BYTES:,} bytes"
+
+
+class Lines:
+    """Gathers chunks into blocks of lines that each end in a line feed.
+
+    A line past the limit is counted and left blank, so that later lines keep their numbers.
+    """
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._partial = bytearray()
+        self._overflowing = False
+        self._after_return = False
+
+    def feed(self, chunk: bytes, out: Parsed, final: bool = False) -> bytes:
+        """The lines that this chunk completes. The chunk is no longer than the limit on lines."""
+        if chunk:
+            if self._after_return:
+                chunk = chunk.removeprefix(b"\n")
+            self._after_return = chunk.endswith(b"\r")
+        if b"\r" in chunk:
+            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if final and not chunk.endswith(b"\n") and (chunk or self._partial):
+            chunk += b"\n"
+        first_end = chunk.find(b"\n")
+        reach = len(self._partial) + (len(chunk) if first_end < 0 else first_end)
+        if reach > MAX_LINE_BYTES and not self._overflowing:
+            out.reject(TOO_LONG[0], self.count + 1, TOO_LONG[1])
+            self._overflowing = True
+            self._partial.clear()
+        if first_end < 0:
+            if not self._overflowing:
+                self._partial += chunk
+            return b""
+        start = first_end if self._overflowing else 0
+        end = chunk.rfind(b"\n") + 1
+        block = b"".join([self._partial, chunk[start:end]])
+        self._partial = bytearray(chunk[end:])
+        self._overflowing = False
+        self.count += block.count(b"\n")
+        return block

@@ -1,0 +1,124 @@
+"""Numbers, as programs and people write them."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from fastnumbers import try_array
+
+from stream_dre.readers.batch import Floats
+
+BLANKS = frozenset(
+    ["", "-", "--", "---", "?", ".", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "\\n"]
+)
+_SWITCHES = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0}
+
+_NUMBER = re.compile(
+    r"""(?P<before>[-+\u2212\u2013(]?)[$€£]?
+    (?P<digits>\d{1,3}(?:[ '’\u00a0\u202f]\d{3})+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|[.,]\d+)
+    (?P<exponent>[eE][-+]?\d+)?(?P<after>[-)]?)
+    (?P<unit>\s?[%°$€£]\w?|(?:\s|(?<=[.,]\d)|(?<=[.,]\d\d))[^\W\d][\w/°]{0,7})?""",
+    re.VERBOSE,
+)
+_GROUPED = {
+    ",": re.compile(r"[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d+)?"),
+    ".": re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?"),
+}
+_SPACING = re.compile(r"[ '’\u00a0\u202f]")
+_LONGEST_NUMBER = 64
+
+
+def plain_numbers(cells: Sequence[Any], decimal_comma: bool = False) -> Floats:
+    """The cells' values in one fast pass, with NaN for those that need a closer look."""
+    if decimal_comma and cells:
+        text = "\n".join(cells)
+        # A point may group thousands here, so it must not pass as a decimal mark.
+        swapped = text.replace(".", "_").replace(",", ".").split("\n")
+        if len(swapped) != len(cells):
+            return np.full(len(cells), np.nan)
+        cells = swapped
+    values: Floats = try_array(cells, on_fail=math.nan, on_type_error=math.nan)
+    return values
+
+
+def is_blank(cell: Any) -> bool:
+    """Whether a cell says, in one of the usual ways, that it has no value."""
+    if isinstance(cell, str):
+        return cell.strip().lower() in BLANKS
+    return cell is None or cell != cell
+
+
+def spelled_number(text: str, decimal: str | None) -> tuple[float, str] | None:
+    """The value and unit of a number in any usual spelling, or None if the text is not one.
+
+    `decimal` holds the decimal marks in use. It only decides cases like 1,234.
+
+    >>> spelled_number("(1.234,5) kW", None), spelled_number("1,234", ".")
+    ((-1234.5, 'kW'), (1234.0, ''))
+    """
+    text = text.strip()
+    if text.lower() in _SWITCHES:
+        return _SWITCHES[text.lower()], ""
+    match = _NUMBER.fullmatch(text) if len(text) <= _LONGEST_NUMBER else None
+    if match is None:
+        return None
+    signs = match["before"] + match["after"]
+    if signs not in ("", "+", "-", "\u2212", "\u2013", "()"):
+        return None
+    readings = _readings(match["digits"])
+    if len(readings) == 2:
+        if decimal is None and "," in match["digits"]:
+            return None
+        readings = {m: digits for m, digits in readings.items() if m in (decimal or ".")}
+        if len(readings) == 2:
+            readings.pop("," if "." in match["digits"] else ".")
+    if not readings:
+        return None
+    value = float(readings.popitem()[1] + (match["exponent"] or ""))
+    return value if signs in ("", "+") else -value, (match["unit"] or "").strip()
+
+
+def _readings(digits: str) -> dict[str, str]:
+    """The digits as Python would write them, under each decimal mark that they allow."""
+    digits = _SPACING.sub("", digits)
+    if "." not in digits and "," not in digits:
+        return {"": digits}
+    readings = {}
+    for mark, other in (".,", ",."):
+        if other not in digits:
+            if digits.count(mark) == 1:
+                readings[mark] = digits.replace(mark, ".")
+        elif _GROUPED[other].fullmatch(digits):
+            readings[mark] = digits.replace(other, "").replace(mark, ".")
+    return readings
+
+
+def decimal_marks(cells: Iterable[Any]) -> tuple[str, str | None]:
+    """The decimal marks that the cells prove to be in use, and one that could be read two ways.
+
+    >>> decimal_marks(["1,234", "7,5"]), decimal_marks(["1,234", "7"])
+    ((',', '1,234'), ('', '1,234'))
+    """
+    proofs = {".": 0, ",": 0, "": 0}
+    doubtful = None
+    for cell in cells:
+        if isinstance(cell, str) and (match := _NUMBER.fullmatch(cell.strip()[:_LONGEST_NUMBER])):
+            readings = _readings(match["digits"])
+            if len(readings) == 1:
+                proofs[next(iter(readings))] += 1
+            elif readings and "," in cell:
+                doubtful = doubtful or cell
+    # One slip of the finger does not make a second convention.
+    least = max(proofs["."], proofs[","]) / 100
+    return "".join(mark for mark in ".," if proofs[mark] > least), doubtful
+
+
+def is_number(cell: str) -> bool:
+    """Whether some convention reads the text as a number."""
+    try:
+        float(cell)
+    except ValueError:
+        return spelled_number(cell, ".") is not None
+    return True

@@ -1,0 +1,51 @@
+"""What a user can say about an input when the defaults do not fit."""
+
+import codecs
+import math
+from dataclasses import dataclass
+
+MISSING_CODES = (
+    -200.0, -999.0, -999.25, -999.9, -999.99, -6999.0, -7999.0, -9999.0, -9999.9, -9999.99, -99999.0
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read an input. Column names ignore letter case, and may hold `*` and `?`.
+
+    `columns` are watched whatever they look like, and no others but the `target`. `missing`
+    replaces the usual missing-value codes.
+
+    >>> ReadOptions(columns=("flow", "temp*"), date_order="dmy").columns
+    ('flow', 'temp*')
+    """
+
+    columns: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    time_column: str | None = None
+    stream_column: str | None = None
+    target: str | None = None
+    missing: tuple[float, ...] | None = None
+    date_order: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        for field in ("columns", "exclude"):
+            names = getattr(self, field)
+            if isinstance(names, str) or not all(isinstance(name, str) for name in names):
+                raise ValueError(f"{field} must be a list of column names, not {names!r}")
+            object.__setattr__(self, field, tuple(names))
+        if self.missing is not None:
+            if not all(isinstance(c, int | float) and math.isfinite(c) for c in self.missing):
+                raise ValueError(f"missing must be a list of numbers, not {self.missing!r}")
+            object.__setattr__(self, "missing", tuple(self.missing))
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise ValueError(f"date_order must be dmy, mdy or ymd, not {self.date_order!r}")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}")
+        if self.encoding is not None:
+            try:
+                codecs.decode(b"", self.encoding).encode()
+            except (LookupError, AttributeError, TypeError):
+                raise ValueError(f"{self.encoding!r} is not a known text encoding") from None

@@ -1,0 +1,145 @@
+"""Which columns are sensors, which tell the time, and which name the stream."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from stream_dre.readers.names import find, kind_of_name
+from stream_dre.readers.numbers import is_blank, plain_numbers
+from stream_dre.readers.options import ReadOptions
+from stream_dre.readers.table import Table
+from stream_dre.readers.times import FIRST_EPOCH, is_clock, is_date
+
+_ROWS_SEEN = 20
+_CALENDAR_RANGES = {
+    "year": (1970, 2100),
+    "doy": (1, 366),
+    "month": (1, 12),
+    "day": (1, 31),
+    "hour": (0, 24),
+    "minute": (0, 59),
+}
+_WHY = {"counter": "row counter", "identifier": "identifier", "label": "labels"}
+
+
+@dataclass(slots=True)
+class Roles:
+    """Columns by position. Those not `left_out` are channels if they hold numbers."""
+
+    left_out: dict[int, str] = field(default_factory=dict)
+    chosen: set[int] = field(default_factory=set)
+    time: list[int] = field(default_factory=list)
+    calendar: dict[str, int] = field(default_factory=dict)
+    stream: int | None = None
+
+
+def assign_roles(table: Table, options: ReadOptions) -> Roles:
+    """Judge the columns by the options, their names and the look of their first cells."""
+    names = table.names
+    roles = Roles()
+    for pattern in (*options.columns, *filter(None, [options.target])):
+        roles.chosen.update(find(pattern, names))
+    kinds = {index: kind for index, name in enumerate(names) if (kind := kind_of_name(name))}
+    if not table.has_header:
+        kinds.update(_unnamed_calendar(table))
+    if options.stream_column and (found := find(options.stream_column, names)):
+        roles.stream = found[0]
+    _find_time(table, kinds, options, roles)
+    named = set(kinds.values())
+    for index, kind in kinds.items():
+        if index not in roles.chosen and _name_holds(table, index, kind, named, options):
+            roles.left_out.setdefault(index, _WHY.get(kind, "time"))
+    if options.columns:
+        for index in set(range(len(names))) - roles.chosen:
+            roles.left_out.setdefault(index, "not chosen")
+    for pattern in options.exclude:
+        roles.left_out.update(dict.fromkeys(find(pattern, names), "excluded"))
+    if roles.stream is not None:
+        roles.left_out[roles.stream] = "names the stream"
+    return roles
+
+
+def _name_holds(table: Table, index: int, kind: str, named: set[str], options: ReadOptions) -> bool:
+    """False where the cells or the other columns show that the name means something else."""
+    if kind in ("label", "counter"):
+        # A temperature anomaly and a heat index are readings, and have fractions.
+        numbers = plain_numbers(table.column(index, _ROWS_SEEN)).tolist()
+        return not any(number % 1 > 0 for number in numbers)
+    if kind in ("minute", "second") and "hour" not in named:
+        return False
+    # With no date to make, the hour or month is an input that a regression needs.
+    is_part = kind in _CALENDAR_RANGES or kind == "second"
+    return not (is_part and options.target and "year" not in named)
+
+
+def _find_time(table: Table, kinds: dict[int, str], options: ReadOptions, roles: Roles) -> None:
+    dates, clocks, others = [], [], []
+    for index, name in enumerate(table.names):
+        cell = _first_cell(table, index)
+        # 10.03.04 can be either, so it is a clock if a date came before it.
+        if is_clock(cell) and (dates or not is_date(cell)):
+            clocks.append(index)
+        elif is_date(cell):
+            dates.append(index)
+        elif index in roles.chosen:
+            continue
+        elif kinds.get(index) == "time" or (
+            (name == "t" or (index == 0 and not table.has_header and len(table.names) > 1))
+            and _are_epochs(table.column(index, _ROWS_SEEN))
+        ):
+            others.append(index)
+    if len(dates) > 1 and is_clock(_first_cell(table, dates[0])):
+        clocks.append(dates.pop(0))
+    # Named columns come first; among equals, a date is a surer time than a number.
+    found = sorted(dates + others, key=lambda index: kinds.get(index) != "time")
+    if options.time_column:
+        found = find(options.time_column, table.names)
+    roles.left_out.update(dict.fromkeys([*found[:1], *dates, *clocks, *others], "time"))
+    parts = {kind: index for index, kind in kinds.items() if kind in (*_CALENDAR_RANGES, "second")}
+    if found and found[0] in clocks:
+        roles.time = [dates[0], found[0]] if dates else []
+    elif found:
+        date_alone = found[0] in dates and ":" not in _first_cell(table, found[0])
+        roles.time = found[:1] + clocks[:1] if date_alone else found[:1]
+    elif "year" in parts and ({"month", "day"} <= parts.keys() or "doy" in parts):
+        if "day" not in parts:
+            parts.pop("month", None)
+        roles.calendar = parts
+
+
+def _first_cell(table: Table, index: int) -> Any:
+    """The column's first number, date or clock time, or else its first cell."""
+    (first,) = table.column(index, 1)
+    if type(first) is float or type(first) is int:
+        return first
+    for cell in table.column(index, _ROWS_SEEN):
+        if not is_blank(cell) and any(map(str.isdigit, str(cell)[:32])):
+            return cell
+    return first
+
+
+def _are_epochs(cells: list[Any]) -> bool:
+    numbers = plain_numbers(cells).tolist()
+    return numbers == sorted(numbers) and 10 * FIRST_EPOCH < numbers[0] < 1e19
+
+
+def _unnamed_calendar(table: Table) -> dict[int, str]:
+    """The leading columns of a table with no header, if they are a year, month, day and so on."""
+    rows = [
+        plain_numbers(table.column(index, _ROWS_SEEN)) for index in range(min(6, len(table.names)))
+    ]
+    if rows[0].max() - rows[0].min() > 1:
+        return {}
+    for fields in ("year doy month day hour minute", "year month day hour minute"):
+        kinds = {}
+        for index, (kind, numbers) in enumerate(zip(fields.split(), rows, strict=False)):
+            low, high = _CALENDAR_RANGES[kind]
+            if not ((numbers >= low) & (numbers <= high) & (numbers.round() == numbers)).all():
+                break
+            kinds[index] = kind
+        if "day" in kinds.values() and ("doy" not in fields or _is_day_of_year(*rows[1:4])):
+            return kinds
+    return {}
+
+
+def _is_day_of_year(doy: Any, month: Any, day: Any) -> bool:
+    return bool((abs(doy - day - 30.4 * (month - 1)) < 2).all())

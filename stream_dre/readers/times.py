@@ -1,0 +1,217 @@
+"""Times, in the forms that loggers and spreadsheets write, as epoch seconds."""
+
+import contextlib
+import functools
+import math
+import re
+import warnings
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from stream_dre.readers.batch import Floats
+from stream_dre.readers.numbers import is_blank, plain_numbers
+
+# Smaller times are taken to count from the start of a run, not from 1970.
+FIRST_EPOCH = 1e8
+
+_EPOCH = datetime(1970, 1, 1)
+_LAST_EPOCH = 1e11
+_DAY = 86400.0
+_SPREADSHEET_EPOCH = 25569
+_LONGEST_TIME = 64
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_NUMERIC_DATE = r"(\d{1,4})([-/.])(\d{1,2})\2(\d{4}|\d\d?)"
+_CLOCK = r"(\d\d?)[:.](\d\d)(?:[:.](\d\d)([.,]\d+)?)? ?([ap]m)?"
+_DATE = re.compile(
+    rf"(?:{_NUMERIC_DATE}(?![\d.])|\d{{4}}-\d\d$|\d{{8}}T\d"
+    rf"|(?:[a-z]{{3,9}},? )?(?:\d\d?[- /]?{_MONTH}[- /,]*|{_MONTH} +\d\d?,? )\d\d)",
+    re.IGNORECASE,
+)
+_CLOCK_ALONE = re.compile(rf"(?=\d\d?(?::|\.\d\d\.)){_CLOCK}", re.IGNORECASE)
+_DATE_AND_CLOCK = re.compile(rf"(.*?\d)(?:,? +|[T_]){_CLOCK}", re.IGNORECASE)
+_DATE_PARTS = re.compile(_NUMERIC_DATE)
+_ZONE_IN_NAME = re.compile(r"(?<![a-z])(?:gmt|utc) ?(?:([-+])(\d\d?):?(\d\d)?)?(?![a-z])", re.I)
+
+
+def is_date(cell: Any) -> bool:
+    """Whether the cell starts with a calendar date."""
+    return isinstance(cell, str) and _DATE.match(cell.strip()) is not None
+
+
+def is_clock(cell: Any) -> bool:
+    """Whether the cell is a time of day and no more."""
+    return isinstance(cell, str) and _CLOCK_ALONE.fullmatch(cell.strip()) is not None
+
+
+class TimeReader:
+    """Reads one time column, piece by piece. A time with no zone is read as UTC.
+
+    Dates like 10/02/13 are read in `order`. Without one, they have no time until the dates
+    themselves settle the order, and `doubtful` keeps an example.
+
+    >>> TimeReader("time", None).read(["1970-01-02T01:00+01:00", "2 Jan 1970", 1.7e12]).tolist()
+    [86400.0, 86400.0, 1700000000.0]
+    """
+
+    def __init__(self, name: str, order: str | None) -> None:
+        self.order = order
+        self.doubtful: str | None = None
+        self._name = name
+        self._counts_days: bool | None = None
+        self._offset = 0.0
+        zone = _ZONE_IN_NAME.search(name)
+        self.zoned = zone is not None
+        if zone and zone[1]:
+            self._offset = int(zone[1] + "1") * (3600.0 * int(zone[2]) + 60 * int(zone[3] or 0))
+
+    def read(self, cells: Sequence[Any]) -> Floats:
+        """Epoch seconds, with NaN for a cell that is blank or not a time."""
+        if type(cells[0]) is str and cells[0][4:5] == "-":
+            with contextlib.suppress(ValueError, TypeError):
+                return self._read_iso(cells)
+        times = self._read_numbers(plain_numbers(cells))
+        if math.isnan(times.min()):
+            rows = [
+                row
+                for row in np.flatnonzero(np.isnan(times)).tolist()
+                if isinstance(cells[row], str) and len(cells[row]) <= _LONGEST_TIME
+            ]
+            times[rows] = self._read_texts([cells[row].strip() for row in rows])
+        return times
+
+    def _read_iso(self, cells: Sequence[str]) -> Floats:
+        moments = list(map(datetime.fromisoformat, cells))
+        zoned = moments[0].tzinfo is not None
+        epoch = _EPOCH.replace(tzinfo=UTC) if zoned else _EPOCH + timedelta(seconds=self._offset)
+        spans = map(timedelta.total_seconds, map(epoch.__rsub__, moments))
+        times = np.fromiter(spans, float, len(moments))
+        self.zoned |= zoned
+        return times
+
+    def _read_numbers(self, numbers: Floats) -> Floats:
+        if self._counts_days is None:
+            first = next((number for number in numbers.tolist() if number == number), None)
+            if first is None:
+                return numbers
+            named_as_date = "date" in self._name.lower() or "stamp" in self._name.lower()
+            self._counts_days = named_as_date and _SPREADSHEET_EPOCH < first < 80_000
+            self.zoned |= first >= FIRST_EPOCH and not _is_compact_date(first)
+        if self._counts_days:
+            numbers = np.where(np.abs(numbers) < 1e6, numbers, np.nan)
+            return np.round((numbers - _SPREADSHEET_EPOCH) * _DAY, 3) - self._offset
+        if numbers.min() > 2.1e7 and numbers.max() < _LAST_EPOCH:
+            return numbers
+        # Seconds, milli-, micro- and nanoseconds since 1970 do not overlap until the year 5138.
+        scale = np.searchsorted([1e11, 1e14, 1e17, 1e20], np.abs(numbers), side="right")
+        times = numbers / np.array([1, 1e3, 1e6, 1e9, np.nan])[scale]
+        times[times < -2e9] = np.nan
+        if not self.zoned:
+            for row in np.flatnonzero(_is_compact_date(numbers)):
+                digits = f"{numbers[row]:.0f}"
+                with contextlib.suppress(ValueError):
+                    times[row] = self._read_iso([f"{digits[:8]}T{digits[8:] or '00'}"])[0]
+        return times
+
+    def _read_texts(self, texts: list[str]) -> list[float]:
+        pieces = [_DATE_AND_CLOCK.fullmatch(text) for text in texts]
+        dates = [piece[1] if piece else text for piece, text in zip(pieces, texts, strict=True)]
+        distinct = dict.fromkeys(dates)
+        if self.order is None:
+            self._settle_order([date for date in distinct if _needs_order(date)])
+        days = {date: self._read_date(date) for date in distinct}
+        return [
+            days[date] + _seconds(*piece.groups()[1:]) if piece else days[date]
+            for date, piece in zip(dates, pieces, strict=True)
+        ]
+
+    def _read_date(self, text: str) -> float:
+        if self.order is None and _needs_order(text):
+            return math.nan
+        moment = _moment(text, self.order)
+        if moment is None:
+            return math.nan
+        if moment.tzinfo is None:
+            return (moment - _EPOCH).total_seconds() - self._offset
+        self.zoned = True
+        return moment.timestamp()
+
+    def _settle_order(self, dates: list[str]) -> None:
+        """Choose the order that reads more of the dates, or else leaves smaller gaps."""
+        if not dates:
+            return
+        if self.doubtful is not None:
+            dates = [self.doubtful, *dates]
+        faults = {}
+        for order in ("dmy", "mdy"):
+            days = [moment.toordinal() for date in dates if (moment := _moment(date, order))]
+            faults[order] = len(dates) - len(days), np.abs(np.diff(days)).max(initial=0)
+        if faults["dmy"] == faults["mdy"]:
+            if not faults["dmy"][0]:
+                self.doubtful = dates[0]
+        else:
+            self.order = min(faults, key=faults.__getitem__)
+
+    def is_fault(self, cell: Any) -> bool:
+        """Whether a cell that gave no time should have given one."""
+        waiting = self.order is None and self.doubtful is not None and is_date(cell)
+        return not (waiting or is_blank(cell))
+
+
+def _is_compact_date(number: Any) -> Any:
+    """True for numbers like 20240131 and 20240131235959."""
+    return ((number > 1.9e7) & (number < 2.1e7)) | ((number > 1.9e13) & (number < 2.1e13))
+
+
+def _needs_order(text: str) -> bool:
+    parts = _DATE_PARTS.match(text)
+    return parts is not None and len(parts[1]) < 3 and parts[2] != "."
+
+
+def _seconds(hour: str, minute: str, second: str, fraction: str, half: str) -> float:
+    hours = int(hour) % 12 + 12 * (half[0] in "pP") if half else int(hour)
+    if hours > 24 or minute > "59" or (second or "") > "60":
+        return math.nan
+    seconds = hours * 3600 + int(minute) * 60 + int(second or 0)
+    return seconds + float("." + fraction[1:]) if fraction else seconds
+
+
+@functools.lru_cache(maxsize=1024)
+def _moment(text: str, order: str | None) -> datetime | None:
+    with contextlib.suppress(ValueError):
+        return datetime.fromisoformat(text)
+    if not is_date(text):
+        return None
+    from dateutil import parser
+
+    if parts := _DATE_PARTS.match(text):
+        order = "ymd" if len(parts[1]) > 2 else order or "dmy"
+        year, month, day = (int(parts[(1, 3, 4)[order.index(field)]]) for field in "ymd")
+        year += 0 if year > 99 else 2000 if year < 70 else 1900
+        if month > 12:
+            return None
+        text = f"{year:04}-{month:02}-{day:02}{text[parts.end() :]}"
+    # A zone such as CET is no offset that dateutil knows: those times count as having no zone.
+    with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError, OverflowError):
+        moment = parser.parse(text, default=_EPOCH, tzinfos=_known_offset)
+        moment.utcoffset()
+        return moment
+    return None
+
+
+def _known_offset(_: str | None, offset: int | None) -> int | None:
+    return offset
+
+
+def calendar_times(parts: dict[str, Floats]) -> Floats:
+    """Epoch seconds from columns of years, months and days (or days of the year), and so on."""
+    months = (parts["year"] - 1970) * 12 + parts.get("month", 1) - 1
+    known = np.abs(months) < 12_000
+    starts = np.where(known, months, 0).astype(np.int64).astype("datetime64[M]")
+    days = parts["day" if "month" in parts else "doy"] - 1 + starts.astype("M8[D]").astype(int)
+    clock = 3600 * parts.get("hour", 0) + 60 * parts.get("minute", 0) + parts.get("second", 0)
+    times = days * _DAY + clock
+    return np.where(known & (np.abs(times) < _LAST_EPOCH), times, np.nan)
