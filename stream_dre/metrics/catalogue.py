@@ -1,0 +1,73 @@
+"""Every metric, once. The collector, the dashboards, the alerts and the manual follow this."""
+
+from dataclasses import dataclass
+
+PREFIX = "stream_dre_"
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric is a counter if its name ends in `_total`, and otherwise a gauge."""
+
+    name: str
+    help: str
+    labels: tuple[str, ...] = ()
+
+    @property
+    def kind(self) -> str:
+        return "counter" if self.name.endswith("_total") else "gauge"
+
+
+def _of_stream(name: str, help: str, *labels: str) -> Metric:
+    return Metric(name, help, ("stream", *labels))
+
+
+STREAM = (
+    _of_stream("samples_total", "Rows watched."),
+    _of_stream("changes_total", "Changes found."),
+    _of_stream("outliers_total", "Rows flagged as outliers."),
+    _of_stream("rejected_total", "Rows and lines that were not watched.", "reason"),
+    _of_stream("blanked_cells_total", "Cells read as missing, in rows that were kept.", "reason"),
+    _of_stream("gaps_total", "Pauses in the timestamps of more than 2.5 usual steps."),
+    _of_stream("clock_resets_total", "Times that a clock which was set back was followed."),
+    _of_stream("change_score", "Latest divergence, as a multiple of the alarm level."),
+    _of_stream("change_score_peak", "Highest change score, held until every scraper has seen it."),
+    _of_stream("change_threshold", "Change score at which a change is raised."),
+    _of_stream("channel_share", "A leading channel's share of the change score.", "channel"),
+    _of_stream("outlier_score", "Latest outlier score: 3 is as rare as one clean row in 1,000."),
+    _of_stream("outlier_score_peak", "Highest outlier score, held like the change score's."),
+    _of_stream("outlier_threshold", "Outlier score above which a row is flagged."),
+    _of_stream("warming_up", "1 while the stream is being learnt and no change can be raised."),
+    _of_stream("last_sample_timestamp_seconds", "When the latest row arrived."),
+    _of_stream("silent_after_timestamp_seconds", "When the stream is silent if no row comes."),
+    _of_stream("last_change_timestamp_seconds", "When a change was last found, or 0."),
+    _of_stream("last_burst_timestamp_seconds", "When outliers last came in a burst, or 0."),
+    _of_stream("last_rejection_timestamp_seconds", "When input was last rejected, or 0."),
+    _of_stream("last_degraded_timestamp_seconds", "When the model was last degraded, or 0."),
+    _of_stream("labels_total", "Labels learnt."),
+    _of_stream("prediction", "Latest prediction of the target."),
+    _of_stream("model_error", "Root mean squared error: recent, usual or estimated.", "kind"),
+    _of_stream("regressor_error", "Root mean squared error of forgetting or weighting.", "side"),
+    _of_stream("regressor_weight", "Share of forgetting or weighting in the prediction.", "side"),
+    _of_stream("effective_sample_size", "Labelled rows that the importance weights amount to."),
+    _of_stream("shift", "1 for what has moved: neither, inputs or relation.", "diagnosis"),
+)
+
+FLEET = (
+    Metric("streams", "Streams held."),
+    Metric("detailed_streams", "Streams exported in full."),
+    Metric("fleet_samples_total", "Rows watched, over all streams."),
+    Metric("fleet_changes_total", "Changes found, over all streams."),
+    Metric("fleet_outliers_total", "Outliers flagged, over all streams."),
+    Metric("fleet_rejected_total", "Rows and lines not watched, over all streams.", ("reason",)),
+)
+
+PROCESS = (
+    Metric("backlog_rows", "Rows that wait to be watched."),
+    Metric("refused_total", "Input that reached no stream.", ("reason",)),
+    Metric("expired_streams_total", "Streams dropped after a long silence."),
+    Metric("mqtt_connected", "1 while the MQTT broker is connected."),
+    Metric("storage_failing", "1 while state cannot be written."),
+)
+
+CATALOGUE = {metric.name: metric for metric in (*STREAM, *FLEET, *PROCESS)}

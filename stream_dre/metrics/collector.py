@@ -1,0 +1,173 @@
+"""Build the metrics when they are asked for."""
+
+import heapq
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from typing import Any
+
+from prometheus_client import generate_latest
+from prometheus_client.core import Metric as Family
+from prometheus_client.core import Sample
+
+from stream_dre._stream import check_number
+from stream_dre.metrics import detail
+from stream_dre.metrics.catalogue import CATALOGUE, PREFIX
+from stream_dre.metrics.ledger import Entry, Ledger
+from stream_dre.monitor import Monitor, Tally
+
+Streams = Mapping[Any, Monitor | Tally]
+Monitors = Monitor | Streams | Callable[[], Streams]
+
+_FRESH_SECONDS = 900.0
+
+
+class Collector:
+    """A prometheus_client collector of monitors. It may be scraped from any thread.
+
+    Parameters
+    ----------
+    monitors
+        A monitor, a mapping from stream names to monitors, or a function that returns one.
+    process
+        A function that returns figures of the whole process by their catalogue names. The value
+        of a metric that has a label is a mapping from the label's values.
+    max_streams
+        With more streams than this, only the worst so many are exported in full. The others count
+        in the totals, and export what their alerts need.
+    expire_after
+        Seconds without input after which a stream is left out, or None to keep it.
+
+    Examples
+    --------
+    >>> from stream_dre import Monitor
+    >>> pump = Monitor()
+    >>> collector = Collector({"pump": pump})
+    >>> _ = pump.update({"flow": 1.5})
+    >>> b'stream_dre_samples_total{stream="pump"} 1.0' in collector.render()
+    True
+    """
+
+    def __init__(
+        self,
+        monitors: Monitors,
+        process: Callable[[], Mapping[str, Any]] | None = None,
+        max_streams: int = 200,
+        expire_after: float | None = 86_400,
+    ) -> None:
+        check_number("max_streams", max_streams, 0, whole=True)
+        if expire_after is not None:
+            check_number("expire_after", expire_after, 0)
+        streams = {"default": monitors} if isinstance(monitors, Monitor) else monitors
+        if not (isinstance(streams, Mapping) or callable(streams)):
+            raise ValueError(
+                f"monitors must be a Monitor or a mapping of names to them, "
+                f"not a {type(monitors).__name__}"
+            )
+        self._streams = streams
+        self._process = process or dict
+        self._max_streams = max_streams
+        self._expire_after = expire_after
+        self._ledger = Ledger()
+        self._lock = threading.Lock()
+
+    def render(self) -> bytes:
+        """One scrape, in Prometheus's text format."""
+        return generate_latest(self)
+
+    def describe(self) -> list[Family]:
+        return list(_families().values())
+
+    def collect(self) -> list[Family]:
+        families = _families()
+        with self._lock:
+            for labels, samples in self._samples(time.time()):
+                for name, value, *more in samples:
+                    if value is not None:
+                        values = (*labels, *map(_as_label, more)) if more else labels
+                        named = dict(zip(CATALOGUE[name].labels, values, strict=True))
+                        families[name].samples.append(Sample(PREFIX + name, named, float(value)))
+        return [family for family in families.values() if family.samples]
+
+    def _samples(self, now: float) -> Iterator[tuple[tuple[str, ...], Iterable[detail.Sample]]]:
+        streams = dict(self._streams() if callable(self._streams) else self._streams)
+        ledger = self._ledger
+        ledger.update({name: _tally(name, stream) for name, stream in streams.items()}, now)
+        live = {n: e for n, e in ledger.entries.items() if not self._expired(e.tally, now)}
+        detailed: Any = live
+        if len(live) > self._max_streams:
+            worst = heapq.nlargest(self._max_streams, live, key=lambda n: _trouble(live[n], now))
+            detailed = set(worst)
+
+        for name, entry in live.items():
+            entry.detailed = name in detailed
+            if entry.detailed:
+                yield (_as_label(name),), _in_full(streams[name], entry)
+            elif alerts := detail.alerts(entry.tally, now):
+                yield (_as_label(name),), alerts
+        yield (), [("streams", len(live)), ("detailed_streams", len(detailed))]
+        yield (), self._totals()
+
+    def _totals(self) -> Iterator[detail.Sample]:
+        samples, changes, outliers = self._ledger.totals
+        figures = {
+            "fleet_samples_total": samples,
+            "fleet_changes_total": changes,
+            "fleet_outliers_total": outliers,
+            "fleet_rejected_total": self._ledger.rejected,
+            **self._process(),
+        }
+        for name, figure in figures.items():
+            if isinstance(figure, Mapping):
+                yield from ((name, value, label) for label, value in dict(figure).items())
+            else:
+                yield name, figure
+
+    def _expired(self, tally: Tally, now: float) -> bool:
+        heard_at = max(tally.last_sample_at, tally.last_rejection_at)
+        if self._expire_after is None or not heard_at or now - heard_at <= self._expire_after:
+            return False
+        # A slow stream must get as far as its silence alert.
+        return not tally.usual_pause or now - heard_at > 2 * tally.silence_limit
+
+
+def _families() -> dict[str, Family]:
+    return {
+        name: Family(PREFIX + name.removesuffix("_total"), metric.help, metric.kind)
+        for name, metric in CATALOGUE.items()
+    }
+
+
+def _tally(name: Hashable, stream: Monitor | Tally) -> Tally:
+    if isinstance(stream, Tally):
+        return stream
+    try:
+        return stream.tally
+    except AttributeError:
+        raise TypeError(f"{name!r} is a {type(stream).__name__}, not a Monitor") from None
+
+
+def _trouble(entry: Entry, now: float) -> tuple[bool, bool, float]:
+    tally, since = entry.tally, now - _FRESH_SECONDS
+    # The head start keeps healthy streams from trading places, which would cut up their graphs.
+    return (
+        tally.last_change_at > since,
+        tally.last_burst_at > since or tally.last_degraded_at > since,
+        entry.peaks[0] + 0.25 * entry.detailed,
+    )
+
+
+def _in_full(stream: Monitor | Tally, entry: Entry) -> list[detail.Sample]:
+    samples = list(detail.counts(entry.tally))
+    if isinstance(stream, Monitor):
+        try:
+            samples += list(detail.scores(stream, *entry.peaks))
+        except (RuntimeError, ValueError, LookupError, AttributeError):
+            # Another thread is in the middle of giving the stream a channel.
+            time.sleep(0.02)
+            samples += detail.scores(stream, *entry.peaks)
+    return samples
+
+
+def _as_label(name: Hashable) -> str:
+    return str(name).encode(errors="backslashreplace").decode()

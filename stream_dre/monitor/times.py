@@ -1,0 +1,48 @@
+"""Timestamps as seconds since 1970, and back as text."""
+
+import math
+from datetime import UTC, datetime
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from stream_dre._stream import Floats
+
+
+def to_seconds(time: Any) -> float:
+    """NaN for no time. A time without a zone is taken as UTC."""
+    if time is None or time != time:
+        return math.nan
+    if isinstance(time, Real):
+        return float(time)
+    if isinstance(time, datetime):
+        return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+    if isinstance(time, np.datetime64):
+        return float(all_to_seconds(np.array([time]), 1)[0])
+    raise ValueError(f"a time must be a datetime or seconds since 1970, not {time!r}")
+
+
+def all_to_seconds(times: Any, count: int) -> Floats:
+    if times is None:
+        return np.full(count, np.nan)
+    array = np.asarray(times)
+    if array.shape != (count,):
+        raise ValueError(f"times must have shape ({count},), one for each row, not {array.shape}")
+    if array.dtype.kind == "M":
+        return (array.astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+    if array.dtype.kind in "fiu":
+        return np.require(array, np.float64, "CAW")
+    return np.array([to_seconds(time) for time in array.tolist()], np.float64)
+
+
+def iso_utc(seconds: float) -> str | float:
+    """ISO 8601 text, or the number itself when it is beyond the calendar."""
+    try:
+        return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
+    except (OverflowError, OSError, ValueError):
+        return seconds
+
+
+def known(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

@@ -1,0 +1,88 @@
+import lzma
+import pickle
+
+import numpy as np
+import pytest
+
+from stream_dre import Monitor, checkpoint
+from tests.monitor import checkpoint_sample as sample
+from tests.monitor.streams import NAMES, changes, stepped, untidy
+
+
+@pytest.fixture(scope="module")
+def saved():
+    monitor = Monitor(false_alarm_interval=5000)
+    monitor.update_many(stepped(100)[0], NAMES)
+    return checkpoint.dumps(monitor)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"target": "lab", "label_wait": 100}, {"method": "kliep", "period": 24}]
+)
+def test_a_stream_that_is_restored_again_and_again_is_unbroken(settings):
+    values, times = untidy(1)
+    names, unbroken, broken = (*NAMES, "lab"), Monitor(**settings), Monitor(**settings)
+    expected = unbroken.update_many(values, names, times, now=1.0)
+    events, scores = [], []
+    for part in np.split(np.arange(len(times)), [0, 1, 2, 30, *range(60, len(times), 97)]):
+        broken = checkpoint.loads(checkpoint.dumps(broken), like=unbroken)
+        report = broken.update_many(values[part], names, times[part], now=1.0)
+        events += report.events
+        scores += report.change_scores.tolist()
+    assert events == expected.events != []
+    np.testing.assert_array_equal(scores, expected.change_scores)
+    assert broken.status() == unbroken.status()
+    assert checkpoint.dumps(broken) == checkpoint.dumps(unbroken)
+
+
+def test_format_1_still_opens_and_goes_on():
+    monitor = checkpoint.loads(lzma.decompress(sample.path(1).read_bytes()))
+    assert (monitor.false_alarm_interval, monitor.channels) == (50_000, ("flow", "pressure"))
+    assert (monitor.rows, monitor.tally.rejected) == (sample.SAVED_ROWS, {"malformed": 2})
+    table, times = sample.stream()
+    assert monitor.label(2 * table[1499, 0], time=times[1499])
+
+    report = monitor.update_many(table[1490:], sample.NAMES, times[1490:])
+    assert monitor.tally.rejected["duplicate"] == 10
+    (change,) = changes(report.events)
+    assert change.channels[0] == "pressure"
+    assert times[sample.STEP_AT] <= change.time < times[sample.STEP_AT + 30]
+    np.testing.assert_allclose(report.predictions[10:30], 2 * table[1500:1520, 0], atol=0.3)
+
+
+def test_the_layout_has_not_changed_without_a_new_version():
+    stored = lzma.decompress(sample.path(checkpoint.VERSION).read_bytes())
+    assert checkpoint.dumps(checkpoint.loads(stored)) == stored
+
+
+def test_any_flipped_byte_or_cut_is_refused(saved):
+    places = [*range(40), *np.random.default_rng(0).integers(len(saved), size=100), len(saved) - 1]
+    for place in places:
+        flipped = bytearray(saved)
+        flipped[place] ^= 1
+        for data in (flipped, saved[:place]):
+            with pytest.raises(checkpoint.CheckpointError, match="damaged|newer"):
+                checkpoint.loads(data)
+
+
+def test_a_newer_format_is_refused(saved):
+    with pytest.raises(checkpoint.CheckpointError, match="format 2, from a newer release"):
+        checkpoint.verify(saved[:8] + b"\x02" + saved[9:])
+
+
+def test_a_pickle_is_refused():
+    with pytest.raises(checkpoint.CheckpointError, match="not a stream_dre checkpoint"):
+        checkpoint.loads(pickle.dumps(Monitor()))
+
+
+def test_changed_settings_are_named(saved):
+    with pytest.raises(checkpoint.SettingsChanged, match="interval was 5000 and is now 100000"):
+        checkpoint.loads(saved, like=Monitor())
+
+
+def test_names_keep_their_types():
+    monitor = Monitor(false_alarm_interval=np.int64(5000))
+    monitor.update({1: 0.0, "1": 0.0, ("pump", 2): 0.0, 'é"\n\udc80': 0.0, "$array": 0.0})
+    monitor.reject("$array")
+    restored = checkpoint.loads(checkpoint.dumps(monitor))
+    assert (restored.channels, restored.tally) == (monitor.channels, monitor.tally)
