@@ -6,6 +6,7 @@ import gzip
 import lzma
 import os
 import pickle
+import select
 import shutil
 import sys
 import tempfile
@@ -37,8 +38,9 @@ _UNREADABLE = {
 class FileReader:
     """The pieces of a file in any format, oldest row first. Iterate over it once.
 
-    `progress` is the share of the file read so far, or None for a pipe. `account` adds up what
-    was not used, and `interpreter` tells which columns were left out.
+    `progress` is the share of the file read so far, or None for a pipe, and `waiting` says that
+    the next piece may be slow to come. `account` adds up what was not used, and `interpreter`
+    tells which columns were left out.
     """
 
     def __init__(self, path: str | os.PathLike[str], options: ReadOptions, format: str | None):
@@ -48,6 +50,7 @@ class FileReader:
         self.interpreter = self._text.interpreter
         self.account = Parsed()
         self.progress: float | None = None
+        self.waiting = False
         self.newest_first = False
 
     def __iter__(self) -> Iterator[Parsed]:
@@ -95,7 +98,9 @@ class FileReader:
             # On a pipe, take whatever has come: the next line may be minutes away.
             while chunk := file.read(CHUNK_BYTES) if size else file.read1(CHUNK_BYTES):
                 self.progress = min(raw.tell() / size, 1.0) if size else None
-                yield self._text.feed(chunk)
+                piece = self._text.feed(chunk)
+                self.waiting = not (size or _has_more(raw))
+                yield piece
             yield self._text.close()
 
     def _parquet_pieces(self, file: Any, in_place: bool) -> Iterator[Parsed]:
@@ -131,6 +136,13 @@ class FileReader:
                 piece.batches = [b.take(np.arange(len(b))[::-1]) for b in reversed(piece.batches)]
                 self.progress = done / len(offsets)
                 yield piece
+
+
+def _has_more(pipe: Any) -> bool:
+    try:
+        return bool(select.select([pipe], [], [], 0)[0])
+    except OSError:  # Windows cannot ask this of a pipe.
+        return False
 
 
 def _runs_backwards(batch: Batch) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from stream_dre.readers import patterns
 from stream_dre.readers.batch import Batch, Floats, Parsed
 from stream_dre.readers.limits import MAX_CHANNELS, MAX_NAME_LENGTH
-from stream_dre.readers.names import require, tidy_name
+from stream_dre.readers.names import find, require, tidy_name
 from stream_dre.readers.numbers import plain_numbers
 from stream_dre.readers.options import ReadOptions
 from stream_dre.readers.roles import Roles, assign_roles
@@ -106,6 +106,9 @@ class Interpreter:
 
         if not all(numeric):
             names, values = tuple(compress(names, numeric)), values.compress(numeric, axis=1)
+        target = self.options.target
+        if target is not None and target not in names and (found := find(target, names)):
+            names = (*names[: found[0]], target, *names[found[0] + 1 :])
         batch = Batch(names, values, times, streams)
         if faults:
             for row, (reason, explanation) in sorted(faults.items()):

@@ -93,6 +93,8 @@ def _find_time(table: Table, kinds: dict[int, str], options: ReadOptions, roles:
     found = sorted(dates + others, key=lambda index: kinds.get(index) != "time")
     if options.time_column:
         found = find(options.time_column, table.names)
+    if found and any(found[0] in find(pattern, table.names) for pattern in options.exclude):
+        found = []
     roles.left_out.update(dict.fromkeys([*found[:1], *dates, *clocks, *others], "time"))
     parts = {kind: index for index, kind in kinds.items() if kind in (*_CALENDAR_RANGES, "second")}
     if found and found[0] in clocks:
