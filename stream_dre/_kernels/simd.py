@@ -105,12 +105,17 @@ def _where(builder: Any, flag: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", flag, _FLOATS(None)), a, b)
 
 
+def _shift_in(builder: Any, a: Any, first: Any) -> Any:
+    return builder.shuffle_vector(a, first, ir.Constant(_INTS, [LANES, *range(LANES - 1)]))
+
+
 splat = _unary(lambda builder, a: a)
 sqrt = _unary(_llvm("sqrt"))
 floor = _unary(_llvm("floor"))
 power_of_two = _unary(_power_of_two)  # of whole numbers from -126 to 127
 maximum = _binary(_larger)  # the second operand where either is NaN
 minimum = _binary(_smaller)
+shift_in = _binary(_shift_in)  # every lane moves up one, and the second operand enters
 lane_sum = _reduction(lambda builder, a, b: builder.fadd(a, b))
 lane_max = _reduction(_larger)
 where = intrinsic(lambda typing, flag, a, b: _lanewise(_where, flag, a, b))
@@ -162,7 +167,7 @@ def _define(emit: Callable[..., Any], *operators: Any) -> None:
 _define(lambda builder, a, b: builder.fadd(a, b, flags=_FUSED), operator.add, operator.iadd)
 _define(lambda builder, a, b: builder.fsub(a, b, flags=_FUSED), operator.sub, operator.isub)
 _define(lambda builder, a, b: builder.fmul(a, b, flags=_FUSED), operator.mul, operator.imul)
-_define(lambda builder, a, b: builder.fdiv(a, b), operator.truediv)
+_define(lambda builder, a, b: builder.fdiv(a, b), operator.truediv, operator.itruediv)
 _define(_comparison(">"), operator.gt)
 _define(_comparison("<"), operator.lt)
 

@@ -1,0 +1,108 @@
+"""Test windows and their alarm levels, from the large deviations of each basis function."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_dre._kernels.change.basis import (
+    BASIS,
+    GRADE_PROBABILITY,
+    GRADES,
+    KINDS,
+    LOCATION,
+    MARGINALS,
+    PAIR,
+)
+from stream_dre._kernels.change.state import LONGEST_WINDOW, NEIGHBOURS, aligned_zeros
+from stream_dre._kernels.simd import LANES
+
+# Rows of the schedule, for each tick: which windows stay open, their lengths, then for each kind
+# of function the inverse square of the sum that alarms, upwards and downwards.
+KEEP, LENGTH, LIMITS = 0, 1, 2
+SHORTEST_WINDOW = 4
+
+# How the false alarms are shared out: location, spread, skew, shoulders, two lags, then pairs.
+_BUDGET = np.array([0.36, 0.36, 0.03, 0.13, 0.08, 0.04, 0.3])
+_GROUP_BUDGET = 0.15
+_JOINT_BUDGET = 0.2
+# Alarms a row from one function, over exp(-evidence). Measured on Gaussian noise.
+_CROSSINGS = 0.5
+
+
+class Limits(NamedTuple):
+    schedule: np.ndarray
+    evidence: np.ndarray  # the log-likelihood ratio at which each kind of function alarms
+    group_evidence: float
+    joint_evidence: float
+
+
+@functools.cache
+def window_lengths() -> np.ndarray:
+    """The length of each lane's window at each tick.
+
+    A window opens every second tick, and stays the longer the rounder that tick's number is. So
+    sixteen windows reach back a thousand rows, with starts spaced in proportion to their age.
+    """
+    lanes = np.arange(LANES)
+    spacing = 2 << (lanes // 2)
+    first_opening = spacing * (1 + 2 * (lanes % 2))
+    return (np.arange(LONGEST_WINDOW)[:, None] - first_opening) % (4 * spacing) + 1
+
+
+@functools.cache
+def kliep_curve(kind: int) -> tuple[np.ndarray, np.ndarray]:
+    """Window means of one function, ascending, and the KL divergence that KLIEP finds at each.
+
+    For the model exp(slope * function), that divergence is also the rate at which the chance of
+    such a mean falls with the window's length.
+    """
+    values = BASIS[:GRADES, kind if kind < MARGINALS else LOCATION].astype(float)
+    probability = GRADE_PROBABILITY
+    if kind == PAIR:
+        half = slice(GRADES // 2, None)
+        values = np.outer(values, values[half]).ravel()
+        probability = 2 * np.outer(probability, probability[half]).ravel()
+    slopes = 0.05 * np.sinh(np.linspace(-6, 6, 161))
+    weights = probability * np.exp(slopes[:, None] * values)
+    normaliser = weights.sum(axis=1)
+    means = (weights * values).sum(axis=1) / normaliser
+    return means, np.maximum(slopes * means - np.log(normaliser), 0.0)
+
+
+def _inverse_square_limits(kind: int, evidence: float, sign: int) -> np.ndarray:
+    """By window length. Where no mean reaches the evidence, the score still stays under 1."""
+    means, divergences = kliep_curve(kind)
+    side = slice(len(means) // 2 + sign, None, sign)
+    means, divergences = means[side], divergences[side]
+    lengths = np.arange(LONGEST_WINDOW + 1)
+    needed = evidence / np.maximum(lengths, 1)
+    kl_over_square = np.interp(needed, divergences, divergences / means**2)
+    inverse = kl_over_square / (evidence * np.maximum(lengths, 1))
+    return np.where(lengths < SHORTEST_WINDOW, 0.0, inverse)
+
+
+@functools.lru_cache(maxsize=32)
+def limits(false_alarm_interval: float, width: int, kliep: bool) -> Limits:
+    pairs = sum(min(channel, NEIGHBOURS) for channel in range(width))
+    groups = math.ceil((width - 1) / NEIGHBOURS)
+    total = _BUDGET[:PAIR].sum() + (_BUDGET[PAIR] + _GROUP_BUDGET) * (width > 1)
+    total += _JOINT_BUDGET * kliep
+    chances = _CROSSINGS * false_alarm_interval * total
+    evidence = np.log(chances * np.array([width] * PAIR + [max(pairs, 1)]) / _BUDGET)
+
+    lengths = window_lengths()
+    schedule = aligned_zeros((LONGEST_WINDOW, LIMITS + 2 * KINDS, LANES), np.float32)
+    schedule[:, KEEP] = lengths > 1
+    schedule[:, LENGTH] = lengths
+    for kind in range(KINDS):
+        for side, sign in enumerate((1, -1)):
+            by_length = _inverse_square_limits(kind, evidence[kind], sign)
+            schedule[:, LIMITS + 2 * kind + side] = by_length[lengths]
+    return Limits(
+        schedule,
+        evidence,
+        math.log(chances * max(groups, 1) / _GROUP_BUDGET),
+        math.log(chances * width / _JOINT_BUDGET),
+    )

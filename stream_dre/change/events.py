@@ -1,0 +1,40 @@
+"""What a change detector reports."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from stream_dre._stream import Floats
+
+
+@dataclass(frozen=True)
+class Change:
+    """One change in a stream. Rows count from 0.
+
+    Attributes
+    ----------
+    detected_at
+        The row that raised the alarm.
+    started_at
+        The first row that appears to belong to the new state.
+    size
+        The Pearson divergence of the rows since then from the reference, over the channels that
+        moved. A shift of one standard deviation in one channel gives about 0.7.
+    channels
+        The channels that moved, the most telling first.
+    shares
+        Each one's share of the evidence. They add up to 1.
+    """
+
+    detected_at: int
+    started_at: int
+    size: float
+    channels: tuple[Hashable, ...]
+    shares: tuple[float, ...]
+
+
+class ChangeBatch(NamedTuple):
+    """The result of `ChangeDetector.update_many`: a score for each row, and the changes."""
+
+    scores: Floats
+    changes: list[Change]
