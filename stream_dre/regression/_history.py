@@ -1,6 +1,5 @@
 """Sets up, saves and reads the state of a regressor that keeps a history."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,11 +10,10 @@ from stream_dre._kernels.regression import state as layout
 from stream_dre._kernels.regression.engine import REBUILD, run
 from stream_dre._kernels.regression.line import widen_line
 from stream_dre._kernels.simd import LANES
-from stream_dre._stream import Floats, State, check_choice, check_number
+from stream_dre._stream import State
 from stream_dre.regression._base import StreamRegressor
 
 BASES = ("linear", "kernel", "local")
-METHODS = ("ulsif", "kliep")
 HISTORY = 2048
 WINDOW = 64
 TUNE = [0.5, 1.0, 0.5, 0.1, 1.0, 1.0, 1e-4, 1.0, 0.02, 30.0, 1e-4, 0, 0, 0, 0, 0]
@@ -56,18 +54,17 @@ class Plan:
         return packed
 
 
-def check_weighting(method: str, history: int, window: int) -> None:
-    check_choice("method", method, METHODS)
-    check_number("history", history, 32, 1_000_000, whole=True)
-    check_number("window", window, 8, 100_000, whole=True)
-
-
 class HistoryRegressor(StreamRegressor):
     """A subclass gives the `_plan`."""
 
     def __init__(self) -> None:
         super().__init__()
         self._model: Any = None
+
+    @property
+    def refused_labels(self) -> int:
+        """How many labels were left out for being infinite, or a lone spike."""
+        return int(self._core("refused"))
 
     def _plan(self, width: int) -> Plan:
         raise NotImplementedError
@@ -103,15 +100,3 @@ class HistoryRegressor(StreamRegressor):
         """The labelled rows' columns of the table."""
         start = int(self._model.plan["start"][0])
         return slice(start, start + int(self._core("stored")))
-
-    def _importances(self) -> Floats:
-        return self._model.table[layout.IMPORTANCE, self._labelled()].astype(np.float64)
-
-    def _estimated_error(self) -> float:
-        if self._model is None:
-            return math.nan
-        labelled = self._labelled()
-        errors = self._model.entries["errors"][labelled, -1]
-        weights = self._model.table[layout.IMPORTANCE, labelled] * np.isfinite(errors)
-        total = float(weights.sum())
-        return float(weights @ np.nan_to_num(errors)) / total if total > 0 else math.nan

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_dre._kernels.regression import state as layout
-from stream_dre.regression._history import HISTORY, WINDOW, HistoryRegressor, Plan, check_weighting
+from stream_dre.regression._history import HISTORY, WINDOW, Plan
+from stream_dre.regression._weighting import WeightingRegressor
 
 DIAGNOSES = ("neither", "inputs", "relation")
 
@@ -26,27 +27,20 @@ class Status:
     diagnosis: str = "neither"
 
 
-class AdaptiveRegressor(HistoryRegressor):
+class AdaptiveRegressor(WeightingRegressor):
     """Mixes forgetting and importance-weighted models by their errors on labels as they arrive."""
 
     def __init__(self, method: str = "ulsif", history: int = HISTORY, window: int = WINDOW) -> None:
-        check_weighting(method, history, window)
-        super().__init__()
-        self.method = method
-        self.history = history
-        self.window = window
+        super().__init__(method, history, window)
 
     def _plan(self, width: int) -> Plan:
-        return Plan(
+        return self._weighting_plan(
             experts=[
                 *range(9),
                 layout.LOCAL_RECENT,
                 layout.LOCAL,
                 *range(layout.WEIGHTED, layout.WEIGHTED + 4),
             ],
-            history=self.history,
-            window=self.window,
-            method=self.method,
             kernels=True,
             keeps=(0.97, 0.996, 0.9995),
             line_keeps=(0.9995, 1 - 1 / (4 * width)),
@@ -71,7 +65,7 @@ class AdaptiveRegressor(HistoryRegressor):
             forgetting_weight=1 - share,
             weighting_weight=share,
             error=float(self._core("error")),
-            estimated_error=self._estimated_error(),
+            estimated_error=self.estimated_error,
             effective_sample_size=float(self._core("effective_size")),
             labels=int(self._core("labels")),
             diagnosis="relation" if weighting_error > 1.5 * forgetting_error else moved,
