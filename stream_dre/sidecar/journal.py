@@ -1,0 +1,156 @@
+"""What is stored and when, so that a crash loses nothing and a save stops nothing.
+
+A record is logged before it is applied or acknowledged. An event is stored before it is shown,
+together with the number of the last record whose events are out. In the background, a round of
+checkpoints goes through the streams a few at a time; then the log before the round is dropped.
+"""
+
+import asyncio
+import functools
+import logging
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from stream_dre import checkpoint
+from stream_dre.sidecar.events import KEPT, Entry, EventLog
+from stream_dre.sidecar.fleet import Fleet
+from stream_dre.sidecar.notices import notice
+from stream_dre.sidecar.receipts import Receipts
+from stream_dre.sidecar.record import Record
+from stream_dre.sidecar.store import StorageError, Store
+
+log = logging.getLogger(__name__)
+
+# One step of a round writes, or drops, about this much.
+_STEP_BYTES = 1 << 20
+# The part of the time that a round may take from intake, and the seconds it may make up at once.
+_SHARE = 1 / 3
+_CATCH_UP = 0.15
+_RETRY_SECONDS = 1.0
+# A round costs as much as its streams are many, so they space the rounds.
+_STREAMS_PER_INTERVAL = 400
+
+
+class Journal:
+    def __init__(
+        self, store: Store, fleet: Fleet, events: EventLog, receipts: Receipts, save_after: float
+    ) -> None:
+        self.store = store
+        # The kinds of write whose last attempt failed.
+        self.failing: set[str] = set()
+        self._fleet = fleet
+        self._events = events
+        self._receipts = receipts
+        self._save_after = save_after
+        self._writer = ThreadPoolExecutor(1, "store")
+        self._noted_written_id = 0
+        # Seconds that a replay of the records since the last round would take.
+        self._work = 0.0
+        self._round: list[str] = []
+        self._round_covers = 0
+        self._next_step = 0.0
+        # The log, in stretches of one step's size: the last record of each, and its bytes.
+        self._stretches: deque[tuple[int, int]] = deque()
+
+    def note_logged(self, number: int, size: int) -> None:
+        if self._stretches:
+            last, last_size = self._stretches[-1]
+            if last > self._round_covers and last_size < _STEP_BYTES:
+                size += self._stretches.pop()[1]
+        self._stretches.append((number, size))
+
+    def note_settled(self, seconds: float) -> None:
+        """Start a round of checkpoints when a replay would take too long."""
+        self._work += seconds
+        interval = self._save_after * max(1, len(self._fleet.unsaved) / _STREAMS_PER_INTERVAL)
+        if self._work >= interval and not self._is_saving:
+            self._start_round()
+
+    async def append(self, records: list[Record]) -> None:
+        stored = [(record.number, record.to_bytes()) for record in records]
+        await self._write("rows", functools.partial(self.store.append, stored))
+        self.note_logged(records[-1].number, sum(len(data) for _, data in stored))
+
+    async def save_events(self, entries: list[Entry]) -> None:
+        await self._save(
+            "events",
+            events=[(each.id, each.text) for each in entries],
+            drop_events=min(entries[-1].id - KEPT, self._events.written_id),
+        )
+
+    @property
+    def seconds_to_next_step(self) -> float:
+        return max(self._next_step - time.monotonic(), 0) if self._is_saving else float("inf")
+
+    async def keep_up(self) -> None:
+        """Go on with the round, if it is its turn. The fleet's events must have been saved."""
+        try:
+            while self._is_saving and (started := time.monotonic()) >= self._next_step:
+                await self._step()
+                taken = time.monotonic() - started
+                self._next_step = max(self._next_step, started - _CATCH_UP) + taken / _SHARE
+            if self._events.written_id > self._noted_written_id and not self.failing:
+                await self._save("events")
+        except StorageError:
+            self._next_step = time.monotonic() + _RETRY_SECONDS
+
+    async def save_everything(self) -> None:
+        self._start_round()
+        while self._is_saving:
+            await self._step()
+        await self._save("events")
+
+    def close(self) -> None:
+        self._writer.shutdown()
+        self.store.close()
+
+    @property
+    def _is_saving(self) -> bool:
+        return bool(self._round or self._stretches and self._stretches[0][0] <= self._round_covers)
+
+    def _start_round(self) -> None:
+        self._round = sorted(self._fleet.unsaved, reverse=True)
+        self._round_covers = self._fleet.applied
+        self._work = 0.0
+
+    async def _step(self) -> None:
+        if not self._round:
+            last = self._stretches[0][0]
+            notes = {"receipts": self._receipts.dump(), "dropped": last}
+            await self._save("checkpoints", notes, drop_log=last)
+            self._stretches.popleft()
+            return
+        fleet = self._fleet
+        checkpoints = []
+        size = 0
+        for name in reversed(self._round):
+            monitor = fleet.monitors.get(name)
+            data = None if monitor is None else checkpoint.dumps(monitor)
+            checkpoints.append((name, fleet.applied, data))
+            size += _STEP_BYTES // 16 if data is None else len(data)
+            if size >= _STEP_BYTES:
+                break
+        await self._save("checkpoints", checkpoints=checkpoints)
+        fleet.unsaved.difference_update(name for name, _, _ in checkpoints)
+        del self._round[-len(checkpoints) :]
+
+    async def _save(self, kind: str, notes: dict[str, Any] | None = None, **changes: Any) -> None:
+        fleet, written_id = self._fleet, self._events.written_id
+        progress = {"applied": fleet.applied, "written_id": written_id, **fleet.totals()}
+        notes = {"progress": progress, **(notes or {})}
+        await self._write(kind, functools.partial(self.store.save, notes, **changes))
+        self._noted_written_id = written_id
+
+    async def _write(self, kind: str, job: Callable[[], None]) -> None:
+        try:
+            await asyncio.get_running_loop().run_in_executor(self._writer, job)
+        except StorageError as error:
+            self.failing.add(kind)
+            notice(f"storing {kind}", "cannot store %s: %s", kind, error)
+            raise
+        if kind in self.failing:
+            self.failing.remove(kind)
+            log.info("storing %s works again", kind)

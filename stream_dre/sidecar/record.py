@@ -1,0 +1,104 @@
+"""One entry of the log: everything that a delivery does to the streams, and its stored form."""
+
+import struct
+import zlib
+from collections.abc import Container
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import orjson
+
+from stream_dre.readers import Batch
+
+_PREFIX = struct.Struct("<II")
+_FLOAT = np.dtype("<f8")
+
+
+@dataclass(slots=True)
+class Record:
+    """Rows are logged as numbers, so a replay depends on neither the parser nor its settings."""
+
+    # The stream of the batches that do not name one for each row.
+    stream: str | None = None
+    batches: list[Batch] = field(default_factory=list)
+    # (stream, reason, count). The stream is None for input that reached none.
+    rejected: list[tuple[str | None, str, int]] = field(default_factory=list)
+    # Likewise, for cells that were read as missing in rows that were kept.
+    blanked: list[tuple[str | None, str, int]] = field(default_factory=list)
+    # (stream, "accept" | "delete" | "expire")
+    commands: list[tuple[str, str]] = field(default_factory=list)
+    # What a source must remember if, and only if, these rows were stored: {source: {key: value}}.
+    receipts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # The streams that start here, with their settings.
+    opened: dict[str, dict[str, Any]] = field(default_factory=dict)
+    arrived: float = 0.0
+    number: int = 0
+
+    @property
+    def rows(self) -> int:
+        return sum(map(len, self.batches))
+
+    @property
+    def is_interleaved(self) -> bool:
+        return any(batch.streams for batch in self.batches)
+
+    def streams(self) -> dict[str, None]:
+        """The streams that its rows and rejections name, in order of appearance."""
+        names: dict[Any, None] = {}
+        for batch in self.batches:
+            names.update(dict.fromkeys(batch.streams or [self.stream]))
+        names.update((name, None) for name, _, _ in self.rejected + self.blanked)
+        names.pop(None, None)
+        return names
+
+    def drop_streams(self, names: Container[str | None]) -> list[str]:
+        """Take out all that concerns these streams, and return each dropped row's stream."""
+        dropped: list[Any] = []
+        batches, self.batches = self.batches, []
+        for batch in batches:
+            streams = batch.streams or [self.stream] * len(batch)
+            keep = [name not in names for name in streams]
+            dropped += (name for name in streams if name in names)
+            if any(keep):
+                self.batches.append(batch.take(np.flatnonzero(keep)))
+        for name, _, count in self.rejected:
+            dropped += [name] * count if name in names else []
+        self.rejected = [entry for entry in self.rejected if entry[0] not in names]
+        self.blanked = [entry for entry in self.blanked if entry[0] not in names]
+        self.commands = [entry for entry in self.commands if entry[0] not in names]
+        return dropped
+
+    def to_bytes(self) -> bytes:
+        """A checksum, the length of a JSON header, the header, and each batch's numbers."""
+        header = {name: value for name in self.__slots__ if (value := getattr(self, name))}
+        header["batches"] = [
+            (batch.names, len(batch), batch.times is not None, batch.streams)
+            for batch in self.batches
+        ]
+        text = orjson.dumps(header)
+        arrays = [
+            np.ascontiguousarray(array, _FLOAT).data
+            for batch in self.batches
+            for array in (batch.values, batch.times)
+            if array is not None
+        ]
+        content = b"".join([text, *arrays])
+        return _PREFIX.pack(zlib.crc32(content), len(text)) + content
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> "Record":
+        content = memoryview(stored)[_PREFIX.size :]
+        checksum, length = _PREFIX.unpack_from(stored.ljust(_PREFIX.size, b"\xff"))
+        if zlib.crc32(content) != checksum:
+            raise ValueError("its checksum does not match")
+        header = orjson.loads(content[:length])
+        numbers = np.frombuffer(content[length:], _FLOAT).astype(np.float64)
+        batches = []
+        for names, rows, timed, streams in header.pop("batches"):
+            cells = rows * len(names)
+            values = numbers[:cells].reshape(rows, len(names))
+            times = numbers[cells : cells + rows] if timed else None
+            numbers = numbers[cells + rows * timed :]
+            batches.append(Batch(names=tuple(names), values=values, times=times, streams=streams))
+        return cls(batches=batches, **header)

@@ -1,0 +1,205 @@
+"""Starts the parts of a sidecar in order, and stops them without losing a row."""
+
+import asyncio
+import contextlib
+import errno
+import json
+import logging
+import signal
+import socket
+import threading
+import urllib.parse
+import urllib.request
+from typing import Any, Self
+
+from aiohttp import web
+
+from stream_dre import metrics
+from stream_dre.sidecar.admission import REFUSALS
+from stream_dre.sidecar.engine import Engine
+from stream_dre.sidecar.intake import Intake
+from stream_dre.sidecar.lines import GrowingFile, StandardInput
+from stream_dre.sidecar.settings import Settings
+from stream_dre.sidecar.source import Source
+from stream_dre.sidecar.views import Views
+from stream_dre.sidecar.warm_up import compile_kernels
+
+log = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 10
+
+
+class Sidecar:
+    """The whole service, in background threads. It is ready on entry, and saved on exit.
+
+    >>> with Sidecar(Settings(port=0)) as sidecar:
+    ...     sidecar.post("pump", b'{"flow": 3.2, "pressure": 101}')
+    {'accepted': 1, 'rejected': 0}
+    """
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self.settings = settings or Settings()
+        self.url = ""
+        self._thread = threading.Thread(target=self._run, name="sidecar", daemon=True)
+        self._started = threading.Event()
+        self._ended = threading.Event()
+        self._stop_asked = False
+        self._failure: BaseException | None = None
+        self._subscriber: Any = None
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        self._started.wait()
+        if self._failure:
+            raise self._failure
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+        self._ended.wait()
+        if self._failure:
+            raise self._failure
+
+    def run(self) -> None:
+        """Serve until SIGINT or SIGTERM, then drain and save. For the main thread."""
+        self._stop_on_signals()
+        with self:
+            self.wait()
+
+    def wait(self) -> None:
+        """Block the main thread until SIGINT, SIGTERM or a failure has stopped the service."""
+        self._stop_on_signals()
+        # A signal that lands on another thread is handled only when this one wakes.
+        while not self._ended.wait(0.2):
+            pass
+
+    def stop(self) -> None:
+        """Ask it to drain, save and end. Safe in a signal handler."""
+        self._stop_asked = True
+
+    def post(self, stream: str, body: bytes) -> Any:
+        """Send rows over HTTP, as any client would, and return the answer."""
+        url = f"{self.url}/v1/streams/{urllib.parse.quote(stream, safe='')}"
+        headers = {"Authorization": f"Bearer {self.settings.token or ''}"}
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(urllib.request.Request(url, body, headers)) as response:
+            return json.load(response)
+
+    def _stop_on_signals(self) -> None:
+        def handle(number: int, frame: object) -> None:
+            self.stop()
+            # Ctrl-C a second time ends it at once.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+        signal.signal(signal.SIGINT, handle)
+        signal.signal(signal.SIGTERM, handle)
+
+    def _run(self) -> None:
+        try:
+            asyncio.run(self._serve())
+        except BaseException as error:
+            self._failure = error
+        self._started.set()
+        self._ended.set()
+
+    async def _serve(self) -> None:
+        settings = self.settings
+        async with contextlib.AsyncExitStack() as stack:
+            engine = Engine(settings)
+            if engine.journal:
+                stack.callback(engine.journal.close)
+            sources = self._sources(engine)
+            listener = stack.enter_context(_listen(settings.host, settings.port))
+            views = stack.enter_context(contextlib.closing(Views(engine, self._collector(engine))))
+            intake = stack.enter_context(contextlib.closing(Intake(engine, views.restored)))
+            application = web.Application()
+            intake.add_to(application.router)
+            views.add_to(application.router)
+            runner = web.AppRunner(application, access_log=None, shutdown_timeout=_DRAIN_SECONDS)
+            await runner.setup()
+            stack.push_async_callback(runner.cleanup)
+            await web.SockSite(runner, listener, backlog=1024).start()
+            self.url = _url(listener)
+            log.info("listening on %s", self.url)
+
+            await asyncio.to_thread(engine.restore)
+            if settings.state_dir is None:
+                log.info("state is in memory only, and is lost at exit: --state-dir keeps it")
+            else:
+                log.info(
+                    "restored %d streams from %s", len(engine.fleet.monitors), settings.state_dir
+                )
+            views.restored.set()
+            await asyncio.to_thread(compile_kernels, settings)
+            views.is_ready = True
+            log.info("ready")
+            await self._work(engine, sources, runner)
+
+    async def _work(self, engine: Engine, sources: list[Source], runner: web.AppRunner) -> None:
+        running = asyncio.ensure_future(engine.run())
+        readers = [source.start() for source in sources]
+        self._started.set()
+        while not self._stop_asked:
+            ended, _ = await asyncio.wait(
+                [running, *readers], timeout=0.1, return_when=asyncio.FIRST_COMPLETED
+            )
+            self._stop_asked |= bool(ended)
+        for source in sources:
+            source.stopping.set()
+        if not running.done():
+            log.info("stopping")
+            await runner.cleanup()
+            if readers:
+                await asyncio.wait(readers, timeout=_DRAIN_SECONDS)
+            engine.stop()
+        await running
+        if engine.journal:
+            log.info("saved %d streams in %s", len(engine.fleet.monitors), self.settings.state_dir)
+        for reader in readers:
+            if reader.done():
+                reader.result()
+
+    def _sources(self, engine: Engine) -> list[Source]:
+        sources: list[Source] = [GrowingFile(engine, path) for path in self.settings.follow]
+        if self.settings.stdin:
+            sources.append(StandardInput(engine))
+        if self.settings.mqtt:
+            from stream_dre.sidecar.mqtt import Subscriber
+
+            self._subscriber = Subscriber(engine)
+            sources.append(self._subscriber)
+        return sources
+
+    def _collector(self, engine: Engine) -> Any:
+        fleet = engine.fleet
+
+        def figures() -> dict[str, Any]:
+            found: dict[str, Any] = {
+                "backlog_rows": engine.backlog_rows,
+                "refused_total": {reason: fleet.refused[reason] for reason in REFUSALS},
+                "expired_streams_total": fleet.expired,
+                "storage_failing": bool(engine.journal and engine.journal.failing),
+            }
+            if self._subscriber:
+                found["mqtt_connected"] = self._subscriber.is_subscribed
+            return found
+
+        limit = self.settings.detailed_streams
+        return metrics.Collector(fleet.monitors.copy, figures, limit, expire_after=None).render
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise OSError(
+                f"port {port} is already in use on {host}: choose another with --port"
+            ) from None
+        raise OSError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
