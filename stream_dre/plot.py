@@ -100,7 +100,7 @@ class Trace:
             heights = [max(0.9, 3 / len(shown))] * len(shown) + [1.3, 1.0]
             height = sum(heights) + 0.3 * len(heights) + 1.1
             figure = Figure(figsize=(12, height))
-            grid = {"left": 0.07, "right": 0.95, "top": 1 - 0.9 / height, "bottom": 0.6 / height}
+            grid = {"left": 0.07, "right": 0.95, "top": 1 - 0.9 / height, "bottom": 0.7 / height}
             grid["hspace"] = 0.3 / float(np.mean(heights))
             panels: Any = figure.subplots(
                 len(heights), sharex=True, height_ratios=heights, gridspec_kw=grid
@@ -147,11 +147,13 @@ class Trace:
 
     def _draw_score(self, panel: Any, name: str, column: int, threshold: float) -> None:
         rows, _, highs = self._envelope(column)
-        top = max(1.3 * threshold, 1.05 * np.fmin(np.fmax.reduce(highs), 4 * threshold))
+        highs = highs.clip(max=4 * threshold)
+        top = np.fmax(1.3 * threshold, 1.05 * np.fmax.reduce(highs))
         _draw_envelope(panel, rows, highs, highs, _GREY)
         panel.axhline(threshold, color="black", linestyle="--", linewidth=0.8)
         panel.set_ylim(0, top)
-        _name_panel(panel, name)
+        is_cut = top > 4 * threshold
+        _name_panel(panel, name + f" (cut off at {4 * threshold:.3g})" * bool(is_cut))
 
     def _draw_changes(self, panel: Any, changes: Sequence[Event]) -> None:
         full_height = {"transform": panel.get_xaxis_transform(), "color": _RED}
@@ -166,7 +168,8 @@ class Trace:
 
         def label(row: float, _: int) -> str:
             time = times[int(row) // self._stride] if 0 <= row < self.rows else np.nan
-            return f"row {row:,.0f}" + (f"\n{format_time(time)}" if time == time else "")
+            words = format_time(time).split(" ", 1) if time == time else []
+            return "\n".join([f"row {row:,.0f}", *words])
 
         # A tick on the first row of a run has that very row's time.
         ticks = panel.xaxis.get_major_locator()
@@ -193,7 +196,7 @@ def _draw_envelope(panel: Any, rows: Floats, lows: Floats, highs: Floats, colour
 
 def _name_panel(panel: Any, name: str) -> None:
     panel.text(0.005, 1.04, name[:100], transform=panel.transAxes, weight="bold")
-    panel.locator_params(axis="y", nbins=3)
+    panel.locator_params(axis="y", nbins=4)
     panel.yaxis.set_major_formatter("{x:.10g}")
 
 

@@ -128,9 +128,10 @@ class DelimitedReader:
 
     def _row(self, line: str) -> list[str] | None:
         """A line's cells, or None if it is not meant as data."""
-        if not line.strip(' \t,;|"\x1a') or is_comment(line):
-            return None
         separator, width = self._layout.separator, self._width
+        # A pair of quotes is how a table of one column writes a missing value.
+        if not line.strip(' \t,;|"\x1a' if width > 1 else " \t\x1a") or is_comment(line):
+            return None
         cells = split_line(line, separator)
         if self._longest_name in line and self._is_header(cells):
             self._follow_header([cell.strip("\ufeff \t") for cell in cells])

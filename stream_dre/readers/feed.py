@@ -24,7 +24,7 @@ CHUNK_BYTES = 1 << 18
 _LINES_HELD = 50
 _START_BYTES = 4096
 _JSON_DOCUMENT = re.compile(
-    rb'\s*(?:```\w*\s*)?(?:\[\s*[\[{]|[\[{] *\r?\n|\{[^\n]*"(?:%b)"\s*:\s*\[ *\r?\n)'
+    rb'(?:\s|(?:```|//).*\n)*+(?:\[\s*[\[{]|[\[{] *\r?\n|\{[^\n]*"(?:%b)"\s*:\s*\[ *\r?\n)'
     % "|".join(ENVELOPES).encode()
 )
 _JSON_LINE = re.compile(rb'^\s*(?:\{\s*["}]|\[[-\d\s.,e+nul]*\]\s*$)', re.MULTILINE)

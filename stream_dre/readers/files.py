@@ -63,15 +63,15 @@ class FileReader:
             self._check(rows)
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
-        except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError) as error:
+        except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+            if getattr(error, "errno", None):
+                raise
             raise InputError(f"{self.name}: damaged or cut short: {error}") from None
 
     def _check(self, rows: int) -> None:
         """Refuse a file that gave nothing to watch, or never had a column that was asked for."""
-        options, names = self.interpreter.options, self.interpreter.names
-        if names:
-            singles = options.time_column, options.stream_column, options.target
-            require((*options.columns, *options.exclude, *singles), names)
+        if names := self.interpreter.names:
+            require(self.interpreter.options.named_columns, names)
         if not rows:
             left_out = [f"{name!r} ({why})" for name, why in self.interpreter.left_out.items()]
             details = self.account.problems[:1] or [f"left out {', '.join(left_out[:20])}"]

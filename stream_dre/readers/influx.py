@@ -39,13 +39,18 @@ class LineProtocolReader:
 
     def read(self, block: bytes, first_line: int, out: Parsed, final: bool) -> None:
         points, lines = load_each(block.split(b"\n")[:-1], first_line, out, _load)
-        records, streams = [], []
-        keep_tags = self._interpreter.options.stream_column is not None
+        records, streams, names = [], [], {}
+        stream_tag = self._interpreter.options.stream_column
         for point in points:
-            record = point["tags"] | point["fields"] if keep_tags else point["fields"]
+            record = point["fields"]
+            if stream_tag in point["tags"]:
+                record[stream_tag] = point["tags"][stream_tag]
             record["time"] = point["time"]
             records.append(record)
-            streams.append(series_name(point["measurement"], point["tags"]))
+            series = point["measurement"], *point["tags"].items()
+            if series not in names:
+                names[series] = series_name(point["measurement"], point["tags"])
+            streams.append(names[series])
         if records:
             # The parser lists fields backwards, and the first record sets the order of columns.
             records[0] = dict(reversed(records[0].items()))

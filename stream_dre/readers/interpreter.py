@@ -33,6 +33,7 @@ class Interpreter:
         self.whole = whole
         self.stream_column: str | None = None
         self._separator: str | None = None
+        self._has_times = False
         self._forget()
 
     def _forget(self) -> None:
@@ -45,8 +46,9 @@ class Interpreter:
     def expect_columns(self, names: tuple[str, ...], separator: str | None = None) -> None:
         """Say that the input has these columns only, and with a separator, that it is all text."""
         options = self.options
-        singles = options.time_column, options.stream_column, options.target
-        require((*options.columns, *singles, *(options.exclude if self.whole else ())), names)
+        # One body out of many may hold only some channels, or only late labels.
+        needed = options.time_column, options.stream_column
+        require(options.named_columns if self.whole else needed, names)
         self._separator = separator
 
     @property
@@ -94,8 +96,10 @@ class Interpreter:
             faults = dict.fromkeys(range(len(table)), fault)
         if texts or not names:
             faults |= _rows_of_text(values, times, texts)
-        if times is not None and math.isnan(times.min()) and roles.time:
-            self._judge_times(table, roles, times, faults, out)
+        if times is not None and roles.time:
+            self._has_times = self._has_times or not np.isnan(times).all()
+            if math.isnan(times.min()):
+                self._judge_times(table, roles, times, faults, out)
         if streams is not None and "" in streams:
             fault = "no_stream", f"no stream name of up to {MAX_NAME_LENGTH} characters"
             faults |= {row: fault for row, name in enumerate(streams) if not name}
@@ -186,7 +190,7 @@ class Interpreter:
     ) -> None:
         """Count the times that could not be read. A word in their place marks a footer."""
         clock, cells = self._clock(table, roles), self._time_cells(table, roles)
-        has_footers = self._separator is not None and not np.isnan(times).all()
+        has_footers = self._separator is not None and self._has_times
         bad = []
         for row in np.flatnonzero(np.isnan(times)).tolist():
             if row not in faults and clock.is_fault(cells[row]):

@@ -1,6 +1,7 @@
 """JSON: a document a line, or arrays and indented documents of any length."""
 
 import codecs
+import contextlib
 import json
 import re
 from collections.abc import Callable, Sequence
@@ -14,7 +15,7 @@ from stream_dre.readers.limits import MAX_DEPTH, MAX_LINE_BYTES
 from stream_dre.readers.lines import TOO_LONG
 from stream_dre.readers.records import TOO_DEEP, read_records
 
-_BETWEEN_VALUES = re.compile(r"(?:[\s,]|```\w*)*")
+_BETWEEN_VALUES = re.compile(r"(?:[\s,]|(?:```|//).*\n)*")
 _DECODER = json.JSONDecoder(parse_int=float)
 
 
@@ -51,7 +52,7 @@ def load_each(
             pass
     documents, lines = [], []
     for line, text in enumerate(texts, first):
-        if text.strip() and not text.startswith((b"#", b"```")):
+        if text.strip() and not text.startswith((b"#", b"//", b"```")):
             try:
                 documents.append(loader(text))
                 lines.append(line)
@@ -84,11 +85,18 @@ class JsonDocumentReader:
     def feed(self, chunk: bytes, out: Parsed, final: bool) -> None:
         text = self._text + self._decoder.decode(chunk, final)
         documents: list[Any] = []
-        lines = []
+        lines: list[int] = []
         at = counted = 0
+        is_first = True
         while (at := self._next_value(text, at)) < len(text) and not self._lost:
             self._line += text.count("\n", counted, at)
             counted = at
+            run = _objects_in_line(text, at) if is_first and self._in_array else None
+            is_first = False
+            if run:
+                documents, at = run
+                lines = [self._line] * len(documents)
+                continue
             try:
                 value, end = self._value(text, at, final)
             except BadRow as fault:
@@ -141,3 +149,12 @@ class JsonDocumentReader:
         if documents and type(documents[-1]) is dict and documents[-1]:
             key = json.dumps(next(iter(documents[-1])), ensure_ascii=False)[:64]
             self._row_start = re.compile(r"\{\s*" + re.escape(key))
+
+
+def _objects_in_line(text: str, at: int) -> tuple[list[Any], int] | None:
+    """In one call, the array's objects up to the last that is whole, if all are on this line."""
+    end = text.rfind("},", at) + 1
+    if end and text.find("\n", at, end) < 0:
+        with contextlib.suppress(orjson.JSONDecodeError):
+            return orjson.loads(f"[{text[at:end]}]"), end
+    return None

@@ -6,10 +6,12 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
+
 from stream_dre.readers.batch import InputError
 from stream_dre.readers.limits import MAX_CHANNELS, MAX_COLUMNS
 from stream_dre.readers.names import column_names, kind_of_name
-from stream_dre.readers.numbers import is_blank, is_number
+from stream_dre.readers.numbers import is_blank, is_number, plain_numbers
 from stream_dre.readers.times import is_clock, is_date
 
 SPACES = " "
@@ -17,6 +19,7 @@ ONE_COLUMN = "\n"
 _SEPARATORS = (",", ";", "\t", "|", SPACES, ONE_COLUMN)
 
 _ROWS_SEEN = 30
+_ROWS_WITHOUT_HEADER = 4
 _CELLS_SEEN = 5000
 _COMMENT = re.compile(r"\s*(?:#(?![,;\t|]|[A-Z/0]+[!?]|N/A)|```|//)")
 _QUOTED_OR_WORD = re.compile(r'"([^"]*)"|(\S+)')
@@ -56,11 +59,14 @@ def _kind(cell: str) -> str:
         return "b"
     if is_number(cell):
         return "n"
-    return "d" if is_clock(cell) or (is_date(cell) and not re.search(r"\d[,;|\t]\S", cell)) else "t"
+    return "d" if is_clock(cell) or is_date(cell) else "t"
 
 
 def _kinds(cells: list[str]) -> str:
-    return "".join(_kind(cell[:80]) for cell in cells)
+    plain = np.isfinite(plain_numbers(cells)).tolist()
+    return "".join(
+        ["n" if yes else _kind(cell[:80]) for cell, yes in zip(cells, plain, strict=True)]
+    )
 
 
 def find_layout(lines: list[str], final: bool) -> Layout | None:
@@ -69,14 +75,20 @@ def find_layout(lines: list[str], final: bool) -> Layout | None:
     if not filled:
         return None
     last = filled[-max(3, min(_ROWS_SEEN, 8 * _CELLS_SEEN // max(map(len, filled)))) :]
-    present = [s for s in _SEPARATORS if s == ONE_COLUMN or any(s in line for line in last)]
-    shares = {separator: _readable_share(last, separator) for separator in present}
+    shares = {}
+    for separator in _SEPARATORS:
+        if separator == ONE_COLUMN or any(separator in line for line in last):
+            shares[separator] = _readable_share(last[:: 1 + len(last) // 12], separator)
     best, best_score = None, 0.0
-    for separator in sorted(present, key=shares.__getitem__, reverse=True):
-        if shares[separator] > best_score and (found := _layout(lines, last, separator, final)):
+    for separator in sorted(shares, key=shares.__getitem__, reverse=True):
+        if shares[separator] <= best_score:
+            break
+        if found := _layout(lines, last, separator, final):
             layout, fit = found
             if shares[separator] * fit > best_score:
                 best, best_score = layout, shares[separator] * fit
+        elif not final and len(filled) < _ROWS_SEEN:
+            break  # The likeliest separator needs more lines, which is no reason to take another.
     return best
 
 
@@ -121,9 +133,11 @@ def _layout(
         return None
     at = _header_row(rows, lines, width, separator)
     agreement = widths[width] / len(valued)
+    # Under no header, or one that may be a title, a line or two may yet be part of the title.
+    is_sure = at is not None and 2 * sum(map(bool, rows[at])) >= width
+    if not (is_sure or final or widths[width] >= _ROWS_WITHOUT_HEADER):
+        return None
     if at is None:
-        if widths[width] < 3 and not final:
-            return None
         names = column_names([""] * width if width > 1 else ["value"])
         return Layout(separator, names, None, len(rows)), 0.7 * agreement
     header = rows[at]
@@ -133,15 +147,8 @@ def _layout(
         header = [*header, ""] if columns[-1] == "b" else ["", *header]
     if len(header) > MAX_COLUMNS:
         raise InputError(f"the header has more than {MAX_CHANNELS} columns")
-    # Units lie between the header and the data, but so may rows that are partly faulty.
-    first_row = next(
-        (
-            row
-            for row in range(at + 1, len(rows))
-            if "d" in (kinds := _kinds(rows[row])) or kinds.count("n") * 3 >= len(kinds) > 0
-        ),
-        len(rows),
-    )
+    below = range(at + 1, len(rows))
+    first_row = next((row for row in below if _is_faulty_data(rows[row])), len(rows))
     layout = Layout(separator, column_names(header), tuple(map(str.strip, rows[at])), first_row)
     return layout, fit * (0.5 + 0.5 * agreement)
 
@@ -157,6 +164,13 @@ def _is_data(cells: list[str], columns: str) -> bool:
     if ("d", "t") in pairs or values <= words or (cells and kind_of_name(cells[0][:80]) == "time"):
         return False
     return 2 * values >= len(pairs) or "t" not in kinds or ("d", "d") in pairs
+
+
+def _is_faulty_data(cells: list[str]) -> bool:
+    """Tells a row with cells missing or wrong from a row of units."""
+    kinds = _kinds(cells)
+    says_missing = set(kinds) == {"b"} and any(map(str.isalpha, cells))
+    return says_missing or "d" in kinds or 3 * kinds.count("n") >= len(kinds) > 0
 
 
 def _numbers_columns(cells: list[str], above: list[list[str]]) -> bool:
@@ -179,7 +193,7 @@ def _header_row(rows: list[list[str]], lines: list[str], width: int, separator: 
         if fits and names and (2 * len(names) >= width or at == len(rows) - 1):
             words = sum(_kind(name[:80]) == "t" for name in names)
             timed = any(kind_of_name(name[:80]) == "time" for name in names)
-            units = all(_UNIT.fullmatch(name) for name in names)
+            units = width > 1 and all(_UNIT.fullmatch(name) for name in names)
             rank = timed, min(words, width), exact, not units, -at if units else at
             ranks[at] = not is_comment(lines[at]), *rank
     return max(ranks, key=ranks.__getitem__, default=None)

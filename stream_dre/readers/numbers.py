@@ -27,6 +27,7 @@ _GROUPED = {
     ".": re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?"),
 }
 _SPACING = re.compile(r"[ '’\u00a0\u202f]")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}
 _LONGEST_NUMBER = 64
 
 
@@ -58,7 +59,7 @@ def spelled_number(text: str, decimal: str | None) -> tuple[float, str] | None:
     >>> spelled_number("(1.234,5) kW", None), spelled_number("1,234", ".")
     ((-1234.5, 'kW'), (1234.0, ''))
     """
-    text = text.strip()
+    text = text.strip().translate(_FULL_WIDTH)
     if text.lower() in _SWITCHES:
         return _SWITCHES[text.lower()], ""
     match = _NUMBER.fullmatch(text) if len(text) <= _LONGEST_NUMBER else None

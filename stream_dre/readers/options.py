@@ -30,6 +30,10 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str | None = None
 
+    @property
+    def named_columns(self) -> tuple[str | None, ...]:
+        return *self.columns, *self.exclude, self.time_column, self.stream_column, self.target
+
     def __post_init__(self) -> None:
         for field in ("columns", "exclude"):
             names = getattr(self, field)

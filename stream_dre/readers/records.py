@@ -1,5 +1,6 @@
 """From records, as JSON and line protocol give them, to tables."""
 
+import contextlib
 import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -41,7 +42,8 @@ def read_records(
     """Add parsed documents to `out`. Each is a row or a list of rows, and may have a stream."""
     if not documents:
         return
-    table = _uniform_table(documents, lines, streams)
+    named = bool(interpreter.options.stream_column or interpreter.stream_column)
+    table = _uniform_table(documents, lines, streams, named)
     for each in [table] if table else _mixed_tables(documents, lines, streams, interpreter, out):
         interpreter.read(each, out)
 
@@ -58,26 +60,40 @@ def _names(keys: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _uniform_table(
-    documents: list[Any], lines: Sequence[int], streams: list[str] | None
+    documents: list[Any], lines: Sequence[int], streams: list[str] | None, named: bool
 ) -> Table | None:
-    """The usual case at full speed: bare numbers, or flat objects that have the same keys."""
+    """The usual case at full speed: bare numbers, or flat objects with much the same keys."""
     first = documents[0]
     if type(first) is not dict:
         bare = set(map(type, documents)) <= {int, float}
         return Table(("value",), documents, lines, streams) if bare else None
-    keys = tuple(first)
-    if not 0 < len(keys) <= MAX_CHANNELS or max(map(len, keys)) > MAX_NAME_LENGTH:
+    if set(map(type, documents)) != {dict}:
         return None
-    try:
-        if sum(map(len, documents)) != len(keys) * len(documents):
+    keys = tuple(first)
+    cells = _cells_if_all_have(keys, documents)
+    if cells is None:
+        keys = tuple(dict.fromkeys(chain.from_iterable(documents)))
+        # Different streams must not be given each other's keys.
+        if streams is not None or named or len(keys) > 2 * min(map(len, documents)):
             return None
-        rows = map(itemgetter(*keys), documents)
-        cells = list(chain.from_iterable(rows) if len(keys) > 1 else rows)
-    except (KeyError, TypeError):
+        cells = _padded_cells(keys, documents)
+    if not 0 < len(keys) <= MAX_CHANNELS or max(map(len, keys)) > MAX_NAME_LENGTH:
         return None
     if not _NESTED.isdisjoint(map(type, cells)):
         return None
     return Table(_names(keys), cells, lines, streams)
+
+
+def _cells_if_all_have(keys: tuple[str, ...], records: list[Record]) -> list[Any] | None:
+    if keys and sum(map(len, records)) == len(keys) * len(records):
+        with contextlib.suppress(KeyError):
+            rows = map(itemgetter(*keys), records)
+            return list(chain.from_iterable(rows) if len(keys) > 1 else rows)
+    return None
+
+
+def _padded_cells(keys: tuple[str, ...], records: list[Record]) -> list[Any]:
+    return list(chain.from_iterable([map(record.get, keys) for record in records]))
 
 
 def _mixed_tables(
@@ -93,7 +109,7 @@ def _mixed_tables(
     for position, (document, line) in enumerate(zip(documents, lines, strict=True)):
         for row in _rows_in(document):
             try:
-                record, stream = _flat_record(row, keep_tags=column is not None)
+                record, stream = _flat_record(row, column)
             except BadRow as fault:
                 out.reject(fault.args[0], line, fault.args[1])
                 continue
@@ -142,7 +158,7 @@ def _dense_runs(rows: _Rows) -> Iterator[tuple[tuple[str, ...], _Rows]]:
 
 
 def _table(keys: tuple[str, ...], rows: _Rows) -> Table:
-    cells = list(chain.from_iterable(map(record.get, keys) for record in rows.records))
+    cells = _padded_cells(keys, rows.records)
     streams = None if rows.streams[0] is None else [name or "" for name in rows.streams]
     return Table(_names(keys), cells, rows.lines, streams)
 
@@ -163,7 +179,7 @@ def _rows_in(document: Any) -> Sequence[Any]:
     return [document]
 
 
-def _flat_record(row: Any, keep_tags: bool) -> tuple[Record, str | None]:
+def _flat_record(row: Any, stream_column: str | None) -> tuple[Record, str | None]:
     """A row as one level of keys, and the stream that it names if it is one of Telegraf's."""
     stream = None
     if type(row) is list:
@@ -172,7 +188,7 @@ def _flat_record(row: Any, keep_tags: bool) -> tuple[Record, str | None]:
         row = {"value": row}
     elif type(row.get("fields")) is dict and type(row.get("tags")) is dict and "name" in row:
         stream = series_name(row["name"], row["tags"])
-        tags = row["tags"] if keep_tags else {}
+        tags = {key: tag for key, tag in row["tags"].items() if key == stream_column}
         row = {"timestamp": row.get("timestamp"), **tags, **row["fields"]}
     if not _NESTED.isdisjoint(map(type, row.values())):
         nested, row = row, {}

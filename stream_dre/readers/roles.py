@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stream_dre.readers.names import find, kind_of_name
-from stream_dre.readers.numbers import is_blank, plain_numbers
+from stream_dre.readers.numbers import plain_numbers
 from stream_dre.readers.options import ReadOptions
 from stream_dre.readers.table import Table
 from stream_dre.readers.times import FIRST_EPOCH, is_clock, is_date
@@ -73,8 +73,11 @@ def _name_holds(table: Table, index: int, kind: str, named: set[str], options: R
 
 def _find_time(table: Table, kinds: dict[int, str], options: ReadOptions, roles: Roles) -> None:
     dates, clocks, others = [], [], []
-    for index, name in enumerate(table.names):
-        cell = _first_cell(table, index)
+    for index, (name, cell) in enumerate(zip(table.names, table.first_row(), strict=True)):
+        if type(cell) is not float and type(cell) is not int:
+            cell = _first_cell(table, index)
+        elif index not in kinds and name != "t" and table.has_header:
+            continue
         # 10.03.04 can be either, so it is a clock if a date came before it.
         if is_clock(cell) and (dates or not is_date(cell)):
             clocks.append(index)
@@ -110,13 +113,8 @@ def _find_time(table: Table, kinds: dict[int, str], options: ReadOptions, roles:
 
 def _first_cell(table: Table, index: int) -> Any:
     """The column's first number, date or clock time, or else its first cell."""
-    (first,) = table.column(index, 1)
-    if type(first) is float or type(first) is int:
-        return first
-    for cell in table.column(index, _ROWS_SEEN):
-        if not is_blank(cell) and any(map(str.isdigit, str(cell)[:32])):
-            return cell
-    return first
+    cells = table.column(index, _ROWS_SEEN)
+    return next((cell for cell in cells if any(map(str.isdigit, str(cell)[:32]))), cells[0])
 
 
 def _are_epochs(cells: list[Any]) -> bool:

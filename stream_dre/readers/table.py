@@ -27,6 +27,9 @@ class Table:
         width = len(self.names)
         return self.cells[index : None if rows is None else rows * width : width]
 
+    def first_row(self) -> list[Any]:
+        return self.cells[: len(self.names)]
+
     def numbers(self, wanted: Sequence[bool], decimal_comma: bool) -> Floats:
         """The wanted columns as an array, with NaN for all but plainly written numbers."""
         cells = self.cells if all(wanted) else list(compress(self.cells, cycle(wanted)))

@@ -26,9 +26,11 @@ _LONGEST_TIME = 64
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _NUMERIC_DATE = r"(\d{1,4})([-/.])(\d{1,2})\2(\d{4}|\d\d?)"
 _CLOCK = r"(\d\d?)[:.](\d\d)(?:[:.](\d\d)([.,]\d+)?)? ?([ap]m)?"
+_ZONE = r"(?: ?(?:z|[a-z]{2,5}|[-+]\d\d?(?::?\d\d)?)){0,2}"
+_NAMED_DATE = rf"(?:[a-z]{{3,9}},? )?(?:\d\d?[- /]?{_MONTH}[- /,]*|{_MONTH} +\d\d?,? )"
 _DATE = re.compile(
-    rf"(?:{_NUMERIC_DATE}(?![\d.])|\d{{4}}-\d\d$|\d{{8}}T\d"
-    rf"|(?:[a-z]{{3,9}},? )?(?:\d\d?[- /]?{_MONTH}[- /,]*|{_MONTH} +\d\d?,? )\d\d)",
+    rf"(?:{_NUMERIC_DATE}|{_NAMED_DATE}\d\d(?:\d\d)?)(?:(?:,? +|[T_:]){_CLOCK}{_ZONE})?"
+    rf"|{_NAMED_DATE}{_CLOCK}{_ZONE} \d{{4}}|\d{{4}}-\d\d|\d{{8}}T\d{{4,6}}(?:\.\d+)?{_ZONE}",
     re.IGNORECASE,
 )
 _CLOCK_ALONE = re.compile(rf"(?=\d\d?(?::|\.\d\d\.)){_CLOCK}", re.IGNORECASE)
@@ -38,8 +40,8 @@ _ZONE_IN_NAME = re.compile(r"(?<![a-z])(?:gmt|utc) ?(?:([-+])(\d\d?):?(\d\d)?)?(
 
 
 def is_date(cell: Any) -> bool:
-    """Whether the cell starts with a calendar date."""
-    return isinstance(cell, str) and _DATE.match(cell.strip()) is not None
+    """Whether the cell is a calendar date, with or without a time of day."""
+    return isinstance(cell, str) and _DATE.fullmatch(cell.strip()) is not None
 
 
 def is_clock(cell: Any) -> bool:

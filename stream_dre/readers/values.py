@@ -38,7 +38,10 @@ class ValueReader:
         if self._decimal is None:
             columns = list(compress(range(len(wanted)), wanted))
             rows = max(3, _CELLS_SEEN // max(1, len(columns)))
-            marks, doubtful = decimal_marks(chain(*(table.column(i, rows) for i in columns)))
+            cells = list(chain.from_iterable(table.column(index, rows) for index in columns))
+            if "," not in "".join(cells):
+                cells = [cell for cell in cells if "." in cell][:20]
+            marks, doubtful = decimal_marks(cells)
             if doubtful and not marks and separator != ";":
                 raise InputError(
                     f"{doubtful.strip()!r} could have a decimal comma or a thousands separator; "
@@ -50,11 +53,9 @@ class ValueReader:
         """The wanted columns' values, and for each of them the rows that hold text instead."""
         values = table.numbers(wanted, self._all_text and self._decimal == ",")
         texts = {}
-        if values.size and not math.isfinite(np.abs(values).max()):
+        if values.size and math.isnan(values.min()):
             positions = list(compress(range(len(wanted)), wanted))
-            unread = ~np.isfinite(values)
-            values[unread] = np.nan
-            for column in np.flatnonzero(unread.any(axis=0)).tolist():
+            for column in np.flatnonzero(np.isnan(values).any(axis=0)).tolist():
                 name, cells = table.names[positions[column]], table.column(positions[column])
                 if rows := self._respell(name, cells, values[:, column]):
                     texts[column] = rows
@@ -76,7 +77,7 @@ class ValueReader:
         for row, word in zip(rows, words, strict=True):
             if word in numbers:
                 number = numbers[word]
-                if number and number[1] in (unit, "") and math.isfinite(number[0]):
+                if number and number[1] in (unit, ""):
                     values[row] = number[0]
                 else:
                     unread.append(row)
@@ -98,20 +99,21 @@ class ValueReader:
         return [name in self.units for name in names]
 
     def blank_codes(self, names: Sequence[str], values: Floats, out: Parsed) -> None:
-        """Turn missing-value codes into NaN, and count them."""
-        if not (self._codes and values.size):
-            return
-        highest = max(self._codes)
-        suspect = values <= highest + _NEAR_CODE * abs(highest)
+        """Turn missing-value codes and infinities into NaN, and count them."""
+        highest = max(self._codes, default=-1e300)
+        suspect = (values <= highest + _NEAR_CODE * abs(highest)) | (values == math.inf)
         if not suspect.any():
             return
         for column in np.flatnonzero(suspect.any(axis=0)).tolist():
             readings = values[:, column]
-            for code in self._codes:
-                coded = self._coded(names[column], readings, code)
-                if count := int(coded.sum()):
-                    readings[coded] = np.nan
-                    out.blanked["missing_code", names[column]] += count
+            faults = [("not_a_number", np.isinf(readings))]
+            faults += [
+                ("missing_code", self._coded(names[column], readings, c)) for c in self._codes
+            ]
+            for reason, rows in faults:
+                if count := int(np.count_nonzero(rows)):
+                    readings[rows] = np.nan
+                    out.blanked[reason, names[column]] += count
 
     def _coded(self, name: str, readings: Floats, code: float) -> Flags:
         """Where the code stands for a missing value: until true readings have come close to it."""

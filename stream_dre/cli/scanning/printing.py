@@ -8,7 +8,7 @@ from stream_dre.cli.scanning.job import Record
 from stream_dre.monitor.times import iso_utc
 from stream_dre.readers.times import FIRST_EPOCH
 
-_NAMES_LISTED = 20
+_NAMES_LISTED = 64
 _ROWS_WITHIN_A_BURST = 20
 _REASONS = {
     "malformed": "malformed",

@@ -1,0 +1,80 @@
+import bz2
+import gzip
+import lzma
+from datetime import timedelta, timezone
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from stream_dre.readers import InputError, ReadOptions, read_file, read_table
+
+VALUES = np.random.default_rng(0).normal(size=(20_000, 2)).round(4)
+TIMES = 1.7e9 + np.arange(len(VALUES))
+FRAME = pd.DataFrame(
+    {"time": pd.to_datetime(TIMES, unit="s"), "a": VALUES[:, 0], "b": VALUES[:, 1]}
+)
+CSV = FRAME.to_csv().encode()
+ZONED = FRAME.assign(
+    time=FRAME.time.dt.tz_localize("UTC").dt.tz_convert(timezone(timedelta(hours=2)))
+)
+FILES = {
+    "csv": lambda: CSV,
+    "gzip": lambda: gzip.compress(CSV, 1),
+    "bzip2": lambda: bz2.compress(CSV),
+    "xz": lambda: lzma.compress(CSV, preset=0),
+    "newest first": lambda: FRAME[::-1].to_csv().encode(),
+    "json array": lambda: FRAME.to_json(orient="records", date_format="iso").encode(),
+    "json lines": lambda: FRAME.to_json(orient="records", date_format="iso", lines=True).encode(),
+    "parquet": lambda: FRAME.assign(note="x", raw=b"x", tags=[[1]] * len(FRAME)).to_parquet(),
+    "parquet with a zone": lambda: ZONED.set_index("time").to_parquet(row_group_size=3000),
+    "parquet of decimals": lambda: FRAME.assign(a=FRAME.a.astype(str).map(Decimal)).to_parquet(),
+    "parquet in gzip": lambda: gzip.compress(FRAME.to_parquet(), 1),
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_files_are_known_by_their_content(kind, tmp_path):
+    path = tmp_path / "data"
+    path.write_bytes(FILES[kind]())
+    batch = read_table(path)
+    assert batch.names == ("a", "b")
+    np.testing.assert_array_equal(batch.values, VALUES)
+    np.testing.assert_array_equal(batch.times, TIMES)
+
+
+def test_a_file_comes_in_pieces_with_its_progress(tmp_path):
+    path = tmp_path / "data.csv"
+    path.write_bytes(CSV)
+    reader = read_file(path)
+    progress = [reader.progress for _ in reader]
+    assert progress == sorted(progress) and 0 < progress[0] < 0.5 and progress[-1] == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "no rows of readings"),
+        (b"a,b\n", "no rows of readings"),
+        (b"time,state\n2024-01-01,ok\n", r"left out 'time' \(time\), 'state' \(text\)"),
+        (gzip.compress(CSV[:50_000])[:-900], "cut short"),
+        (b"BZh91AY&SY" + bytes(range(256)), "damaged"),
+        (b"PAR1\x15 and no more", "Parquet file cannot be read"),
+        (b"PK\x03\x04", "save the sheet as CSV"),
+        ("a,b\n1,2\n3,4\n".encode("utf-16-le"), "--encoding"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_unreadable_file_is_named_with_the_cause(content, message, tmp_path):
+    path = tmp_path / "data"
+    path.write_bytes(content)
+    with pytest.raises(InputError, match=f"data: .*{message}"):
+        read_table(path)
+
+
+def test_a_key_that_never_came_is_named(tmp_path):
+    path = tmp_path / "data"
+    path.write_text('{"flow": 1}\n')
+    with pytest.raises(InputError, match="no column 'flw'; did you mean 'flow'"):
+        read_table(path, ReadOptions(target="flw"))

@@ -1,0 +1,89 @@
+from datetime import datetime, timedelta
+
+import pytest
+
+from tests.readers.reading import Read, epoch
+
+MOMENT = epoch("2024-01-31 15:04:05")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2024-01-31T15:04:05",
+        "2024-01-31 15:04:05.000000000Z",
+        "2024-01-31T20:34:05+05:30",
+        "2024-01-31 16:04:05 +0100",
+        "2024-01-31 15:04:05 UTC",
+        "2024/01/31 15:04:05",
+        "31/01/2024 15:04:05",
+        "1/31/24 3:04:05 PM",
+        "31.01.2024 15.04.05",
+        "31.01.2024, 15:04:05,000",
+        "31-Jan-24 15:04:05",
+        "January 31, 2024 3:04:05 pm",
+        "Wed, 31 Jan 2024 15:04:05 GMT",
+        "Wed Jan 31 15:04:05 2024",
+        "20240131T150405Z",
+        "20240131150405",
+        "45322.6278356481",
+        "1706713445",
+        "1706713445000",
+        "1706713445000000",
+        "1706713445000000000",
+    ],
+)
+def test_spellings_of_one_moment(cell):
+    read = Read(f"timestamp;x\n{cell};0.5\n")
+    assert (read.times, read.columns) == ([MOMENT], {"x": [0.5]})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Date;Time;x\n31/01/2024;15.04.05;1\n",
+        "x;Time;Date\n1;15.04.05;31/01/2024\n",
+        "x;Time;Date\n1;3:04:05 PM;2024-01-31\n",
+        "Time, GMT+01:00;x\n2024-01-31 16:04:05;1\n",
+        "x;when\n1;2024-01-31 15:04:05\n",
+        "1706713445;1\n",
+    ],
+)
+def test_other_places_for_the_time(text):
+    assert Read(text).times == [MOMENT]
+
+
+def hourly(pattern, hours):
+    moments = [datetime(2013, 10, 2, 6) + timedelta(hours=hour) for hour in range(hours)]
+    text = "time,x\n" + "".join(f"{moment:{pattern}},0.5\n" for moment in moments)
+    return text, [epoch(moment.isoformat()) for moment in moments]
+
+
+@pytest.mark.parametrize("pattern", ["%m/%d/%y %I:%M:%S %p", "%d/%m/%Y %H:%M", "%d.%m.%y %H:%M"])
+def test_the_order_of_day_and_month_follows_from_the_next_day(pattern):
+    text, times = hourly(pattern, 30)
+    assert Read(text).times == times
+
+
+def test_one_day_that_reads_two_ways_is_not_guessed():
+    text, times = hourly("%m/%d/%Y %H:%M", 5)
+    read = Read(text)
+    assert (read.times, read.interpreter.doubtful_date) == ([None] * 5, "10/02/2013")
+    assert not read.rejected and not read.blanked
+    assert Read(text, date_order="mdy").times == times
+
+
+def test_a_live_stream_gains_times_once_the_order_is_plain():
+    text, times = hourly("%m/%d/%Y %H:%M", 30)
+    assert Read(text, step=5, whole=False).times == [None] * 18 + times[18:]
+
+
+def test_a_bad_time_is_counted_and_its_readings_kept():
+    read = Read("time,x\n2024-01-31 15:04:05,1\n2024-02-30 10:00:00,2\n,3\n1e30,4\n")
+    assert (read.times, read.columns) == ([MOMENT, None, None, None], {"x": [1, 2, 3, 4]})
+    assert read.blanked == {("bad_time", "time"): 2}
+
+
+def test_a_time_of_day_alone_gives_no_time_since_it_turns_back_at_midnight():
+    read = Read("time,x\n23:59:59,1\n00:00:00,2\n")
+    assert (read.times, read.columns) == (None, {"x": [1, 2]})
