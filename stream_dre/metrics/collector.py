@@ -64,6 +64,8 @@ class Collector:
                 f"monitors must be a Monitor or a mapping of names to them, "
                 f"not a {type(monitors).__name__}"
             )
+        for name, stream in streams.items() if isinstance(streams, Mapping) else ():
+            _tally(name, stream)
         self._streams = streams
         self._process = process or dict
         self._max_streams = max_streams
@@ -144,7 +146,7 @@ def _tally(name: Hashable, stream: Monitor | Tally) -> Tally:
     try:
         return stream.tally
     except AttributeError:
-        raise TypeError(f"{name!r} is a {type(stream).__name__}, not a Monitor") from None
+        raise ValueError(f"{name!r} is a {type(stream).__name__}, not a Monitor") from None
 
 
 def _trouble(entry: Entry, now: float) -> tuple[bool, bool, float]:
@@ -160,12 +162,7 @@ def _trouble(entry: Entry, now: float) -> tuple[bool, bool, float]:
 def _in_full(stream: Monitor | Tally, entry: Entry) -> list[detail.Sample]:
     samples = list(detail.counts(entry.tally))
     if isinstance(stream, Monitor):
-        try:
-            samples += list(detail.scores(stream, *entry.peaks))
-        except (RuntimeError, ValueError, LookupError, AttributeError):
-            # Another thread is in the middle of giving the stream a channel.
-            time.sleep(0.02)
-            samples += detail.scores(stream, *entry.peaks)
+        samples += detail.scores(stream, *entry.peaks)
     return samples
 
 

@@ -1,6 +1,7 @@
 """The estimator that the command, the sidecar and Spark all run."""
 
 import math
+import threading
 import time as wall
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -107,6 +108,7 @@ class Monitor(StreamEstimator, base.Transformer):
         self.timeline = Timeline()
         self._watched: tuple[Hashable, ...] = ()
         self._row = np.empty((1, 0))
+        self._growing = threading.Lock()
 
     @property
     def channels(self) -> tuple[Hashable, ...]:
@@ -207,8 +209,9 @@ class Monitor(StreamEstimator, base.Transformer):
         self.change_detector.accept()
 
     def status(self) -> dict[str, Any]:
-        """The counts, scores and model errors, as JSON values."""
-        return describe(self)
+        """The counts, scores and model errors, as JSON values. Any thread may ask."""
+        with self._growing:
+            return describe(self)
 
     def learn_one(self, x: dict[Any, Any]) -> None:
         self.update(x)
@@ -353,11 +356,12 @@ class Monitor(StreamEstimator, base.Transformer):
         named_cells = zip(self._index, cells.tolist(), strict=True)
         new = [name for name, value in named_cells if is_reading(value) and name not in taken]
         old_count = len(self._watched)
-        self._watched += tuple(sorted(new, key=_channel_order))
-        for estimator in (self.change_detector, self.outlier_detector, self.regressor):
-            if estimator is not None:
-                estimator._numbered = True
-                estimator._add_channels(range(old_count, len(self._watched)))
+        with self._growing:
+            self._watched += tuple(sorted(new, key=_channel_order))
+            for estimator in (self.change_detector, self.outlier_detector, self.regressor):
+                if estimator is not None:
+                    estimator._numbered = True
+                    estimator._add_channels(range(old_count, len(self._watched)))
         if self.sensor is not None:
             self.sensor.widen(len(self._watched))
         self._resize(self._width)

@@ -1,0 +1,354 @@
+# Written by `python -m grafana.source`.
+apiVersion: 1
+groups:
+- orgId: 1
+  name: stream-dre
+  folder: stream-dre
+  interval: 30s
+  rules:
+  - uid: StreamDreChange
+    title: StreamDreChange
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: stream-dre-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: (max_over_time(stream_dre_last_change_timestamp_seconds[5m]) > 0 > time()
+          - 3600 unless max_over_time(stream_dre_last_change_timestamp_seconds[5m])
+          <= max_over_time(stream_dre_last_change_timestamp_seconds[3600s] offset
+          5m)) or increase(stream_dre_changes_total[5m]) > 0
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+    noDataState: OK
+    execErrState: Error
+    for: 0s
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.stream }} has changed'
+      description: See on the stream's dashboard which channels moved, and inspect
+        that equipment. If the change was planned and the reference is fixed, accept
+        it as the new normal.
+  - uid: StreamDreOutlierBurst
+    title: StreamDreOutlierBurst
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: stream-dre-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: (max_over_time(stream_dre_last_burst_timestamp_seconds[5m]) > 0 > time()
+          - 3600 unless max_over_time(stream_dre_last_burst_timestamp_seconds[5m])
+          <= max_over_time(stream_dre_last_burst_timestamp_seconds[3600s] offset 5m))
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+    noDataState: OK
+    execErrState: Error
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.stream }} has a burst of outliers'
+      description: Read the stream's outlier events for the channels to blame, and
+        check those sensors and their wiring.
+  - uid: StreamDreSilent
+    title: StreamDreSilent
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: stream-dre-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: time() - stream_dre_silent_after_timestamp_seconds > 0
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+    noDataState: OK
+    execErrState: Error
+    for: 1m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.stream }} has stopped sending'
+      description: Check the sensor, its gateway and the broker. If the stream is
+        retired, delete it.
+  - uid: StreamDreRejectedInput
+    title: StreamDreRejectedInput
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: stream-dre-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: (max_over_time(stream_dre_last_rejection_timestamp_seconds[5m]) > 0
+          > time() - 3600 unless max_over_time(stream_dre_last_rejection_timestamp_seconds[5m])
+          <= max_over_time(stream_dre_last_rejection_timestamp_seconds[3600s] offset
+          5m)) or sum without (reason) (increase(stream_dre_rejected_total[5m])) >
+          0
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+    noDataState: OK
+    execErrState: Error
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: Input for {{ $labels.stream }} is being rejected
+      description: Find the reason in stream_dre_rejected_total, then correct the
+        sender's format or clock.
+  - uid: StreamDreRefusedInput
+    title: StreamDreRefusedInput
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: stream-dre-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: increase(stream_dre_refused_total[5m]) > 0
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+    noDataState: OK
+    execErrState: Error
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.instance }} refuses input: {{ $labels.reason }}'
+      description: Read the sidecar's log for the cause, then correct the sender or
+        raise the limit.
+  - uid: StreamDreModelDegrading
+    title: StreamDreModelDegrading
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: stream-dre-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: (max_over_time(stream_dre_last_degraded_timestamp_seconds[5m]) > 0 >
+          time() - 3600 unless max_over_time(stream_dre_last_degraded_timestamp_seconds[5m])
+          <= max_over_time(stream_dre_last_degraded_timestamp_seconds[3600s] offset
+          5m))
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+    noDataState: OK
+    execErrState: Error
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: The model of {{ $labels.stream }} has twice its usual error
+      description: Do not rely on its predictions for now. Check the labels, and see
+        on the stream's dashboard whether the inputs or the relation moved.
+  - uid: StreamDreDown
+    title: StreamDreDown
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: stream-dre-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: up{job=~"stream.dre.*"} == 0 or (up == 0 and on (job, instance) max_over_time(stream_dre_streams[1d]))
+          or on () absent(stream_dre_streams)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+    noDataState: OK
+    execErrState: Error
+    for: 1m
+    labels:
+      severity: critical
+    annotations:
+      summary: The sidecar cannot be scraped, so nothing is being watched
+      description: Read its log for why it stopped, and start it again on the same
+        state folder.
+  - uid: StreamDreStorageFailing
+    title: StreamDreStorageFailing
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: stream-dre-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: stream_dre_storage_failing == 1
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+    noDataState: OK
+    execErrState: Error
+    for: 0s
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.instance }} cannot write its state'
+      description: Free space on the state folder's disk, or make it writable again.
+  - uid: StreamDreBrokerLost
+    title: StreamDreBrokerLost
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: stream-dre-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: stream_dre_mqtt_connected == 0
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+    noDataState: OK
+    execErrState: Error
+    for: 1m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.instance }} has lost its MQTT broker'
+      description: Check the broker, and read the sidecar's log for refused credentials
+        or certificates.

@@ -1,0 +1,1 @@
+"""The code from which the dashboards and alert rules are written."""

@@ -1,0 +1,123 @@
+"""From a sensor on MQTT to a page, through mosquitto, the sidecar, Prometheus and Alertmanager."""
+
+import contextlib
+import math
+import shutil
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from stream_dre import Monitor, metrics
+from tests.grafana import servers
+from tests.grafana.files import DASHBOARDS, queries
+from tests.sidecar.harness import Broker, Served, readings, wait_until
+
+pytestmark = [pytest.mark.servers, pytest.mark.xdist_group("stack")]
+
+PUMP = "plant/pump"
+HEALTHY_ROWS = 1200
+
+
+def pump_rows():
+    rows = readings(HEALTHY_ROWS + 100, step_at=HEALTHY_ROWS)
+    return [row | {"lab": row["flow"] - row["level"] + math.sin(row["time"]) / 9} for row in rows]
+
+
+def fleet_in_trouble(fleet):
+    """Streams in a user's own process, of which only one is exported in full."""
+    rng = np.random.default_rng(0)
+    names = ("changed", "also changed", "silent", "spiking", "failing")
+    new = {name: Monitor(target=1 if name == "failing" else None) for name in names}
+    for name in names[:2]:
+        new[name].update_many(rng.normal(size=1100) + 5 * (np.arange(1100) > 1000))
+    new["silent"].update(1.0, now=time.time() - 400)
+    spikes = rng.normal(size=1100)
+    spikes[1000::8] = 10 * (-2.0) ** np.arange(13)
+    new["spiking"].update_many(spikes)
+    table = rng.normal(size=(1000, 2))
+    table[:, 1] = table[:, 0] + table[:, 1] * np.where(np.arange(1000) < 700, 0.1, 2)
+    new["failing"].update_many(table)
+    fleet.update(new)
+
+
+@pytest.fixture(scope="module")
+def stack(program, tmp_path_factory):
+    folder, fleet = tmp_path_factory.mktemp("stack"), {}
+    manager_program = shutil.which("alertmanager") or program("prometheus-alertmanager")
+    with contextlib.ExitStack() as running:
+        start = running.enter_context
+        broker = start(Broker(program("mosquitto"), folder))
+        sidecar = start(Served("--mqtt", broker.url, "--topic", "plant/#", "--target", "lab"))
+        own = start(metrics.serve(fleet, port=0, max_streams=1))
+        running.callback(own.shutdown)
+        webhook, pages = start(servers.pager())
+        manager = start(servers.alertmanager(manager_program, folder, webhook))
+        targets = [sidecar.url.removeprefix("http://"), f"127.0.0.1:{own.server_port}"]
+        address = start(servers.prometheus(program("prometheus"), folder, targets, manager))
+
+        wait_until(lambda: sidecar.metric("mqtt_connected"))
+        rows = pump_rows()
+        broker.publish((PUMP, row) for row in rows[:HEALTHY_ROWS])
+        all_seen = f"min_over_time(stream_dre_samples_total[3s]) == {HEALTHY_ROWS}"
+        wait_until(lambda: servers.query(address, all_seen))
+        while_healthy = servers.query(address, "ALERTS{stream!=''}")
+
+        broker.publish((PUMP, row) for row in [*rows[HEALTHY_ROWS:], "{broken"])
+        sidecar.request("POST", "/v1/streams", b"{broken\n")
+        fleet_in_trouble(fleet)
+        yield SimpleNamespace(
+            sidecar=sidecar, prometheus=address, pages=pages, while_healthy=while_healthy
+        )
+
+
+def paged(stack, name, stream=None):
+    def find():
+        labels = {"alertname": name} | ({"stream": stream} if stream else {})
+        return [page for page in stack.pages if labels.items() <= page["labels"].items()]
+
+    return wait_until(find)[0]
+
+
+def test_an_injected_fault_arrives_as_an_alert(stack):
+    assert stack.while_healthy == []
+    page = paged(stack, "StreamDreChange", PUMP)
+    assert (page["status"], page["labels"]["severity"]) == ("firing", "critical")
+    assert page["annotations"]["summary"] == f"{PUMP} has changed"
+
+
+def test_bad_input_arrives_as_an_alert(stack):
+    assert paged(stack, "StreamDreRejectedInput", PUMP)
+    assert paged(stack, "StreamDreRefusedInput")
+
+
+def test_streams_that_are_new_and_not_exported_in_full_lose_no_alert(stack):
+    assert paged(stack, "StreamDreChange", "changed")
+    assert paged(stack, "StreamDreChange", "also changed")
+    assert paged(stack, "StreamDreOutlierBurst", "spiking")
+    assert paged(stack, "StreamDreModelDegrading", "failing")
+    (silent,) = servers.query(stack.prometheus, 'ALERTS{alertname="StreamDreSilent"}')
+    assert silent["metric"]["stream"] == "silent"
+
+
+@pytest.mark.parametrize("path", DASHBOARDS, ids=lambda path: path.stem)
+def test_every_panel_has_data(stack, path):
+    paged(stack, "StreamDreChange", PUMP)
+    paged(stack, "StreamDreModelDegrading", "failing")
+    # Without its fallback to zero, a wrong query cannot pass.
+    fill = {"$stream": PUMP, "$__rate_interval": "1m", "$__range": "1h", " or vector(0)": ""}
+    for title, expr in queries(path):
+        for variable, value in fill.items():
+            expr = expr.replace(variable, value)
+        assert servers.query(stack.prometheus, expr, over_time=True), title
+        values = [float(series["value"][1]) for series in servers.query(stack.prometheus, expr)]
+        assert values and np.isfinite(values).all(), title
+
+
+def test_a_dead_sidecar_is_noticed(stack):
+    down = 'ALERTS{alertname="StreamDreDown",instance!=""}'
+    assert not servers.query(stack.prometheus, down)
+    stack.sidecar.kill()
+    (alert,) = wait_until(lambda: servers.query(stack.prometheus, down))
+    assert alert["metric"]["instance"] in stack.sidecar.url

@@ -1,0 +1,203 @@
+import math
+import os
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from stream_dre import Monitor
+from stream_dre.metrics import Collector
+from tests.metrics.scraping import scrape
+from tests.monitor.streams import NAMES, START, stepped
+from tests.spark import session
+
+if os.environ.get("CI") != "true":
+    pytest.importorskip("pyspark")
+
+from pyspark.errors import StreamingQueryException
+from pyspark.sql import functions as sql
+
+from stream_dre.spark import totals, watch
+
+pytestmark = [pytest.mark.spark, pytest.mark.xdist_group("spark")]
+
+SCHEMA = "pump string, at timestamp, flow double, pressure double, temperature double"
+ROWS = 2600
+
+
+@pytest.fixture(scope="module")
+def spark(program, tmp_path_factory):
+    program("java")
+    engine = session.start(
+        tmp_path_factory.mktemp("spark"),
+        **{
+            "spark.sql.session.timeZone": "America/New_York",
+            "spark.sql.execution.arrow.maxRecordsPerBatch": 700,
+            "spark.sql.adaptive.enabled": "false",
+            # A test is over before the JVM's second compiler would pay off.
+            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+        },
+    )
+    yield engine
+    engine.stop()
+
+
+@pytest.fixture(scope="module")
+def fleet():
+    frames = []
+    for number in range(6):
+        values, times = stepped(ROWS, step_at=2000 + 90 * number, seed=number)
+        at = pd.to_datetime(times + 0.25, unit="s", utc=True).as_unit("us")
+        frames.append(pd.DataFrame(values, columns=NAMES).assign(pump=f"p{number}", at=at))
+    return pd.concat(frames)
+
+
+def bad_rows(fleet):
+    """A key with a wild clock, no readings and absurd ones, and rows with no key or no time."""
+    bad = fleet[fleet["pump"] == "p0"].iloc[:10].assign(pump="bad")
+    bad.loc[0, "at"] = pd.Timestamp("2200-01-01", tz="UTC")
+    bad.loc[1, "at"] = pd.NaT
+    bad.loc[2, "pump"] = None
+    bad.loc[3, list(NAMES)] = np.nan
+    bad.loc[4, list(NAMES)] = np.inf, 1e308, 1e12
+    return pd.concat([bad, bad.loc[[5]]])
+
+
+def in_one_process(fleet, **settings):
+    found = []
+    for pump, rows in fleet.groupby("pump"):
+        report = Monitor(**settings).update_many(rows[list(NAMES)], times=rows["at"])
+        found += [
+            (pump, e.row, e.kind, e.time, e.started_row, e.started_time, e.channels, e.score)
+            for e in report.events
+        ]
+    assert sum(event[2] == "change" for event in found) >= fleet["pump"].nunique()
+    return sorted(found)
+
+
+def collect(events):
+    times = {name: sql.col(name).cast("double") for name in ("time", "started_time")}
+    return sorted(
+        (e.stream, e.row, e.event, e.time, e.started_row, e.started_time, (*e.channels,), e.score)
+        for e in events.withColumns(times).collect()
+    )
+
+
+def drop_file(folder, rows):
+    (folder / "in").mkdir(exist_ok=True)
+    shuffled = rows.sample(frac=1, random_state=0)
+    shuffled.to_parquet(folder / "in" / f"{time.time_ns()}.parquet", index=False)
+
+
+def start_query(spark, folder, **options):
+    rows = spark.readStream.schema(SCHEMA).parquet(str(folder / "in"))
+    writer = watch(rows, "pump", "at", **options).writeStream.trigger(availableNow=True)
+    writer = writer.option("checkpointLocation", str(folder / "state"))
+    return writer.format("parquet").start(str(folder / "out"))
+
+
+def run_query(spark, folder, **options):
+    query = start_query(spark, folder, **options)
+    assert query.awaitTermination(240)
+    return query
+
+
+def test_a_backfill_gives_a_single_processs_events(spark, fleet, tmp_path):
+    drop_file(tmp_path, pd.concat([fleet, bad_rows(fleet)]))
+    found = watch(spark.read.parquet(str(tmp_path / "in")), "pump", "at", summaries=True)
+    found = found.withColumn("partition", sql.spark_partition_id()).cache()
+    assert collect(found.where("event != 'summary'")) == in_one_process(fleet)
+
+    summaries = found.where("event = 'summary'").collect()
+    assert len({summary.partition for summary in summaries}) == 2
+    counts = {s.stream: {name: n for name, n in s.counts.items() if n} for s in summaries}
+    assert counts["bad"] == {"samples": 7, "malformed": 1, "no_reading": 1, "duplicate": 1}
+    assert counts[None] == {"malformed": 1}
+    assert counts["p3"]["samples"] == ROWS
+
+
+def test_a_restarted_query_neither_loses_nor_repeats_an_event(spark, fleet, tmp_path):
+    collector = Collector(totals(spark))
+    drop_file(tmp_path, pd.concat([fleet[fleet.index < 2095], bad_rows(fleet)]))
+    run_query(spark, tmp_path, name="plant")
+
+    # A crash between a batch's output and its commit makes Spark run that batch again.
+    drop_file(tmp_path, fleet[(fleet.index >= 2090) & (fleet.index < 2300)])
+    query = run_query(spark, tmp_path, name="plant")
+    redone = next(p.batchId for p in query.recentProgress if p.numInputRows)
+    lost = {"state/commits": redone, "state/offsets": redone + 1, "out/_spark_metadata": redone + 1}
+    for log, first_lost in lost.items():
+        for batch in range(first_lost, query.lastProgress.batchId + 1):
+            for path in (tmp_path / log).glob(f"*{batch}*"):
+                path.unlink()
+    drop_file(tmp_path, fleet[fleet.index >= 2300])
+    run_query(spark, tmp_path, name="plant")
+
+    sent = pd.concat([fleet[fleet.index < 2095], fleet[fleet.index >= 2090]])
+    expected = in_one_process(sent)
+    assert collect(spark.read.parquet(str(tmp_path / "out"))) == expected
+
+    deadline = time.monotonic() + 60
+    while (found := scrape(collector)).get(("samples_total", "plant")) != 6 * ROWS + 7:
+        assert time.monotonic() < deadline, found
+        time.sleep(0.1)
+    assert found["changes_total", "plant"] == sum(event[2] == "change" for event in expected)
+    assert found["rejected_total", "plant", "duplicate"] == 6 * 5 + 1
+    assert found["fleet_rejected_total", "malformed"] == 2
+    assert found["last_change_timestamp_seconds", "plant"] > 0
+
+    drop_file(tmp_path, fleet.iloc[-1:])
+    with pytest.raises(StreamingQueryException, match="'p5'.*interval was 100000 and is now 5000"):
+        run_query(spark, tmp_path, false_alarm_interval=5000)
+
+
+def test_an_idle_key_expires(spark, fleet, tmp_path):
+    first = fleet[(fleet.index < 5) & (fleet["pump"] < "p2")]
+    drop_file(tmp_path, first)
+    query = run_query(spark, tmp_path, expire_after=1)
+    assert query.lastProgress.stateOperators[0].numRowsTotal == 2
+    time.sleep(1.1)
+    drop_file(tmp_path, first[first["pump"] == "p0"])
+    query = run_query(spark, tmp_path, expire_after=1)
+    assert query.lastProgress.stateOperators[0].numRowsTotal == 1
+
+
+@pytest.mark.parametrize(
+    ("at", "expected"),
+    [
+        ("1700000000000 + id * 1000", 1000 * (START + 2000)),
+        (
+            "timestamp_ntz '2024-03-10 02:00:00' + make_dt_interval(0, 0, 0, id)",
+            "2024-03-10 02:33:20",
+        ),
+        ("concat(cast(timestamp_seconds(1700000000 + id) as string), 'Z')", "2023-11-14 17:46:40"),
+    ],
+)
+def test_other_types_of_time_key_and_reading(spark, at, expected):
+    text = "cast(if(id = 2000, 1000, sin(id * id)) as string)"
+    rows = spark.range(2001).selectExpr(
+        "7 as unit", f"{at} as at", f"if(id = 5, 'n/a', {text}) as `a.b`", "sin(id * id) as lab"
+    )
+    found = watch(rows, "unit", "at", channels=["a.b"], target="lab", expire_after=math.inf)
+    if not isinstance(expected, float):
+        in_utc = sql.to_utc_timestamp("time", "America/New_York") if "Z" in at else sql.col("time")
+        found = found.withColumn("time", in_utc.cast("string"))
+    (event,) = found.where("row = 2000 and event = 'outlier'").collect()
+    assert (event.stream, event.time, event.channels) == ("7", expected, ["a.b"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"key": "pmup"}, "no column 'pmup'"),
+        ({"channels": ["at"]}, "not numbers"),
+        ({"channels": []}, "no numeric column"),
+        ({"target": "lab"}, "no column 'lab'"),
+        ({"method": "adwin"}, "method"),
+        ({"expire_after": 0}, "expire_after"),
+    ],
+)
+def test_a_wrong_argument_is_named_before_anything_runs(spark, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        watch(spark.createDataFrame([], SCHEMA), **{"key": "pump", "time": "at"} | arguments)
