@@ -67,6 +67,8 @@ def _from_file(path: Path) -> dict[str, Any]:
             raise unknown_setting(str(path), key, [*SETTINGS, "streams"])
         if key == "stream" and isinstance(value, dict):
             raise ValueError(f"{path}: tables of streams are called [streams.NAME]")
+        if key != "streams" and isinstance(value, dict):
+            raise ValueError(f"{path}: {key} is not a table; only [streams.NAME] are")
     return table
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from stream_dre.readers import MAX_LINE_BYTES, InputError, LineReader
+from stream_dre.sidecar.admission import BAD_NAME, is_stream_name
 from stream_dre.sidecar.engine import Engine
 from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.record import Record
@@ -29,6 +30,8 @@ class _Lines(Source):
         super().__init__(engine)
         self._title = title
         self._stream = engine.settings.stream or default_stream
+        if not is_stream_name(self._stream):
+            raise ValueError(f"stream {self._stream!r}: {BAD_NAME}")
         self._begin()
 
     def _begin(self) -> None:
