@@ -1,11 +1,14 @@
 """The Gaussian basis that every batch method is built on: scaling, centres and widths."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_dre._stream import Floats
+
+Rows = NDArray[Any]
 
 CHUNK_ROWS = 2048
 SCALING_ROWS = 20_000
@@ -13,11 +16,11 @@ SCALING_ROWS = 20_000
 WIDTH_FACTORS = 2.0 ** np.array([2, 1, 0, -0.5, -1, -1.5, -2, -3, -4])
 
 
-def chunks(rows: Floats, size: int = CHUNK_ROWS) -> Iterator[Floats]:
+def chunks(rows: Rows, size: int = CHUNK_ROWS) -> Iterator[Rows]:
     return (rows[start : start + size] for start in range(0, len(rows), size))
 
 
-def subsample(rows: Floats, most: int, rng: np.random.Generator) -> Floats:
+def subsample(rows: Rows, most: int, rng: np.random.Generator) -> Rows:
     """At most `most` of the rows, in their order."""
     return rows if len(rows) <= most else rows[np.sort(rng.choice(len(rows), most, replace=False))]
 
@@ -46,10 +49,15 @@ class Scaling(NamedTuple):
         return np.clip(rows - self.centre, -self.reach, self.reach) / self.unit
 
 
-def whitening(rows: Floats, floor: float = 1e-6) -> Floats:
+def inverse_root(matrix: Floats, floor: float) -> Floats:
+    values, axes = np.linalg.eigh(matrix)
+    return axes / np.sqrt(np.maximum(values, 0) + floor) @ axes.T
+
+
+def whitening(rows: Floats, floor: float) -> Floats:
     """The symmetric matrix that decorrelates scaled rows. `floor` is added to each variance."""
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(rows, rowvar=False)))
-    return axes / np.sqrt(np.maximum(variances, 0) + floor) @ axes.T
+    # Clipped, or one spike would squeeze its direction to nothing.
+    return inverse_root(np.atleast_2d(np.cov(rows.clip(-8, 8), rowvar=False)), floor)
 
 
 def squared_distances(rows: Floats, centres: Floats) -> Floats:
@@ -64,6 +72,18 @@ def gaussian(distances: Floats, width: float) -> Floats:
     exponent = distances * (-0.5 / width**2)
     # Products of values below this would be subnormal, which processors handle very slowly.
     return np.exp(np.maximum(exponent, -150, out=exponent), out=exponent)
+
+
+def point_gradients(
+    pulls: Floats, points: Floats, centres: Floats, width: float
+) -> tuple[Floats, Floats]:
+    """The gradient of a function of the kernel values, in the points and in the centres.
+
+    `pulls` holds the function's slope in the log of each kernel value.
+    """
+    by_points = pulls @ centres - pulls.sum(axis=1)[:, None] * points
+    by_centres = pulls.T @ points - pulls.sum(axis=0)[:, None] * centres
+    return by_points / width**2, by_centres / width**2
 
 
 def median_distance(rows: Floats) -> float:

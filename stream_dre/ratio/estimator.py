@@ -77,6 +77,26 @@ class Estimator:
         return align(name, read_table(name, X), "the fitted data", self.n_features_in_, self._names)
 
 
+class Transformer(Estimator):
+    """An estimator that maps rows to new columns."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        raise NotImplementedError
+
+    def transform(self, X: Any) -> Floats:
+        raise NotImplementedError
+
+    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+        return self.fit(X, y).transform(X)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import TransformerTags
+
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags = TransformerTags()
+        return tags
+
+
 class RatioEstimator(Estimator):
     """An estimate of p_numerator(x) / p_denominator(x).
 

@@ -1,14 +1,17 @@
 """Input checks shared by the batch tools."""
 
 from collections.abc import Hashable, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_dre._stream import Floats, check_number
 
 Names = tuple[Hashable, ...] | None
 
+MAX_CLASSES = 200
 LARGEST_VALUE = 1e150  # beyond this, squares overflow
 
 
@@ -88,6 +91,43 @@ def read_samples(
     )
     aligned = align(second_name, second, first_name, first.rows.shape[1], first.names)
     return first.rows, aligned, first.names or second.names
+
+
+def read_labels(name: str, data: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The sorted classes of one column of labels, and each row's position among them."""
+    labels = np.asarray(data)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim != 1 or not len(labels):
+        raise ValueError(f"{name} must be one label a row, not of shape {labels.shape}")
+    absent = ("None", "nan", "<NA>", "NaT", "inf", "-inf")
+    if labels.dtype.kind in "fO":
+        for label in set(labels.tolist()):
+            if not isinstance(label, str) and str(label) in absent:
+                raise ValueError(f"{name} has a missing or infinite label: {label}")
+    try:
+        classes, codes = np.unique(labels, return_inverse=True)
+    except TypeError:
+        raise ValueError(f"{name} mixes labels of different types") from None
+    check_limit(name, len(classes), MAX_CLASSES, "distinct labels")
+    return classes, codes
+
+
+def holds_labels(data: Any) -> bool:
+    """Whether a column names classes: text, booleans, categories, or a few whole numbers."""
+    if str(getattr(data, "dtype", "")) == "category":
+        return True
+    values = np.asarray(data, dtype=None if hasattr(data, "dtype") else object)
+    if values.ndim not in (1, 2) or not values.size or values.size != len(values):
+        return False
+    if values.dtype.kind == "O":
+        if any(isinstance(value, str) for value in values.flat):
+            return True
+        if not all(isinstance(value, Integral) for value in values.flat):
+            return False
+    return values.dtype.kind in "bUS" or (
+        values.dtype.kind in "iuO" and len(np.unique(values)) <= 10
+    )
 
 
 def check_paired(**tables: Any) -> None:

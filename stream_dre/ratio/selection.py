@@ -1,6 +1,7 @@
 """Model selection: held-out rows, and the loss by which a candidate is judged on them."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,14 @@ def folds(rng: np.random.Generator, *lengths: int, count: int = 5) -> Iterator[l
     count = min(count, *lengths)
     labels = [rng.permutation(length) % count for length in lengths]
     return ([label == fold for label in labels] for fold in range(count))
+
+
+def grow(sizes: Sequence[int], risk: Callable[[int], float]) -> int:
+    """The last of the sizes before the risk stops falling."""
+    for size, larger in itertools.pairwise(sizes):
+        if risk(larger) >= risk(size):
+            return size
+    return sizes[-1]
 
 
 def left_out(scores: Floats, slopes: Floats, curvatures: Floats, leverages: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The three optimisations behind the batch methods: least squares, likelihood, and any loss."""
+"""The optimisations behind the batch methods: least squares, likelihood, and any smooth loss."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -35,6 +35,16 @@ def solve_ridge(matrix: Floats, vector: Floats, ridge: float) -> Floats:
     return np.linalg.solve(matrix + ridge * np.eye(len(matrix)), vector)
 
 
+def solve_nonnegative(matrix: Floats, vector: Floats, ridge: float) -> Floats:
+    """The minimum of the quadratic that `solve_ridge` minimises, with no entry below 0."""
+    from scipy.linalg import solve_triangular
+    from scipy.optimize import nnls
+
+    lower = np.linalg.cholesky(matrix + ridge * np.eye(len(matrix)))
+    target = solve_triangular(lower, vector, lower=True, check_finite=False)
+    return nnls(lower.T, target, maxiter=30 * len(vector))[0]
+
+
 def maximise_likelihood(
     numerator: Design, masses: Floats, floor: float, start: Floats | None = None
 ) -> Floats:
@@ -44,9 +54,6 @@ def maximise_likelihood(
     Where the denominator never goes, a kernel has no mass and its coefficient no bound. So a
     kernel is charged a mass of at least `floor`, and what it does not use goes to the constant.
     """
-    from scipy.linalg import solve_triangular
-    from scipy.optimize import nnls
-
     # In terms of shares = prices * coefficients this is the likelihood of a mixture. Adding their
     # sum to the loss makes it 1 at the optimum, which leaves only the bounds.
     prices = np.maximum(masses, floor)
@@ -58,10 +65,7 @@ def maximise_likelihood(
         pull, hessian = numerator.moments(1 / fitted)
         pull, hessian = pull / prices, hessian / np.outer(prices, prices)
         hessian[np.diag_indices_from(hessian)] *= 1 + 1e-9
-        hessian[np.diag_indices_from(hessian)] += 1e-9
-        lower = np.linalg.cholesky(hessian)
-        target = solve_triangular(lower, hessian @ shares + pull - 1, lower=True)
-        step = nnls(lower.T, target, maxiter=30 * len(shares))[0] - shares
+        step = solve_nonnegative(hessian, hessian @ shares + pull - 1, 1e-9) - shares
         gain = (pull - 1) @ step
         if gain < 1e-7:
             break

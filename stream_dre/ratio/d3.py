@@ -1,0 +1,122 @@
+"""Direct density-ratio estimation with dimensionality reduction, or D³."""
+
+import copy
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from stream_dre._stream import Floats, check_choice, check_number
+from stream_dre.ratio.basis import chunks, subsample, whitening
+from stream_dre.ratio.estimator import RatioEstimator
+from stream_dre.ratio.inputs import check_limit
+from stream_dre.ratio.local_fisher import local_fisher_axes
+from stream_dre.ratio.rotations import TURNS
+from stream_dre.ratio.selection import folds
+from stream_dre.ratio.subspace_search import ProjectedDivergence
+from stream_dre.ratio.ulsif import ULSIF
+
+MAX_COLUMNS = 512
+SEARCH_ROWS = 2000
+
+
+class D3(RatioEstimator):
+    """Finds the subspace in which two samples differ, and estimates the ratio within it.
+
+    `search` is "lfda" (local Fisher analysis, in closed form), or a way of climbing to the
+    largest Pearson divergence: "gradient", "natural_gradient", "givens" or "subspace_rotation".
+    Held-out rows choose the number of `dimensions` by default. `estimator`, by default `ULSIF()`,
+    is fitted to all the projected rows; the search sees 2,000 a sample, of up to 512 columns.
+
+    `components_` has a row for each direction, in the data's units. `shares_` says how much of
+    each column lies in the subspace, scaled to sum to 1.
+
+    >>> rng = np.random.default_rng(0)
+    >>> new, old = rng.normal(size=(2, 500, 10))
+    >>> new[:, 3] *= 0.4
+    >>> model = D3().fit(numerator=new, denominator=old)
+    >>> model.dimensions_, int(model.shares_.argmax())
+    (1, 3)
+    """
+
+    _least_rows = 6
+
+    def __init__(
+        self,
+        *,
+        search: str = "subspace_rotation",
+        dimensions: int | None = None,
+        estimator: RatioEstimator | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.search = search
+        self.dimensions = dimensions
+        self.estimator = estimator
+        self.random_state = random_state
+
+    @property
+    def mixing(self) -> float:
+        return getattr(self.estimator, "mixing", 0.0)
+
+    def transform(self, X: Any) -> Floats:
+        """The rows' coordinates in the subspace."""
+        return self._project(self._read(X))
+
+    def _project(self, rows: Floats) -> Floats:
+        return np.concatenate([self.scaling_(chunk) @ self._axes.T for chunk in chunks(rows)])
+
+    def _ratio(self, rows: Floats) -> Floats:
+        return self.estimator_.ratio(self._project(rows))
+
+    def _fit(self, numerator: Floats, denominator: Floats, rng: np.random.Generator) -> None:
+        check_choice("search", self.search, ["lfda", *TURNS])
+        check_limit("D3", numerator.shape[1], MAX_COLUMNS, "columns")
+        if self.dimensions is not None:
+            check_number("dimensions", self.dimensions, 1, numerator.shape[1], whole=True)
+        top, bottom = (
+            self.scaling_(subsample(rows, SEARCH_ROWS, rng)) for rows in (numerator, denominator)
+        )
+        pooled = np.concatenate([top, bottom])
+        # With few rows a column, the directions of least variance are mostly noise.
+        sphere = whitening(pooled, pooled.shape[1] / len(pooled))
+        top, bottom = top @ sphere, bottom @ sphere
+        self.dimensions_ = self.dimensions or self._choose_dimensions(top, bottom, rng)
+        frames = self._frames(ProjectedDivergence(top, bottom, rng))
+        frame = next(itertools.islice(frames, self.dimensions_ - 1, None))
+        self._axes = frame @ sphere
+        self.components_ = self._axes / self.scaling_.unit
+        self.shares_ = _shares(pooled.clip(-8, 8), self._axes)
+        self.estimator_ = copy.deepcopy(self.estimator) or ULSIF(random_state=self.random_state)
+        self.estimator_.fit(self._project(numerator), self._project(denominator))
+
+    def _frames(self, divergence: ProjectedDivergence) -> Iterator[Floats]:
+        if self.search != "lfda":
+            return divergence.frames(self.search)
+        axes = local_fisher_axes(divergence.top, divergence.bottom)
+        return (axes[:size] for size in range(1, len(axes) + 1))
+
+    def _choose_dimensions(self, top: Floats, bottom: Floats, rng: np.random.Generator) -> int:
+        """Add dimensions while each lowers the held-out loss by more than its standard error."""
+        top_held, bottom_held = next(folds(rng, len(top), len(bottom), count=3))
+        divergence = ProjectedDivergence(top[~top_held], bottom[~bottom_held], rng)
+        best: list[Floats] = []
+        for frame in self._frames(divergence):
+            model = divergence.tune(frame)
+            losses = [
+                (model.ratio(top[top_held] @ frame.T) - 2) ** 2,
+                model.ratio(bottom[bottom_held] @ frame.T) ** 2,
+            ]
+            gains = [old - new for old, new in zip(best, losses, strict=False)]
+            error = np.sqrt(sum(gain.var() / len(gain) for gain in gains))
+            if best and sum(gain.mean() for gain in gains) <= error:
+                return len(frame) - 1
+            best = losses
+        return top.shape[1]
+
+
+def _shares(rows: Floats, axes: Floats) -> Floats:
+    """Not the axes' own weights: those also favour a column that only cancels another's noise."""
+    rows = rows - rows.mean(axis=0)
+    explained = np.sum((np.linalg.qr(rows @ axes.T)[0].T @ rows) ** 2, axis=0) + 1e-12
+    return explained / explained.sum()

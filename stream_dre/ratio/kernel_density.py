@@ -1,0 +1,68 @@
+"""The naive baseline: estimate both densities, then divide."""
+
+from typing import Any
+
+import numpy as np
+
+from stream_dre._stream import Floats
+from stream_dre.ratio.basis import chunks, gaussian, median_distance, squared_distances, subsample
+from stream_dre.ratio.estimator import RatioEstimator
+from stream_dre.ratio.inputs import candidates, check_limit
+from stream_dre.ratio.log_model import bounded_exp
+
+MAX_ROWS = 100_000
+
+
+class KernelDensityRatio(RatioEstimator):
+    """The quotient of two Gaussian kernel density estimates, of at most 100,000 rows each.
+
+    Each takes the width with the best leave-one-out likelihood: see `widths_`. Dividing magnifies
+    their errors, so beyond a few columns the direct methods do better.
+
+    >>> rng = np.random.default_rng(0)
+    >>> new, old = rng.normal(0, 0.5, 1000), rng.normal(0, 1, 1000)
+    >>> KernelDensityRatio().fit(numerator=new, denominator=old).ratio([0.0, 2.0]).round()
+    array([2., 0.])
+    """
+
+    def __init__(
+        self, *, width: Any = None, standardize: bool = True, random_state: Any = 0
+    ) -> None:
+        self.width = width
+        self.standardize = standardize
+        self.random_state = random_state
+
+    def _fit(self, numerator: Floats, denominator: Floats, rng: np.random.Generator) -> None:
+        longest = max(len(numerator), len(denominator))
+        check_limit("KernelDensityRatio", longest, MAX_ROWS, "rows a sample")
+        self._samples = self.scaling_(numerator), self.scaling_(denominator)
+        self.widths_ = tuple(self._choose_width(sample, rng) for sample in self._samples)
+
+    def _choose_width(self, sample: Floats, rng: np.random.Generator) -> float:
+        if len(sample) > 2000 and self.width is None:
+            # The best width shrinks at a known rate as rows are added.
+            shrink = (2000 / len(sample)) ** (1 / (sample.shape[1] + 4))
+            return shrink * self._choose_width(subsample(sample, 2000, rng), rng)
+        default = median_distance(sample) * 2 ** np.arange(0, -6, -1 / 3)
+        widths = candidates("width", self.width, default)
+        held = subsample(np.arange(len(sample)), min(500, 2_000_000 // len(sample)), rng)
+        distances = squared_distances(sample[held], sample)
+        distances[np.arange(len(held)), held] = np.inf
+        logs = np.array([_log_density(distances, width, sample.shape[1]) for width in widths])
+        # A stray row has no likelihood under any sensible width, and must not set it.
+        logs = np.maximum(logs, np.median(logs[0]) - 20 - 2 * sample.shape[1])
+        return float(widths[logs.mean(axis=1).argmax()])
+
+    def _ratio(self, rows: Floats) -> Floats:
+        logs = []
+        for sample, width in zip(self._samples, self.widths_, strict=True):
+            parts = chunks(self.scaling_(rows), 1 + 500_000 // len(sample))
+            distances = (squared_distances(part, sample) for part in parts)
+            logs.append(np.concatenate([_log_density(d, width, rows.shape[1]) for d in distances]))
+        return bounded_exp(logs[0] - logs[1])
+
+
+def _log_density(distances: Floats, width: float, columns: int) -> Floats:
+    nearest = distances.min(axis=1)
+    rest = np.log(gaussian(distances - nearest[:, None], width).mean(axis=1))
+    return rest - nearest / (2 * width**2) - columns * np.log(width)

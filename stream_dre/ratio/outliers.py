@@ -1,0 +1,39 @@
+"""Inlier-based outlier detection (Hido, Tsuboi, Kashima, Sugiyama and Kanamori, 2011)."""
+
+from typing import Any
+
+import numpy as np
+
+from stream_dre._stream import Floats, check_choice
+from stream_dre.ratio.basis import SCALING_ROWS, Scaling, median_distance, subsample, whitening
+from stream_dre.ratio.inputs import read_samples
+from stream_dre.ratio.kliep import KLIEP
+from stream_dre.ratio.ulsif import ULSIF
+
+
+def outlier_scores(
+    inliers: Any, rows: Any, *, method: str = "ulsif", random_state: Any = 0
+) -> Floats:
+    """How strange each row is beside a clean sample: 1 minus the ratio of inliers over rows.
+
+    Ordinary rows score about 0, and a row where no inlier goes scores about 1. `method` is
+    "ulsif" or "kliep".
+
+    >>> rng = np.random.default_rng(0)
+    >>> clean, new = rng.normal(size=(2, 500, 2))
+    >>> new[7] = 5, -5
+    >>> int(outlier_scores(clean, new).argmax())
+    7
+    """
+    check_choice("method", method, ("ulsif", "kliep"))
+    clean, new, _ = read_samples(inliers=inliers, rows=rows)
+    scaling = Scaling.of(clean)
+    few = subsample(clean, SCALING_ROWS, np.random.default_rng(random_state))
+    sphere = whitening(scaling(few), 0.01)
+    clean, new = scaling(clean) @ sphere, scaling(new) @ sphere
+    # Outliers are few, so a flat ratio has nearly the least loss, and it ranks nothing. Only
+    # settings under which the ratio falls off beyond the inliers are on offer.
+    widths = median_distance(clean) * np.array([1, 0.7, 0.5])
+    shared = {"centres": 200, "width": widths, "standardize": False, "random_state": random_state}
+    model = ULSIF(ridge=[1e-2, 1e-3], **shared) if method == "ulsif" else KLIEP(**shared)
+    return 1 - model.fit(numerator=clean, denominator=new).ratio(new)
