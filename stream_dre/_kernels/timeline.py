@@ -20,6 +20,10 @@ CLOCK = np.dtype(
         ("newest_digest", "i8"),
         ("step", "f8"),
         ("steps", "i8"),
+        ("pace", "f8"),
+        ("irregularity", "f8"),
+        ("missed", "i8"),
+        ("owed", "i8"),
         ("gaps", "i8"),
         ("resets", "i8"),
         ("before_leap", "f8"),
@@ -36,8 +40,10 @@ RING_SIZES = (512, 128, 128)
 RING_STARTS = (0, 512, 640)
 
 GAP_STEPS = 2.5
-LEAP_STEPS = 100.0
+LEAP_STEPS = 100
 SETTLING_STEPS = 8
+PACE_STEPS = 256
+MOST_IRREGULARITY = 0.2
 PATIENCE = 100
 COARSE_ROWS = 256
 
@@ -50,8 +56,20 @@ def _scramble(value: float, position: int) -> Any:
 
 
 @inner
+def _missing_before(clock: Any, time: float) -> int:
+    """How many rows a stream with a steady pace has left out."""
+    steady = clock.steps >= SETTLING_STEPS and clock.irregularity < MOST_IRREGULARITY
+    pause = time - clock.newest
+    if not steady or clock.passed < clock.coarse_until or pause < 1.75 * clock.step:
+        return 0
+    return max(0, int(min(pause / clock.pace - 0.5, 1e12)))
+
+
+@inner
 def _step_forward(clock: Any, time: float) -> None:
     pause = time - clock.newest
+    missing = _missing_before(clock, time)
+    clock.owed = missing if missing >= LEAP_STEPS else 0
     clock.before_leap = np.nan
     settled = clock.steps >= SETTLING_STEPS
     if settled and pause > GAP_STEPS * clock.step:
@@ -62,6 +80,13 @@ def _step_forward(clock: Any, time: float) -> None:
     nudge = 1.05 if settled else 2.0
     clock.step = min(max(pause, clock.step / nudge), clock.step * nudge) if clock.steps else pause
     clock.steps += 1
+    on_pace = abs(pause - clock.step) < 0.5 * clock.step
+    weight = 1 / min(max(1, clock.steps - SETTLING_STEPS // 2), PACE_STEPS)
+    clock.irregularity += weight * ((not on_pace) - clock.irregularity)
+    if not abs(clock.pace - clock.step) < 0.5 * clock.step:
+        clock.pace = clock.step
+    elif on_pace:
+        clock.pace += weight * (pause - clock.pace)
 
 
 @inner
@@ -71,6 +96,7 @@ def _judge_old(clock: Any, marks: Any, time: float, digest: int) -> int:
         # The stream goes on where it was: the last row's time was wrong.
         clock.before_leap = np.nan
         clock.gaps -= 1
+        clock.owed = 0
         return FRESH
     oldest_near = oldest_far = np.inf
     for slot in range(len(marks)):
@@ -90,6 +116,7 @@ def _judge_old(clock: Any, marks: Any, time: float, digest: int) -> int:
     if clock.late_run <= PATIENCE + only_far * RING_STRIDES[2]:
         return LATE
     clock.resets += 1
+    clock.owed = 0
     clock.before_leap = np.nan
     return FRESH
 
@@ -129,10 +156,11 @@ def _remember(clock: Any, marks: Any, time: float, digest: int) -> None:
 @kernel
 def admit(
     clocks: Any, marks: Any, roles: Any, rows: Any, times: Any, passed: Any, verdicts: Any
-) -> int:
+) -> tuple[int, int]:
     """Judge each row, and copy the channels of those that pass to the top of `passed`.
 
-    Stops at the first reading in an unseen column, and returns the number of rows judged.
+    Stops at a reading in an unseen column, and once before a row that follows missed rows, with
+    their number in the clock. Returns how many rows were judged, and how many passed.
     """
     clock = clocks[0]
     count = 0
@@ -145,7 +173,7 @@ def admit(
                 passed[count, role] = value
             if is_reading(value):
                 if role == UNSEEN:
-                    return i
+                    return i, count
                 if role == TARGET:
                     has_label = True
                 else:
@@ -159,6 +187,14 @@ def admit(
         elif passed.shape[1] == 0:
             verdict = BEFORE_FIRST
         else:
+            if clock.missed:
+                clock.missed = 0
+            elif time > clock.newest:
+                # A leap may be one wrong time: its rows are missed once the next bears it out.
+                missing = _missing_before(clock, time)
+                clock.missed = clock.owed + (missing if missing < LEAP_STEPS else 0)
+                if clock.missed:
+                    return i, count
             verdict = _judge(clock, marks, time, digest) if time == time else FRESH
         if verdict == FRESH:
             _remember(clock, marks, time, digest)
@@ -167,4 +203,13 @@ def admit(
                 verdict = EMPTY
         verdicts[i] = verdict
         clock.rows += 1
-    return len(rows)
+    return len(rows), count
+
+
+@kernel
+def highest(scores: Any) -> float:
+    peak = 0.0
+    for score in scores:
+        if score > peak:
+            peak = score
+    return peak

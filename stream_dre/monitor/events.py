@@ -51,11 +51,11 @@ class Report:
     """A batch's events in row order, and its scores: one for each row, NaN if it was skipped."""
 
     # A fleet makes a report for every row and reads only the events, so arrays are made late.
-    __slots__ = ("_figures", "_has_target", "events")
+    __slots__ = ("_has_target", "_pieces", "events")
 
-    def __init__(self, events: list[Event], figures: Any, has_target: bool) -> None:
+    def __init__(self, events: list[Event], pieces: list[Any], has_target: bool) -> None:
         self.events = events
-        self._figures = figures
+        self._pieces = pieces
         self._has_target = has_target
 
     @property
@@ -72,4 +72,4 @@ class Report:
         return self._column(2) if self._has_target else None
 
     def _column(self, index: int) -> Floats:
-        return np.asarray(self._figures, np.float64).reshape(-1, 3)[:, index]
+        return np.hstack([np.empty(0), *(piece[index] for piece in self._pieces)])

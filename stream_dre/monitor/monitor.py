@@ -1,6 +1,5 @@
 """The estimator that the command, the sidecar and Spark all run."""
 
-import math
 import threading
 import time as wall
 from collections.abc import Hashable, Sequence
@@ -9,8 +8,8 @@ from typing import Any
 import numpy as np
 from river import base
 
-from stream_dre._kernels import timeline as verdicts
 from stream_dre._kernels.jit import is_reading
+from stream_dre._kernels.timeline import TARGET, UNSEEN
 from stream_dre._stream import (
     Floats,
     Row,
@@ -20,25 +19,16 @@ from stream_dre._stream import (
     _channel_order,
     check_number,
 )
-from stream_dre.change import Change, ChangeDetector
+from stream_dre.change import ChangeDetector
 from stream_dre.monitor.events import Event, Report
 from stream_dre.monitor.soft_sensor import SoftSensor
 from stream_dre.monitor.status import describe
-from stream_dre.monitor.tally import Tally
-from stream_dre.monitor.timeline import Locator, Timeline
-from stream_dre.monitor.times import all_to_seconds, known, to_seconds
-from stream_dre.outliers import Outlier, OutlierDetector
+from stream_dre.monitor.times import all_to_seconds, is_plain, to_seconds
+from stream_dre.monitor.watcher import Watcher
+from stream_dre.outliers import OutlierDetector
 
 # Up to this many rows, a loop is quicker than setting up a batch.
-_FEW_ROWS = 6
-_SKIPPED = (math.nan, math.nan, math.nan)
-_REASON = {
-    verdicts.EMPTY: "no_reading",
-    verdicts.BEFORE_FIRST: "no_reading",
-    verdicts.DUPLICATE: "duplicate",
-    verdicts.LATE: "late",
-    verdicts.LABEL_ONLY: "unmatched_label",
-}
+_FEW_ROWS = 3
 
 
 class Monitor(StreamEstimator, base.Transformer):
@@ -103,30 +93,27 @@ class Monitor(StreamEstimator, base.Transformer):
         )
         rate = {} if false_flag_rate is None else {"false_flag_rate": false_flag_rate}
         self.outlier_detector = OutlierDetector(method=method, **rate)
-        self.sensor = None if target is None else SoftSensor(label_wait)
-        self.tally = Tally()
-        self.timeline = Timeline()
-        self._watched: tuple[Hashable, ...] = ()
+        sensor = None if target is None else SoftSensor(label_wait)
+        self.regressor = sensor.regressor if sensor else None
+        self._watcher = Watcher(self.change_detector, self.outlier_detector, sensor)
+        self.tally = self._watcher.tally
+        self._columns: tuple[Hashable, ...] = ()
         self._row = np.empty((1, 0))
         self._growing = threading.Lock()
 
     @property
     def channels(self) -> tuple[Hashable, ...]:
         """The columns that have had a reading, in the order in which the detectors number them."""
-        return self._watched
+        return self._watcher.channels
 
     @property
     def rows(self) -> int:
         """How many rows were given, watched or not."""
-        return self.timeline["rows"]
+        return self._watcher.timeline["rows"]
 
     @property
     def warming_up(self) -> bool:
         return self.change_detector.warming_up
-
-    @property
-    def regressor(self) -> Any:
-        return self.sensor and self.sensor.regressor
 
     def update(self, x: Row, time: Any = None, now: float | None = None) -> list[Event]:
         """Watch one row, taken at `time`, and return its events.
@@ -135,7 +122,11 @@ class Monitor(StreamEstimator, base.Transformer):
         """
         events: list[Event] = []
         seconds = time if type(time) is float else to_seconds(time)
-        self._update_one(x, seconds, wall.time() if now is None else now, events)
+        now = wall.time() if now is None else now
+        if not self._read_row(x):
+            self._resize(0)
+        while self._watcher.one(seconds, now, events) is None:
+            self._prepare_for(self._row[0])
         return events
 
     def update_many(
@@ -147,48 +138,48 @@ class Monitor(StreamEstimator, base.Transformer):
     ) -> Report:
         """Watch a DataFrame, or an array whose columns `channels` may name."""
         now = wall.time() if now is None else now
-        events: list[Event] = []
-        if channels is not None:
-            X = X if type(X) is np.ndarray and X.dtype.kind == "f" else _as_floats(X)
-            if X.ndim != 2 or not X.shape[1] == len(channels) == len(set(channels)):
-                raise ValueError(
-                    f"channels must give one name, each different, to every column of a batch: "
-                    f"its shape is {X.shape}, and the names are {tuple(channels)}"
-                )
-        if channels is not None and len(X) <= _FEW_ROWS:
-            is_plain = type(times) is np.ndarray and times.shape == (len(X),)
-            if not (is_plain and times.dtype.kind == "f"):
-                times = all_to_seconds(times, len(X))
-            figures: Any = [
-                self._update_one(dict(zip(channels, row)), time, now, events)  # noqa: B905
-                for row, time in zip(X.tolist(), times.tolist())  # noqa: B905
-            ]
+        if not (is_plain(X, 2) or hasattr(X, "columns")):
+            X = _as_floats(X)
+        seconds = all_to_seconds(times, len(X) if X.shape else 0)
+        if channels is None:
+            rows = self._read_rows(X)
+        elif type(channels) is tuple and channels == self._columns and is_plain(X, 2, self._width):
+            rows = X
         else:
-            if not hasattr(X, "columns"):
-                X = _as_floats(X)
-            times = all_to_seconds(times, len(X) if len(X.shape) else 0)
-            rows = self._read_rows(X) if channels is None else self._read_named(X, channels)
-            figures = np.full((len(rows), 3), np.nan)
-            done = 0
-            while done < len(rows):
-                done += self._update_run(rows[done:], times[done:], now, events, figures[done:])
-                if done < len(rows):
-                    self._watch_new_channels(rows[done])
-        return Report(events, figures, self.sensor is not None)
+            rows = self._read_named(_as_floats(X), channels)
+        if not self._width:
+            self._resize(0)
+
+        watcher, done, pieces = self._watcher, 0, []
+        events: list[Event] = []
+        while done < len(rows):
+            if len(rows) <= _FEW_ROWS:
+                self._row[0] = rows[done]
+                piece = watcher.one(seconds.item(done), now, events)
+                done += (finished := piece is not None)
+            else:
+                piece = watcher.run(rows[done:], seconds[done:], now, events)
+                done += len(piece[0])
+                finished = done == len(rows)
+            if piece is not None:
+                pieces.append(piece)
+            if not finished:
+                self._prepare_for(rows[done])
+        return Report(events, pieces, self.target is not None)
 
     def label(self, y: float, *, time: Any = None, row: int | None = None) -> bool:
         """Give an earlier row, named by its time or number, its label. False if none waits."""
-        if self.sensor is None:
+        if (sensor := self._watcher.sensor) is None:
             raise ValueError("this monitor has no target, so it takes no labels")
         if (time is None) == (row is None):
             raise ValueError("name the label's row by either time= or row=")
         check_number("y", y, -1e99, 1e99)
         if row is None:
-            joined = self.sensor.join_time(float(y), to_seconds(time), exactly=False)
+            joined = sensor.join_time(float(y), to_seconds(time), exactly=False)
         else:
-            joined = self.sensor.join_row(float(y), row)
+            joined = sensor.join_row(float(y), row)
         if joined:
-            self.tally.count_label(self.sensor.degraded, wall.time())
+            self.tally.count_label(sensor.degraded, wall.time())
         else:
             self.reject("unmatched_label")
         return joined
@@ -211,7 +202,7 @@ class Monitor(StreamEstimator, base.Transformer):
     def status(self) -> dict[str, Any]:
         """The counts, scores and model errors, as JSON values. Any thread may ask."""
         with self._growing:
-            return describe(self)
+            return describe(self._watcher, self.target)
 
     def learn_one(self, x: dict[Any, Any]) -> None:
         self.update(x)
@@ -219,176 +210,59 @@ class Monitor(StreamEstimator, base.Transformer):
     def transform_one(self, x: dict[Any, Any]) -> dict[Any, Any]:
         return x
 
-    def _update_one(
-        self, x: Row, time: float, now: float, events: list[Event]
-    ) -> tuple[float, float, float]:
-        timeline, tally = self.timeline, self.tally
-        if not self._read_row(x):
-            self._resize(0)
-        verdict = timeline.admit_one(time)
-        if verdict is None:
-            self._watch_new_channels(self._row[0])
-            verdict = timeline.admit_one(time)
-        if verdict:
-            self._turn_away(verdict, self._row[0], time, now)
-            if verdict != verdicts.EMPTY:
-                return _SKIPPED
-
-        readings, changes = timeline.readings, self.change_detector
-        outlier = self.outlier_detector.update(readings)
-        changes.update(readings)
-        change_score, outlier_score = changes.score, self.outlier_detector.score
-        if outlier is not None:
-            events.append(self._outlier_event(outlier, timeline.locator(), now))
-        if changes.drift_detected:
-            change: Any = changes.last_change
-            events.append(self._change_event(change, change_score, timeline.locator(), now))
-        if verdict:
-            return _SKIPPED
-
-        tally.count_samples(1, now)
-        if change_score > tally.change_peak:
-            tally.change_peak = change_score
-        if outlier_score > tally.outlier_peak:
-            tally.outlier_peak = outlier_score
-        if self.sensor is None:
-            return change_score, outlier_score, math.nan
-        prediction = self._predict(readings, self._row[0], self.rows - 1, time, now)
-        return change_score, outlier_score, prediction
-
-    def _update_run(
-        self, rows: Floats, times: Floats, now: float, events: list[Event], figures: Floats
-    ) -> int:
-        """Watch rows until one brings a new channel, and return how many that were."""
-        if not self._width:
-            self._resize(0)
-        first_row, first_position = self.rows, self.timeline["passed"]
-        judged, passed, readings, locator = self.timeline.admit_many(rows, times)
-        skipped = judged.nonzero()[0]
-        if len(passed):
-            changed = self.change_detector.update_many(readings)
-            flagged = self.outlier_detector.update_many(readings)
-            found = [self._outlier_event(outlier, locator, now) for outlier in flagged.outliers]
-            for change in changed.changes:
-                score = changed.scores[change.detected_at - first_position]
-                found.append(self._change_event(change, score, locator, now))
-            events += sorted(found, key=lambda event: event.row)
-            figures[passed, 0], figures[passed, 1] = changed.scores, flagged.scores
-            figures[skipped] = np.nan
-
-        if len(skipped) < len(judged):
-            tally = self.tally
-            tally.count_samples(len(judged) - len(skipped), now)
-            change_peak = float(np.fmax.reduce(figures[: len(judged), 0]))
-            outlier_peak = float(np.fmax.reduce(figures[: len(judged), 1]))
-            tally.change_peak = max(tally.change_peak, change_peak)
-            tally.outlier_peak = max(tally.outlier_peak, outlier_peak)
-
-        if self.sensor is None:
-            for verdict, count in enumerate(np.bincount(judged[skipped]).tolist()):
-                if count:
-                    self.tally.count_rejected(_REASON[verdict], count, now)
-        else:
-            passed_rows = iter(readings)
-            for i, (verdict, time) in enumerate(zip(judged.tolist(), times.tolist(), strict=False)):
-                x: Any = next(passed_rows) if verdict <= verdicts.EMPTY else None
-                if verdict:
-                    self._turn_away(verdict, rows[i], time, now)
-                else:
-                    figures[i, 2] = self._predict(x, rows[i], first_row + i, time, now)
-        return len(judged)
-
-    def _label_in(self, cells: Floats) -> float:
-        column = None if self.target is None else self._index.get(self.target)
-        label = math.nan if column is None else float(cells[column])
-        return label if is_reading(label) else math.nan
-
-    def _predict(self, readings: Floats, cells: Floats, row: int, time: float, now: float) -> float:
-        assert self.sensor is not None
-        label = self._label_in(cells)
-        prediction = self.sensor.update(readings, label, row, time)
-        if label == label:
-            self.tally.count_label(self.sensor.degraded, now)
-        return prediction
-
-    def _turn_away(self, verdict: int, cells: Floats, time: float, now: float) -> None:
-        label = self._label_in(cells)
-        exactly = verdict != verdicts.LABEL_ONLY
-        if self.sensor and label == label and self.sensor.join_time(label, time, exactly):
-            self.tally.count_label(self.sensor.degraded, now)
-        else:
-            self.tally.count_rejected(_REASON[verdict], 1, now)
-
-    def _outlier_event(self, outlier: Outlier, locator: Locator, now: float) -> Event:
-        self.tally.count_outlier(outlier.row, self.outlier_detector.false_flag_rate, now)
-        row, time = locator.find(outlier.row, outlier.row)
-        return Event("outlier", row, known(time), outlier.score, self._named(outlier.channels))
-
-    def _change_event(self, change: Change, score: float, locator: Locator, now: float) -> Event:
-        self.tally.count_change(now)
-        row, time = locator.find(change.detected_at, change.detected_at)
-        started_row, started_time = locator.find(change.started_at, change.detected_at)
-        return Event(
-            "change",
-            row,
-            known(time),
-            float(score),
-            self._named(change.channels),
-            started_row,
-            known(started_time),
-            change.size,
-            change.shares,
-        )
-
-    def _named(self, positions: Sequence[Any]) -> tuple[Hashable, ...]:
-        return tuple(self._watched[position] for position in positions)
-
     def _read_named(self, X: Floats, names: Sequence[Hashable]) -> Floats:
-        if list(names) == list(self._index):
-            return _as_floats(X)
-        self._expect_names(names, grow=True)
+        if X.ndim != 2 or not X.shape[1] == len(names) == len(set(names)):
+            raise ValueError(
+                f"channels must give one name, each different, to every column of a batch: "
+                f"its shape is {X.shape}, and the names are {tuple(names)}"
+            )
+        self._expect_names(names, grow=False)
+        # Columns keep the order they came in, so that the next such batch needs no copy.
+        self._add_channels([name for name in names if name not in self._index])
+        if tuple(names) == self._columns:
+            return X
         rows = np.full((len(X), self._width), np.nan)
         rows[:, [self._index[name] for name in names]] = X
         return rows
 
-    def _watch_new_channels(self, cells: Floats) -> None:
-        taken = {*self._watched, self.target}
-        named_cells = zip(self._index, cells.tolist(), strict=True)
+    def _prepare_for(self, cells: Floats) -> None:
+        """Do what the timeline stopped for: a row that follows a gap, or brings new channels."""
+        if self._watcher.pass_missed_rows():
+            return
+        taken = {*self.channels, self.target}
+        named_cells = zip(self._columns, cells.tolist(), strict=True)
         new = [name for name, value in named_cells if is_reading(value) and name not in taken]
-        old_count = len(self._watched)
         with self._growing:
-            self._watched += tuple(sorted(new, key=_channel_order))
-            for estimator in (self.change_detector, self.outlier_detector, self.regressor):
-                if estimator is not None:
-                    estimator._numbered = True
-                    estimator._add_channels(range(old_count, len(self._watched)))
-        if self.sensor is not None:
-            self.sensor.widen(len(self._watched))
+            self._watcher.add_channels(sorted(new, key=_channel_order))
         self._resize(self._width)
 
     def _resize(self, width: int) -> None:
-        role_of: dict[Hashable, int] = {name: role for role, name in enumerate(self._watched)}
+        self._columns = tuple(self._index)
+        role_of: dict[Hashable, int] = {name: role for role, name in enumerate(self.channels)}
         if self.target is not None:
-            role_of[self.target] = verdicts.TARGET
-        roles = np.array([role_of.get(name, verdicts.UNSEEN) for name in self._index], np.int32)
-        self.timeline.bind(roles, self._row)
+            role_of[self.target] = TARGET
+            self._watcher.target_column = self._index.get(self.target)
+        roles = np.array([role_of.get(name, UNSEEN) for name in self._columns], np.int32)
+        self._watcher.timeline.bind(roles, self._row)
 
     def _dump(self) -> State:
+        watcher = self._watcher
         return super()._dump() | {
-            "watched": [self._index[name] for name in self._watched],
+            "watched": [self._index[name] for name in self.channels],
             "tally": self.tally.dump(),
-            "timeline": self.timeline.dump(),
+            "timeline": watcher.timeline.dump(),
             "changes": self.change_detector._dump(),
             "outliers": self.outlier_detector._dump(),
-            "sensor": self.sensor and self.sensor.dump(),
+            "sensor": watcher.sensor and watcher.sensor.dump(),
         }
 
     def _load(self, state: State) -> None:
-        self._watched = tuple(state["channels"][column] for column in state["watched"])
+        watcher = self._watcher
+        watcher.channels = tuple(state["channels"][column] for column in state["watched"])
         super()._load(state)
-        self.tally = Tally.load(state["tally"])
-        self.timeline.load(state["timeline"])
+        self.tally.load(state["tally"])
+        watcher.timeline.load(state["timeline"])
         self.change_detector._load(state["changes"])
         self.outlier_detector._load(state["outliers"])
-        if self.sensor is not None:
-            self.sensor.load(state["sensor"])
+        if watcher.sensor is not None:
+            watcher.sensor.load(state["sensor"])

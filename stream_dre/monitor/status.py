@@ -1,22 +1,20 @@
 """A monitor's present state as JSON values."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stream_dre.monitor.soft_sensor import SoftSensor
 from stream_dre.monitor.times import iso_utc, known
-
-if TYPE_CHECKING:
-    from stream_dre.monitor.monitor import Monitor
+from stream_dre.monitor.watcher import Watcher
 
 
-def describe(monitor: "Monitor") -> dict[str, Any]:
-    tally, timeline = monitor.tally, monitor.timeline
-    changes, outliers = monitor.change_detector, monitor.outlier_detector
+def describe(watcher: Watcher, target: Any) -> dict[str, Any]:
+    tally, timeline = watcher.tally, watcher.timeline
+    changes, outliers = watcher.changes, watcher.outliers
     shares: dict[Any, float] = changes.shares
     newest = known(timeline["newest"])
     return {
-        "channels": list(monitor.channels),
-        "rows": monitor.rows,
+        "channels": list(watcher.channels),
+        "rows": timeline["rows"],
         "samples": tally.samples,
         "changes": tally.changes,
         "outliers": tally.outliers,
@@ -25,25 +23,25 @@ def describe(monitor: "Monitor") -> dict[str, Any]:
         "gaps": timeline["gaps"],
         "clock_resets": timeline["resets"],
         "last_time": None if newest is None else iso_utc(newest),
-        "warming_up": bool(monitor.warming_up),
+        "warming_up": bool(changes.warming_up),
         "change_score": known(changes.score),
         "change_threshold": changes.threshold,
         "outlier_score": known(outliers.score),
         "outlier_threshold": outliers.threshold,
         "shares": {
             str(name): known(shares.get(position, 0.0))
-            for position, name in enumerate(monitor.channels)
+            for position, name in enumerate(watcher.channels)
         },
-        "model": monitor.sensor and _describe_model(monitor, monitor.sensor),
+        "model": watcher.sensor and _describe_model(watcher.sensor, target, tally.labels),
     }
 
 
-def _describe_model(monitor: "Monitor", sensor: SoftSensor) -> dict[str, Any]:
+def _describe_model(sensor: SoftSensor, target: Any, labels: int) -> dict[str, Any]:
     status = sensor.regressor.status
     recent, usual = sensor.errors
     return {
-        "target": monitor.target,
-        "labels": monitor.tally.labels,
+        "target": target,
+        "labels": labels,
         "prediction": known(sensor.prediction),
         "recent_error": known(recent),
         "usual_error": known(usual),

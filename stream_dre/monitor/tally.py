@@ -41,7 +41,13 @@ class Tally:
     change_peak: float = field(default=0.0, compare=False)
     outlier_peak: float = field(default=0.0, compare=False)
 
-    def count_samples(self, count: int, now: float) -> None:
+    def count_samples(
+        self, count: int, now: float, change_peak: float = 0.0, outlier_peak: float = 0.0
+    ) -> None:
+        if change_peak > self.change_peak:
+            self.change_peak = change_peak
+        if outlier_peak > self.outlier_peak:
+            self.outlier_peak = outlier_peak
         if now - self.last_sample_at > LONG_PAUSE and self.samples:
             self._note_pause(now - self.last_sample_at, now)
         self.samples += count
@@ -83,9 +89,9 @@ class Tally:
         figures = {name: getattr(self, name) for name in _SAVED}
         return figures | {name: dict(sorted(figures[name].items())) for name in _BY_REASON}
 
-    @classmethod
-    def load(cls, figures: dict[str, Any]) -> "Tally":
-        return cls(**figures | {name: dict(figures[name]) for name in _BY_REASON})
+    def load(self, figures: dict[str, Any]) -> None:
+        for name in _SAVED:
+            setattr(self, name, dict(figures[name]) if name in _BY_REASON else figures[name])
 
     def _note_pause(self, pause: float, now: float) -> None:
         # One long pause is an outage. Two in succession are the stream's rhythm.

@@ -1,5 +1,6 @@
 """Which rows of a stream reached the detectors, and when they were taken."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,8 @@ from stream_dre._stream import Floats, State
 
 Place = tuple[int, float]
 
+_FIELDS = {name: index for index, name in enumerate(core.CLOCK.names or ())}
+
 
 class Timeline:
     """The detectors count only the rows that pass: their count is a `position`, not a row."""
@@ -23,43 +26,46 @@ class Timeline:
         self._marks["time"] = math.nan
 
     def __getitem__(self, name: str) -> Any:
-        return self._clock[name].item()
+        return self._clock.item()[_FIELDS[name]]
 
     def bind(self, roles: Any, row: Floats) -> None:
         """Set what each column is, and the buffer from which `admit_one` takes its row."""
+        passed = np.empty((1, np.count_nonzero(roles >= 0)))
         time, verdict = np.empty(1), np.empty(1, np.uint8)
-        self._roles = roles
-        self._passed = np.empty((1, np.count_nonzero(roles >= 0)))
-        self._time, self._verdict = time.data, verdict.data
-        self.readings = self._passed[0]
-        self._admit = bind(
-            core.admit, self._clock, self._marks, roles, row, time, self._passed, verdict
+        self.cells, self.readings = row[0], passed[0]
+        self._time: Any = time.data
+        self._verdict = verdict.data
+        self._admit: Any = bind(
+            core.admit, self._clock, self._marks, roles, row, time, passed, verdict
         )
+        self._admit_any = functools.partial(self._admit.func, self._clock, self._marks, roles)
 
     def admit_one(self, time: float) -> int | None:
-        """The row's verdict, or None if it has a reading in an unseen column."""
-        self._time[0] = time  # type: ignore[call-overload]
-        return self._verdict[0] if self._admit() else None
+        """The row's verdict, or None if it follows a gap or has a reading in an unseen column."""
+        self._time[0] = time
+        return self._verdict[0] if self._admit()[0] else None
 
-    def admit_many(self, rows: Floats, times: Floats) -> tuple[Any, Any, Floats, "Locator"]:
-        """Judge rows up to the first reading in an unseen column.
+    def admit_many(self, rows: Floats, times: Floats) -> tuple[Any, Floats, "Locator"]:
+        """Judge rows up to the first at which `admit_one` would stop.
 
-        Returns their verdicts, the indices and readings of those that pass, and their locator.
+        Returns their verdicts, the readings of those that pass, and their locator.
         """
-        earlier, first_row, first_position = self._marks.copy(), self["rows"], self["passed"]
+        # A batch overwrites marks that its own first rows may need.
+        earlier = self._marks.tobytes()
         readings = np.empty((len(rows), len(self.readings)))
         verdicts = np.empty(len(rows), np.uint8)
-        judged = core.admit(self._clock, self._marks, self._roles, rows, times, readings, verdicts)
+        judged, count = self._admit_any(rows, times, readings, verdicts)
         verdicts = verdicts[:judged]
-        passed = (verdicts <= core.EMPTY).nonzero()[0]
+        passed: Any = range(count) if count == judged else np.flatnonzero(verdicts <= core.EMPTY)
 
         def place(position: int, ring: int) -> Place:
+            first_row, first_position = self["rows"] - judged, self["passed"] - count
             if position < first_position:
-                return _recall(earlier, first_row, position, ring)
-            index = passed[position - first_position]
-            return first_row + int(index), float(times[index])
+                return _recall(np.frombuffer(earlier, core.MARK), first_row, position, ring)
+            index = int(passed[position - first_position])
+            return first_row + index, times.item(index)
 
-        return verdicts, passed, readings[: len(passed)], Locator(place)
+        return verdicts, readings[:count], Locator(place)
 
     def locator(self) -> "Locator":
         """The locator for the latest row."""

@@ -9,6 +9,8 @@ import numpy as np
 
 from stream_dre._stream import Floats
 
+_FLOAT = np.dtype(np.float64)
+
 
 def to_seconds(time: Any) -> float:
     """NaN for no time. A time without a zone is taken as UTC."""
@@ -23,7 +25,20 @@ def to_seconds(time: Any) -> float:
     raise ValueError(f"a time must be a datetime or seconds since 1970, not {time!r}")
 
 
+def is_plain(array: Any, dimensions: int, last_length: int | None = None) -> bool:
+    """Whether a kernel can take the array as it is."""
+    return (
+        type(array) is np.ndarray
+        and array.dtype is _FLOAT
+        and array.ndim == dimensions
+        and array.flags.carray
+        and (last_length is None or array.shape[-1] == last_length)
+    )
+
+
 def all_to_seconds(times: Any, count: int) -> Floats:
+    if is_plain(times, 1, count):
+        return times
     if times is None:
         return np.full(count, np.nan)
     array = np.asarray(times)

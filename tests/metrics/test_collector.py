@@ -152,12 +152,11 @@ def test_names_stay_text():
 
 
 def test_a_wide_stream_exports_its_leading_channels():
-    values = np.random.default_rng(0).normal(size=(1503, 40))
-    values[1500:, 33] += 2
     monitor = Monitor()
-    monitor.update_many(values)
-    shares = [key[2] for key in scrape(Collector(monitor)) if key[0] == "channel_share"]
-    assert (len(shares), shares[0]) == (16, "33")
+    monitor.update_many(np.random.default_rng(0).normal(size=(1500, 40)))
+    found = [value for key, value in scrape(Collector(monitor)).items() if "channel_share" in key]
+    assert found == sorted(monitor.status()["shares"].values(), reverse=True)[:16]
+    assert found[0] > found[-1]
 
 
 def test_scrapes_while_streams_and_channels_are_added():

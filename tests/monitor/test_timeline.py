@@ -21,6 +21,22 @@ def timeline_of_one_channel():
     return timeline
 
 
+def admit(timeline, values, times):
+    """The verdicts, the readings that pass, and the rows missed before each row."""
+    verdicts, readings, missed = [], [], np.zeros(len(times), int)
+    while (done := len(verdicts)) < len(times):
+        missed[done] = timeline["missed"]
+        judged, passed, _ = timeline.admit_many(values[done:, None], times[done:])
+        verdicts += judged.tolist()
+        readings.append(passed)
+    return np.array(verdicts), np.concatenate(readings), missed
+
+
+def missed_rows(times):
+    times = np.array(times, float)
+    return admit(timeline_of_one_channel(), np.sin(times), times)[2]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_verdicts_agree_with_a_plain_version(seed):
     rng = np.random.default_rng(seed)
@@ -38,10 +54,10 @@ def test_verdicts_agree_with_a_plain_version(seed):
             expected.append(core.FRESH)
             seen.add(row)
             newest = row[0]
-    verdicts, passed, readings, _ = timeline_of_one_channel().admit_many(values[:, None], times)
+    verdicts, readings, _ = admit(timeline_of_one_channel(), values, times)
     assert len(set(expected)) == 3
     assert verdicts.tolist() == expected
-    np.testing.assert_array_equal(readings[:, 0], values[passed])
+    np.testing.assert_array_equal(readings[:, 0], values[verdicts == core.FRESH])
 
 
 def test_skipped_rows_keep_their_numbers_and_change_no_result():
@@ -103,6 +119,34 @@ def test_gaps_are_counted_and_jitter_is_not():
     assert (status["samples"], status["gaps"]) == (1000, 2)
 
 
+@pytest.mark.parametrize("jitter", [0, 0.1])
+def test_missed_rows_are_counted_from_the_pace(jitter):
+    rng = np.random.default_rng(0)
+    ticks = np.flatnonzero((rng.random(3000) > 0.05) | (np.arange(3000) < 20))
+    ticks[1000:] += 50
+    ticks[2000:] += 300
+    missed = missed_rows(START + 0.1 * (ticks + rng.uniform(-jitter, jitter, len(ticks))))
+    drift = np.cumsum(missed + 1) - 1 - ticks
+    assert np.abs(np.delete(drift, 2000)).max() <= (3 if jitter else 0)
+
+
+def test_no_rows_are_missed_in_an_irregular_stream_or_at_one_wrong_time():
+    assert not missed_rows(np.cumsum(np.random.default_rng(0).exponential(size=5000))).any()
+    assert not missed_rows([*range(50), 1e9, *range(51, 100)]).any()
+
+
+@pytest.mark.parametrize("period", [None, 100])
+def test_dropouts_in_a_cycle_are_no_change(period):
+    ticks = np.arange(9000)
+    for start, length in ((5000, 37), (6000, 1050), (7000, 25), (8000, 360)):
+        ticks[start:] += length
+    values = 3 * np.sin(2 * np.pi * ticks / 100) + np.random.default_rng(0).normal(size=9000)
+    with_times = Monitor(period=period).update_many(values, times=ticks)
+    without = Monitor(period=period).update_many(values)
+    assert not [event for event in changes(with_times.events) if event.row >= 5000]
+    assert [event for event in changes(without.events) if event.row >= 5000]
+
+
 def test_rows_without_a_time_are_watched():
     assert watch([5, np.nan, np.inf, 6], np.ones(4))["samples"] == 4
 
@@ -129,8 +173,8 @@ def test_a_start_is_found_long_after(distance):
     times = np.arange(140_000.0).repeat(2)
     position, last = 139_999 - distance, 139_999
     whole, split = timeline_of_one_channel(), timeline_of_one_channel()
-    in_batch = whole.admit_many(times[:, None], times)[3]
+    in_batch = whole.admit_many(times[:, None], times)[2]
     split.admit_many(times[:-8, None], times[:-8])
-    across = split.admit_many(times[-8:, None], times[-8:])[3]
+    across = split.admit_many(times[-8:, None], times[-8:])[2]
     for locator in (in_batch, across, whole.locator()):
         assert locator.find(position, last) == (2 * position, position)
