@@ -117,7 +117,7 @@ class GaussianBasis(NamedTuple):
 class Design:
     """A sample's features, a chunk at a time. Those of a long sample are never held at once."""
 
-    def __init__(self, rows: Floats, basis: Callable[[Floats], Floats] = np.asarray) -> None:
+    def __init__(self, rows: Rows, basis: Callable[[Rows], Floats] = np.asarray) -> None:
         self._rows, self._basis = rows, basis
         self._held = [basis(rows)] if len(rows) <= 8 * CHUNK_ROWS else None
 

@@ -20,6 +20,14 @@ def orthonormal(rows: Floats) -> Floats:
     return (axes * np.where(np.diag(triangle) < 0, -1, 1)).T
 
 
+def extensions(frame: Floats, guesses: list[Floats]) -> list[Floats]:
+    """Frames of one more dimension to start from. Each guess is a ranked set of axes."""
+    size = len(frame) + 1
+    starts = [np.vstack([frame, axis]) for axes in guesses for axis in axes[: size + 3]]
+    starts += [axes[:size] for axes in guesses if 1 < size <= len(axes)]
+    return [orthonormal(start) for start in starts]
+
+
 def _gradient(frame: Floats, gradient: Floats) -> Turn:
     """A straight step, then back to the nearest frame."""
     rate = float(np.linalg.norm(gradient - gradient @ frame.T @ frame))

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_dre._stream import Floats
 from stream_dre.ratio.basis import gaussian, point_gradients, squared_distances, subsample
-from stream_dre.ratio.rotations import climb, orthonormal
+from stream_dre.ratio.rotations import climb, extensions
 from stream_dre.ratio.solvers import solve_ridge
 from stream_dre.ratio.ulsif import ULSIF
 
@@ -63,11 +63,9 @@ class ProjectedDivergence:
         """The best frame found of one dimension, of two, and so on."""
         guesses = self._guesses()
         frame = np.empty((0, self.rows.shape[1]))
-        for size in range(1, self.rows.shape[1] + 1):
+        while len(frame) < self.rows.shape[1]:
             self.width, self.ridge = 0.7, 1e-2
-            starts = [np.vstack([frame, axis]) for axes in guesses for axis in axes[: size + 3]]
-            starts += [axes[:size] for axes in guesses if 1 < size <= len(axes)]
-            frame = self.refine(max(map(orthonormal, starts), key=lambda s: self(s)[0]), way)
+            frame = self.refine(max(extensions(frame, guesses), key=lambda s: self(s)[0]), way)
             yield frame
 
     def _guesses(self) -> list[Floats]:

@@ -1,0 +1,101 @@
+"""Feature selection by least-squares mutual information (Suzuki and others, 2009)."""
+
+import itertools
+from typing import Any, Self
+
+import numpy as np
+
+from stream_dre._stream import Floats, check_number
+from stream_dre.information.least_squares import SquaredInformation
+from stream_dre.information.product_basis import SELECTION_ROWS, draw_rows, take
+from stream_dre.information.variables import LEAST_ROWS, normal_scores, read_variable
+from stream_dre.ratio.basis import Rows
+from stream_dre.ratio.estimator import Transformer
+from stream_dre.ratio.inputs import check_limit, check_paired, read_table
+
+MAX_COLUMNS = 1000
+MOST_COLUMNS_FOR_PAIRS = 50
+
+
+class FeatureSelector(Transformer):
+    """Adds, one at a time, the columns that together say most about y.
+
+    By default it stops when no column, nor any pair among up to 50, adds more than chance; or set
+    `count`. `selected_` has their positions in the order found, and `information_` the held-out
+    squared-loss mutual information so far. It looks at 2,000 rows of at most 1,000 columns.
+
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 6))
+    >>> FeatureSelector().fit(X, X[:, 1] * X[:, 4] > 0).selected_.tolist()
+    [1, 4]
+    """
+
+    def __init__(self, count: int | None = None, *, random_state: Any = 0) -> None:
+        self.count = count
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        rows, names = read_table("X", X, least=LEAST_ROWS)
+        pair = [rows, read_variable("y", y)]
+        check_paired(X=rows, y=pair[1])
+        check_limit("FeatureSelector", rows.shape[1], MAX_COLUMNS, "columns")
+        if self.count is not None:
+            check_number("count", self.count, 1, rows.shape[1], whole=True)
+        self._start_fit()
+        rng = np.random.default_rng(self.random_state)
+        rows, target = take(pair, draw_rows(pair, SELECTION_ROWS, rng))
+        self._search(normal_scores(rows), target, rng)
+        return self._finish_fit(rows.shape[1], names)
+
+    def _search(self, rows: Floats, target: Floats, rng: np.random.Generator) -> None:
+        centres, seed = draw_rows([rows], 64, rng), rng.integers(2**32)
+        screen = SquaredInformation(centres, width=0.5, ridge=1e-3)
+        chosen: list[int] = []
+        gained = [0.0]
+
+        def variables(added: tuple[int, ...]) -> list[Floats]:
+            columns = [*chosen, *added]
+            return [rows[:, columns] / np.sqrt(2 * len(columns) - 1), target]
+
+        def best(size: int) -> tuple[float, float, tuple[int, ...]]:
+            """The gain beyond chance, the information, and the columns, of the best addition."""
+            options = list(itertools.combinations(set(range(rows.shape[1])) - {*chosen}, size))
+            options.sort(key=lambda added: -screen.value(variables(added)))
+            chance = (2 + 2 * np.log(len(options))) / len(rows) + 0.02 * gained[-1]
+            information, added = max(
+                (
+                    SquaredInformation.tune(
+                        variables(o), centres, np.random.default_rng(seed)
+                    ).held_out,
+                    o,
+                )
+                for o in options[:3]
+            )
+            return information - gained[-1] - chance, information, added
+
+        while room := (self.count or rows.shape[1]) - len(chosen):
+            found = best(1)
+            # Columns that only matter together show nothing one at a time.
+            if found[0] <= 0 and room > 1 and rows.shape[1] <= MOST_COLUMNS_FOR_PAIRS:
+                found = together if (together := best(2))[0] > 0 else found
+            if found[0] <= 0 and self.count is None:
+                break
+            chosen += found[2]
+            gained += [found[1]] * len(found[2])
+        self.selected_, self.information_ = np.array(chosen, np.intp), np.array(gained[1:])
+
+    def get_support(self, indices: bool = False) -> Rows:
+        """A mask of the selected columns, or their positions in ascending order."""
+        self._check_fitted()
+        mask = np.isin(np.arange(self.n_features_in_), self.selected_)
+        return np.flatnonzero(mask) if indices else mask
+
+    def get_feature_names_out(self, input_features: Any = None) -> Rows:
+        mask = self.get_support()
+        names = self._names if input_features is None else input_features
+        return np.fromiter([f"x{i}" for i in range(len(mask))] if names is None else names, object)[
+            mask
+        ]
+
+    def transform(self, X: Any) -> Floats:
+        return self._read(X)[:, self.get_support()]

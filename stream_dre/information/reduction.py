@@ -1,0 +1,94 @@
+"""Least-squares sufficient dimension reduction (Suzuki and Sugiyama, 2010)."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from stream_dre._stream import Floats, check_number
+from stream_dre.information.least_squares import SquaredInformation
+from stream_dre.information.product_basis import SELECTION_ROWS, WIDTHS, draw_rows, take
+from stream_dre.information.variables import LEAST_ROWS, read_variable
+from stream_dre.ratio.basis import Scaling, whitening
+from stream_dre.ratio.estimator import Transformer
+from stream_dre.ratio.inputs import check_limit, check_paired, read_table
+from stream_dre.ratio.permutation import joint_bases
+from stream_dre.ratio.rotations import climb, extensions
+
+MAX_COLUMNS = 200
+
+
+class SufficientReduction(Transformer):
+    """The few linear combinations of X that keep what it says about y.
+
+    It climbs to the largest squared-loss mutual information, `information_`. By default it adds
+    `dimensions` while they add more than chance. `components_` has a row for each, in the data's
+    units. It looks at 2,000 rows of at most 200 columns.
+
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 4))
+    >>> y = (X[:, 0] - X[:, 2]) ** 2 + rng.normal(0, 0.3, 400)
+    >>> abs(SufficientReduction().fit(X, y).components_).round(1)
+    array([[0.7, 0. , 0.7, 0. ]])
+    """
+
+    def __init__(self, dimensions: int | None = None, *, random_state: Any = 0) -> None:
+        self.dimensions = dimensions
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        rows, names = read_table("X", X, least=LEAST_ROWS)
+        pair, width = [rows, read_variable("y", y)], rows.shape[1]
+        check_paired(X=rows, y=pair[1])
+        check_limit("SufficientReduction", width, MAX_COLUMNS, "columns")
+        if self.dimensions is not None:
+            check_number("dimensions", self.dimensions, 1, width, whole=True)
+        self._start_fit()
+        rng = np.random.default_rng(self.random_state)
+        self.scaling_ = Scaling.of(rows)
+        rows, target = take(pair, draw_rows(pair, SELECTION_ROWS, rng))
+        sphere = whitening(self.scaling_(rows), 1e-3)
+        rows = self.scaling_(rows) @ sphere
+        guesses, frame, information = _guesses(rows, target, rng), np.empty((0, width)), 0.0
+        while len(frame) < (self.dimensions or width):
+            larger, more = _search(rows, target, extensions(frame, guesses), rng)
+            chance = 2 * width / len(rows) + 0.05 * information
+            if self.dimensions is None and len(frame) and more < information + chance:
+                break
+            frame, information = larger, more
+        self._axes = frame @ sphere
+        self.components_ = self._axes / self.scaling_.unit
+        self.dimensions_, self.information_ = len(frame), float(information)
+        return self._finish_fit(width, names)
+
+    def transform(self, X: Any) -> Floats:
+        rows = self._read(X)
+        return self.scaling_(rows) @ self._axes.T
+
+
+def _guesses(rows: Floats, target: Floats, rng: np.random.Generator) -> list[Floats]:
+    """Ranked axes along which the rows' mean, and their covariance, vary with the target."""
+    rows = rows.clip(-5, 5)
+    features = joint_bases(target, 20, rng)[1](target)
+    means = rows.T @ features
+    spreads = np.zeros((rows.shape[1],) * 2)
+    for feature in features.T:
+        spreads += np.linalg.matrix_power(rows.T * feature @ rows, 2)
+    matrices = means @ means.T, spreads, means @ means.T + spreads / rows.shape[1]
+    return [np.linalg.eigh(matrix)[1].T[::-1] for matrix in matrices]
+
+
+def _search(
+    rows: Floats, target: Floats, starts: list[Floats], rng: np.random.Generator
+) -> tuple[Floats, float]:
+    rows = rows / np.sqrt(2 * len(starts[0]) - 1)  # about the projection's median distance
+    model = SquaredInformation(draw_rows([rows], 100, rng), width=0.5, ridge=1e-3)
+
+    def information(frame: Floats) -> tuple[float, Floats]:
+        value, (gradient, _) = model.with_gradients([rows @ frame.T, target])
+        return value, gradient.T @ rows
+
+    frame = max(starts, key=lambda start: model.value([rows @ start.T, target]))
+    for widths in WIDTHS[:-1], WIDTHS:
+        frame = climb(information, frame)
+        model = SquaredInformation.tune([rows @ frame.T, target], model.centres, rng, widths)
+    return frame, model.held_out
