@@ -15,6 +15,7 @@ from typing import Any, Self
 from aiohttp import web
 
 from stream_dre import metrics
+from stream_dre.readers import BLANK_REASONS
 from stream_dre.sidecar.admission import REFUSALS
 from stream_dre.sidecar.engine import Engine
 from stream_dre.sidecar.intake import Intake
@@ -177,6 +178,9 @@ class Sidecar:
             found: dict[str, Any] = {
                 "backlog_rows": engine.backlog_rows,
                 "refused_total": {reason: fleet.refused[reason] for reason in REFUSALS},
+                "unassigned_blanked_cells_total": {
+                    reason: fleet.blanked[reason] for reason in BLANK_REASONS
+                },
                 "expired_streams_total": fleet.expired,
                 "storage_failing": bool(engine.journal and engine.journal.failing),
             }

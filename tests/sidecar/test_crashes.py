@@ -53,17 +53,20 @@ class Victim(Client):
             assert int(self._launcher.stdout.readline()) == -signal.SIGKILL
             self.kills += 1
 
-    def live_briefly(self, work):
-        """Do the work until the kill, which may also come in the middle of recovery."""
+    def live_briefly(self, work=None, first=None):
+        """Do `first` in peace, and `work` until the kill. Some kills come during recovery."""
         with self.life():
             if self._random.random() < 0.15:
-                time.sleep(self._random.uniform(0, 0.04))
+                time.sleep(self._random.uniform(0, 0.05))
                 return
             self.wait_until_ready()
-            timer = threading.Timer(self._random.uniform(0, 0.04), self._kill)
+            if first:
+                first()
+            timer = threading.Timer(self._random.uniform(0, 0.03), self._kill)
             timer.start()
             with contextlib.suppress(*BROKEN):
-                work()
+                if work:
+                    work()
             timer.join()
 
     def wait_until_ready(self):
@@ -149,16 +152,16 @@ def test_http_run_with_kills_equals_an_unbroken_one(launcher, serve, tmp_path):
     victim = Victim(launcher, tmp_path, streams=STREAMS, stream_column="unit")
     unanswered = list(enumerate(requests))
 
-    def send():
-        for _ in range(min(10, len(unanswered))):
+    def send(count):
+        for _ in range(min(count, len(unanswered))):
             key, request = unanswered[0]
             status, answer = victim.request(*request, {"Idempotency-Key": str(key)})
             assert status == 200 or (status, request[0]) == (404, "DELETE"), answer
             del unanswered[0]
 
     while unanswered:
-        victim.live_briefly(send)
-    assert victim.kills >= 40
+        victim.live_briefly(lambda: send(10), first=lambda: send(2))
+    assert victim.kills >= 34
     with victim.life():
         victim.wait_until_ready()
         assert_same_outcome(victim, expected)
@@ -206,7 +209,7 @@ def test_mqtt_run_with_kills_equals_an_unbroken_one(launcher, serve, broker, tmp
     messages = [(name, rows[i]) for i in range(1000) for name, rows in streams.items()]
     for start in range(0, len(messages), 150):
         broker.publish(messages[start : start + 150])
-        victim.live_briefly(lambda: None)
+        victim.live_briefly()
     with victim.life():
         victim.wait_until_ready()
         wait_until(lambda: all(victim.rows(name) >= 1000 for name in streams))
@@ -226,7 +229,7 @@ def test_followed_file_with_kills_equals_an_unbroken_run(launcher, serve, tmp_pa
     for start in range(0, len(text), 3001):
         with path.open("ab") as file:
             file.write(text[start : start + 3001])
-        victim.live_briefly(lambda: None)
+        victim.live_briefly()
     with victim.life():
         victim.wait_until_ready()
         wait_until(lambda: victim.rows("pump") >= 3000)

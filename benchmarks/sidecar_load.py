@@ -1,0 +1,109 @@
+"""What the sidecar's benchmarks share: rows to send, and a sidecar to measure. Linux only."""
+
+import contextlib
+import http.client
+import os
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from tests.sidecar.harness import Served
+
+CHANNELS = [f"sensor_{i}" for i in "abcdefgh"]
+BLOCK_ROWS = 10_000
+
+
+class Rows:
+    """Endless JSON Lines of eight noisy channels, taking turns among some streams."""
+
+    def __init__(self, streams=None):
+        self._streams = streams
+        self._sent = 0
+        self._rng = np.random.default_rng(0)
+        values = self._rng.normal(50, 5, (10 * BLOCK_ROWS, len(CHANNELS))).round(3).tolist()
+        pattern = ",".join(f'"{name}":%r' for name in CHANNELS)
+        self._cells = [pattern % tuple(row) for row in values]
+
+    def take(self, count):
+        numbers = range(self._sent, self._sent + count)
+        self._sent += count
+        cells = map(
+            self._cells.__getitem__, self._rng.integers(len(self._cells), size=count).tolist()
+        )
+        streams = self._streams or 1
+        units = [f'"unit":"pump-{i}",' for i in range(streams)] if self._streams else [""]
+        return "".join(
+            f'{{"time":{1_700_000_000 + i // streams},{units[i % streams]}{row}}}\n'
+            for i, row in zip(numbers, cells, strict=True)
+        ).encode()
+
+
+class Measured(Served):
+    """A sidecar that counts the rows it was sent, and can wait until they show in its metrics."""
+
+    sent = 0
+
+    def pipe(self, lines):
+        self.process.stdin.write(lines)
+        self.process.stdin.flush()
+        self.sent += lines.count(b"\n")
+
+    def post_each(self, path, bodies):
+        """Send one after another on one connection, and return how long each took."""
+        waits = []
+        address = self.url.removeprefix("http://")
+        with contextlib.closing(http.client.HTTPConnection(address)) as connection:
+            for body in bodies:
+                started = time.perf_counter()
+                connection.request("POST", path, body)
+                response = connection.getresponse()
+                answer = response.read()
+                assert response.status == 200, answer
+                waits.append(time.perf_counter() - started)
+                self.sent += body.count(b"\n")
+        return waits
+
+    def catch_up(self):
+        """Wait until every row is counted, and return when that was."""
+        while True:
+            # Scraping all the while would be part of what is measured.
+            before = self.processor_time()
+            time.sleep(0.02)
+            if self.processor_time() == before or self.stores:
+                asked = time.perf_counter()
+                total = re.search(
+                    r"^stream_dre_fleet_samples_total (.*)", self.get("/metrics"), re.M
+                )
+                if float(total[1]) == self.sent:
+                    return asked
+                time.sleep(3 * (time.perf_counter() - asked))
+
+    def timed(self, send):
+        """Rows a second, and microseconds of the sidecar's processor time a row."""
+        rows, used, started = self.sent, self.processor_time(), time.perf_counter()
+        send()
+        seconds = self.catch_up() - started
+        rows = self.sent - rows
+        return rows / seconds, 1e6 * (self.processor_time() - used) / rows
+
+    def processor_time(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def memory(self):
+        """Resident bytes."""
+        pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGE_SIZE")
+
+
+@contextlib.contextmanager
+def sidecar(*arguments, stores=False):
+    with tempfile.TemporaryDirectory() as folder:
+        state = ["--state-dir", folder] if stores else []
+        with Measured(*arguments, *state, stdout=subprocess.DEVNULL) as running:
+            running.folder, running.stores = Path(folder), stores
+            yield running
