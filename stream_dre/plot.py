@@ -16,7 +16,7 @@ MAX_PANELS = 10
 _BUCKETS = 2048
 _CHANGES_KEPT = 1000
 _TIME, _CHANGE_SCORE, _OUTLIER_SCORE, _PREDICTION, _FIRST_CHANNEL = range(5)
-_BLUE, _GREY, _RED, _ORANGE, _GREEN = "#1f5fa8", "#7d8896", "#c62828", "#e08600", "#2e8b57"
+_BLUE, _GREY, _RED, _ORANGE, _GREEN = "#1f5fa8", "#7d8896", "#c62828", "#e08600", "#7cc49a"
 
 
 class Trace:
@@ -100,7 +100,7 @@ class Trace:
             heights = [max(0.9, 3 / len(shown))] * len(shown) + [1.3, 1.0]
             height = sum(heights) + 0.3 * len(heights) + 1.1
             figure = Figure(figsize=(12, height))
-            grid = {"left": 0.07, "right": 0.95, "top": 1 - 0.9 / height, "bottom": 0.7 / height}
+            grid = {"left": 0.09, "right": 0.95, "top": 1 - 0.9 / height, "bottom": 0.7 / height}
             grid["hspace"] = 0.3 / float(np.mean(heights))
             panels: Any = figure.subplots(
                 len(heights), sharex=True, height_ratios=heights, gridspec_kw=grid
@@ -111,7 +111,7 @@ class Trace:
             self._draw_score(panels[-1], "outlier score", _OUTLIER_SCORE, thresholds[1])
             self._draw_changes(panels[-2], self.changes)
             self._label_rows(panels[-1], format_time)
-            figure.text(0.07, 1 - 0.3 / height, title, size=12, weight="bold")
+            figure.text(0.09, 1 - 0.3 / height, title, size=12, weight="bold")
             _add_legend(figure, 1 - 0.35 / height, target in shown)
             figure.savefig(path, dpi=110)
 
@@ -174,7 +174,8 @@ class Trace:
         # A tick on the first row of a run has that very row's time.
         ticks = panel.xaxis.get_major_locator()
         ticks.set_params(nbins=7, integer=True)
-        rows = ticks.tick_values(0, max(1, self.rows - 1)) // self._stride * self._stride
+        rows = ticks.tick_values(0, max(1, self.rows - 1))
+        rows -= 0 if np.isnan(times).all() else rows % self._stride
         panel.set_xticks(rows[(rows >= 0) & (rows < self.rows)])
         panel.xaxis.set_major_formatter(label)
         panel.set_xlim(0, max(1, self.rows - 1))

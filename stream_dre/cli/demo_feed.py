@@ -50,7 +50,7 @@ def feed(url: str, water_flow: Path, rate: float, seconds: float) -> None:
             "water-main": _replay(water_flow, first, rate),
             "simulated-pump": _pump(first, rate),
         }
-        sent, end = 0, time.monotonic() + seconds
+        sent, end = 0, math.inf
         while True:
             due = min(int((time.time() - first) * rate), sent + 10_000)
             for name, steps in streams.items():
@@ -59,6 +59,7 @@ def feed(url: str, water_flow: Path, rate: float, seconds: float) -> None:
                 ]:
                     _post(f"{url}/v1/streams/{name}", rows, token)
             sent = max(sent, due)
+            end = min(end, time.monotonic() + seconds)
             if time.monotonic() >= end:
                 return
             time.sleep(0.2)

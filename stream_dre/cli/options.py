@@ -2,7 +2,7 @@
 
 import argparse
 import csv
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stream_dre.readers import ReadOptions
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 def add_input_arguments(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
     group = parser.add_argument_group("reading (all worked out from the input unless given)")
     add = group.add_argument
-    names = {"type": _names, "action": "extend", "default": [], "metavar": "A,B"}
+    names: Any = {"type": _names, "action": "extend", "default": [], "metavar": "A,B"}
     add("--columns", help="use only these columns; * matches any text", **names)
     add("--exclude", help="leave these columns out", **names)
     add("--time-column", metavar="NAME", help="the column that holds the time")

@@ -1,7 +1,7 @@
 """From tables of cells to batches, the same way for every format."""
 
 import math
-from itertools import compress
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ class Interpreter:
         self.stream_column: str | None = None
         self._separator: str | None = None
         self._has_times = False
+        self._stream_of_cell: dict[Any, str] = {}
         self._forget()
 
     def _forget(self) -> None:
@@ -209,8 +210,12 @@ class Interpreter:
             return [""] * len(table) if unnamed else table.streams
         cells = table.column(roles.stream)
         try:
-            names = {cell: stream_name(cell) for cell in set(cells)}
-            streams = list(map(names.__getitem__, cells))
+            known = self._stream_of_cell
+            if len(known) > _NAMES_REMEMBERED:
+                known.clear()
+            new = {cell: stream_name(cell) for cell in set(cells).difference(known)}
+            known.update((cell, name) for cell, name in new.items() if name)
+            streams = list(map(known.get, cells, repeat("")))
         except TypeError:
             streams = list(map(stream_name, cells))
         if table.streams is not None:

@@ -21,7 +21,7 @@ _SEPARATORS = (",", ";", "\t", "|", SPACES, ONE_COLUMN)
 _ROWS_SEEN = 30
 _ROWS_WITHOUT_HEADER = 4
 _CELLS_SEEN = 5000
-_COMMENT = re.compile(r"\s*(?:#(?![,;\t|]|[A-Z/0]+[!?]|N/A)|```|//)")
+_COMMENT = re.compile(r"\s*(?:#(?![,;\t|\d]|[A-Z/0]+[!?]|N/A)|```|//)")
 _QUOTED_OR_WORD = re.compile(r'"([^"]*)"|(\S+)')
 _UNIT = re.compile(r".{0,4}|[(\[].*[)\]]|.*[/°%].{0,6}")
 
@@ -123,7 +123,7 @@ def _layout(
         else "b"
         for kinds in zip(*body, strict=True)
     )
-    rows = []
+    rows: list[list[str]] = []
     for line in lines:
         cells = split_line(line, separator)
         if not is_comment(line) and _is_data(cells, columns) and not _numbers_columns(cells, rows):

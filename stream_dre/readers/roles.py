@@ -10,6 +10,7 @@ from stream_dre.readers.table import Table
 from stream_dre.readers.times import FIRST_EPOCH, is_clock, is_date
 
 _ROWS_SEEN = 20
+_LONGEST_DURATION = 1e7
 _CALENDAR_RANGES = {
     "year": (1970, 2100),
     "doy": (1, 366),
@@ -60,10 +61,12 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
 
 def _name_holds(table: Table, index: int, kind: str, named: set[str], options: ReadOptions) -> bool:
     """False where the cells or the other columns show that the name means something else."""
-    if kind in ("label", "counter"):
-        # A temperature anomaly and a heat index are readings, and have fractions.
+    if kind in ("label", "counter", "identifier"):
+        # A temperature anomaly, a heat index and a motor's Id are readings, and have fractions.
         numbers = plain_numbers(table.column(index, _ROWS_SEEN)).tolist()
         return not any(number % 1 > 0 for number in numbers)
+    if kind == "time":
+        return not _are_durations(table.column(index, _ROWS_SEEN))
     if kind in ("minute", "second") and "hour" not in named:
         return False
     # With no date to make, the hour or month is an input that a regression needs.
@@ -72,7 +75,8 @@ def _name_holds(table: Table, index: int, kind: str, named: set[str], options: R
 
 
 def _find_time(table: Table, kinds: dict[int, str], options: ReadOptions, roles: Roles) -> None:
-    dates, clocks, others = [], [], []
+    dates: list[int] = []
+    clocks, others = [], []
     for index, (name, cell) in enumerate(zip(table.names, table.first_row(), strict=True)):
         if type(cell) is not float and type(cell) is not int:
             cell = _first_cell(table, index)
@@ -85,15 +89,16 @@ def _find_time(table: Table, kinds: dict[int, str], options: ReadOptions, roles:
             dates.append(index)
         elif index in roles.chosen:
             continue
-        elif kinds.get(index) == "time" or (
-            (name == "t" or (index == 0 and not table.has_header and len(table.names) > 1))
-            and _are_epochs(table.column(index, _ROWS_SEEN))
-        ):
-            others.append(index)
+        elif kinds.get(index) == "time":
+            if not _are_durations(table.column(index, _ROWS_SEEN)):
+                others.append(index)
+        elif name == "t" or (index == 0 and not table.has_header and len(table.names) > 1):
+            others += [index] * _are_epochs(table.column(index, _ROWS_SEEN))
     if len(dates) > 1 and is_clock(_first_cell(table, dates[0])):
         clocks.append(dates.pop(0))
     # Named columns come first; among equals, a date is a surer time than a number.
-    found = sorted(dates + others, key=lambda index: kinds.get(index) != "time")
+    usable = [i for i in dates if kinds.get(i) == "time" or clocks or _moves_on(table, i)]
+    found = sorted(usable + others, key=lambda index: kinds.get(index) != "time")
     if options.time_column:
         found = find(options.time_column, table.names)
     if found and any(found[0] in find(pattern, table.names) for pattern in options.exclude):
@@ -117,6 +122,21 @@ def _first_cell(table: Table, index: int) -> Any:
     return next((cell for cell in cells if any(map(str.isdigit, str(cell)[:32]))), cells[0])
 
 
+def _moves_on(table: Table, index: int) -> bool:
+    """False for a date that could be any fixed date, such as that of the last service."""
+    cells = table.column(index, _ROWS_SEEN)
+    return ":" in _first_cell(table, index) or len(set(map(str, cells))) > 1
+
+
+def _are_durations(cells: list[Any]) -> bool:
+    """Whether these are small numbers that go up and down, as a clock's do not."""
+    if len(cells) < _ROWS_SEEN:
+        return False
+    numbers = plain_numbers(cells)
+    rises, falls = (numbers[1:] > numbers[:-1]).sum(), (numbers[1:] < numbers[:-1]).sum()
+    return bool(numbers.max() < _LONGEST_DURATION and 4 * min(rises, falls) >= len(cells))
+
+
 def _are_epochs(cells: list[Any]) -> bool:
     numbers = plain_numbers(cells).tolist()
     return numbers == sorted(numbers) and 10 * FIRST_EPOCH < numbers[0] < 1e19
@@ -127,7 +147,7 @@ def _unnamed_calendar(table: Table) -> dict[int, str]:
     rows = [
         plain_numbers(table.column(index, _ROWS_SEEN)) for index in range(min(6, len(table.names)))
     ]
-    if rows[0].max() - rows[0].min() > 1:
+    if not rows[0].max() <= rows[0].min() + 1:
         return {}
     for fields in ("year doy month day hour minute", "year month day hour minute"):
         kinds = {}

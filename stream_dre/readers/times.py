@@ -3,10 +3,12 @@
 import contextlib
 import functools
 import math
+import operator
 import re
 import warnings
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -89,7 +91,7 @@ class TimeReader:
         moments = list(map(datetime.fromisoformat, cells))
         zoned = moments[0].tzinfo is not None
         epoch = _EPOCH.replace(tzinfo=UTC) if zoned else _EPOCH + timedelta(seconds=self._offset)
-        spans = map(timedelta.total_seconds, map(epoch.__rsub__, moments))
+        spans = map(timedelta.total_seconds, map(operator.sub, moments, repeat(epoch)))
         times = np.fromiter(spans, float, len(moments))
         self.zoned |= zoned
         return times

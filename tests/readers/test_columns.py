@@ -47,6 +47,8 @@ def test_what_is_no_sensor_is_left_out_unless_chosen(name, cells, why):
         ("NO", NOISE),
         ("min", NOISE),
         ("anomaly", NOISE),
+        ("Id", NOISE),
+        ("time (ms)", np.abs(NOISE)),
         ("response_time", NOISE),
         ("offset", 1e9 + np.array(NOISE)),
         ("total", np.cumsum(np.abs(NOISE))),

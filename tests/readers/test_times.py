@@ -53,6 +53,11 @@ def test_other_places_for_the_time(text):
     assert Read(text).times == [MOMENT]
 
 
+def test_a_date_that_never_moves_is_not_the_time():
+    read = Read("serviced,x\n2024-01-31,1\n2024-01-31,2\n")
+    assert (read.times, read.columns) == (None, {"x": [1, 2]})
+
+
 def hourly(pattern, hours):
     moments = [datetime(2013, 10, 2, 6) + timedelta(hours=hour) for hour in range(hours)]
     text = "time,x\n" + "".join(f"{moment:{pattern}},0.5\n" for moment in moments)

@@ -68,8 +68,10 @@ class Explainer:
             for start, stop in sides
         )
         record = {"event": "explanation", "row": change["row"], "time": change["time"]}
+        names = [self._recent.names[index] for index in columns]
         try:
-            explanation = explain_change(old, new, [self._recent.names[i] for i in columns])
+            explanation = explain_change(old, new, names)
         except ValueError as error:
             return [record | {"error": str(error), "text": f"It cannot be explained: {error}."}]
-        return [record | explanation.to_dict(after) | {"text": explanation.describe(after)}]
+        record |= explanation.to_dict(after)
+        return [record | {"columns": names, "text": explanation.describe(after)}]

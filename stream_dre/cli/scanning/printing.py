@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 
-from stream_dre.cli.scanning.job import Record
+from stream_dre.cli.scanning.bursts import Bursts
+from stream_dre.cli.scanning.job import Job, Record
+from stream_dre.monitor import Monitor
 from stream_dre.monitor.times import iso_utc
 from stream_dre.readers.times import FIRST_EPOCH
 
 _NAMES_LISTED = 64
-_ROWS_WITHIN_A_BURST = 20
 _REASONS = {
     "malformed": "malformed",
     "line_too_long": "too long",
@@ -40,19 +40,13 @@ def text_time(seconds: float, zoned: bool) -> str:
     return (clock.rstrip("0") if "." in clock else clock) + " UTC" * zoned
 
 
-@dataclass
-class _Burst:
-    last_row: int
-    unprinted: int = 0
-
-
 class Printer:
-    def __init__(self, as_json: bool, write: Callable[[str], None], file: str | None = None):
+    def __init__(self, job: Job, write: Callable[[str], None], file: str | None = None) -> None:
         self.zoned = False
-        self._as_json = as_json
+        self._as_json = job.json
         self._write = write
         self._file = file
-        self._bursts: dict[str | None, _Burst] = {}
+        self._bursts = Bursts(Monitor(**job.settings).outlier_detector.threshold)
 
     def show(self, records: Iterable[Record]) -> None:
         convert = self._json if self._as_json else self._text
@@ -67,29 +61,15 @@ class Printer:
         yield json.dumps(fields if self._file is None else fields | {"file": self._file})
 
     def _text(self, record: Record) -> Iterator[str]:
-        if record["event"] == "summary":
-            for stream in list(self._bursts):
-                yield from self._end_burst(stream)
-            yield from map(_printable, _summary_lines(record))
-            return
-        stream = record.get("stream")
-        burst = self._bursts.get(stream)
-        if record["event"] == "outlier":
-            if burst and record["row"] - burst.last_row <= _ROWS_WITHIN_A_BURST:
-                burst.last_row, burst.unprinted = record["row"], burst.unprinted + 1
-                return
-            yield from self._end_burst(stream)
-            self._bursts[stream] = _Burst(record["row"])
-        elif record["event"] != "prediction":
-            yield from self._end_burst(stream)
-        yield from (_in_stream(stream, line) for line in self._event_lines(record))
-
-    def _end_burst(self, stream: str | None) -> Iterator[str]:
-        burst = self._bursts.pop(stream, None)
-        if burst and burst.unprinted:
-            yield _in_stream(stream, f"  and {burst.unprinted:,} more, up to row {burst.last_row}")
+        for shown in self._bursts.thin(record):
+            if shown["event"] == "summary":
+                yield from map(_printable, _summary_lines(shown, self._bursts.unlisted))
+            else:
+                yield from (_in_stream(shown.get("stream"), x) for x in self._event_lines(shown))
 
     def _event_lines(self, record: Record) -> list[str]:
+        if record["event"] == "more outliers":
+            return [f"  and {record['count']:,} more, up to row {record['row']}"]
         where = self._place(record["row"], record["time"])
         if record["event"] == "outlier":
             return [f"outlier at {where}: {_listed(record['channels'], 3)}"]
@@ -129,7 +109,7 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _summary_lines(summary: Record) -> Iterator[str]:
+def _summary_lines(summary: Record, unlisted: int) -> Iterator[str]:
     parts = [
         f" in {_counted(summary[key], key[:-1])}" for key in ("files", "streams") if key in summary
     ]
@@ -137,6 +117,8 @@ def _summary_lines(summary: Record) -> Iterator[str]:
     yield f"{_counted(summary['rows'], 'row')}{''.join(parts)}: {found}."
     if "files" in summary:
         return
+    if unlisted:
+        yield f"Not listed: {_counted(unlisted, 'mild, lone outlier')}, which --json includes."
     yield f"Watched {_counted(len(summary['channels']), 'channel')}: {_listed(summary['channels'])}"
     if summary["left_out"]:
         reasons = [f"{name} ({why})" for name, why in summary["left_out"].items()]
@@ -172,4 +154,4 @@ def _model_lines(model: Record) -> Iterator[str]:
         for side in ("forgetting", "weighting"):
             weight = figure(f"{side}_weight", ".0%")
             yield f"  {side}: recent error {figure(f'{side}_error')}, weight {weight}"
-        yield f"  diagnosis: {model['diagnosis']}"
+        yield f"  what moved lately: {model['diagnosis']}"

@@ -19,7 +19,7 @@ from stream_dre.cli.scanning.printing import Printer, text_time
 from stream_dre.cli.scanning.summary import summarise, total
 from stream_dre.cli.scanning.watch import Outcome
 from stream_dre.monitor import Monitor
-from stream_dre.readers import Batch, FileReader, read_file
+from stream_dre.readers import Batch, FileReader, InputError, read_file
 from stream_dre.readers.batch import concatenate
 
 MAX_PICTURES = 20
@@ -30,12 +30,12 @@ _CELLS_GATHERED = 1 << 21
 
 def scan_all(paths: list[str], job: Job, processes: int | None = None) -> int:
     """Scan the inputs, print what was found, and return the exit status."""
-    Monitor(**job.settings)
+    Monitor(**job.settings)  # A bad setting is refused before any input is read.
     processes = processes or usable_cores()
     try:
         with announce_compiling(), Console() as console:
             if len(paths) == 1:
-                _scan(paths[0], job, Printer(job.json, console.write), processes, console.advance)
+                _scan(paths[0], job, Printer(job, console.write), processes, console.advance)
                 return 0
             return _scan_files(paths, job, processes, console)
     except BrokenExecutor:
@@ -67,6 +67,8 @@ def _scan(
                 raise
         records, outcomes = fleet.finish()
     summary = summarise(reader, outcomes)
+    if job.options.target and summary["rows"] and not summary["channels"]:
+        raise InputError(f"{reader.name}: no column but the target holds readings")
     printer.show([*records, summary])
     if job.plot is not None:
         _draw(outcomes, reader, job.plot, job.options.target)
@@ -112,7 +114,7 @@ def _scan_files(paths: list[str], job: Job, processes: int, console: Console) ->
             else:
                 summaries.append(ending)
             console.advance(sum(summary["rows"] for summary in summaries), done / len(paths))
-    Printer(job.json, console.write).show([total(summaries)])
+    Printer(job, console.write).show([total(summaries)])
     return 0 if len(summaries) == len(paths) else 2
 
 
@@ -121,7 +123,7 @@ def _scan_quietly(path: str, job: Job) -> tuple[str, Record | str]:
     texts: list[str] = []
     ending: Record | str
     try:
-        ending = _scan(path, job, Printer(job.json, texts.append, file=path))
+        ending = _scan(path, job, Printer(job, texts.append, file=path))
     except (ValueError, OSError) as error:
         ending = error_line(error)
     return "".join(texts), ending

@@ -1,0 +1,50 @@
+"""Running the command, and the files to run it on."""
+
+import contextlib
+import io
+import json
+import sys
+
+import numpy as np
+import pandas as pd
+
+from stream_dre.cli import main
+
+COMMAND = [sys.executable, "-m", "stream_dre.cli"]
+STEP = 700
+
+
+def pump(seed=0, rows=1000):
+    """Three noisy channels. The pressure steps up at row STEP, and the flow spikes at row 400."""
+    frame = pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, 3)).round(4))
+    frame.columns = ["flow", "pressure", "heat"]
+    frame.loc[STEP:, "pressure"] += 4
+    frame.loc[400, "flow"] = 30
+    frame.insert(0, "time", pd.date_range("2024-05-01", periods=rows, freq="s"))
+    return frame
+
+
+def saved(frame, path):
+    frame.to_csv(path, index=False)
+    return path
+
+
+def run(*arguments):
+    """The exit status, standard output and standard error."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+    return status, out.getvalue(), err.getvalue()
+
+
+def scan(*arguments):
+    status, out, err = run("scan", "--json", *arguments)
+    assert status == 0, err
+    return [json.loads(line) for line in out.splitlines()]
+
+
+def of_kind(kind, records):
+    return [record for record in records if record["event"] == kind]
