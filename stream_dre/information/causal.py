@@ -102,7 +102,7 @@ def _regress(
     features = np.column_stack([bumps, 1e3 * cause, np.full(len(cause), 1e3)])
     path = RidgePath.of(features.T @ features / len(cause), RIDGES)
     errors = features @ path.solve(effect @ features / len(cause)) - effect[:, None]
-    held_out = left_out(errors, errors, np.ones(1), path.leverages(features) / len(cause))
+    held_out = left_out(errors, errors, 1.0, path.leverages(features) / len(cause))
     losses = np.abs(held_out).mean(axis=0)
     best = losses.argmin()
     moves = features @ path.axes * np.sqrt(path.gains[:, best] / len(cause))

@@ -6,12 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 from stream_dre._stream import Floats, check_number
-from stream_dre.information.least_squares import SquaredInformation
-from stream_dre.information.product_basis import SELECTION_ROWS, draw_rows, take
+from stream_dre.information.product_basis import SELECTION_ROWS, WIDTHS, draw_rows, take
 from stream_dre.information.variables import LEAST_ROWS, normal_scores, read_variable
-from stream_dre.ratio.basis import Rows
+from stream_dre.ratio.basis import Rows, gaussian, squared_distances
 from stream_dre.ratio.estimator import Transformer
 from stream_dre.ratio.inputs import check_limit, check_paired, read_table
+from stream_dre.ratio.permutation import joint_bases
+from stream_dre.ratio.selection import RIDGES, left_out
+from stream_dre.ratio.solvers import RidgePath
 
 MAX_COLUMNS = 1000
 MOST_COLUMNS_FOR_PAIRS = 50
@@ -21,7 +23,7 @@ class FeatureSelector(Transformer):
     """Adds, one at a time, the columns that together say most about y.
 
     By default it stops when no column, nor any pair among up to 50, adds more than chance; or set
-    `count`. `selected_` has their positions in the order found, and `information_` the held-out
+    `count`. `selected_` has their positions in the order found, and `information_` the left-out
     squared-loss mutual information so far. It looks at 2,000 rows of at most 1,000 columns.
 
     >>> rng = np.random.default_rng(0)
@@ -48,29 +50,24 @@ class FeatureSelector(Transformer):
         return self._finish_fit(rows.shape[1], names)
 
     def _search(self, rows: Floats, target: Floats, rng: np.random.Generator) -> None:
-        centres, seed = draw_rows([rows], 64, rng), rng.integers(2**32)
-        screen = SquaredInformation(centres, width=0.5, ridge=1e-3)
+        features = joint_bases(target, 100, rng)[0](target)
+        centres = draw_rows([rows], 100, rng)
         chosen: list[int] = []
         gained = [0.0]
 
-        def variables(added: tuple[int, ...]) -> list[Floats]:
-            columns = [*chosen, *added]
-            return [rows[:, columns] / np.sqrt(2 * len(columns) - 1), target]
-
         def best(size: int) -> tuple[float, float, tuple[int, ...]]:
             """The gain beyond chance, the information, and the columns, of the best addition."""
-            options = list(itertools.combinations(set(range(rows.shape[1])) - {*chosen}, size))
-            options.sort(key=lambda added: -screen.value(variables(added)))
-            chance = (2 + 2 * np.log(len(options))) / len(rows) + 0.02 * gained[-1]
+            free = [column for column in range(rows.shape[1]) if column not in chosen]
+            options = {added: [*chosen, *added] for added in itertools.combinations(free, size)}
+            rough = {
+                added: _information(rows[:, columns], features, centres[::2], WIDTHS[1:2])
+                for added, columns in options.items()
+            }
             information, added = max(
-                (
-                    SquaredInformation.tune(
-                        variables(o), centres, np.random.default_rng(seed)
-                    ).held_out,
-                    o,
-                )
-                for o in options[:3]
+                (_information(rows[:, options[added]], features, centres, WIDTHS[:-1]), added)
+                for added in sorted(options, key=lambda added: -rough[added])[:3]
             )
+            chance = (2 + 2 * np.log(len(options))) / len(rows) + 0.02 * gained[-1]
             return information - gained[-1] - chance, information, added
 
         while room := (self.count or rows.shape[1]) - len(chosen):
@@ -99,3 +96,23 @@ class FeatureSelector(Transformer):
 
     def transform(self, X: Any) -> Floats:
         return self._read(X)[:, self.get_support()]
+
+
+def _information(rows: Floats, target: Floats, centres: Rows, widths: Floats) -> float:
+    """The leave-one-out estimate, given the target's whitened features.
+
+    The basis is every product of a kernel on the rows and one of those features. That makes the
+    fit a ridge regression, and it loses less to each added column than one product a centre does.
+    """
+    distances = squared_distances(rows, rows[centres]) / (2 * rows.shape[1] - 1)
+    least = total = np.sum(target**2)
+    for width in widths:
+        kernels = gaussian(distances, width)
+        kernels -= kernels.mean(axis=0)
+        path = RidgePath.of(kernels.T @ kernels / len(rows), RIDGES[2::2])
+        rotated, leverages = kernels @ path.axes, (1 + path.leverages(kernels)) / len(rows)
+        means = rotated.T @ target / len(rows)
+        for gains, leverage in zip(path.gains.T, leverages.T, strict=True):
+            errors = rotated @ (means * gains[:, None]) - target
+            least = min(least, np.sum(left_out(errors, errors, 1.0, leverage[:, None]) ** 2))
+    return float(total - least) / (2 * len(rows))

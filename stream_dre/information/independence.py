@@ -8,15 +8,13 @@ import numpy as np
 
 from stream_dre._stream import Floats
 from stream_dre.information.variables import read_pair
+from stream_dre.ratio.blocks import MAX_BLOCKS, Blocks, memory
 from stream_dre.ratio.inputs import check_limit
 from stream_dre.ratio.permutation import (
-    MAX_BLOCKS,
-    Blocks,
     check_settings,
     column_bases,
     family_p_values,
     joint_bases,
-    memory,
 )
 
 MAX_ROWS = 100_000

@@ -26,9 +26,9 @@ def squared_mutual_information(x: Any, y: Any, *, random_state: Any = 0) -> floa
     Each of `x` and `y` is one or more columns of numbers, or one column of class labels.
 
     >>> rng = np.random.default_rng(0)
-    >>> x = rng.normal(size=2000)
-    >>> round(squared_mutual_information(x, x > 0), 1)
-    0.5
+    >>> x, noise = rng.normal(size=(2, 1000))
+    >>> round(squared_mutual_information(x, x + 3**0.5 * noise), 1)  # correlation 0.5
+    0.2
     """
     pair, rng = read_pair(x, y), np.random.default_rng(random_state)
     few = take(pair, draw_rows(pair, SELECTION_ROWS, rng))

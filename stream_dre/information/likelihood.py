@@ -26,9 +26,9 @@ def mutual_information(x: Any, y: Any, *, random_state: Any = 0) -> float:
     Each of `x` and `y` is one or more columns of numbers, or one column of class labels.
 
     >>> rng = np.random.default_rng(0)
-    >>> x = rng.normal(size=2000)
-    >>> round(mutual_information(x, x > 0), 1)  # log 2
-    0.7
+    >>> x, noise = rng.normal(size=(2, 1000))
+    >>> round(mutual_information(x, x + 3**0.5 * noise), 1)  # correlation 0.5
+    0.1
     """
     pair, rng = read_pair(x, y), np.random.default_rng(random_state)
     few = take(pair, draw_rows(pair, SELECTION_ROWS, rng))

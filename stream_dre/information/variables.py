@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from stream_dre._stream import Floats
-from stream_dre.ratio.basis import median_distance
+from stream_dre.ratio.basis import median_distance, ranker
 from stream_dre.ratio.inputs import check_paired, holds_labels, read_labels, read_table
-from stream_dre.ratio.permutation import ranker
 
 LEAST_ROWS = 10
 # Classes lie this far apart, so that at every width a Gaussian kernel only tests for equality.

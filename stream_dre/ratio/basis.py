@@ -49,6 +49,13 @@ class Scaling(NamedTuple):
         return np.clip(rows - self.centre, -self.reach, self.reach) / self.unit
 
 
+def ranker(column: Floats) -> Callable[[Floats], Floats]:
+    """Maps values to their quantiles in this column. Ties share the middle one."""
+    ordered = np.sort(subsample(column, 4096, np.random.default_rng(0)))
+    levels, below, counts = np.unique(ordered, return_index=True, return_counts=True)
+    return lambda values: np.interp(values, levels, (below + counts / 2) / len(ordered))
+
+
 def inverse_root(matrix: Floats, floor: float) -> Floats:
     values, axes = np.linalg.eigh(matrix)
     return axes / np.sqrt(np.maximum(values, 0) + floor) @ axes.T

@@ -1,16 +1,15 @@
-"""What the permutation tests share: blocks of dependent rows, whitened bases, and p-values."""
+"""What the permutation tests share: bases that need no refit, and p-values."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stream_dre._stream import Floats, check_number
 from stream_dre.ratio.basis import (
     Scaling,
     gaussian,
     median_distance,
+    ranker,
     squared_distances,
     subsample,
     whitening,
@@ -18,7 +17,6 @@ from stream_dre.ratio.basis import (
 
 Basis = Callable[[Floats], Floats]
 
-MAX_BLOCKS = 4096
 MAX_PERMUTATIONS = 19_999
 RIDGE = 1e-3
 
@@ -27,50 +25,6 @@ def check_settings(permutations: int, block: int | None) -> None:
     check_number("permutations", permutations, 19, MAX_PERMUTATIONS, whole=True)
     if block is not None:
         check_number("block", block, 1, whole=True)
-
-
-def ranker(column: Floats) -> Basis:
-    """Maps values to their quantiles in this column. Ties share the middle one."""
-    ordered = np.sort(subsample(column, 4096, np.random.default_rng(0)))
-    levels, below, counts = np.unique(ordered, return_index=True, return_counts=True)
-    return lambda values: np.interp(values, levels, (below + counts / 2) / len(ordered))
-
-
-def memory(column: Floats) -> int:
-    """How many rows a column takes to forget its level and its spread. Independent rows give 0."""
-    ranks = ranker(column)(column) - 0.5
-    series, longest = np.stack([ranks, np.abs(ranks)]), 0
-    # Means of ever more rows bring out a slow drift that noise hides from single rows.
-    for scale in 8 ** np.arange(12):
-        count = series.shape[1]
-        if scale > 1 and count < 48:
-            break
-        if count <= 2**15:
-            spectrum = np.fft.rfft(series - series.mean(axis=1, keepdims=True), 2 * count)
-            for products in np.fft.irfft(np.abs(spectrum) ** 2)[:, :count]:
-                noise = products[0] / np.sqrt(count)
-                if products[0] > 1e-12 and products[1] > (2 if scale == 1 else 3) * noise:
-                    faded = products[1:] < max(noise, 0.05 * products[1])
-                    longest = max(longest, int(scale * faded.argmax()))
-        series = series[:, : count // 8 * 8].reshape(2, -1, 8).mean(axis=2) if count > 7 else series
-    return longest
-
-
-class Blocks(NamedTuple):
-    """Runs of `length` rows. Each drops its last `gap` rows, so that neighbours are unrelated."""
-
-    length: int
-    gap: int = 0
-
-    def within(self, total: int) -> int:
-        return min((total + self.gap) // self.length, MAX_BLOCKS)
-
-    def rows(self, total: int) -> NDArray[np.intp]:
-        """The kept rows of a sample, a block to a line. The blocks are spread over all of it."""
-        kept = self.length - self.gap
-        count = self.within(total)
-        starts = np.arange(count) * (total - kept) // max(count - 1, 1)
-        return starts[:, None] + np.arange(kept)
 
 
 def whitened(basis: Basis, rows: Floats) -> Basis:

@@ -1,5 +1,6 @@
 """Model selection: held-out rows, and the loss by which a candidate is judged on them."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 
@@ -30,7 +31,30 @@ def grow(sizes: Sequence[int], risk: Callable[[int], float]) -> int:
     return sizes[-1]
 
 
-def left_out(scores: Floats, slopes: Floats, curvatures: Floats, leverages: Floats) -> Floats:
+def descend(
+    grids: Sequence[Floats], start: tuple[int, ...], risk: Callable[..., float]
+) -> tuple[float, ...]:
+    """A value from each grid such that no step along one grid lowers the risk."""
+
+    def values(place: tuple[int, ...]) -> tuple[float, ...]:
+        return tuple(float(grid[index]) for grid, index in zip(grids, place, strict=True))
+
+    risk_at = functools.cache(lambda place: risk(*values(place)))
+    while True:
+        near = [
+            (*start[:axis], index, *start[axis + 1 :])
+            for axis, grid in enumerate(grids)
+            for index in (start[axis] - 1, start[axis] + 1)
+            if 0 <= index < len(grid)
+        ]
+        if (best := min([start, *near], key=risk_at)) == start:
+            return values(start)
+        start = best
+
+
+def left_out(
+    scores: Floats, slopes: Floats, curvatures: Floats | float, leverages: Floats
+) -> Floats:
     """Each row's score had its term been dropped from the loss: exact for least squares.
 
     `leverages` are the rows' quadratic forms in the inverse Hessian, over the sample's length.

@@ -1,7 +1,5 @@
 """The least-squares two-sample test (Sugiyama, Suzuki, Itoh, Kanamori and Kimura, 2011)."""
 
-import math
-from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,20 +8,17 @@ from numpy.typing import NDArray
 
 from stream_dre._stream import Floats
 from stream_dre.ratio.basis import CHUNK_ROWS, chunks, subsample
+from stream_dre.ratio.blocks import Blocks, choose_blocks
 from stream_dre.ratio.inputs import check_limit, read_samples
 from stream_dre.ratio.permutation import (
     Basis,
-    Blocks,
     check_settings,
     column_bases,
     family_p_values,
     joint_bases,
-    memory,
 )
 
 MAX_COLUMNS = 4096
-ENOUGH_BLOCKS = 32  # more add little power, and longer ones are safer
-LEAST_ARRANGEMENTS = 100
 QUANTILES = np.linspace(0, 1, 513)[1::2]
 
 
@@ -35,7 +30,7 @@ class ColumnDifference:
     samples hold too few blocks of `block` rows to judge it.
     """
 
-    name: Hashable
+    name: Any
     divergence: float
     p_value: float
     block: int
@@ -77,9 +72,8 @@ def two_sample_test(
     samples, width = (one, other), one.shape[1]
     check_limit("two_sample_test", width, MAX_COLUMNS, "columns")
     rng = np.random.default_rng(random_state)
-    layouts = [Blocks(block)] * width if block else _layouts(one, other)
-    judged = sorted({blocks for blocks in layouts if block or _has_enough(blocks, one, other)})
-    judged_columns = sum(blocks in judged for blocks in layouts)
+    layouts = [Blocks(block)] * width if block else choose_blocks(one, other)
+    judged = sorted({blocks for blocks in layouts if block or blocks.suffice(len(one), len(other))})
     pooled = _pool(one, other, rng)
     bases = [column_bases(column, rng) for column in pooled.T]
     p_values, least = np.full(width, np.nan), np.nan
@@ -90,8 +84,7 @@ def two_sample_test(
         if len(together) > 1:
             views += [(together, basis) for basis in joint_bases(pooled[:, together], 100, rng)]
         found = family_p_values(_statistics(samples, views, blocks, permutations, rng))
-        # Block lengths share the level in proportion to their columns.
-        found = np.minimum(found * judged_columns / len(own), 1)
+        found = np.minimum(found * len(judged), 1)  # the block lengths share the level
         p_values[own] = found[: 2 * len(own)].reshape(-1, 2).min(axis=1)
         least = np.fmin(least, found.min())
     columns = [
@@ -110,44 +103,6 @@ def _pool(one: Floats, other: Floats, rng: np.random.Generator) -> Floats:
     return np.concatenate(
         [one[drawn[drawn < len(one)]], other[drawn[drawn >= len(one)] - len(one)]]
     )
-
-
-def _layouts(one: Floats, other: Floats) -> list[Blocks]:
-    """Each column's blocks: at least three times its memory, in few distinct lengths."""
-    memories = [_shared_memory(*series) for series in zip(one.T, other.T, strict=True)]
-    base = max(min(len(one), len(other)) // ENOUGH_BLOCKS, 1)
-    classes = [math.ceil(math.log2(max(3 * rows / base, 1))) for rows in memories]
-    gaps = {
-        size: max(m for m, c in zip(memories, classes, strict=True) if c == size)
-        for size in classes
-    }
-    return [Blocks(max(base, 3 * gaps[size]), gaps[size]) for size in classes]
-
-
-def _shared_memory(one: Floats, other: Floats) -> int:
-    """The longer of the two memories, unless only one sample wanders at all.
-
-    Samples of one law share its memory. So that would be a change within the sample, which should
-    count as a difference and not as a reason to give up.
-    """
-    (short, calm), (long, restless) = sorted(
-        ((memory(s), s) for s in (one, other)), key=lambda p: p[0]
-    )
-    span = long // 2
-    if span and len(calm) >= 5 * span:
-        means = [
-            s[: len(s) // span * span].reshape(-1, span).mean(axis=1) for s in (calm, restless)
-        ]
-        if means[1].var() > 25 * means[0].var():
-            return short
-    return long
-
-
-def _has_enough(blocks: Blocks, one: Floats, other: Floats) -> bool:
-    counts = [min(blocks.within(len(sample)), 500) for sample in (one, other)]
-    # With equal counts, an arrangement and its mirror image give the same statistic.
-    arrangements = math.comb(sum(counts), counts[0]) // (1 + (counts[0] == counts[1]))
-    return blocks.length == 1 or arrangements >= LEAST_ARRANGEMENTS
 
 
 def _statistics(

@@ -82,7 +82,7 @@ class ULSIF(KernelModel):
         """Left-out ratios and mean leverages of rows whose loss is share r² / 2 - pull r."""
         scores = features @ coefficients
         leverages = path.leverages(features) / len(features)
-        ratios = left_out(scores, share * scores - pull, np.array(share), leverages)
+        ratios = left_out(scores, share * scores - pull, share, leverages)
         if self.clip_coefficients:
             rotated = features @ path.axes / len(features)
             for column, slopes in enumerate((share * ratios - pull).T):

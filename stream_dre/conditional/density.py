@@ -1,0 +1,158 @@
+"""Least-squares conditional density estimation (Sugiyama, Takeuchi and others, 2010)."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from stream_dre._stream import Floats, check_number
+from stream_dre.ratio.basis import (
+    Rows,
+    Scaling,
+    chunks,
+    gaussian,
+    median_distance,
+    squared_distances,
+    subsample,
+)
+from stream_dre.ratio.estimator import Estimator
+from stream_dre.ratio.inputs import align, check_paired, read_table
+from stream_dre.ratio.kernel_model import MAX_CENTRES
+from stream_dre.ratio.selection import descend, folds
+from stream_dre.ratio.solvers import solve_nonnegative
+
+WIDTHS = 2.0 ** np.arange(1, -6.1, -0.5)  # as multiples of the median distance
+RIDGES = 10.0 ** np.arange(1, -5.1, -1)  # as multiples of the mean diagonal entry
+
+
+class ConditionalDensity(Estimator):
+    """p(y | x) as the ratio p(x, y) / p(x): it may be skewed, or have several modes.
+
+    The result is a mixture of Gaussians in y whose weights depend on x. The widths and the ridge
+    are chosen by cross-validated likelihood. y may have several columns.
+
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.uniform(1, 2, 600)
+    >>> y = x * rng.choice([-1, 1], 600) + rng.normal(0, 0.1, 600)
+    >>> low, middle, high = ConditionalDensity().fit(x, y).density([1.5] * 3, [-1.5, 0, 1.5])
+    >>> bool(min(low, high) > 1 > 100 * middle)
+    True
+    """
+
+    def __init__(self, *, centres: int = 200, random_state: Any = 0) -> None:
+        self.centres = centres
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        check_number("centres", self.centres, 1, MAX_CENTRES, whole=True)
+        (inputs, names), (outputs, output_names) = read_table("X", X, least=5), read_table("y", y)
+        check_paired(X=inputs, y=outputs)
+        self._start_fit()
+        self._output_names, self._flat = output_names, np.ndim(y) == 1
+        self._scale_x, self._scale_y = Scaling.of(inputs), Scaling.of(outputs)
+        rng = np.random.default_rng(self.random_state)
+        few = subsample(np.arange(len(inputs)), max(2000, self.centres), rng)
+        x, y = self._scale_x(inputs[few]), self._scale_y(outputs[few])
+        anchors = subsample(np.arange(len(few)), self.centres, rng)
+        self._x_centres, self._y_centres = x[anchors], y[anchors]
+        self.x_width_, self.y_width_, self.ridge_ = _select(x, y, anchors, rng)
+        gram, overlap = np.zeros((len(anchors),) * 2), np.zeros(len(anchors))
+        for rows, targets in zip(chunks(inputs), chunks(outputs), strict=True):
+            near_x = gaussian(self._x_distances(rows), self.x_width_)
+            gram += near_x.T @ near_x
+            overlap += np.sum(near_x * gaussian(self._y_distances(targets), self.y_width_), axis=0)
+        self.coef_ = _solve(gram, overlap, self._y_centres, self.y_width_, self.ridge_)
+        return self._finish_fit(inputs.shape[1], names)
+
+    def log_density(self, X: Any, y: Any) -> Floats:
+        """log p(y | x) for each pair of rows, in y's units."""
+        inputs = self._read(X)
+        width = self._y_centres.shape[1]
+        outputs = align("y", read_table("y", y), "the fitted y", width, self._output_names)
+        check_paired(X=inputs, y=outputs)
+        logs = [
+            _log_density(self._weights(rows), self._y_distances(targets), self.y_width_, width)
+            for rows, targets in zip(chunks(inputs), chunks(outputs), strict=True)
+        ]
+        return np.concatenate(logs) - np.log(self._scale_y.unit).sum()
+
+    def density(self, X: Any, y: Any) -> Floats:
+        """p(y | x) for each pair of rows."""
+        return np.exp(self.log_density(X, y))
+
+    def score(self, X: Any, y: Any) -> float:
+        """The mean log density."""
+        return float(self.log_density(X, y).mean())
+
+    def predict(self, X: Any) -> Floats:
+        """The mean of y at each row."""
+        means = [self._weights(rows) @ self._y_centres for rows in chunks(self._read(X))]
+        return self._unscale(np.concatenate(means))
+
+    def sample(self, X: Any, random_state: Any = None) -> Floats:
+        """One draw of y at each row."""
+        rng = np.random.default_rng(random_state)
+        picks = [
+            rng.multinomial(1, self._weights(rows)).argmax(axis=1) for rows in chunks(self._read(X))
+        ]
+        return self._unscale(rng.normal(self._y_centres[np.concatenate(picks)], self.y_width_))
+
+    def _x_distances(self, rows: Floats) -> Floats:
+        return squared_distances(self._scale_x(rows), self._x_centres)
+
+    def _y_distances(self, rows: Floats) -> Floats:
+        return squared_distances(self._scale_y(rows), self._y_centres)
+
+    def _weights(self, rows: Floats) -> Floats:
+        return _mixture_weights(self._x_distances(rows), self.x_width_, self.coef_)
+
+    def _unscale(self, outputs: Floats) -> Floats:
+        outputs = outputs * self._scale_y.unit + self._scale_y.centre
+        return outputs[:, 0] if self._flat else outputs
+
+
+def _solve(
+    gram: Floats, overlap: Floats, y_centres: Floats, y_width: float, ridge: float
+) -> Floats:
+    """The squared error's integral over y is that of two Gaussians: one more Gaussian.
+
+    Constant factors are left out, since each row's density is normalised afterwards.
+    """
+    matrix = gram * gaussian(squared_distances(y_centres, y_centres), y_width * np.sqrt(2))
+    size = matrix.diagonal().mean()
+    return solve_nonnegative(matrix / size, overlap / size, ridge)
+
+
+def _mixture_weights(distances: Floats, width: float, coefficients: Floats) -> Floats:
+    # Measured from the nearest centre in use, so that a far row still has a distribution.
+    distances = np.where(coefficients > 0, distances, np.inf)
+    weights = gaussian(distances - distances.min(axis=1, keepdims=True), width) * coefficients
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _log_density(weights: Floats, distances: Floats, width: float, columns: int) -> Floats:
+    nearest = distances.min(axis=1)
+    rest = np.sum(weights * gaussian(distances - nearest[:, None], width), axis=1)
+    logs = np.log(np.maximum(rest, 1e-300)) - nearest / (2 * width**2)
+    return logs - columns * np.log(np.sqrt(2 * np.pi) * width)
+
+
+def _select(x: Floats, y: Floats, anchors: Rows, rng: np.random.Generator) -> tuple[float, ...]:
+    """The widths and ridge with the best held-out likelihood, by a walk over their grids."""
+    grids = [WIDTHS * median_distance(x), WIDTHS * median_distance(y), RIDGES]
+    by_x, by_y = squared_distances(x, x[anchors]), squared_distances(y, y[anchors])
+    splits = [held for (held,) in folds(rng, len(x), count=4)]
+
+    def risk(x_width: float, y_width: float, ridge: float) -> float:
+        near_x, near_y, total = gaussian(by_x, x_width), gaussian(by_y, y_width), 0.0
+        for held in splits:
+            # A held-out row must not be a centre, or narrow kernels would look perfect.
+            used = ~held[anchors] if not held[anchors].all() else held[anchors]
+            kept, unseen = np.ix_(~held, used), np.ix_(held, used)
+            overlap = np.sum(near_x[kept] * near_y[kept], axis=0)
+            fit = _solve(near_x[kept].T @ near_x[kept], overlap, y[anchors[used]], y_width, ridge)
+            weights = _mixture_weights(by_x[unseen], x_width, fit)
+            logs = _log_density(weights, by_y[unseen], y_width, y.shape[1])
+            total -= np.maximum(logs, -10 * y.shape[1]).sum()  # a spike must not set the widths
+        return total
+
+    return descend(grids, (6, 6, 2), risk)
