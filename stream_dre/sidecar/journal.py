@@ -51,6 +51,7 @@ class Journal:
         self._work = 0.0
         self._round: list[str] = []
         self._round_covers = 0
+        self._receipts_cover = 0
         self._next_step = 0.0
         # The log, in stretches of one step's size: the last record of each, and its bytes.
         self._stretches: deque[tuple[int, int]] = deque()
@@ -119,8 +120,11 @@ class Journal:
     async def _step(self) -> None:
         if not self._round:
             last = self._stretches[0][0]
-            notes = {"receipts": self._receipts.dump(), "dropped": last}
+            notes: dict[str, Any] = {"dropped": last}
+            if last > self._receipts_cover:
+                notes["receipts"] = self._receipts.dump()
             await self._save("checkpoints", notes, drop_log=last)
+            self._receipts_cover = self._round_covers
             self._stretches.popleft()
             return
         fleet = self._fleet

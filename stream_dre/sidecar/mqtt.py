@@ -25,7 +25,8 @@ log = logging.getLogger(__name__)
 
 _PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
 # No more messages are unacknowledged than have receipts, so every one sent again is recognised.
-_IN_FLIGHT = KEPT // 2
+# A wide window also lets a burst past the broker's queue, which drops what it cannot hold.
+_IN_FLIGHT = KEPT
 _BATCH_MESSAGES = 1000
 _KEEP_ALIVE = 30
 _LONGEST_RETRY = 8.0

@@ -4,7 +4,8 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-KEPT = 10_000
+# Under half of MQTT's 65,535 message ids, so that a receipt is gone before its id comes again.
+KEPT = 32_000
 
 
 class Receipts:
