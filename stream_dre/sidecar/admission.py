@@ -85,6 +85,7 @@ class Admission:
 
         `opening` gathers the new streams of records that are logged together.
         """
+        record.max_channels = self._settings.max_channels
         refused = {}
         for name in [name for name in record.streams() if name not in known]:
             if not is_stream_name(name):

@@ -46,6 +46,7 @@ class Engine:
             )
         self._waiting: list[tuple[Record, asyncio.Future[Outcome]]] = []
         self._wake = asyncio.Event()
+        self._caught_up: asyncio.Event | None = None
         self._stopping = False
         self._relearning: list[str] = []
         self._logged = 0
@@ -71,6 +72,13 @@ class Engine:
         self._wake.set()
         return future
 
+    async def catch_up(self) -> None:
+        """Return when every row that was acknowledged so far shows in the state."""
+        if self.fleet.backlog:
+            self._caught_up = self._caught_up or asyncio.Event()
+            self._wake.set()
+            await self._caught_up.wait()
+
     def stop(self) -> None:
         """Let `run` finish what was submitted, save every stream, and return."""
         self._stopping = True
@@ -83,13 +91,16 @@ class Engine:
             if self._waiting:
                 await self._take_waiting()
                 last_input = time.monotonic()
-            elif time.monotonic() - last_input >= _LULL:
+            asked, self._caught_up = self._caught_up, None
+            if asked or time.monotonic() - last_input >= _LULL:
                 await self._settle()
             with contextlib.suppress(StorageError):
                 await self._expire()
                 await self._publish()
-                if self.journal:
-                    await self.journal.keep_up()
+            if asked:
+                asked.set()
+            if self.journal and not self.fleet.events:
+                await self.journal.keep_up()
             await self._wait_for_work()
         await self._settle()
         await self._publish()
@@ -98,7 +109,7 @@ class Engine:
             await self.journal.save_everything()
 
     async def _wait_for_work(self) -> None:
-        if self._waiting or self._stopping:
+        if self._waiting or self._stopping or self._caught_up:
             return
         seconds = min(_LULL, self.journal.seconds_to_next_step) if self.journal else _LULL
         self._wake.clear()

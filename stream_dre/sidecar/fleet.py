@@ -7,7 +7,7 @@ from typing import Any
 from stream_dre.monitor import Monitor
 from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.record import Record
-from stream_dre.sidecar.regroup import runs
+from stream_dre.sidecar.regroup import Run, runs
 
 # Interleaved rows wait until there are this many for each stream, but no longer than this.
 _RUN_ROWS = 32
@@ -53,46 +53,50 @@ class Fleet:
 
     def can_join(self, record: Record) -> bool:
         """Whether the backlog may wait for this record, to be settled together with it."""
-        return not self.backlog or (
-            record.is_interleaved and self.backlog[-1].is_interleaved and self._can_wait(record)
+        if not self.backlog:
+            return True
+        first = self.backlog[0]
+        return (
+            record.is_interleaved
+            and self.backlog[-1].is_interleaved
+            and record.max_channels == first.max_channels
+            and 0 <= record.arrived - first.arrived < _LONGEST_WAIT
+            and self.backlog_rows < _RUN_ROWS * len(self.monitors)
         )
-
-    def _can_wait(self, record: Record) -> bool:
-        waited = record.arrived - self.backlog[0].arrived
-        return self.backlog_rows < _RUN_ROWS * len(self.monitors) and 0 <= waited < _LONGEST_WAIT
 
     def settle(self) -> Iterator[None]:
         """Apply the backlog, yielding wherever it is safe to read the monitors."""
         if not self.backlog:
             return
-        now = self.backlog[-1].arrived
+        last = self.backlog[-1]
         for name, channels, values, times in runs(self.backlog):
             step = max(_SLICE_CELLS // max(len(channels), 8), 1)
             for start in range(0, len(values), step):
                 rows = slice(start, start + step)
                 self._watch(
-                    name, channels, values[rows], times if times is None else times[rows], now
+                    (name, channels, values[rows], None if times is None else times[rows]), last
                 )
                 yield
             self.backlog_rows -= len(values)
         for record in self.backlog:
             self._count_and_obey(record)
-        self.applied = self.backlog[-1].number
+        self.applied = last.number
         self.backlog = []
 
-    def _watch(self, name: str, channels: Any, values: Any, times: Any, now: float) -> None:
-        monitor = self.monitors[name]
+    def _watch(self, run: Run, last: Record) -> None:
+        name, channels, values, times = run
+        monitor, limit = self.monitors[name], last.max_channels
         self.unsaved.add(name)
+        if len(channels) + len(monitor.channels) > limit < len({*channels, *monitor.channels}):
+            monitor.reject("too_large", len(values), last.arrived)
+            notice("too wide", "stream %r would have more than max_channels (%d)", name, limit)
+            return
         try:
-            report = monitor.update_many(values, channels, times, now)
-        except ValueError as error:
-            # Rows that were parsed can only be wrong in bringing too many channels.
-            monitor.reject("too_large", len(values), now)
-            notice("too wide", "stream %r: %d rows rejected: %s", name, len(values), error)
+            report = monitor.update_many(values, channels, times, last.arrived)
         except Exception as error:
             # The rows are in the log already: were this fatal, no restart could get past them.
-            monitor.reject("malformed", len(values), now)
-            notice("fault", "stream %r: %d rows hit a fault: %r", name, len(values), error)
+            monitor.reject("malformed", len(values), last.arrived)
+            notice("fault", "stream %r: %d rows rejected: %r", name, len(values), error)
         else:
             for event in report.events:
                 self.events.append({"stream": name, **event.to_dict()})

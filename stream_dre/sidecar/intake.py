@@ -208,7 +208,7 @@ def _answer(outcome: Outcome, parsed: Parsed) -> web.Response:
     if "no_stream" in rejected:
         error = "the rows name no stream: post to /v1/streams/NAME, or set stream_column"
     elif parsed.rows and "too_large" in rejected:
-        error = "the rows would give the stream too many channels"
+        error = "the rows would give the stream more channels than max_channels"
     else:
         error = parsed.problems[0] if parsed.problems else "no row could be used"
     return reply({"error": error, **answer}, 400)

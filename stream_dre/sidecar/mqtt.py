@@ -83,7 +83,7 @@ class Subscriber(Source):
             self.deliver(Record(receipts={"mqtt session": {"last": session}}))
 
         client = paho.Client(
-            paho.CallbackAPIVersion.VERSION2,  # type: ignore[attr-defined]
+            paho.CallbackAPIVersion.VERSION2,
             client_id,
             protocol=paho.MQTTv5 if self._is_version_5 else paho.MQTTv311,
             clean_session=None if self._is_version_5 else False,
@@ -160,7 +160,7 @@ class Subscriber(Source):
                 topic = message.topic
             except UnicodeDecodeError:
                 topic = ""
-            payload = message.payload
+            payload = bytes(message.payload)
             if message.qos:
                 key = str(message.mid)
                 receipts[key] = zlib.crc32(payload, zlib.crc32(topic.encode()))

@@ -32,6 +32,7 @@ class Record:
     receipts: dict[str, dict[str, Any]] = field(default_factory=dict)
     # The streams that start here, with their settings.
     opened: dict[str, dict[str, Any]] = field(default_factory=dict)
+    max_channels: int = 0
     arrived: float = 0.0
     number: int = 0
 
@@ -43,11 +44,15 @@ class Record:
     def is_interleaved(self) -> bool:
         return any(batch.streams for batch in self.batches)
 
+    def streams_of(self, batch: Batch) -> list[Any]:
+        """Each row's stream."""
+        return [self.stream] * len(batch) if batch.streams is None else batch.streams
+
     def streams(self) -> dict[str, None]:
         """The streams that its rows and rejections name, in order of appearance."""
         names: dict[Any, None] = {}
         for batch in self.batches:
-            names.update(dict.fromkeys(batch.streams or [self.stream]))
+            names.update(dict.fromkeys(self.streams_of(batch) if batch.streams else [self.stream]))
         names.update((name, None) for name, _, _ in self.rejected + self.blanked)
         names.pop(None, None)
         return names
@@ -57,7 +62,7 @@ class Record:
         dropped: list[Any] = []
         batches, self.batches = self.batches, []
         for batch in batches:
-            streams = batch.streams or [self.stream] * len(batch)
+            streams = self.streams_of(batch)
             keep = [name not in names for name in streams]
             dropped += (name for name in streams if name in names)
             if any(keep):

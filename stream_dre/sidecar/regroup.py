@@ -20,11 +20,11 @@ Run = tuple[str, tuple[str, ...], Floats, Floats | None]
 
 def runs(records: Sequence[Record]) -> Iterator[Run]:
     """Every row once. Each stream's rows keep their order, and a run has one set of channels."""
-    batches = [(record.stream, batch) for record in records for batch in record.batches]
+    batches = [(record, batch) for record in records for batch in record.batches]
     if not any(batch.streams for _, batch in batches):
-        for stream, batch in batches:
-            assert stream is not None
-            yield stream, batch.names, batch.values, batch.times
+        for record, batch in batches:
+            assert record.stream is not None
+            yield record.stream, batch.names, batch.values, batch.times
         return
 
     stream_codes: defaultdict = defaultdict(itertools.count().__next__)
@@ -32,11 +32,11 @@ def runs(records: Sequence[Record]) -> Iterator[Run]:
     members = defaultdict(list)
     stream_of: list[int] = []
     layout_of = []
-    for stream, batch in batches:
+    for record, batch in batches:
         layout = layout_codes[batch.names, batch.times is not None]
         members[layout].append(batch)
         layout_of.append(layout)
-        stream_of += map(stream_codes.__getitem__, batch.streams or [stream] * len(batch))
+        stream_of += map(stream_codes.__getitem__, record.streams_of(batch))
 
     streams = np.array(stream_of)
     layouts = np.repeat(layout_of, [len(batch) for _, batch in batches])

@@ -1,9 +1,10 @@
 """What the sources that run in a thread share."""
 
 import asyncio
+import contextlib
 import dataclasses
 import threading
-from collections.abc import Callable
+from concurrent.futures import Future
 
 from stream_dre.sidecar.engine import Engine
 from stream_dre.sidecar.record import Record
@@ -27,23 +28,19 @@ class Source:
 
     def start(self) -> asyncio.Future[None]:
         """The future is done when `read` is."""
-        ended = self._loop.create_future()
-
-        def report(outcome: Callable[..., None], value: object) -> None:
-            if not self._loop.is_closed():
-                self._loop.call_soon_threadsafe(lambda: ended.done() or outcome(value))
+        ended: Future[None] = Future()
 
         def run() -> None:
             try:
-                self.read()
-            except Stopped:
-                pass
+                with contextlib.suppress(Stopped):
+                    self.read()
+                ended.set_result(None)
             except Exception as error:
-                report(ended.set_exception, error)
-            report(ended.set_result, None)
+                ended.set_exception(error)
 
+        # Not an executor's thread: one that hangs on a dead network must not hold up the exit.
         threading.Thread(target=run, name=type(self).__name__, daemon=True).start()
-        return ended
+        return asyncio.wrap_future(ended)
 
     def deliver(self, record: Record) -> None:
         """Return once the record is safe. While the disk is full, the input waits unread."""

@@ -1,6 +1,7 @@
 """The HTTP routes that read: metrics, health, streams and events."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -12,6 +13,8 @@ from stream_dre import metrics
 from stream_dre.sidecar.engine import Engine
 from stream_dre.sidecar.events import KEPT
 
+# Seconds for which a scrape waits for rows that are acknowledged but not yet watched.
+_SCRAPE_PATIENCE = 0.2
 _ROUTES = {
     "POST /v1/streams/{name}": "send rows as JSON, JSON Lines or CSV",
     "POST /v1/streams": "send rows that name their streams",
@@ -54,6 +57,10 @@ class Views:
     def close(self) -> None:
         self._renderer.shutdown()
 
+    async def _up_to_date(self) -> None:
+        await self.restored.wait()
+        await self._engine.catch_up()
+
     async def _index(self, request: web.Request) -> web.Response:
         return reply(_ROUTES)
 
@@ -67,12 +74,14 @@ class Views:
 
     async def _metrics(self, request: web.Request) -> web.Response:
         await self.restored.wait()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._engine.catch_up(), _SCRAPE_PATIENCE)
         loop = asyncio.get_running_loop()
         body = await loop.run_in_executor(self._renderer, self._render_metrics)
         return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
 
     async def _streams(self, request: web.Request) -> web.Response:
-        await self.restored.wait()
+        await self._up_to_date()
         summaries = [
             {
                 "stream": name,
@@ -86,14 +95,14 @@ class Views:
         return reply({"streams": summaries})
 
     async def _stream(self, request: web.Request) -> web.Response:
-        await self.restored.wait()
+        await self._up_to_date()
         name = request.match_info["name"]
         if (monitor := self._engine.fleet.monitors.get(name)) is None:
             return no_such_stream(name)
         return reply({"stream": name, **monitor.status()})
 
     async def _events(self, request: web.Request) -> web.Response:
-        await self.restored.wait()
+        await self._up_to_date()
         query = request.query
         if unknown := set(query) - {"stream", "event", "after", "limit"}:
             return reply({"error": f"{unknown.pop()!r} is not stream, event, after or limit"}, 400)

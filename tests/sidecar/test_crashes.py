@@ -145,7 +145,6 @@ def test_http_run_with_kills_equals_an_unbroken_one(launcher, serve, tmp_path):
     requests = list(plant_requests())
     with serve(streams=STREAMS, stream_column="unit") as unbroken:
         assert {unbroken.request(*request)[0] for request in requests} == {200}
-        wait_until(lambda: unbroken.metric("backlog_rows") == 0)
         expected = outcome(unbroken)
     assert expected["states"]["soft"]["model"]["labels"] > 1000
 

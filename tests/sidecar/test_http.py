@@ -169,6 +169,20 @@ def test_limits_refuse_only_the_offender(serve):
         assert client.metric("refused_total", reason="too_many_streams") == 1
 
 
+def test_a_stream_cannot_grow_past_its_channels(serve):
+    with serve(max_channels=3) as client:
+        assert client.post("pump", [{"a": 1, "b": 2, "c": 3}])[0] == 200
+        status, answer = client.post("pump", [{"a": 1, "d": 2}])
+        assert status == 400 and "max_channels" in answer["error"]
+        assert client.post("pump", [{"a": 2}])[0] == 200
+
+
+def test_a_fleets_rows_show_as_soon_as_they_are_acknowledged(client):
+    for count in (1, 2, 3):
+        client.post(None, b"".join(b"unit%d flow=1.5\n" % unit for unit in range(50)))
+        assert client.rows("unit49") == count
+
+
 def test_an_oversized_body_is_refused_before_it_is_sent(client):
     connection = http.client.HTTPConnection(client.url.removeprefix("http://"), timeout=30)
     connection.request("POST", "/v1/streams/big", None, {"Content-Length": str(10**10)})
