@@ -9,11 +9,13 @@ from stream_dre.regression.late_labels import (
     predict_with_late_labels,
 )
 from stream_dre.regression.weighted import ImportanceWeightedRegressor
+from stream_dre.regression.wrapper import ImportanceWeighted
 
 __all__ = [
     "DIAGNOSES",
     "AdaptiveRegressor",
     "ForgettingRegressor",
+    "ImportanceWeighted",
     "ImportanceWeightedRegressor",
     "LabelRequest",
     "Status",

@@ -16,7 +16,6 @@ from stream_dre.regression._base import StreamRegressor
 BASES = ("linear", "kernel", "local")
 HISTORY = 2048
 WINDOW = 64
-TUNE = [0.5, 1.0, 0.5, 0.1, 1.0, 1.0, 1e-4, 1.0, 0.02, 30.0, 1e-4, 0, 0, 0, 0, 0]
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Plan:
     method: str | None = None
     kernels: bool = False
     keeps: Sequence[float] = ()
-    line_keeps: Sequence[float] = (0.9995,)
+    line_keeps: Sequence[float] = ()
     flattenings: Sequence[float] = ()
     local_keep: float = 0.0
     mixes: bool = False
@@ -44,13 +43,14 @@ class Plan:
         plan["memories"], plan["flattenings"] = len(self.keeps), len(self.flattenings)
         plan["experts"] = len(self.experts)
         plan["keeps"][: len(self.keeps)] = self.keeps
-        plan["line_keeps"][: len(self.line_keeps)] = self.line_keeps
+        # The last line gives wide rows their first coordinate.
+        line_keeps = self.line_keeps or [1 - 1 / (16 * width)] * (width > layout.MAX_COORDINATES)
+        plan["line_keeps"][: len(line_keeps)] = line_keeps
         plan["powers"][: len(self.flattenings)] = self.flattenings
         plan["candidate_of"][: len(self.experts)] = self.experts
         plan["local"] = layout.LOCAL in self.experts, layout.LOCAL_RECENT in self.experts
         plan["local_keep"], plan["mixes"] = self.local_keep, self.mixes
         plan["weighs"], plan["kliep"] = self.method is not None, self.method == "kliep"
-        plan["tune"] = TUNE
         return packed
 
 
@@ -81,7 +81,7 @@ class HistoryRegressor(StreamRegressor):
         self._attach(run, new)
         self._model = new
         if old is not None and old.core["labels"][0]:
-            run(new, self._row[:0], self._label, self._prediction, REBUILD)
+            run(new, self._row, self._label, self._prediction, REBUILD)
 
     def _dump(self) -> State:
         learnt = layout.LEARNT if self._model is not None else ()

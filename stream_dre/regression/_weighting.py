@@ -12,6 +12,7 @@ from stream_dre._stream import check_choice, check_number
 from stream_dre.regression._history import HistoryRegressor, Plan
 
 METHODS = ("ulsif", "kliep")
+ERROR_MEMORY = 150
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,8 @@ class WeightingRegressor(HistoryRegressor):
         if self._model is None:
             return math.nan
         labelled = self._labelled()
-        errors = self._model.entries["errors"][labelled, -1].copy()
-        weights = self._model.table[layout.IMPORTANCE, labelled] * np.isfinite(errors)
-        total = float(weights.sum())
-        return float(weights @ np.nan_to_num(errors)) / total if total > 0 else math.nan
+        entries, weights = self._model.entries[labelled], self._model.table[layout.IMPORTANCE]
+        return expected_loss(entries["errors"][:, -1], weights[labelled], entries["stamp"])
 
     def worth_labelling(self, count: int = 5) -> list[LabelRequest]:
         """Of the last `window` inputs that have no label, those whose labels would teach most.
@@ -84,6 +83,19 @@ class WeightingRegressor(HistoryRegressor):
             )
             for i, gain in zip(unlabelled[chosen], gains, strict=True)
         ]
+
+
+def expected_loss(losses: Any, weights: Any, stamps: Any) -> float:
+    """The weighted mean of the losses that are known, or NaN."""
+    newest_first = np.argsort(-stamps)
+    losses = losses[newest_first]
+    weights = weights[newest_first].astype(np.float64) * np.isfinite(losses)
+    if not weights.any():
+        return math.nan
+    # Older losses were an older model's, so the newest few hundred rows' worth count most.
+    weights *= weights.sum() / (weights @ weights)
+    weights *= np.exp(-np.cumsum(weights) / ERROR_MEMORY)
+    return float(np.average(np.nan_to_num(losses), weights=weights))
 
 
 def _standardised(rows: Any) -> Any:

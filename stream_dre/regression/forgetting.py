@@ -53,8 +53,8 @@ class ForgettingRegressor(HistoryRegressor):
     def _plan(self, width: int) -> Plan:
         keeps = [self.forgetting]
         if self.basis == "local":
-            return Plan([layout.LOCAL_RECENT], line_keeps=keeps, local_keep=self.forgetting)
-        return Plan([layout.FORGETTING + 2], line_keeps=keeps, keeps=keeps, kernels=True)
+            return Plan([layout.LOCAL_RECENT], local_keep=self.forgetting)
+        return Plan([layout.FORGETTING + 2], keeps=keeps, kernels=True)
 
     def _resize(self, width: int) -> None:
         if self.basis != "linear":

@@ -94,4 +94,6 @@ def predict_with_late_labels(model: Any, X: Any, y: Any, delay: int) -> Floats:
     names = list(getattr(X, "columns", range(cells.shape[1])))
     rows = (dict(zip(names, row.tolist(), strict=True)) for row in cells)
     dataset = zip(rows, np.asarray(y).tolist(), strict=True)
-    return np.array([value for _, value in _replay(dataset, model, delay, model.predict_one)], float)
+    return np.array(
+        [value for _, value in _replay(dataset, model, delay, model.predict_one)], float
+    )

@@ -141,7 +141,7 @@ def _moments(core: Any, direction: Any, rows: Any, entries: Any, j: int) -> tupl
 
 
 @inner
-def rescale(
+def fit_features(
     plan: Any, core: Any, direction: Any, rows: Any, entries: Any, buffers: Any, features: Any
 ) -> None:
     """Fit the coordinates, their scales and the kernels to the labelled rows given."""
@@ -161,14 +161,22 @@ def rescale(
     # The kernels are narrow along the coordinates that the local model has found to matter.
     total = 1e-300
     for j in range(count):
-        matters = math.exp(plan.tune[0] * core.local_settings[TIMELESS, j])
+        matters = math.exp(core.local_settings[TIMELESS, j] / 2)
         core.kernel_metric[j] = matters if core.inverse_scale[j] else 0.0
         total += core.kernel_metric[j]
     for j in range(count):
-        core.kernel_metric[j] *= plan.tune[1] / total
+        core.kernel_metric[j] /= total
     for c in range(CENTRES):
         encode(plan, core, direction, rows[int(c * GOLDEN % 1 * len(rows))], features)
         for j in range(count):
             core.kernel_centres[j, c] = features[1 + j]
+
+
+@inner
+def set_ridges(plan: Any, core: Any) -> None:
+    """Penalties in proportion to the noise, which is taken to be the best expert's error."""
+    noise = 1.0
+    for e in range(plan.experts if core.scored else 0):
+        noise = min(noise, core.errors[e] / core.target_scale**2)
     for j in range(1, plan.size):
-        core.ridges[j] = plan.tune[2] if j <= count else plan.tune[3]
+        core.ridges[j] = max(noise, 1e-3) * (2.0 if j <= plan.coordinates else 0.5)

@@ -5,6 +5,7 @@ from typing import Any
 
 from stream_dre._kernels.jit import inline, inner
 from stream_dre._kernels.regression.factor import factorise, solve
+from stream_dre._kernels.regression.recent import describe_present
 from stream_dre._kernels.regression.state import (
     COORDINATES,
     FEATURES,
@@ -49,35 +50,18 @@ def _exp_negative(x: Vector) -> Vector:
 
 
 @inner
-def _choose_metric(plan: Any, table: Any, stop: int, shares: Any, spare: Any, metric: Any) -> None:
-    """Kernels as wide as the recent inputs are, along the coordinates that have moved most."""
-    total = 0.0
-    for j in range(plan.coordinates):
-        values = table[COORDINATES + j]
-        for i in range(0, plan.start, LANES):
-            store(spare, i, load(shares, i) * load(values, i))
-        mean = dot(shares, values, 0, plan.start)
-        spread = max(dot(spare, values, 0, plan.start) - mean * mean, 0.0) + 0.01
-        moved = min(mean * mean + spread - 1 - math.log(spread), 4.0) + 0.1
-        # A constant coordinate is all zeros, and has not moved.
-        if dot(values, values, 0, stop) == 0:
-            moved = 0.0
-        metric[j] = moved / spread
-        total += moved
-    for j in range(plan.coordinates):
-        metric[j] /= 2 * total + 1e-30
-
-
-@inner
-def _fit_kliep(plan: Any, kernels: Any, shares: Any, means: Any, coefficients: Any) -> None:
+def _fit_kliep(
+    plan: Any, kernels: Any, shares: Any, stop: int, means: Any, coefficients: Any
+) -> None:
     """Raise the recent inputs' likelihood. Every step keeps both of KLIEP's constraints."""
     ratio = kernels[RATIO_CENTRES]
     for c in range(RATIO_CENTRES):
+        means[c] = dot(kernels[c], shares, 0, stop)
         coefficients[c] = 1 / (RATIO_CENTRES * means[c])
     for _ in range(KLIEP_STEPS):
         _combine(kernels, coefficients, plan.start, ratio)
         for i in range(0, plan.start, LANES):
-            store(ratio, i, load(shares, i) / load(ratio, i))
+            store(ratio, i, load(shares, i) / (MIXING * load(ratio, i)))
         for c in range(RATIO_CENTRES):
             coefficients[c] *= dot(kernels[c], ratio, 0, plan.start) / means[c]
 
@@ -95,20 +79,16 @@ def _combine(kernels: Any, coefficients: Any, stop: int, out: Any) -> None:
 def weigh(plan: Any, core: Any, table: Any, scratch: Any, work: Any) -> None:
     """Fill the table's row of importances, by uLSIF or KLIEP with centres on recent inputs."""
     start, stop = plan.start, table_end(plan, core)
-    recent = min(core.observed, plan.window)
     kernels, shares, ratio = scratch[RATIO_KERNELS:], scratch[WEIGHTS], table[IMPORTANCE]
-    point, metric, ridges, coefficients = (
-        work.vectors[0],
-        work.vectors[1],
-        work.vectors[2],
-        work.vectors[3],
-    )
+    point, metric = work.vectors[0], work.vectors[1]
+    ridges, coefficients = work.vectors[2], work.vectors[3]
+    recent = describe_present(plan, core, table, shares, metric)
+    # From here on, `shares` is the denominator: the history, and a little of the present.
     for i in range(stop):
         if i < start:
-            shares[i] = 1 / recent if i < recent else 0.0
+            shares[i] *= MIXING
         else:
             shares[i] = (1 - MIXING) / core.stored if i < start + core.stored else 0.0
-    _choose_metric(plan, table, stop, shares, kernels[0], metric)
     for c in range(RATIO_CENTRES):
         column = (core.observed - 1 - c * recent // RATIO_CENTRES) % plan.window
         for j in range(plan.coordinates):
@@ -118,26 +98,21 @@ def weigh(plan: Any, core: Any, table: Any, scratch: Any, work: Any) -> None:
             store(kernels[c], i, _exp_negative(load(kernels[c], i)))
 
     if plan.kliep:
-        for c in range(RATIO_CENTRES):
-            recent_mean = dot(kernels[c], shares, 0, start)
-            point[c] = MIXING * recent_mean + dot(kernels[c], shares, start, stop)
-        _fit_kliep(plan, kernels, shares, point, coefficients)
+        _fit_kliep(plan, kernels, shares, stop, point, coefficients)
     else:
+        gram(kernels, RATIO_CENTRES, 0, shares, 0, stop, work.factor[:])
         for c in range(RATIO_CENTRES):
-            point[c] = dot(kernels[c], shares, 0, start)
-        for i in range(start):
-            shares[i] *= MIXING
-        gram(kernels, RATIO_CENTRES, shares, shares, 0, stop, work.factor[:])
-        for i in range(start):
-            shares[i] /= MIXING
-        for c in range(RATIO_CENTRES):
-            work.factor[c, RATIO_CENTRES] = point[c]
-            ridges[c] = RIDGE * work.factor[c, c] * plan.tune[4] + 1e-12
+            work.factor[c, RATIO_CENTRES] = dot(kernels[c], shares, 0, start) / MIXING
+            ridges[c] = RIDGE * work.factor[c, c] + 1e-12
         factorise(work.factor[:], RATIO_CENTRES, ridges)
         solve(work.factor[:], RATIO_CENTRES, coefficients)
     _combine(kernels, coefficients, stop, ratio)
 
-    core.divergence += ((dot(ratio, shares, 0, start) - 1) / 2 - core.divergence) / 2
+    # Capped and smoothed, so that a few stray inputs are not taken for a move.
+    divergence = -0.5
+    for i in range(start):
+        divergence += shares[i] / MIXING * min(ratio[i], 4.0) / 2
+    core.divergence += (divergence - core.divergence) * 0.5 * recent / plan.window
     for i in range(start, stop, LANES):
         store(ratio, i, load(ratio, i) * (load(table[TRUST], i) > 0.0))
     core.effective_size = scale_to_effective_size(ratio, table[FEATURES], start, stop)

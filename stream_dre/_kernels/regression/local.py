@@ -24,7 +24,6 @@ from stream_dre._kernels.regression.state import (
 from stream_dre._kernels.regression.table import (
     distances,
     fit,
-    scale_to_effective_size,
     table_end,
 )
 from stream_dre._kernels.simd import (
@@ -39,6 +38,16 @@ from stream_dre._kernels.simd import (
 
 RIDGES, AGE = MAX_COORDINATES, 2 * MAX_COORDINATES  # places in a local model's settings
 TAIL = 8  # weights fall as (1 + squared distance) to this power: Gaussian nearby, never zero
+RIDGE, AGE_WEIGHT = 3.0, 1e-3  # where learning starts
+
+
+@inner
+def _end(plan: Any, core: Any, which: int) -> int:
+    """In a mixture, the model that discounts age saves time by leaving out the older half."""
+    end = table_end(plan, core)
+    if plan.mixes and which == RECENT:
+        return min(end, plan.start + (plan.capacity // 2 + LANES - 1) // LANES * LANES)
+    return end
 
 
 @inner
@@ -47,7 +56,7 @@ def _age_weight(plan: Any, core: Any, which: int) -> float:
         return 0.0
     if plan.local_keep:
         return -math.log(plan.local_keep) / TAIL
-    return plan.tune[6] * math.exp(core.local_settings[which, AGE])
+    return AGE_WEIGHT * math.exp(core.local_settings[which, AGE])
 
 
 @inner
@@ -55,13 +64,11 @@ def predict_locally(
     plan: Any, core: Any, table: Any, scratch: Any, work: Any, which: int, labels: int
 ) -> float:
     """Predict at `work.features`, in the table's units, from the first `labels` labels only."""
-    count, start, stop = plan.coordinates, plan.start, table_end(plan, core)
+    count, start, stop = plan.coordinates, plan.start, _end(plan, core, which)
     settings, metric, ridges = core.local_settings[which], work.vectors[0], work.vectors[1]
     nearness, weights = scratch[DISTANCES], scratch[WEIGHTS]
-    ridges[0] = 0.0
     for j in range(count):
-        metric[j] = plan.tune[5] / count * math.exp(settings[j])
-        ridges[1 + j] = plan.tune[7] * math.exp(settings[RIDGES + j])
+        metric[j] = math.exp(settings[j]) / count
     distances(table, count, work.features[1:], metric, stop, nearness)
 
     now, age_weight = splat(labels - core.rescaled_at), splat(_age_weight(plan, core, which))
@@ -73,27 +80,33 @@ def predict_locally(
         store(nearness, i, near)
         nearest = maximum(nearest, near)
     scale = splat(1 / lane_max(nearest))
+    total = squares = splat(1e-30)
     for i in range(start, stop, LANES):
         near = load(nearness, i) * scale
         weight = near * (near > 0.02)
         weight *= weight
         weight *= weight
-        store(weights, i, weight * weight * load(table[TRUST], i))
-    scale_to_effective_size(weights, table[FEATURES], start, stop)
+        weight *= weight * load(table[TRUST], i)
+        store(weights, i, weight)
+        total, squares = total + weight, squares + weight * weight
 
-    fit(plan, core, table, count + 1, weights, ridges, work.factor[:])
+    typical_weight = lane_sum(squares) / lane_sum(total)
+    ridges[0] = 0.0
+    for j in range(count):
+        ridges[1 + j] = RIDGE * typical_weight * math.exp(settings[RIDGES + j])
+    fit(plan, table, stop, count + 1, weights, ridges, work.factor[:])
     whiten(work.factor[:], count + 1, work.features[:], work.vectors[2])
     return nested_prediction(work.factor[:], count + 1, work.vectors[2], count + 1)
 
 
 @inner
-def _step(plan: Any, core: Any, which: int, place: int, gradient: float) -> None:
+def _step(core: Any, which: int, place: int, gradient: float) -> None:
     size = core.local_gradients[which, place]
     size += (gradient * gradient - size) * max(2 / (core.labels + 2), 0.01)
     core.local_gradients[which, place] = size + 1e-300
-    rate = plan.tune[8] * (1 + plan.tune[9] / math.sqrt(core.labels + 100))
+    rate = 0.015 * (1 + 20 / math.sqrt(core.labels + 100))
     step = rate * min(max(gradient / math.sqrt(size + 1e-12), -3.0), 3.0)
-    setting = core.local_settings[which, place] * (1 - plan.tune[10]) - step
+    setting = core.local_settings[which, place] * 0.9997 - step
     core.local_settings[which, place] = min(max(setting, -6.0), 6.0)
 
 
@@ -102,15 +115,11 @@ def tune_locally(
     plan: Any, core: Any, table: Any, scratch: Any, work: Any, which: int, labels: int
 ) -> None:
     """One gradient step on the error that the first `labels` labels make on the newest one."""
-    count, start, stop = plan.coordinates, plan.start, table_end(plan, core)
+    count, start, stop = plan.coordinates, plan.start, _end(plan, core, which)
     prediction = predict_locally(plan, core, table, scratch, work, which, labels)
     error = prediction - work.features[plan.size]
-    metric, ridges, reach, slopes = (
-        work.vectors[0],
-        work.vectors[1],
-        work.vectors[2],
-        work.vectors[3],
-    )
+    metric, ridges = work.vectors[0], work.vectors[1]
+    reach, slopes = work.vectors[2], work.vectors[3]
     if work.factor[0, 0] <= 0:
         return
     solve(work.factor[:], count + 1, slopes)
@@ -131,11 +140,11 @@ def tune_locally(
         store(pull, i, moves)
         by_age += moves * (now - load(table[STAMP], i))
     by_age_weight = -TAIL * lane_sum(by_age) * _age_weight(plan, core, which)
-    _step(plan, core, which, AGE, error * by_age_weight)
+    _step(core, which, AGE, error * by_age_weight)
     for j in range(count):
         along, centre, total = table[COORDINATES + j], splat(work.features[1 + j]), splat(0.0)
         for i in range(start, stop, LANES):
             gap = load(along, i) - centre
             total += load(pull, i) * gap * gap
-        _step(plan, core, which, j, -error * TAIL * lane_sum(total) * metric[j])
-        _step(plan, core, which, RIDGES + j, -error * ridges[1 + j] * reach[1 + j] * slopes[1 + j])
+        _step(core, which, j, -error * TAIL * lane_sum(total) * metric[j])
+        _step(core, which, RIDGES + j, -error * ridges[1 + j] * reach[1 + j] * slopes[1 + j])

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stream_dre._kernels.memory import aligned_zeros
 from stream_dre._kernels.regression.guard import GUARD
 from stream_dre._kernels.regression.line import WORK_ROWS, line_shape
 from stream_dre._kernels.simd import LANES
@@ -12,17 +13,19 @@ MAX_COORDINATES = 32  # wider rows are reduced to this many
 CENTRES = 32  # of the kernel basis
 MAX_FEATURES = 1 + MAX_COORDINATES + CENTRES
 RATIO_CENTRES = 16
-MAX_MEMORIES = 3
+MAX_MEMORIES = 2
+MAX_LINES = 4
 MAX_FLATTENINGS = 5
-MAX_EXPERTS = 20
+MAX_EXPERTS = 16
 
 # Where each candidate's prediction stands. A forgetting factor gives a level, a line and a kernel
 # model; a flattening gives a line and a kernel model.
 FORGETTING = 0
-WIDE = FORGETTING + 3 * MAX_MEMORIES
-CORRECTED = WIDE + 2
-LOCAL_RECENT = CORRECTED + 2
-LOCAL = LOCAL_RECENT + 1  # the weighting side starts here
+LINES = FORGETTING + 3 * MAX_MEMORIES
+LAST_LABEL = LINES + MAX_LINES
+CORRECTED = LAST_LABEL + 1  # the next one, less its latest errors
+LOCAL_RECENT = CORRECTED + 1
+LOCAL = LOCAL_RECENT + 1
 WEIGHTED = LOCAL + 1
 CANDIDATES = WEIGHTED + 2 * MAX_FLATTENINGS
 
@@ -51,7 +54,7 @@ PLAN = np.dtype(
         ("size", "i8"),  # features
         ("memories", "i8"),
         ("keeps", "f8", MAX_MEMORIES),
-        ("line_keeps", "f8", 2),
+        ("line_keeps", "f8", MAX_LINES),
         ("flattenings", "i8"),
         ("powers", "f8", MAX_FLATTENINGS),
         ("local", "i8", 2),
@@ -61,7 +64,6 @@ PLAN = np.dtype(
         ("mixes", "i8"),
         ("experts", "i8"),
         ("candidate_of", "i8", MAX_EXPERTS),
-        ("tune", "f8", 16),
     ]
 )
 
@@ -74,6 +76,7 @@ CORE = np.dtype(
         ("archived", "i8"),
         ("column", "i8"),  # of the newest label
         ("rescaled_at", "i8"),
+        ("rescaled", "i8"),  # since the history was last weighed
         ("weighed_at", "i8", 2),
         # From channels to features
         ("channel_of", "i8", MAX_COORDINATES),
@@ -85,18 +88,24 @@ CORE = np.dtype(
         ("kernel_metric", "f8", MAX_COORDINATES),
         ("ridges", "f8", MAX_FEATURES),
         # Importance
+        ("recent_mean", "f8", MAX_COORDINATES),
+        ("recent_spread", "f8", MAX_COORDINATES),
+        ("surprised", "i8"),
+        ("credit", "f8"),  # reweighings ahead of time that can be afforded
         ("divergence", "f8"),
         ("effective_size", "f8"),
-        ("estimated_error", "f8"),
         # Local models: logarithms of each coordinate's weight and ridge, and of age's weight
         ("local_settings", "f8", (2, 2 * MAX_COORDINATES + 1)),
         ("local_gradients", "f8", (2, 2 * MAX_COORDINATES + 1)),
         # Mixing
         ("scored", "i8"),
         ("weights", "f8", MAX_EXPERTS),
-        ("errors", "f8", MAX_EXPERTS),
-        ("error", "f8"),
-        ("bias", "f8", 2),
+        ("errors", "f8", MAX_EXPERTS + 2),  # lately, of each part of a forecast
+        ("error_products", "f8", (MAX_EXPERTS, MAX_EXPERTS)),
+        ("bias", "f8"),
+        ("usual_errors", "f8", 2),  # of expert 0 and of the mixture, but for leaps
+        ("leaping", "f8"),
+        ("taken_over", "i8"),
     ]
 )
 
@@ -126,7 +135,7 @@ LEDGER = np.dtype(
 WORK = np.dtype(
     [
         ("fresh", "i8"),  # whether `forecast` is the present model's, for the row in `query`
-        ("forecast", "f8", MAX_EXPERTS + 1),
+        ("forecast", "f8", MAX_EXPERTS + 2),
         ("candidates", "f8", CANDIDATES),
         ("features", "f8", MAX_FEATURES + 1),
         ("vectors", "f8", (4, MAX_FEATURES + 1)),
@@ -147,7 +156,7 @@ class Model(NamedTuple):
     table: Any
     factors: Any  # the forgetting ones, then the weighted ones
     ledger: Any
-    forecasts: Any  # for each place in the ledger: the experts' predictions, then the model's
+    forecasts: Any  # one for each place in the ledger
     work: Any
     buffers: Any
     scratch: Any
@@ -156,18 +165,16 @@ class Model(NamedTuple):
 LEARNT = Model._fields[1:-3]
 
 
-def _aligned(rows: int, columns: int) -> Any:
+def _table(rows: int, columns: int) -> Any:
     """Float32 zeros whose rows start on cache lines, and not all on the same cache set."""
     columns = (-(-columns // LANES) | 1) * LANES
-    memory = np.zeros(rows * columns + LANES, np.float32)
-    skip = -memory.ctypes.data % 64 // 4
-    return memory[skip : skip + rows * columns].reshape(rows, columns)
+    return aligned_zeros((rows, columns), np.float32)
 
 
 def allocate(plan: Any, width: int) -> Model:
     size, columns = int(plan["size"][0]), int(plan["start"][0] + plan["capacity"][0])
     experts, factors = int(plan["experts"][0]), int(plan["memories"][0] + plan["flattenings"][0])
-    lines = np.count_nonzero(plan["line_keeps"]) if width > MAX_COORDINATES else 0
+    lines = np.count_nonzero(plan["line_keeps"])
     return Model(
         plan=plan,
         core=np.zeros(1, CORE),
@@ -176,11 +183,11 @@ def allocate(plan: Any, width: int) -> Model:
         direction=np.zeros((2, width)),
         rows=np.full((columns, width), np.nan),
         entries=np.zeros(columns, ENTRY),
-        table=_aligned(FEATURES + size + 1, columns),
+        table=_table(FEATURES + size + 1, columns),
         factors=np.zeros((factors, size + 1, size + 1)),
         ledger=np.zeros(1, LEDGER),
-        forecasts=np.zeros((LEDGER_SIZE, experts + 1)),
+        forecasts=np.zeros((LEDGER_SIZE, experts + 2)),
         work=np.zeros(1, WORK),
         buffers=np.zeros((QUERY + 1, width + 2)),
-        scratch=_aligned(RATIO_KERNELS + RATIO_CENTRES + 1, columns),
+        scratch=_table(RATIO_KERNELS + RATIO_CENTRES + 1, columns),
     )

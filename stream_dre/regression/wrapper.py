@@ -1,0 +1,235 @@
+"""Importance weighting for any river regressor or classifier."""
+
+import copy
+import math
+from typing import Any
+
+import numpy as np
+from river import base
+from river.base.estimator import unwrap_estimator
+
+from stream_dre._stream import Floats, check_choice, check_number
+from stream_dre.regression._base import read_label
+from stream_dre.regression._history import HISTORY
+from stream_dre.regression._resampling import WeightedHistory
+from stream_dre.regression._weighting import expected_loss
+from stream_dre.regression.forgetting import ForgettingRegressor
+from stream_dre.regression.late_labels import is_missing, observe_one
+
+REVIEW_EVERY = 16  # rows
+LEAST_ROWS = 64
+DRAWS = 1024
+# Weights this far from others, in total variation, are not the same but for chance.
+DIFFERENT = {"inputs": 0.2, "prior": 0.12}
+
+
+class ImportanceWeighted(base.Wrapper, base.Estimator):
+    """Trains any river regressor or classifier for the inputs that are arriving now.
+
+    `model` learns every label as usual, and answers while the recent inputs are like the labelled
+    ones. When they are not, a fresh copy of it learns from rows of the history drawn by their
+    importance, and answers in its place. Drawing needs no `w`, which many learners ignore.
+
+    Parameters
+    ----------
+    model
+        A river regressor, classifier or pipeline; by default, least squares.
+    shift
+        "inputs" weights a row by the density ratio of the inputs. "prior", for classifiers,
+        weights it by how its class's share has changed, as estimated from the inputs alone.
+    flattening
+        The power of the weights, from 0 (none) to 1 (in full).
+    method, history, window
+        As for `ImportanceWeightedRegressor`.
+    replay
+        How many drawn rows a copy learns for each row of the stream. It needs 1,024.
+    seed
+        Of the draws.
+
+    Examples
+    --------
+    >>> from river import linear_model
+    >>> rng = np.random.default_rng(0)
+    >>> model = ImportanceWeighted(linear_model.BayesianLinearRegression())
+    >>> for x in rng.uniform(-2, 2, 1000):
+    ...     model.learn_one({"load": x}, abs(x))
+    >>> for x in rng.normal(1.5, 0.2, 200):
+    ...     model.observe_one({"load": x})
+    >>> round(model.model.predict_one({"load": 1.7})), round(model.predict_one({"load": 1.7}), 1)
+    (0, 1.7)
+    """
+
+    def __init__(
+        self,
+        model: Any = None,
+        shift: str = "inputs",
+        flattening: float = 1.0,
+        method: str = "ulsif",
+        history: int = HISTORY,
+        window: int = 128,
+        replay: int = 16,
+        seed: int | None = 0,
+    ) -> None:
+        model = ForgettingRegressor(forgetting=1.0) if model is None else model
+        kind = unwrap_estimator(model) if isinstance(model, base.Estimator) else model
+        if not isinstance(kind, base.Regressor | base.Classifier):
+            raise ValueError(f"model must be a river regressor or classifier, not {model!r}")
+        check_choice("shift", shift, DIFFERENT)
+        self._classifies = isinstance(kind, base.Classifier)
+        if shift == "prior" and not self._classifies:
+            raise ValueError("shift='prior' needs a classifier")
+        check_number("flattening", flattening, 0, 1)
+        check_number("replay", replay, 1, DRAWS, whole=True)
+        check_number("history", history, LEAST_ROWS, whole=True)
+        self.model, self.shift, self.flattening, self.method = model, shift, flattening, method
+        self.history, self.window, self.replay, self.seed = history, window, replay, seed
+        self._labelled = WeightedHistory(method, history, window)
+        self._rng = np.random.default_rng(seed)
+        self._classes: dict[Any, int] = {}
+        self._serving: _Copy | None = None
+        self._training: _Copy | None = None
+        self._queue: list[tuple[Any, Any]] = []
+        self._reviewed_at = 0
+        self._losses = np.zeros(2)  # of `model` and of its copies, lately
+
+    @property
+    def _wrapped_model(self) -> Any:
+        return self.model
+
+    @property
+    def present_model(self) -> Any:
+        """The model that answers now: `model`, or a copy trained on weighted rows."""
+        return self.model if self._serving is None else self._serving.model
+
+    @property
+    def effective_sample_size(self) -> float:
+        """How many equally weighted rows the history is worth for the recent inputs."""
+        weights = self._weights()
+        return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
+
+    @property
+    def estimated_error(self) -> float:
+        """The mean squared error, or error rate, to expect on the recent inputs; NaN at first.
+
+        It is the importance-weighted mean of the errors made on labels before learning them.
+        """
+        stamps = self._labelled.stamps()
+        if len(stamps) < LEAST_ROWS:
+            return math.nan
+        return expected_loss(self._labelled.losses(), self._weights(), stamps)
+
+    def observe_one(self, x: Any) -> None:
+        """Take note of an input whose label has not come."""
+        self._labelled.observe(x)
+        observe_one(self.model, _without_gaps(x))
+        self._advance()
+
+    def learn_one(self, x: Any, y: Any, **kwargs: Any) -> None:
+        """Learn a label, however late. With None or NaN for `y`, this is `observe_one`."""
+        y = y if self._classifies else read_label(y)
+        if is_missing(y) or (not self._classifies and math.isinf(y)):
+            self.observe_one(x)
+            return
+        readable = _without_gaps(x)
+        loss = self._loss(self.present_model, readable, y)
+        if self._serving is not None:
+            plain_loss = self._loss(self.model, readable, y)
+            self._losses += (np.nan_to_num([plain_loss, loss], posinf=1e300) - self._losses) / 200
+        target = self._classes.setdefault(y, len(self._classes)) % 2 if self._classifies else y
+        self._labelled.add(x, (readable, y), float(target), loss)
+        self.model.learn_one(readable, y, **kwargs)
+        self._advance()
+
+    def predict_one(self, x: Any, **kwargs: Any) -> Any:
+        return self.present_model.predict_one(_without_gaps(x), **kwargs)
+
+    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
+        """A classifier's probabilities. A class that the weighted rows lack gets 0."""
+        if not self._classifies:
+            raise NotImplementedError("a regressor gives no probabilities")
+        found = self.present_model.predict_proba_one(_without_gaps(x), **kwargs)
+        return dict.fromkeys(self._classes, 0.0) | found if found else found
+
+    def _loss(self, model: Any, x: Any, y: Any) -> float:
+        predicted = model.predict_one(x)
+        return float(predicted != y if self._classifies else (predicted - y) * (predicted - y))
+
+    def _weights(self) -> Floats:
+        count = len(self._labelled.stamps())
+        if count < LEAST_ROWS:
+            return np.ones(count)
+        by_prior = self.shift == "prior"
+        return self._labelled.prior_weights() if by_prior else self._labelled.input_weights()
+
+    def _advance(self) -> None:
+        observed = self._labelled.observed
+        if observed >= self._reviewed_at + REVIEW_EVERY:
+            self._reviewed_at = observed
+            self._review()
+        if self._training is None:
+            return
+        for _ in range(min(self.replay, len(self._queue))):
+            self._training.model.learn_one(*self._queue.pop())
+        if self._training.draws >= DRAWS and not self._queue:
+            self._serving, self._training = self._training, None
+
+    def _review(self) -> None:
+        """Decide whether a copy is needed, and draw its next rows."""
+        stamps = self._labelled.stamps()
+        if len(stamps) < LEAST_ROWS:
+            return
+        shares = self._weights() ** self.flattening + 1e-12
+        shares /= shares.sum()
+        different = DIFFERENT[self.shift]
+        busy = self._serving is not None or self._training is not None
+        settled = _distance(shares, np.ones(len(shares))) < different * (0.8 if busy else 1.0)
+        # After a lasting move the history is all new, but `model` may still be set in its old ways.
+        if settled and self._losses[0] <= 1.5 * self._losses[1]:
+            self._serving, self._training, self._queue = None, None, []
+            return
+        # A copy that was begun for inputs that have since moved on is of no use.
+        if self._training and _distance(shares, self._training.lessons(stamps)) > 0.5:
+            self._training, self._queue = None, []
+        if self._training is None:
+            if self._serving and _distance(shares, self._serving.lessons(stamps)) < different:
+                return
+            self._training = _Copy(self.model.clone())
+        count = min(self.replay * REVIEW_EVERY, DRAWS - self._training.draws)
+        if count:
+            self._training.note(stamps, shares, count)
+            # Evenly spaced marks give each row its due more exactly than separate draws would.
+            marks = (self._rng.permutation(count) + self._rng.random()) / count
+            drawn = stamps[np.searchsorted(np.cumsum(shares)[:-1], marks)]
+            self._queue += [self._labelled.rows[stamp] for stamp in drawn.tolist()]
+
+
+class _Copy:
+    """A copy of the model, and how often it is expected to have learnt each labelled row."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.draws = 0
+        self._lessons: dict[int, float] = {}
+
+    def lessons(self, stamps: Any) -> Floats:
+        return np.array([self._lessons.get(stamp, 0.0) for stamp in stamps.tolist()])
+
+    def note(self, stamps: Any, shares: Floats, count: int) -> None:
+        lessons = self.lessons(stamps) + count * shares
+        self._lessons = dict(zip(stamps.tolist(), lessons.tolist(), strict=True))
+        self.draws += count
+
+
+def _distance(shares: Floats, counts: Floats) -> float:
+    return float(np.abs(shares - counts / (counts.sum() or 1.0)).sum() / 2)
+
+
+def _without_gaps(x: Any) -> Any:
+    """A copy of a row without its NaNs, infinities and Nones, which would poison most learners."""
+    if not isinstance(x, dict):
+        return copy.copy(x)
+    return {
+        key: value
+        for key, value in x.items()
+        if not (is_missing(value) or (isinstance(value, float | np.floating) and math.isinf(value)))
+    }

@@ -1,0 +1,92 @@
+"""The bases of models that are linear in their coefficients, and their weighted solution."""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stream_dre._stream import Floats, check_choice
+from stream_dre.ratio.basis import GaussianBasis, Scaling, median_distance, subsample
+from stream_dre.ratio.inputs import check_limit, check_paired, read_table
+
+Basis = Callable[[Floats], Floats]
+
+DEGREES = {"linear": 1, "quadratic": 2, "cubic": 3}
+KERNEL_CENTRES = 50
+MAX_FEATURES = 2000
+
+
+class Polynomial(NamedTuple):
+    scaling: Scaling
+    degree: int
+
+    def __call__(self, rows: Floats) -> Floats:
+        scaled = (rows - self.scaling.centre) / self.scaling.unit
+        columns = [np.ones(len(rows))]
+        for degree in range(1, self.degree + 1):
+            for term in itertools.combinations_with_replacement(scaled.T, degree):
+                columns.append(math.prod(term))
+        return np.column_stack(columns)
+
+
+class LineAndKernels(NamedTuple):
+    line: Polynomial
+    kernels: GaussianBasis
+
+    def __call__(self, rows: Floats) -> Floats:
+        return np.column_stack([self.line(rows), self.kernels(rows)])
+
+
+class Checked(NamedTuple):
+    """A user's basis."""
+
+    function: Basis
+
+    def __call__(self, rows: Floats) -> Floats:
+        features = read_table("the basis's result", self.function(rows)).rows
+        check_paired(**{"X": rows, "the basis's result": features})
+        return features
+
+
+def make_basis(basis: Any, rows: Floats, width: float = 0.5) -> Basis:
+    """A named basis, scaled to these rows, or a function from rows to features as it is.
+
+    `width` is that of the kernels, as a share of the typical distance between rows.
+    """
+    if callable(basis):
+        return Checked(basis)
+    check_choice("basis", basis, (*DEGREES, "kernel"))
+    scaling, degree = Scaling.of(rows), DEGREES.get(basis, 1)
+    size = math.comb(rows.shape[1] + degree, degree)
+    check_limit(f"a {basis} basis", size, MAX_FEATURES, "features")
+    polynomial = Polynomial(scaling, degree)
+    if basis != "kernel":
+        return polynomial
+    centres = scaling(subsample(rows, KERNEL_CENTRES, np.random.default_rng(0)))
+    kernels = GaussianBasis(scaling, centres, width * median_distance(centres))
+    return LineAndKernels(polynomial, kernels)
+
+
+def second_moment(features: Floats) -> Floats:
+    return features.T @ features / len(features)
+
+
+def learning_matrix(features: Floats, weights: Floats, ridge: float = 0.0) -> Floats:
+    """The matrix that maps labels to weighted least-squares coefficients.
+
+    The ridge counts in rows of average weight, and spares features that are all ones.
+    """
+    weighted = features.T * (weights / weights.mean())
+    gram = weighted @ features + np.diag(ridge * (features != 1).any(axis=0))
+    # Equilibrated, so that the units of a user's features do not decide which are dropped.
+    sizes = np.sqrt(np.diag(gram))
+    sizes[sizes == 0] = 1.0
+    outer = np.outer(sizes, sizes)
+    return np.linalg.pinv(gram / outer, 1e-13, hermitian=True) / outer @ weighted
+
+
+def leverages(features: Floats, learning: Floats) -> Floats:
+    """How much each row's label moves its own prediction."""
+    return np.einsum("ij,ji->i", features, learning)

@@ -1,0 +1,87 @@
+"""Least squares with flattened importance weights (Shimodaira, 2000)."""
+
+import itertools
+from typing import Any, Self
+
+import numpy as np
+
+from stream_dre._stream import Floats, check_number
+from stream_dre.ratio.estimator import Estimator
+from stream_dre.ratio.inputs import read_table
+from stream_dre.shift.features import Basis, learning_matrix, leverages, make_basis
+from stream_dre.shift.weights import (
+    effective_sample_size,
+    flattenings_to_try,
+    read_column,
+    read_weights,
+)
+
+KERNEL_WIDTHS = (1.0, 0.5, 0.25)
+KERNEL_RIDGES = (1.0, 0.1, 0.001)
+
+
+class ImportanceWeightedLeastSquares(Estimator):
+    """Least squares in which each row counts as its importance to the power `flattening`.
+
+    `basis` is "linear", "quadratic", "cubic", "kernel", or a function from rows to features.
+    Leave-one-out importance-weighted cross-validation, in closed form, chooses what is left open:
+    the flattening (from 0, 0.1, ..., 1), and the kernel basis's width and ridge. Other bases have
+    no ridge unless given one.
+
+    >>> rng = np.random.default_rng(0)
+    >>> X, X_test = rng.uniform(-2, 2, 500), rng.normal(1.5, 0.2, 500)
+    >>> model = ImportanceWeightedLeastSquares().fit(X, abs(X), X_test=X_test)
+    >>> model.predict([1.3, 1.7]).round(1)
+    array([1.3, 1.7])
+    """
+
+    def __init__(
+        self, flattening: float | None = None, basis: Any = "linear", ridge: float | None = None
+    ) -> None:
+        self.flattening = flattening
+        self.basis = basis
+        self.ridge = ridge
+
+    def fit(self, X: Any, y: Any, weights: Any = None, *, X_test: Any = None) -> Self:
+        """Fit with the importance `weights` of the rows, or estimate them from `X_test`."""
+        rows, names = read_table("X", X, least=2)
+        labels = read_column("y", y, rows)
+        flattenings = flattenings_to_try(self.flattening)
+        bases, ridges = self._settings(rows)
+        importances = read_weights(X, weights, X_test)
+        self._start_fit()
+        self.error_ = np.inf
+        for basis in bases:
+            features = basis(rows)
+            for flattening, ridge in itertools.product(flattenings, ridges):
+                learning = learning_matrix(features, importances**flattening, ridge)
+                coefficients = learning @ labels
+                unexplained = np.maximum(1 - leverages(features, learning), 1e-9)
+                left_out = (labels - features @ coefficients) / unexplained
+                error = float(np.mean(importances * left_out**2))
+                if error < self.error_ or not hasattr(self, "coef_"):
+                    self.error_, self.coef_, self.basis_ = error, coefficients, basis
+                    self.flattening_, self.ridge_ = flattening, ridge
+        self.weights_ = importances
+        self.effective_sample_size_ = effective_sample_size(importances**self.flattening_)
+        return self._finish_fit(rows.shape[1], names)
+
+    def predict(self, X: Any) -> Floats:
+        rows = self._read(X)
+        return self.basis_(rows) @ self.coef_
+
+    def _settings(self, rows: Floats) -> tuple[list[Basis], tuple[float, ...]]:
+        is_kernel = self.basis == "kernel"
+        widths = KERNEL_WIDTHS if is_kernel else KERNEL_WIDTHS[:1]
+        bases = [make_basis(self.basis, rows, width) for width in widths]
+        if self.ridge is None:
+            return bases, KERNEL_RIDGES if is_kernel else (0.0,)
+        check_number("ridge", self.ridge, 0)
+        return bases, (self.ridge,)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags
