@@ -73,5 +73,4 @@ class Explainer:
             explanation = explain_change(old, new, names)
         except ValueError as error:
             return [record | {"error": str(error), "text": f"It cannot be explained: {error}."}]
-        record |= explanation.to_dict(after)
-        return [record | {"columns": names, "text": explanation.describe(after)}]
+        return [record | explanation.to_dict(after) | {"text": explanation.describe(after)}]
