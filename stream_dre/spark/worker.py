@@ -33,6 +33,8 @@ OUTPUT = pa.schema(
         "counts": pa.list_(pa.int64()),
     }
 )
+_FIELDS = OUTPUT.names
+_COLUMNS = pd.Index(_FIELDS)
 
 
 @dataclass(frozen=True)
@@ -119,5 +121,6 @@ class _Run:
 
 
 def _as_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    names = OUTPUT.names
-    return pd.DataFrame([[row.get(name) for name in names] for row in rows], None, names, object)
+    # pandas takes one block of objects far more quickly than a list of rows.
+    cells = np.fromiter((row.get(name) for row in rows for name in _FIELDS), object)
+    return pd.DataFrame(cells.reshape(len(rows), -1), columns=_COLUMNS, dtype=object)

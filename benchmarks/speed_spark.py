@@ -1,0 +1,89 @@
+"""Rows a second and bytes a stream on a local Spark with two workers, by the wall clock."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.common import arguments, print_table
+from stream_dre import Monitor
+from stream_dre.spark import watch
+from tests.spark import session
+
+CHANNELS = [f"c{i}" for i in range(8)]
+SCHEMA = "key long, time double, " + ", ".join(f"{name} double" for name in CHANNELS)
+ROCKSDB = "org.apache.spark.sql.execution.streaming.state.RocksDBStateStoreProvider"
+OPTIONS = {
+    "spark.driver.memory": "4g",
+    "spark.sql.streaming.stateStore.providerClass": ROCKSDB,
+    "spark.sql.streaming.noDataMicroBatches.enabled": "false",
+}
+
+
+def write_rows(folder, keys, first, count):
+    """`count` rows for each key, interleaved."""
+    values = np.random.default_rng(first).normal(size=(keys * count, len(CHANNELS)))
+    times = np.arange(first, first + count, dtype=float).repeat(keys)
+    frame = pd.DataFrame(values, columns=CHANNELS).assign(key=np.tile(range(keys), count))
+    folder.mkdir(parents=True, exist_ok=True)
+    frame.assign(time=times).to_parquet(folder / f"{first}.parquet", index=False)
+
+
+def one_process(rows=200_000):
+    values = np.random.default_rng(0).normal(size=(rows, len(CHANNELS)))
+    monitor = Monitor()
+    monitor.update_many(values[:3000], CHANNELS)
+    start = time.perf_counter()
+    monitor.update_many(values, CHANNELS)
+    return rows / (time.perf_counter() - start)
+
+
+def backfill(spark, folder, keys, count):
+    write_rows(folder, keys, 0, count)
+    writer = watch(spark.read.parquet(str(folder)), "key", "time").write.format("noop")
+    start = time.perf_counter()
+    writer.mode("overwrite").save()
+    return keys * count / (time.perf_counter() - start)
+
+
+def streaming(spark, folder, keys, counts):
+    """A micro-batch for each count, after one that fills every key's windows."""
+    first = 0
+    for count in (2500, *counts):
+        write_rows(folder / "in", keys, first, count)
+        first += count
+    rows = spark.readStream.schema(SCHEMA).option("maxFilesPerTrigger", 1)
+    writer = watch(rows.parquet(str(folder / "in")), "key", "time").writeStream.format("noop")
+    writer = writer.option("checkpointLocation", str(folder / "state")).trigger(availableNow=True)
+    query = writer.start()
+    query.awaitTermination()
+    for progress in query.recentProgress[1:]:
+        seconds = progress.durationMs["triggerExecution"] / 1000
+        written = progress.stateOperators[0].customMetrics["rocksdbTotalBytesWritten"]
+        rows_a_key = progress.numInputRows // keys
+        rate = progress.numInputRows / seconds
+        yield [keys, rows_a_key, rate, 2e3 * seconds / keys, written / keys / 1024]
+
+
+def main():
+    keys = 100 if arguments(__doc__).parse_args().quick else 1000
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        spark = session.start(folder, partitions=4, **OPTIONS)
+        alone = one_process()
+        backfill(spark, folder / "warm-up", 8, 3000)
+        rates = [["One Monitor, one core", alone]]
+        rates += [["Backfill, two cores", backfill(spark, folder / "static", keys // 10, 30_000)]]
+        print_table("Spark backfill, 8 channels", ["", "Rows a second"], rates)
+        print_table(
+            "Spark streaming, 8 channels, two cores, RocksDB",
+            ["Keys", "Rows a key in a batch", "Rows a second", "Core ms a key", "State KB a key"],
+            list(streaming(spark, folder / "streaming", keys, (10, 60, 600))),
+        )
+        spark.stop()
+
+
+if __name__ == "__main__":
+    main()
