@@ -1,10 +1,10 @@
 """The SQLite file in the state folder: a log of rows, checkpoints of streams, and events."""
 
 import contextlib
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ class StorageError(OSError):
 class Store:
     """Each write is one transaction, synced to the disk. One thread uses it at a time."""
 
-    def __init__(self, folder: str | PathLike[str]) -> None:
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.path = Path(folder) / "state.sqlite"
         try:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -151,6 +151,8 @@ class Store:
                 message = f"the state folder {folder} is in use by another process"
             elif cause == sqlite3.SQLITE_FULL:
                 message = f"the disk that holds {folder} is full; what was stored is intact"
+            elif not os.access(folder, os.W_OK):
+                message = f"the state folder {folder} is read-only for this user"
             elif cause == sqlite3.SQLITE_IOERR:
                 message = f"cannot write to {folder} ({error}): is the disk full, or over quota?"
             else:
