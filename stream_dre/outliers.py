@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from river import base
 
-from stream_dre._kernels.outliers import WARM_UP, run
+from stream_dre._kernels.jit import bind
+from stream_dre._kernels.outlier import engine
+from stream_dre._kernels.outlier.state import BLAMED, LEARNT, allocate
 from stream_dre._stream import Floats, Row, State, StreamEstimator, check_choice, check_number
 
 
@@ -30,7 +32,41 @@ class OutlierBatch:
 
 
 class OutlierDetector(StreamEstimator, base.AnomalyDetector):
-    """Scores rows: a score of s means that one clean row in 10**s is as strange."""
+    """Flags rows at which the density ratio of inliers over all recent rows is unusually low.
+
+    A channel whose past predicts its present is judged by the error of that prediction. Up to
+    `threshold`, a score of s means that one clean row in 10**s is as strange. A row that scores
+    more is flagged, and scores the higher the further it lies from all values seen before.
+
+    Parameters
+    ----------
+    method
+        How the ratio's coefficients are fitted: "ulsif" or "kliep".
+    false_flag_rate
+        The share of clean rows to flag, from 0.000001 to 0.1.
+
+    Attributes
+    ----------
+    score
+        The score of the latest row that was learnt.
+    rows
+        How many rows have been learnt.
+    threshold
+        The score above which a row is flagged: -log10(false_flag_rate).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from stream_dre import OutlierDetector
+    >>> detector = OutlierDetector()
+    >>> for flow, heat in np.random.default_rng(0).normal([30, 70], [1, 2], size=(1000, 2)):
+    ...     detector.learn_one({"flow": flow, "heat": heat})
+    >>> detector.is_outlier({"flow": 30.5, "heat": 69.0})
+    False
+    >>> outlier = detector.update({"flow": 30.5, "heat": 95.0})
+    >>> outlier.row, outlier.channels
+    (1000, ('heat',))
+    """
 
     def __init__(self, method: str = "ulsif", false_flag_rate: float = 0.001) -> None:
         super().__init__()
@@ -38,67 +74,105 @@ class OutlierDetector(StreamEstimator, base.AnomalyDetector):
         check_number("false_flag_rate", false_flag_rate, 1e-6, 0.1)
         self.method = method
         self.false_flag_rate = false_flag_rate
-        self._state = np.zeros((3, 0))
-        self.rows = 0
+        self.threshold = -math.log10(false_flag_rate)
         self.score = 0.0
-
-    @property
-    def threshold(self) -> float:
-        return -math.log10(self.false_flag_rate)
+        self.rows = 0
 
     @property
     def warming_up(self) -> bool:
-        return self.rows < WARM_UP
+        """True for the first 100 rows, and again after a new channel or a total change."""
+        return not self._width or bool(self._model.core["age"][0] < engine.WARM_UP)
 
-    def _resize(self, width: int) -> None:
-        self._state = np.pad(self._state, ((0, 0), (0, width - self._state.shape[1])))
-        self._blame = np.zeros(width)
+    def score_one(self, x: Row) -> float:
+        """A row's score, were it to come next. Nothing is learnt."""
+        if not self._read_row(x, grow=False):
+            return 0.0
+        self._score_row()
+        return self._row_score[0]
+
+    def is_outlier(self, x: Row) -> bool:
+        """Whether the row would be flagged, were it to come next. Nothing is learnt."""
+        return self.score_one(x) > self.threshold
+
+    def learn_one(self, x: Row) -> None:
+        """Take in the stream's next row. Pass outliers too: they are kept out of the inliers."""
+        self.update(x)
+
+    def update(self, x: Row) -> Outlier | None:
+        """Score the stream's next row and learn it. Returns an `Outlier` if it is flagged."""
+        if not self._read_row(x):
+            self.rows += 1
+            return None
+        flagged = self._learn_row()
+        self.score = self._row_score[0]
+        self.rows += 1
+        return None if flagged < 0 else self._outlier(self.rows - 1, self.score)
 
     def score_many(self, X: Any) -> Floats:
+        """`score_one` of each row. For rows that follow one another, use `update_many`."""
         rows = self._read_rows(X, grow=False)
         scores = np.zeros(len(rows))
         if self._width:
-            run(self._state, self._blame, rows, scores, 0, False, math.inf)
+            engine.run(*self._model, rows, scores, engine.SCORE)
         return scores
 
-    def update_many(self, X: Any) -> OutlierBatch:
-        return self._update(self._read_rows(X))
-
-    def _update(self, rows: Floats) -> OutlierBatch:
-        scores, outliers, row = np.zeros(len(rows)), [], 0
-        while self._width and row < len(rows):
-            row = run(self._state, self._blame, rows, scores, row, True, self.threshold)
-            if row < len(rows):
-                blamed = (self.channels[self._blame.argmax()],)
-                outliers.append(Outlier(self.rows + row, float(scores[row]), blamed))
-            row += 1
-        self.rows += len(rows)
-        self.score = float(scores[-1]) if len(rows) else self.score
-        return OutlierBatch(scores, outliers)
-
-    def update(self, x: Row) -> Outlier | None:
-        found = self._update(self._row if self._read_row(x) else np.empty((1, 0))).outliers
-        return found[0] if found else None
-
     def learn_many(self, X: Any) -> None:
+        """`learn_one` of each row in turn."""
         self.update_many(X)
 
-    def learn_one(self, x: Row) -> None:
-        self.update(x)
+    def update_many(self, X: Any) -> OutlierBatch:
+        """`update` of each row in turn."""
+        rows = self._read_rows(X)
+        scores, outliers, done = np.zeros(len(rows)), [], 0
+        while self._width and done < len(rows):
+            flagged = engine.run(*self._model, rows[done:], scores[done:], engine.LEARN)
+            if flagged < 0:
+                break
+            done += flagged + 1
+            outliers.append(self._outlier(self.rows + done - 1, float(scores[done - 1])))
+        if len(rows):
+            self.score = float(scores[-1])
+            self.rows += len(rows)
+        return OutlierBatch(scores, outliers)
 
-    def score_one(self, x: Row) -> float:
-        scores = np.zeros(1)
-        if self._read_row(x, grow=False):
-            run(self._state, self._blame, self._row, scores, 0, False, math.inf)
-        return float(scores[0])
+    def skip(self, rows: int) -> None:
+        """Note that so many rows were lost, so that the next one is allowed to have moved on."""
+        check_number("rows", rows, 0, whole=True)
+        if self._width:
+            self._model.channels["missed"] += rows
 
-    def is_outlier(self, x: Row) -> bool:
-        return self.score_one(x) > self.threshold
+    def accept(self) -> None:
+        """Take the present for the new normal: the coming rows soon outweigh the past ones."""
+        if self._width:
+            self._act(engine.ACCEPT)
+
+    def _outlier(self, row: int, score: float) -> Outlier:
+        places = self._model.vectors[BLAMED].tolist()
+        blamed = dict.fromkeys(places[: places.index(-1)])
+        return Outlier(row, score, tuple(self._names[int(place)] for place in blamed))
+
+    def _act(self, action: int) -> None:
+        engine.run(*self._model, self._row[:0], np.zeros(0), action)
+
+    def _resize(self, width: int) -> None:
+        model = allocate(width, self.threshold, self.method == "kliep")
+        if old := getattr(self, "_model", None):
+            model.core[:] = old.core
+            model.channels[: len(old.channels)] = old.channels
+            model.tracks[: len(old.tracks)] = old.tracks[:, : model.tracks.shape[1]]
+        self._model, self._names = model, self.channels
+        score = np.zeros(1)
+        self._row_score: Any = score.data
+        self._score_row = bind(engine.run, *model, self._row, score, engine.SCORE)
+        self._learn_row = bind(engine.run, *model, self._row, score, engine.LEARN)
+        self._act(engine.RESTART)
 
     def _dump(self) -> State:
-        return super()._dump() | {"state": self._state, "rows": self.rows, "score": self.score}
+        arrays = {name: getattr(self._model, name) for name in LEARNT if self._width}
+        return super()._dump() | arrays | {"rows": self.rows, "score": self.score}
 
     def _load(self, state: State) -> None:
         super()._load(state)
-        self._state[:] = state["state"]
         self.rows, self.score = state["rows"], state["score"]
+        for name in LEARNT if self._width else ():
+            getattr(self._model, name)[...] = state[name]

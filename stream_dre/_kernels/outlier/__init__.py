@@ -1,0 +1,1 @@
+"""The kernels of `OutlierDetector`. `engine` shows how the parts fit together."""
