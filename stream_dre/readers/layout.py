@@ -145,6 +145,8 @@ def _layout(
     if len(header) < width:
         # Either the rows end in a separator, or they start with a row name, as R writes them.
         header = [*header, ""] if columns[-1] == "b" else ["", *header]
+    if width > 1 and not header[0].strip():
+        header = ["index", *header[1:]]
     if len(header) > MAX_COLUMNS:
         raise InputError(f"the header has more than {MAX_CHANNELS} columns")
     below = range(at + 1, len(rows))

@@ -145,7 +145,7 @@ def _are_epochs(cells: list[Any]) -> bool:
 def _unnamed_calendar(table: Table) -> dict[int, str]:
     """The leading columns of a table with no header, if they are a year, month, day and so on."""
     rows = [
-        plain_numbers(table.column(index, _ROWS_SEEN)) for index in range(min(6, len(table.names)))
+        plain_numbers(table.column(index, _ROWS_SEEN)) for index in range(min(7, len(table.names)))
     ]
     if not rows[0].max() <= rows[0].min() + 1:
         return {}
@@ -157,6 +157,10 @@ def _unnamed_calendar(table: Table) -> dict[int, str]:
                 break
             kinds[index] = kind
         if "day" in kinds.values() and ("doy" not in fields or _is_day_of_year(*rows[1:4])):
+            after = len(kinds)
+            if "minute" in kinds.values() and after < len(rows):
+                hours = rows[after - 2] + rows[after - 1] / 60
+                kinds |= {after: "clock"} if (abs(rows[after] - hours) < 0.006).all() else {}
             return kinds
     return {}
 

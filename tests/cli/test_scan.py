@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+import threading
 
 import numpy as np
 import pandas as pd
@@ -79,12 +80,16 @@ def test_live_input_reports_at_once_and_sums_up_on_ctrl_c(path):
     expected = scan(path)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([*COMMAND, "scan", "--json"], **pipes) as process:
+        watchdog = threading.Timer(120, process.kill)
+        watchdog.daemon = True
+        watchdog.start()
         process.stdin.write(path.read_text())
         process.stdin.flush()
         assert [json.loads(process.stdout.readline()) for _ in expected[:-1]] == expected[:-1]
         process.send_signal(signal.SIGINT)
         assert json.loads(process.stdout.readline())["changes"] == 1
         assert process.wait() == 130
+    watchdog.cancel()
 
 
 def test_a_target_is_predicted_for_unlabelled_rows(tmp_path):

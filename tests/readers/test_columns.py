@@ -67,9 +67,10 @@ def test_a_column_that_starts_empty_becomes_a_channel():
     assert read.columns["y"] == [None] * 58 + [1, 2]
 
 
-def test_calendar_columns_with_no_header_make_the_time():
+@pytest.mark.parametrize("live", [{}, {"step": 9, "whole": False}])
+def test_calendar_columns_with_no_header_make_the_time(live):
     lines = [f" 2016 32 2 1 0 {n} {n / 60:.3f} {x} 0\n" for n, x in enumerate(NOISE)]
-    read = Read(" Alamosa\n 37.70 105.92 2317 m version 1\n" + "".join(lines))
+    read = Read(" Alamosa\n 37.70 105.92 2317 m version 1\n" + "".join(lines), **live)
     assert read.columns == {"column 8": NOISE, "column 9": [0] * 60}
     assert read.times[5] == epoch("2016-02-01 00:05")
 

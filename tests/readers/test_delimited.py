@@ -79,7 +79,7 @@ def test_every_spelling_gives_the_clean_result(spelling, step):
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_live_reader_needs_no_rows_in_advance(spelling):
     read = Read(SPELLINGS[spelling], step=11, whole=False)
-    assert (read.columns["flow"], read.columns["heat °C"]) == (FLOW, HEAT)
+    assert read.columns == {"flow": FLOW, "heat °C": HEAT}
 
 
 @pytest.mark.parametrize(
