@@ -83,7 +83,7 @@ def _residuals(cause: Floats, effect: Floats, rng: np.random.Generator) -> Float
         # Dependence is summed over the rows, so that the pull back to least squares fades.
         value, (_, gradient) = model.with_gradients([ranks, start - moves @ shift[:, None]])
         gradient = shift - len(ranks) * moves.T @ gradient[:, 0]
-        return len(ranks) * value + shift @ shift / 2, gradient
+        return float(len(ranks) * value + shift @ shift / 2), gradient
 
     options = {"maxiter": 30, "ftol": 1e-4}
     shift = minimize(

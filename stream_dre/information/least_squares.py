@@ -87,7 +87,7 @@ class SquaredInformation(NamedTuple):
             coupling = np.outer(coefficients, coefficients) * (other.T @ other) / len(own)
             slopes = ((other - other.mean(axis=0)) * coefficients - own @ coupling) / len(own)
             gradient, moved = point_gradients(
-                slopes * own, points, points[self.centres], self.width
+                (slopes * own)[:, :-1], points, points[self.centres], self.width
             )
             gradient[self.centres] += moved
             gradients.append(gradient)

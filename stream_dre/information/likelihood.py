@@ -41,18 +41,18 @@ def mutual_information(x: Any, y: Any, *, random_state: Any = 0) -> float:
         np.arange(len(pair[0])), lambda rows: _products(factors(take(pair, rows), centres, width))
     )
     sums = sum(np.sum(piece, axis=1) for piece in factors_in_chunks(pair, centres, width))
-    masses = np.append(np.prod(np.divide(sums, len(design)), axis=0), 1)
+    masses = np.prod(np.divide(sums, len(design)), axis=0)
     fitted = np.log(design @ maximise_likelihood(design, masses, 1 / len(design))).mean()
     # The fitted value is as far above the truth as the held-out one is below it.
     return max(float(fitted - optimism / 2 * len(few[0]) / len(design)), 0.0)
 
 
 def _products(kernels: Pair) -> Floats:
-    return np.column_stack([kernels[0] * kernels[1], np.ones(len(kernels[0]))])
+    return kernels[0] * kernels[1]
 
 
 def _masses(kernels: Pair) -> Floats:
-    return np.append(kernels[0].mean(axis=0) * kernels[1].mean(axis=0), 1)
+    return kernels[0].mean(axis=0) * kernels[1].mean(axis=0)
 
 
 def _cross_validate(kernels: Pair, splits: list[Rows]) -> tuple[float, float]:

@@ -27,8 +27,9 @@ def take(pair: Pair, rows: Rows) -> list[Floats]:
 
 
 def factors(pair: Pair, centres: Pair, width: float) -> list[Floats]:
-    """Each variable's kernels."""
-    return [gaussian(squared_distances(*own), width) for own in zip(pair, centres, strict=True)]
+    """Each variable's kernels, and last a constant."""
+    kernels = (gaussian(squared_distances(*own), width) for own in zip(pair, centres, strict=True))
+    return [np.column_stack([own, np.ones(len(own))]) for own in kernels]
 
 
 def factors_in_chunks(pair: Pair, centres: Pair, width: float) -> Iterator[list[Floats]]:

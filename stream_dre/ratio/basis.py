@@ -1,7 +1,8 @@
 """The Gaussian basis that every batch method is built on: scaling, centres and widths."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +26,8 @@ def subsample(rows: Rows, most: int, rng: np.random.Generator) -> Rows:
     return rows if len(rows) <= most else rows[np.sort(rng.choice(len(rows), most, replace=False))]
 
 
-class Scaling(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Scaling:
     """Gives each column the same spread, so that results do not depend on units or offsets."""
 
     centre: Floats
@@ -101,7 +103,8 @@ def median_distance(rows: Floats) -> float:
     return float(np.sqrt(np.median(apart))) if apart.size else 1.0
 
 
-class GaussianBasis(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class GaussianBasis:
     """Maps rows to their kernel values at the centres. Centres and width are in scaled units."""
 
     scaling: Scaling
@@ -138,7 +141,7 @@ class Design:
         return np.concatenate([features @ coefficients for features in self])
 
     def mean(self) -> Floats:
-        return sum(features.sum(axis=0) for features in self) / np.float64(len(self))
+        return np.sum([features.sum(axis=0) for features in self], axis=0) / len(self)
 
     def moments(self, factors: Floats | None = None) -> tuple[Floats, Floats]:
         """The mean of the features and of their outer product, each row times its factor."""

@@ -48,12 +48,22 @@ def memory(column: Floats) -> int:
         if count <= 2**15:
             spectrum = np.fft.rfft(series - series.mean(axis=1, keepdims=True), 2 * count)
             for products in np.fft.irfft(np.abs(spectrum) ** 2)[:, :count]:
-                noise = products[0] / np.sqrt(count)
-                if products[0] > 1e-12 and products[1] > (2 if scale == 1 else 3) * noise:
-                    faded = products[1:] < max(noise, 0.05 * products[1])
-                    longest = max(longest, int(scale * faded.argmax()))
+                chance = (2 if scale == 1 else 3) * products[0] / np.sqrt(count)
+                if products[1] > chance + 1e-12:
+                    longest = max(longest, math.ceil(scale * _fading_time(products[1:])))
         series = series[:, : count // 8 * 8].reshape(2, -1, 8).mean(axis=2) if count > 7 else series
     return longest
+
+
+def _fading_time(covariances: Floats) -> float:
+    """Four half-lives of these lagged covariances, whose own tail is too noisy to read.
+
+    A cycle's reach zero sooner than that.
+    """
+    half = covariances[0] / 2
+    lag = np.argmax(covariances < half)
+    half_life = lag - (half - covariances[lag]) / (covariances[lag - 1] - covariances[lag])
+    return min(4 * half_life, np.argmax(covariances < 0))
 
 
 def choose_blocks(one: Floats, other: Floats) -> list[Blocks]:
@@ -63,15 +73,15 @@ def choose_blocks(one: Floats, other: Floats) -> list[Blocks]:
     shortest = max(fewer // ENOUGH_BLOCKS, 1)
     options = (max(fewer // count, 1) for count in range(1, 7))
     longest = next((n for n in options if Blocks(n).suffice(len(one), len(other))), 1)
-    # Rather than give up on a column, accept blocks of half the length.
-    lengths = np.where(1.5 * memories <= longest, np.minimum(3 * memories, longest), 3 * memories)
+    # Rather than give up on a column, accept blocks that are a third shorter.
+    lengths = np.where(2 * memories <= longest, np.minimum(3 * memories, longest), 3 * memories)
     lengths = np.maximum(lengths, shortest)
     classes = np.ceil(np.log(lengths / shortest) / np.log(3))
     classes[lengths > longest] = -lengths[lengths > longest]
     layouts = {}
     for size in set(classes):
         length = int(lengths[classes == size].max())
-        layouts[size] = Blocks(length, min(int(memories[classes == size].max()), length // 3))
+        layouts[size] = Blocks(length, min(2 * int(memories[classes == size].max()), length // 3))
     return [layouts[size] for size in classes]
 
 

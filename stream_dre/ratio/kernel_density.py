@@ -36,21 +36,23 @@ class KernelDensityRatio(RatioEstimator):
         longest = max(len(numerator), len(denominator))
         check_limit("KernelDensityRatio", longest, MAX_ROWS, "rows a sample")
         self._samples = self.scaling_(numerator), self.scaling_(denominator)
+        # A column that never varies has no density, and would only multiply in the two widths.
+        self._columns = int(np.sum(np.ptp(np.concatenate(self._samples), axis=0) > 0))
         self.widths_ = tuple(self._choose_width(sample, rng) for sample in self._samples)
 
     def _choose_width(self, sample: Floats, rng: np.random.Generator) -> float:
         if len(sample) > 2000 and self.width is None:
             # The best width shrinks at a known rate as rows are added.
-            shrink = (2000 / len(sample)) ** (1 / (sample.shape[1] + 4))
+            shrink = (2000 / len(sample)) ** (1 / (self._columns + 4))
             return shrink * self._choose_width(subsample(sample, 2000, rng), rng)
         default = median_distance(sample) * 2 ** np.arange(0, -6, -1 / 3)
         widths = candidates("width", self.width, default)
         held = subsample(np.arange(len(sample)), min(500, 2_000_000 // len(sample)), rng)
         distances = squared_distances(sample[held], sample)
         distances[np.arange(len(held)), held] = np.inf
-        logs = np.array([_log_density(distances, width, sample.shape[1]) for width in widths])
+        logs = np.array([_log_density(distances, width, self._columns) for width in widths])
         # A stray row has no likelihood under any sensible width, and must not set it.
-        logs = np.maximum(logs, np.median(logs[0]) - 20 - 2 * sample.shape[1])
+        logs = np.maximum(logs, np.median(logs[0]) - 20 - 2 * self._columns)
         return float(widths[logs.mean(axis=1).argmax()])
 
     def _ratio(self, rows: Floats) -> Floats:
@@ -58,7 +60,7 @@ class KernelDensityRatio(RatioEstimator):
         for sample, width in zip(self._samples, self.widths_, strict=True):
             parts = chunks(self.scaling_(rows), 1 + 500_000 // len(sample))
             distances = (squared_distances(part, sample) for part in parts)
-            logs.append(np.concatenate([_log_density(d, width, rows.shape[1]) for d in distances]))
+            logs.append(np.concatenate([_log_density(d, width, self._columns) for d in distances]))
         return bounded_exp(logs[0] - logs[1])
 
 

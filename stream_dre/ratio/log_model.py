@@ -63,7 +63,7 @@ class LogModel(KernelModel):
             coefficients, risks = np.zeros(len(basis.centres) + 1), []
             for ridge in ridges:
                 coefficients, hessian = minimise_loss(samples, ridge, coefficients)
-                risks.append(_risk(features, losses, coefficients, np.linalg.inv(hessian)))
+                risks.append(_risk(features, losses, coefficients, hessian))
                 if risks[-1] < least:
                     best, least = basis, risks[-1]
                     self.ridge_, self.coef_ = float(ridge), coefficients
@@ -78,8 +78,9 @@ class LogModel(KernelModel):
 
 
 def _risk(
-    samples: tuple[Floats, Floats], losses: tuple[Loss, Loss], coefficients: Floats, inverse: Floats
+    samples: tuple[Floats, Floats], losses: tuple[Loss, Loss], coefficients: Floats, hessian: Floats
 ) -> float:
+    inverse = np.linalg.inv(hessian)
     risk = unseen_mass(losses[1](samples[0] @ coefficients)[1], len(samples[1]))
     for features, loss in zip(samples, losses, strict=True):
         scores = features @ coefficients

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_dre._stream import Floats
-from stream_dre.ratio.basis import squared_distances, subsample
+from stream_dre.ratio.basis import Rows, squared_distances, subsample
 from stream_dre.ratio.log_model import bounded_exp
 
 LEAST_VARIANCE = 1e-4
@@ -23,7 +23,7 @@ class Mixture(NamedTuple):
         noises = LEAST_VARIANCE + bounded_exp(self.log_noises)
         return self.factors @ self.factors.mT + noises[:, None, None] * np.eye(self.means.shape[1])
 
-    def evaluate(self, rows: Floats, precisions: Floats) -> tuple[Floats, Floats, Floats]:
+    def evaluate(self, rows: Floats, precisions: Rows) -> tuple[Floats, Floats, Floats]:
         """The log ratio; each bump's part in it; and the slope of a bump's log in its mean."""
         offsets = rows - self.means[:, None]
         slopes = offsets @ precisions

@@ -5,7 +5,14 @@ from typing import Any
 import numpy as np
 
 from stream_dre._stream import Floats, check_choice
-from stream_dre.ratio.basis import SCALING_ROWS, Scaling, median_distance, subsample, whitening
+from stream_dre.ratio.basis import (
+    SCALING_ROWS,
+    Scaling,
+    median_distance,
+    squared_distances,
+    subsample,
+    whitening,
+)
 from stream_dre.ratio.inputs import read_samples
 from stream_dre.ratio.kliep import KLIEP
 from stream_dre.ratio.ulsif import ULSIF
@@ -27,13 +34,14 @@ def outlier_scores(
     """
     check_choice("method", method, ("ulsif", "kliep"))
     clean, new, _ = read_samples(inliers=inliers, rows=rows)
-    scaling = Scaling.of(clean)
-    few = subsample(clean, SCALING_ROWS, np.random.default_rng(random_state))
-    sphere = whitening(scaling(few), 0.01)
+    scaling, rng = Scaling.of(clean), np.random.default_rng(random_state)
+    sphere = whitening(scaling(subsample(clean, SCALING_ROWS, rng)), 0.01)
     clean, new = scaling(clean) @ sphere, scaling(new) @ sphere
-    # Outliers are few, so a flat ratio has nearly the least loss, and it ranks nothing. Only
-    # settings under which the ratio falls off beyond the inliers are on offer.
-    widths = median_distance(clean) * np.array([1, 0.7, 0.5])
-    shared = {"centres": 200, "width": widths, "standardize": False, "random_state": random_state}
+    # Outliers are few, so cross-validation would favour a flat ratio, which ranks nothing. Instead
+    # a typical kernel reaches the nearest tenth of the inliers.
+    few = subsample(clean, 500, rng)
+    reach = np.sqrt(np.median(np.quantile(squared_distances(few, few), 0.1, axis=1)))
+    width = max(reach, median_distance(few) / 20)
+    shared = {"centres": 200, "width": width, "standardize": False, "random_state": rng}
     model = ULSIF(ridge=[1e-2, 1e-3], **shared) if method == "ulsif" else KLIEP(**shared)
     return 1 - model.fit(numerator=clean, denominator=new).ratio(new)

@@ -32,7 +32,7 @@ class RidgePath(NamedTuple):
 
 
 def solve_ridge(matrix: Floats, vector: Floats, ridge: float) -> Floats:
-    return np.linalg.solve(matrix + ridge * np.eye(len(matrix)), vector)
+    return np.asarray(np.linalg.solve(matrix + ridge * np.eye(len(matrix)), vector), np.float64)
 
 
 def solve_nonnegative(matrix: Floats, vector: Floats, ridge: float) -> Floats:

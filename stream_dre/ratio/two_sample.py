@@ -138,7 +138,7 @@ def _block_means(sample: Floats, columns: Any, basis: Basis, kept: NDArray[np.in
 
 def _features(sample: Floats, columns: Any, basis: Basis, rows: NDArray[np.intp]) -> Floats:
     flat = rows.ravel()
-    features = basis(sample[flat, columns] if np.isscalar(columns) else sample[flat][:, columns])
+    features = basis(sample[np.ix_(flat, columns)] if np.ndim(columns) else sample[flat, columns])
     return features.reshape(*rows.shape, features.shape[1])
 
 

@@ -52,9 +52,9 @@ class ULSIF(KernelModel):
     ) -> GaussianBasis:
         check_number("mixing", self.mixing, 0, 0.999)
         ridges = candidates("ridge", self.ridge, RIDGES)
-        distances = bases[0].distances(top), bases[0].distances(bottom)
+        near, far = bases[0].distances(top), bases[0].distances(bottom)
         losses, risks = np.stack(
-            [self._leave_one_out(*map(basis.at, distances), ridges) for basis in bases], axis=1
+            [self._leave_one_out(basis.at(near), basis.at(far), ridges) for basis in bases], axis=1
         )
         best, column = np.unravel_index(risks.argmin(), risks.shape)
         self.ridge_ = float(ridges[column])
@@ -69,11 +69,10 @@ class ULSIF(KernelModel):
         coefficients = path.solve(mean)
         top_ratios, noise = self._left_out(top, path, coefficients, mixing, 1)
         bottom_ratios, _ = self._left_out(bottom, path, coefficients, 1 - mixing, 0)
-        squares = top_ratios**2
-        loss = (mixing * squares / 2 - top_ratios).mean(axis=0)
+        loss = (mixing * top_ratios**2 / 2 - top_ratios).mean(axis=0)
         loss += (1 - mixing) * np.mean(bottom_ratios**2, axis=0) / 2
         # The least of many noisy losses flatters flexible models, so they pay for their variance.
-        unseen = unseen_mass((1 - mixing) * squares, len(bottom))
+        unseen = unseen_mass((1 - mixing) * (top_ratios - 1) ** 2, len(bottom))
         return np.stack([loss, loss + 3 * noise + unseen])
 
     def _left_out(
