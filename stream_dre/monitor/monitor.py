@@ -152,6 +152,7 @@ class Monitor(StreamEstimator, base.Transformer):
 
         watcher, done, pieces = self._watcher, 0, []
         events: list[Event] = []
+        piece: Any
         while done < len(rows):
             if len(rows) <= _FEW_ROWS:
                 self._row[0] = rows[done]
@@ -198,6 +199,7 @@ class Monitor(StreamEstimator, base.Transformer):
     def accept(self) -> None:
         """Take the present as the new normal."""
         self.change_detector.accept()
+        self.outlier_detector.accept()
 
     def status(self) -> dict[str, Any]:
         """The counts, scores and model errors, as JSON values. Any thread may ask."""

@@ -77,13 +77,13 @@ class SoftSensor:
     def dump(self) -> State:
         return {
             "regressor": self.regressor._dump(),
-            "waiting": self._waiting[: self._stored],
+            "waiting": self._waiting[: self._stored].T,
             "figures": {name: getattr(self, name) for name in _FIGURES},
         }
 
     def load(self, state: State) -> None:
         self.regressor._load(state["regressor"])
-        self._waiting = np.array(state["waiting"])
+        self._waiting = np.array(state["waiting"].T, order="F")
         for name in _FIGURES:
             setattr(self, name, state["figures"][name])
 
@@ -110,7 +110,8 @@ class SoftSensor:
             # One mistyped label must not look like a failing model.
             loss = min(loss, 25 * max(recent, usual))
         recent += (loss - recent) / min(self._scored, RECENT_LABELS)
-        if settled:
+        # An error that lasts becomes the usual one, however small that was while the plant stood.
+        if settled and self._poor_run < 2 * USUAL_LABELS:
             usual += (min(recent, 2 * usual) - usual) / min(self._scored, USUAL_LABELS)
         else:
             usual = recent
@@ -118,7 +119,8 @@ class SoftSensor:
         self._poor_run = self._poor_run + 1 if recent > POOR_RATIO**2 * usual else 0
 
     def _reshape(self, rows: int, columns: int) -> None:
-        old, self._waiting = self._waiting, np.full((rows, columns), np.nan)
+        # By columns, since every late label scans the times.
+        old, self._waiting = self._waiting, np.full((rows, columns), np.nan, order="F")
         self._waiting[: len(old), : old.shape[1]] = old
 
 

@@ -35,10 +35,9 @@ class Timeline:
         self.cells, self.readings = row[0], passed[0]
         self._time: Any = time.data
         self._verdict = verdict.data
-        self._admit: Any = bind(
-            core.admit, self._clock, self._marks, roles, row, time, passed, verdict
-        )
-        self._admit_any = functools.partial(self._admit.func, self._clock, self._marks, roles)
+        admit: Any = bind(core.admit, self._clock, self._marks, roles, row, time, passed, verdict)
+        self._admit = admit
+        self._admit_any = functools.partial(admit.func, self._clock, self._marks, roles)
 
     def admit_one(self, time: float) -> int | None:
         """The row's verdict, or None if it follows a gap or has a reading in an unseen column."""

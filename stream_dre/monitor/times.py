@@ -47,7 +47,7 @@ def all_to_seconds(times: Any, count: int) -> Floats:
     if array.dtype.kind == "M":
         return (array.astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
     if array.dtype.kind in "fiu":
-        return np.require(array, np.float64, "CAW")
+        return np.require(array, np.float64, ["C", "A", "W"])
     return np.array([to_seconds(time) for time in array.tolist()], np.float64)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_dre._kernels import timeline as core
 from stream_dre._kernels.jit import is_reading
-from stream_dre._stream import Floats
+from stream_dre._stream import Floats, StreamEstimator
 from stream_dre.change import Change, ChangeDetector
 from stream_dre.monitor.events import Event
 from stream_dre.monitor.soft_sensor import SoftSensor
@@ -42,17 +42,19 @@ class Watcher:
     def add_channels(self, names: Sequence[Hashable]) -> None:
         positions = range(len(self.channels), len(self.channels) + len(names))
         self.channels += tuple(names)
-        for estimator in (self.changes, self.outliers, self.sensor and self.sensor.regressor):
-            if estimator is not None:
-                estimator._numbered = True
-                estimator._add_channels(positions)
+        estimators: list[StreamEstimator] = [self.changes, self.outliers]
         if self.sensor is not None:
             self.sensor.widen(len(self.channels))
+            estimators.append(self.sensor.regressor)
+        for estimator in estimators:
+            estimator._numbered = True
+            estimator._add_channels(positions)
 
     def pass_missed_rows(self) -> bool:
         """Tell the detectors of the gap that the timeline stopped at. False if it was no gap."""
         if missed := self.timeline["missed"]:
             getattr(self.changes, "skip", int)(missed)
+            self.outliers.skip(missed)
         return missed > 0
 
     def one(self, time: float, now: float, events: list[Event]) -> tuple[float, ...] | None:

@@ -88,6 +88,11 @@ def _run_stateful(
     arrival = now.alias("arrival"), sql.unix_millis(now).alias("arrival_ms")
     table = rows.select(stream, *arrival, *numbers)
     if worker.expires:
+        if any("spark.watermarkDelayMs" in field.metadata for field in rows.schema):
+            raise ValueError(
+                "idle keys expire by a watermark, and Spark allows no second one on these rows: "
+                "remove yours, or pass expire_after=math.inf"
+            )
         table = table.withWatermark("arrival", f"{math.ceil(expire_after)} seconds")
     return table.groupBy("stream").applyInPandasWithState(
         worker.resume,

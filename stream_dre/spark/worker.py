@@ -75,7 +75,7 @@ class Worker:
             starts = np.flatnonzero(np.diff(keys.indices.to_numpy(), prepend=-1))
             columns = [column.to_numpy(zero_copy_only=False) for column in batch.columns[1:]]
             pieces = np.split(np.column_stack(columns), starts[1:])
-            rows = []
+            rows: list[dict[str, Any]] = []
             for stream, numbers in zip(keys.dictionary.to_pylist(), pieces, strict=False):
                 if run is None or run.stream != stream:
                     rows += [run.summary()] if run else []
@@ -96,7 +96,7 @@ class _Run:
     def advance(self, numbers: Floats) -> list[dict[str, Any]]:
         # A row without a key or a time has no place in any stream.
         placed = np.isfinite(numbers[:, 0]) & (self.stream is not None)
-        self._monitor.reject("malformed", len(numbers) - np.count_nonzero(placed))
+        self._monitor.reject("malformed", int(np.count_nonzero(~placed)))
         numbers = numbers[placed]
         report = self._monitor.update_many(numbers[:, 2:], self._channels, numbers[:, 0])
         return [{"stream": self.stream, **event.to_dict(float)} for event in report.events]

@@ -62,6 +62,15 @@ def test_a_label_without_a_waiting_row_is_counted():
     assert (monitor.tally.labels, monitor.tally.rejected) == (1, {"unmatched_label": 5})
 
 
+def test_a_plant_that_starts_after_a_long_stop_is_not_degraded_for_as_long():
+    table = np.random.default_rng(0).normal(size=(3500, 2))
+    table[:500, 1] *= 1e-9
+    monitor = Monitor(target=1)
+    monitor.update_many(table)
+    assert monitor.tally.last_degraded_at
+    assert not monitor.status()["model"]["degraded"]
+
+
 def test_a_failing_model_is_degraded_but_one_wrong_label_is_not():
     rng = np.random.default_rng(0)
     table = rng.normal(size=(1900, 2))

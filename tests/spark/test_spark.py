@@ -90,15 +90,15 @@ def drop_file(folder, rows):
     shuffled.to_parquet(folder / "in" / f"{time.time_ns()}.parquet", index=False)
 
 
-def start_query(spark, folder, **options):
+def start_query(spark, folder, trigger, **options):
     rows = spark.readStream.schema(SCHEMA).parquet(str(folder / "in"))
-    writer = watch(rows, "pump", "at", **options).writeStream.trigger(availableNow=True)
+    writer = watch(rows, "pump", "at", **options).writeStream.trigger(**trigger)
     writer = writer.option("checkpointLocation", str(folder / "state"))
     return writer.format("parquet").start(str(folder / "out"))
 
 
 def run_query(spark, folder, **options):
-    query = start_query(spark, folder, **options)
+    query = start_query(spark, folder, {"availableNow": True}, **options)
     assert query.awaitTermination(240)
     return query
 
@@ -120,7 +120,9 @@ def test_a_backfill_gives_a_single_processs_events(spark, fleet, tmp_path):
 def test_a_restarted_query_neither_loses_nor_repeats_an_event(spark, fleet, tmp_path):
     collector = Collector(totals(spark))
     drop_file(tmp_path, pd.concat([fleet[fleet.index < 2095], bad_rows(fleet)]))
-    run_query(spark, tmp_path, name="plant")
+    query = start_query(spark, tmp_path, {"processingTime": "0 seconds"}, name="plant")
+    query.processAllAvailable()
+    query.stop()
 
     # A crash between a batch's output and its commit makes Spark run that batch again.
     drop_file(tmp_path, fleet[(fleet.index >= 2090) & (fleet.index < 2300)])
@@ -201,3 +203,10 @@ def test_other_types_of_time_key_and_reading(spark, at, expected):
 def test_a_wrong_argument_is_named_before_anything_runs(spark, arguments, message):
     with pytest.raises(ValueError, match=message):
         watch(spark.createDataFrame([], SCHEMA), **{"key": "pump", "time": "at"} | arguments)
+
+
+def test_a_watermark_of_the_users_own_is_named(spark, tmp_path):
+    rows = spark.readStream.schema(SCHEMA).parquet(str(tmp_path)).withWatermark("at", "1 hour")
+    with pytest.raises(ValueError, match="pass expire_after=math.inf"):
+        watch(rows, "pump", "at")
+    assert watch(rows, "pump", "at", expire_after=math.inf).isStreaming
