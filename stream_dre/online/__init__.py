@@ -1,0 +1,7 @@
+"""Density ratios of a stream's latest rows over a reference, kept up row by row."""
+
+from stream_dre.online.kliep import OnlineKLIEP
+from stream_dre.online.ulsif import OnlineULSIF
+from stream_dre.online.windows import Fit
+
+__all__ = ["Fit", "OnlineKLIEP", "OnlineULSIF"]
