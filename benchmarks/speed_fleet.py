@@ -1,14 +1,18 @@
 """One sidecar with many interleaved streams: its rate, its memory, and whether intake stalls."""
 
+import math
 import threading
 import time
+from collections import namedtuple
 
 from benchmarks.common import arguments, print_table
 from benchmarks.sidecar_load import Rows, sidecar
 
-# Rows that each stream gets before the clock starts. Scoring begins well before this.
-WARM_ROWS = 150
+# Rows that each stream gets before the clock starts. Scoring has begun by then.
+WARM_ROWS = 100
 BODY_ROWS = 5000
+
+Capacity = namedtuple("Capacity", "piped cost posted paced_cost empty grown")
 
 
 def warm(served, rows, streams):
@@ -24,10 +28,21 @@ def capacity(streams, count):
         empty = served.memory()
         warm(served, rows, streams)
         lines = rows.take(count)
-        piped = served.timed(lambda: served.pipe(lines))
+        piped, cost = served.timed(lambda: served.pipe(lines))
         bodies = [rows.take(BODY_ROWS) for _ in range(count // BODY_ROWS)]
-        posted = served.timed(lambda: served.post_each("/v1/streams", bodies))
-        return piped, posted, served.memory() - empty
+        posted, _ = served.timed(lambda: served.post_each("/v1/streams", bodies))
+        paced = cost_at_one_hertz(served, rows, streams) if streams >= 1000 else ""
+        return Capacity(piped, cost, posted, paced, empty, served.memory() - empty)
+
+
+def cost_at_one_hertz(served, rows, streams, seconds=6):
+    """Microseconds a row when each stream's rows come alone, and cannot be watched together."""
+    used = served.processor_time()
+    for _ in range(seconds):
+        started = time.perf_counter()
+        served.pipe(rows.take(streams))
+        time.sleep(max(0, started + 1 - time.perf_counter()))
+    return 1e6 * (served.processor_time() - used) / (seconds * streams)
 
 
 def longest_wait(served, rows, is_done):
@@ -59,7 +74,7 @@ def pauses(streams, count):
         scraper.start()
         scraping = longest_wait(served, rows, lambda: not scraper.is_alive())
         started = time.perf_counter()
-        served.stop()
+        assert served.stop() == 0
         stopping = time.perf_counter() - started
         on_disk = sum(path.stat().st_size for path in served.folder.iterdir())
 
@@ -75,34 +90,52 @@ def pauses(streams, count):
     return [rate, max(scrapes), scraping, saving, stopping, starting, on_disk / 1e6]
 
 
+def print_capacities(results):
+    one, table = results[1], []
+    for streams, each in results.items():
+        table.append(
+            {
+                "Streams": f"{streams:,}",
+                "Piped rows a second": each.piped,
+                "Of one stream's": each.piped / one.piped,
+                "Posted rows a second": each.posted,
+                "Of one stream's, posted": each.posted / one.posted,
+                "Processor µs a row": each.cost,
+                "The same at 1 Hz": each.paced_cost,
+                "Resident MB": (each.empty + each.grown) / 1e6,
+                "KB for each further stream": (each.grown - one.grown) / (streams - 1) / 1e3
+                if streams > 1
+                else "",
+            }
+        )
+    print_table("In memory", list(table[0]), [list(row.values()) for row in table])
+
+
+def print_million(streams, measured, on_disk):
+    """Half of each core is left for checkpoints, scrapes and catching up."""
+    cores = math.ceil(2 * measured.paced_cost)
+    memory = 1e6 * measured.grown / streams + cores * measured.empty
+    row = [cores, f"{10**6 // cores:,}", memory / 1e9, 1e6 * on_disk / streams / 1e3]
+    header = ["Sidecars, one core each", "Streams each", "Memory in all, GB", "Disk in all, GB"]
+    print_table(f"A million streams at 1 Hz, from the figures for {streams:,}", header, [row])
+
+
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--streams", type=int, nargs="+", help="fleet sizes to measure")
     args = parser.parse_args()
     sizes = args.streams or ([100, 1000] if args.quick else [100, 1000, 10_000])
-    counts = {streams: max(200_000, 60 * streams) for streams in [1, *sizes]}
+    counts = {streams: max(200_000, 40 * streams) for streams in [1, *sizes]}
 
     results = {streams: capacity(streams, count) for streams, count in counts.items()}
-    (one_piped, _), (one_posted, _), _ = results[1]
-    table = [
-        [f"{streams:,}", *piped, piped[0] / one_piped, posted[0], posted[0] / one_posted]
-        + [grown / 1e6, grown / streams / 1000 if streams > 1 else ""]
-        for streams, (piped, posted, grown) in results.items()
-    ]
-    header = ["Streams", "Piped rows a second", "Processor µs a row", "Of one stream's rate"]
-    header += [
-        "HTTP rows a second",
-        "Of one stream's rate",
-        "MB over an empty sidecar",
-        "KB a stream",
-    ]
-    print_table("Interleaved streams of 8 channels, in memory", header, table)
-
+    print_capacities(results)
     header = ["Streams", "Piped rows a second", "Slowest scrape, ms"]
     header += ["Slowest POST during scrapes, ms", "Slowest POST during saves, ms"]
     header += ["Stop, s", "Start, s", "State folder MB"]
     table = [[f"{streams:,}", *pauses(streams, counts[streams])] for streams in sizes]
-    print_table("The same with `--state-dir`", header, table)
+    print_table("With `--state-dir`", header, table)
+    if sizes[-1] >= 1000:
+        print_million(sizes[-1], results[sizes[-1]], on_disk=table[-1][-1])
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ def river_loop(lines):
 
 def intake_rates(count, stores, broker):
     rows = Rows()
-    with sidecar("--stdin", *(["--mqtt", broker.url] if broker else []), stores=stores) as served:
+    with sidecar("--stdin", stores=stores) as served:
         served.pipe(rows.take(BLOCK_ROWS))
         served.catch_up()
         lines = rows.take(count)
@@ -54,16 +54,24 @@ def intake_rates(count, stores, broker):
             bodies = [rows.take(size) for _ in range(requests)]
             figures = served.timed(lambda b=bodies: served.post_each("/v1/streams/stdin", b))
             yield f"HTTP, one client, {size:,} a request", figures
-        if broker:
-            served.wait_for_log("subscribed")
-            messages = rows.take(count // 10)
+    for version in ("5", "3.1.1") if broker else ():
+        yield (
+            f"MQTT {version}, QoS 1, a row a message",
+            mqtt_rate(count // 20, stores, broker, version),
+        )
 
-            def publish():
-                command = ["mosquitto_pub", "-h", "127.0.0.1", "-p", str(broker.port), "-q", "1"]
-                subprocess.run([*command, "-t", "stdin", "-l"], input=messages, check=True)
-                served.sent += count // 10
 
-            yield "MQTT, QoS 1, a row a message", served.timed(publish)
+def mqtt_rate(count, stores, broker, version):
+    messages = Rows().take(count)
+    with sidecar("--mqtt", broker.url, "--mqtt-version", version, stores=stores) as served:
+
+        def publish():
+            command = ["mosquitto_pub", "-h", "127.0.0.1", "-p", str(broker.port), "-q", "1"]
+            subprocess.run([*command, "-t", "pump", "-l"], input=messages, check=True)
+            served.sent += count
+
+        served.wait_for_log("subscribed")
+        return served.timed(publish)
 
 
 def speed(count, broker):
@@ -93,7 +101,11 @@ if __name__ == "__main__":
     count = 200_000 if quick else 500_000
     mosquitto = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
     if mosquitto and shutil.which("mosquitto_pub"):
-        with tempfile.TemporaryDirectory() as folder, Broker(mosquitto, Path(folder)) as broker:
+        settings = ["allow_anonymous true", "max_inflight_messages 1000"]
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Broker(mosquitto, Path(folder), *settings) as broker,
+        ):
             speed(count, broker)
     else:
         print("MQTT is left out: it needs mosquitto and mosquitto_pub.")

@@ -27,7 +27,8 @@ class Entry(NamedTuple):
 
 
 def entry(event: dict[str, Any]) -> Entry:
-    return Entry(event["id"], event["stream"], event["event"], orjson.dumps(event))
+    text = orjson.dumps(event, option=orjson.OPT_SERIALIZE_NUMPY)
+    return Entry(event["id"], event["stream"], event["event"], text)
 
 
 class EventLog:

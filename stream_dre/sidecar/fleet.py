@@ -92,14 +92,12 @@ class Fleet:
             notice("too wide", "stream %r would have more than max_channels (%d)", name, limit)
             return
         try:
-            report = monitor.update_many(values, channels, times, last.arrived)
+            for event in monitor.update_many(values, channels, times, last.arrived).events:
+                self.events.append({"stream": name, **event.to_dict()})
         except Exception as error:
             # The rows are in the log already: were this fatal, no restart could get past them.
             monitor.reject("malformed", len(values), last.arrived)
             notice("fault", "stream %r: %d rows rejected: %r", name, len(values), error)
-        else:
-            for event in report.events:
-                self.events.append({"stream": name, **event.to_dict()})
 
     def _count_and_obey(self, record: Record) -> None:
         for stream, reason, count in record.rejected:

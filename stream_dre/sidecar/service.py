@@ -161,7 +161,9 @@ class Sidecar:
                 reader.result()
 
     def _sources(self, engine: Engine) -> list[Source]:
-        sources: list[Source] = [GrowingFile(engine, path) for path in self.settings.follow]
+        sources: list[Source] = [
+            GrowingFile(engine, path) for path in dict.fromkeys(self.settings.follow)
+        ]
         if self.settings.stdin:
             sources.append(StandardInput(engine))
         if self.settings.mqtt:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import Field, dataclass, field, fields
 from fnmatch import fnmatchcase
 from os import PathLike
+from pathlib import PurePath
 from typing import Any
 
 _WEEK = 7 * 86_400
@@ -135,6 +136,10 @@ class Settings:
             is_set = getattr(self, name) != setting.default
             if setting.metadata["group"] == "MQTT" and is_set and not self.mqtt:
                 raise ValueError(f"{name} is set, but no broker is: add --mqtt mqtt://HOST")
+        stems = [PurePath(path).stem for path in self.follow]
+        if not self.stream and not self.stream_column and len(set(stems)) < len(stems):
+            stem = max(stems, key=stems.count)
+            raise ValueError(f"two followed files would share the stream {stem!r}: rename one")
         if self.exit_at_end and not self.stdin:
             raise ValueError("exit_at_end needs stdin")
 

@@ -74,6 +74,7 @@ def test_a_fixed_reference_expires_only_on_request():
         ({"PORT": "http"}, "STREAM_DRE_PORT must be a whole number"),
         ({"METHOD": "magic"}, "one of ulsif, kliep"),
         ({"EXPIRE_AFTER": "nan"}, "expire_after must be at least 0"),
+        ({"FOLLOW": "a/log.csv,b/log.csv"}, "would share the stream 'log'"),
         ({"TOPIC": "a/#"}, "no broker"),
         ({"HOST": "0.0.0.0"}, "set a token"),
         ({"HOST": "::"}, "set a token"),

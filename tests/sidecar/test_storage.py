@@ -4,7 +4,6 @@ import shutil
 import socket
 import sqlite3
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -76,8 +75,8 @@ def test_the_log_is_dropped_while_rows_keep_coming(serve, tmp_path):
 
 
 def test_a_format_1_folder_still_opens(serve, tmp_path):
-    """The sample was killed after `fan` had a checkpoint and `pump` only rows in the log."""
-    zipfile.ZipFile(Path(__file__).with_name("state-format-1.zip")).extractall(tmp_path)
+    """The sample is from a crash. `fan` has a checkpoint, and all rows are in the log."""
+    shutil.unpack_archive(Path(__file__).with_name("state-format-1.zip"), tmp_path)
     with serve(state_dir=tmp_path) as client:
         assert (client.rows("fan"), client.rows("pump")) == (20, 1500)
         assert client.state("fan")["rejected"] == {"malformed": 1}
