@@ -169,10 +169,10 @@ class OutlierDetector(StreamEstimator, base.AnomalyDetector):
 
     def _dump(self) -> State:
         arrays = {name: getattr(self._model, name) for name in LEARNT if self._width}
-        return super()._dump() | arrays | {"rows": self.rows, "score": self.score}
+        return super()._dump() | {"model": arrays, "rows": self.rows, "score": self.score}
 
     def _load(self, state: State) -> None:
         super()._load(state)
         self.rows, self.score = state["rows"], state["score"]
         for name in LEARNT if self._width else ():
-            getattr(self._model, name)[...] = state[name]
+            getattr(self._model, name)[...] = state["model"][name]

@@ -160,12 +160,12 @@ class WindowedRatio(StreamEstimator, base.Estimator):
 
     def _dump(self) -> State:
         arrays = self._model._asdict() if self._width else {}
-        return super()._dump() | arrays | {"reference_rows": self._reference_rows}
+        return super()._dump() | {"model": arrays, "reference_rows": self._reference_rows}
 
     def _load(self, state: State) -> None:
         self._reference_rows = state["reference_rows"]
         super()._load(state)
         if self._width:
             for name in Model._fields:
-                getattr(self._model, name)[...] = state[name]
+                getattr(self._model, name)[...] = state["model"][name]
             self._divergence[0] = self._model.core["divergence"][0]
