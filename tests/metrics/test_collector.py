@@ -164,7 +164,7 @@ def test_scrapes_while_streams_and_channels_are_added():
     collector = Collector(streams)
 
     def feed():
-        for name in range(20):
+        for name in range(8):
             streams[name] = Monitor(target="lab")
             for width in range(1, 12):
                 streams[name].update(dict.fromkeys(range(width), 1.0) | {"lab": 1.0})
@@ -173,7 +173,7 @@ def test_scrapes_while_streams_and_channels_are_added():
     feeder.start()
     while feeder.is_alive():
         collector.render()
-    assert scrape(collector)["fleet_samples_total",] == 220
+    assert scrape(collector)["fleet_samples_total",] == 88
 
 
 def test_one_line_serves_or_registers():

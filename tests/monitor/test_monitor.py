@@ -107,6 +107,34 @@ def test_frames_arrays_and_column_order_agree():
     assert changes(Monitor().update_many(values).events)[0].channels[0] == 1
 
 
+def read_only(array):
+    array = array.copy()
+    array.flags.writeable = False
+    return array
+
+
+@pytest.mark.parametrize("names", [NAMES, None])
+@pytest.mark.parametrize(
+    "lay_out",
+    [
+        np.asfortranarray,
+        read_only,
+        np.ndarray.tolist,
+        lambda array: array.astype(">f8"),
+        lambda array: array.astype(np.float32),
+        lambda array: array.astype(np.int64),
+        lambda array: array.repeat(2, axis=0)[::2],
+    ],
+)
+def test_any_layout_of_an_array_gives_the_same(lay_out, names):
+    values, times = (1000 + 100 * stepped(400)[0]).round(), np.arange(400.0)
+    plain, other = Monitor(), Monitor()
+    for part in (slice(200), slice(200, 202), slice(202, 400)):
+        plain.update_many(values[part], names, times[part], now=1.0)
+        other.update_many(lay_out(values[part]), names, lay_out(times[part]), now=1.0)
+    assert checkpoint.dumps(other) == checkpoint.dumps(plain)
+
+
 @pytest.mark.parametrize(
     "time",
     [
