@@ -151,7 +151,7 @@ class StreamEstimator:
                     self._pack(*self._pick(x))
                     return True
             elif self._numbered:
-                if type(x) is float or type(x) is bool:
+                if isinstance(x, (float, int)):
                     self._pack(x)
                     return True
                 if type(x) is list or type(x) is tuple:
