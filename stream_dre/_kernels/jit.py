@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 
 _FOLDER = Path(__file__).parent
 _KERNEL_IMPORT = re.compile(r"^from stream_dre\._kernels([\w.]*) import (\([^)]*\)|.*)", re.M)
@@ -60,10 +61,23 @@ def inline(function: Callable[..., Any]) -> Any:
     return numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-def bind(compiled: Any, *arguments: Any) -> Callable[[], Any]:
+_entry_points: dict[tuple[Any, ...], Callable[..., Any]] = {}
+
+
+def bind(compiled: Any, *arguments: Any) -> functools.partial[Any]:
     """Fix a kernel's arguments, so that each call skips numba's look-up of their types."""
-    signature = tuple(numba.typeof(argument) for argument in arguments)
-    return functools.partial(compiled.compile(signature), *arguments)
+    # numba takes most of a millisecond to type a record array, too long to spend on every stream.
+    key = (compiled, *map(_kind, arguments))
+    if key not in _entry_points:
+        _entry_points[key] = compiled.compile(tuple(map(numba.typeof, arguments)))
+    return functools.partial(_entry_points[key], *arguments)
+
+
+def _kind(argument: Any) -> Any:
+    if isinstance(argument, np.ndarray):
+        flags = argument.flags
+        return argument.dtype, argument.ndim, flags.c_contiguous, flags.writeable
+    return numba.typeof(argument)
 
 
 @inline

@@ -8,12 +8,16 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from stream_dre._kernels.jit import inline
+
 LANES = 16
+LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
@@ -175,3 +179,19 @@ _define(_comparison("<"), operator.lt)
 @overload(abs, jit_options={"forceinline": True}, strict=False)
 def _abs(a: Any) -> Any:
     return (lambda a: _absolute(a)) if a == _vector else None
+
+
+@inline
+def exp(x: Vector) -> Vector:
+    """Good to a few parts in a million. The exponent is held between -80 and 80."""
+    doublings = minimum(maximum(x, -80.0), 80.0) * 1.4426950408889634
+    whole = floor(doublings + 0.5)
+    r = (doublings - whole) * 0.6931471805599453
+    series = 1.0 + r * (1.0 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120)))))
+    return series * power_of_two(whole)
+
+
+@inline
+def first_lane_at(values: Vector, level: float) -> int:
+    """The first lane that reaches `level`, or the last lane."""
+    return int(-lane_max(where(values < level, 1.0 - LANES, 0.0 - load(LANE_NUMBERS, 0))))

@@ -10,7 +10,6 @@ from stream_dre._kernels.change.basis import (
     LAG_ONE,
     LAG_TWO,
     LOCATION,
-    PAIR,
     UNGRADED,
 )
 from stream_dre._kernels.change.limits import window_lengths
@@ -26,6 +25,7 @@ class Finding(NamedTuple):
     size: float
     channels: list[int]
     shares: list[float]
+    affected: set[int]  # those named, and any that may have moved a little with them
     cause: tuple
 
 
@@ -50,7 +50,11 @@ def channel_scores(own: np.ndarray, pairs: np.ndarray) -> np.ndarray:
 
 
 def explain_alarm(engine: Engine) -> Finding:
-    own, pairs, pooled = engine.evidence()
+    own, pairs, pooled = tables = engine.latest_scores()
+    for table in tables:
+        table[engine.channels["latched_ticks"] > 0] = 0
+    if (joint_leader := engine.stream["joint_leader"][0]) >= 0:
+        own[joint_leader] *= engine.stream["score"][0] / own[joint_leader].max()
     groups = np.add.reduceat(pooled, np.arange(0, len(own), NEIGHBOURS))
     leader = max((own, pairs, groups), key=np.max)
     number, *which, lane = np.unravel_index(leader.argmax(), leader.shape)
@@ -84,5 +88,18 @@ def explain_alarm(engine: Engine) -> Finding:
     size = max((means**2).sum(), fit.max() / ticks) / 2
     shares = strength[ranked].astype(float)
     rows = round(ticks * lead["spacing"]) if lead["spacing"] >= 2 else ticks
-    cause = ("group" if leader is groups else "pair" if leader is pairs else int(which[0]), ranked[0], ticks)
-    return Finding(ticks, rows, float(size), ranked, (shares / shares.sum()).tolist(), cause)
+    # A shift spread thinly over a group would otherwise alarm again, one channel at a time.
+    affected = set(ranked)
+    for first in range(0, len(own), NEIGHBOURS):
+        others = [n for n in range(first, min(first + NEIGHBOURS, len(own))) if n not in moved]
+        spread_thinly = leader is groups and first == number * NEIGHBOURS
+        if spread_thinly or pooled[others].sum(axis=0).max() >= _MOVED:
+            affected.update(others)
+    cause = (
+        "group" if leader is groups else "pair" if leader is pairs else int(which[0]),
+        ranked[0],
+        ticks,
+    )
+    return Finding(
+        ticks, rows, float(size), ranked, (shares / shares.sum()).tolist(), affected, cause
+    )

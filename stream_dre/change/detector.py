@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from river import base
 
+from stream_dre._kernels.change.state import FIRST_FIT
 from stream_dre._stream import Row, State, StreamEstimator, check_choice, check_number
 from stream_dre.change.attribution import channel_scores, explain_alarm
 from stream_dre.change.engine import Engine
@@ -17,7 +18,34 @@ _SETTLING_ROWS = 30
 
 
 class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transformer):
-    """Finds lasting changes in a stream of one or many channels."""
+    """Finds lasting changes in a stream of one or many channels.
+
+    The score is the divergence of recent rows from a reference, as estimated by their density
+    ratio, over the level at which it alarms. See docs/changes.md.
+
+    Parameters
+    ----------
+    method
+        "ulsif" for the Pearson divergence, or "kliep" for the Kullback-Leibler divergence.
+    false_alarm_interval
+        The least mean number of rows between alarms on a stream that does not change.
+    reference
+        "sliding" follows the stream, and starts afresh after each change. "fixed" keeps the first
+        `window` rows, or the rows given to `accept`, and so sees slow drift too.
+    period
+        The length of the stream's cycle in rows. Cycles of up to 0.4 windows are found without it.
+    window
+        Rows in the reference. With a `period`, it is at least six of them.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rows = np.random.default_rng(0).normal(size=(1500, 3))
+    >>> rows[1000:, 2] += 2
+    >>> [change] = ChangeDetector().update_many(rows).changes
+    >>> change.channels, abs(change.started_at - 1000) < 5
+    ((2,), True)
+    """
 
     threshold = 1.0
 
@@ -64,14 +92,16 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
     @property
     def warning_detected(self) -> bool:
         """Whether evidence is building toward an alarm."""
-        return not self._drift_detected and self.score >= _WARNING_SCORE
+        if self._drift_detected or not self._engine:
+            return False
+        return bool(self._engine.stream["unreported_score"][0] >= _WARNING_SCORE)
 
     @property
     def shares(self) -> dict[Hashable, float]:
         """Each channel's share of the present evidence."""
         if not self._engine:
             return {}
-        strength = channel_scores(*self._engine.evidence()[:2]).astype(float) ** 2
+        strength = channel_scores(*self._engine.latest_scores()[:2]).astype(float) ** 2
         return dict(zip(self._index, (strength / (strength.sum() or 1)).tolist(), strict=True))
 
     def update(self, x: Row) -> None:
@@ -90,18 +120,36 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
             return result
         done = 0
         while done < len(rows):
-            taken = self._run(rows[done:], result.scores[done:])
+            taken = self._engine.run(rows[done:], result.scores[done:])
             self._drift_detected = taken > 0 and self._handle_alarm()
             if self._drift_detected and self.last_change:
                 result.changes.append(self.last_change)
             done = done + taken if taken else len(rows)
         return result
 
-    def accept(self) -> None:
-        """Take the present as the new normal: every channel learns its reference afresh."""
+    def skip(self, count: int) -> None:
+        """Say that `count` rows went missing, so that cycles keep their phase."""
+        check_number("count", count, 0, whole=True)
         if self._engine:
-            self._engine.restart(range(self._width), 1)
-            self._engine.stream["watching"] = self._engine.stream["score"] = 0
+            self._engine.skip(count)
+
+    def accept(self, X: Any = None) -> None:
+        """Take the rows `X` as normal or, without them, whatever comes next.
+
+        `X` replaces all that was learnt, and does not count toward `rows`.
+        """
+        if X is not None:
+            if len(X) < FIRST_FIT:
+                raise ValueError(f"a reference needs at least {FIRST_FIT} rows, not {len(X)}")
+            rows = self._read_rows(X)
+            if not self._engine:
+                raise ValueError("the reference has no numeric column")
+            self._engine.learn_reference(rows)
+        elif self._engine:
+            for number in range(self._width):
+                self._engine.restart(number, 1)
+            self._engine.stream[["watching", "score", "unreported_score"]] = 0
+        self._drift_detected = False
 
     def learn_one(self, x: Row) -> None:
         """`update`, under the name that a pipeline calls."""
@@ -114,11 +162,11 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
     def _handle_alarm(self) -> bool:
         assert self._engine
         finding = explain_alarm(self._engine)
-        self._engine.restart(finding.channels, finding.ticks)
+        self._engine.respond(finding.affected, finding.ticks)
         row = self.rows - 1
         started_at = max(row - finding.rows + 1, 0)
         # A channel that shows the last change late is not a second event.
-        margin = max(_SETTLING_ROWS, finding.rows // 2)
+        margin = max(_SETTLING_ROWS, finding.rows // 3)
         if self.last_change and started_at <= self.last_change.detected_at + margin:
             return False
         self._causes.append((row, *finding.cause))
@@ -129,7 +177,7 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
 
     def _resize(self, width: int) -> None:
         engine = Engine(
-            width,
+            self._row,
             self.false_alarm_interval,
             self.window,
             self.period,
@@ -138,22 +186,13 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         )
         engine.stream["rows"] = engine.channels["clock"] = self.rows
         if self._engine:
-            self._fill(engine, self._arrays(self._engine))
+            engine.fill(self._engine.arrays())
         self._engine = engine
-        self._step = engine.bound_to(self._row, np.zeros(1))
-        self._run = __import__("functools").partial(self._step.func, *engine._arguments)
-
-    @staticmethod
-    def _arrays(engine: Engine) -> dict[str, np.ndarray]:
-        return {name: getattr(engine, name) for name in ("stream", "channels", "rings", "grades")}
-
-    def _fill(self, engine: Engine, arrays: dict[str, np.ndarray]) -> None:
-        for name, array in self._arrays(engine).items():
-            array[: len(arrays[name])] = arrays[name]
+        self._step = engine.step
 
     def _dump(self) -> State:
         return super()._dump() | {
-            "engine": self._arrays(self._engine) if self._engine else None,
+            "engine": self._engine.arrays() if self._engine else None,
             "empty_rows": self._empty_rows,
             "drift_detected": self._drift_detected,
             "last_change": asdict(self.last_change) if self.last_change else None,
@@ -162,7 +201,7 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
     def _load(self, state: State) -> None:
         super()._load(state)
         if self._engine:
-            self._fill(self._engine, state["engine"])
+            self._engine.fill(state["engine"])
         self._empty_rows = state["empty_rows"]
         self._drift_detected = state["drift_detected"]
         if change := state["last_change"]:

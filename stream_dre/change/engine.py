@@ -1,8 +1,8 @@
-"""The arrays of one change detector, and the kernel bound to them."""
+"""The arrays of one change detector, and the kernel that runs on them."""
 
 import functools
 import math
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -10,93 +10,176 @@ from stream_dre._kernels.change import run as kernels
 from stream_dre._kernels.change.basis import FUNCTIONS, UNGRADED
 from stream_dre._kernels.change.cycles import SHORTEST_CYCLE
 from stream_dre._kernels.change.limits import limits
-from stream_dre._kernels.change.predictor import GRAM_SIZE
 from stream_dre._kernels.change.reference import WORK_ROWS
 from stream_dre._kernels.change.state import (
     CHANNEL,
-    LEAST_REFERENCE,
+    FIRST_FIT,
     LONGEST_WINDOW,
     NEIGHBOURS,
     SETTINGS,
+    SOLVERS,
     STREAM,
-    aligned_zeros,
 )
+from stream_dre._kernels.change.windows import NEIGHBOUR_ROWS
 from stream_dre._kernels.jit import bind
+from stream_dre._kernels.memory import aligned_zeros
 from stream_dre._kernels.simd import LANES
-from stream_dre._stream import Floats
+from stream_dre._stream import MAX_CHANNELS, Floats
 
-K = np.array([2.0, 2.0, 2.0, 64, 10.0, 1.5, 2.0, 2.0, 12.0, 0.05, 0.01, 200, 0.07, 1, 0, 0])
+_STORED = ("stream", "channels", "rings", "grades")
+_FRESH_PAIR = {
+    "pair_sums": 0,
+    "pair_rows": 0,
+    "pair_slopes": 0,
+    "pair_slow_products": 0,
+    "pair_variances": 1,
+}
+_FRESH_REGIME = _FRESH_PAIR | {
+    "sums": 0,
+    "watching": False,
+    "frozen": False,
+    "readings": 0,
+    "reference_ticks": 0,
+    "latched_ticks": 0,
+    "next_fit": FIRST_FIT,
+    "cycle_sum": 0,
+    "cycle_readings": 0,
+    "cycle_drift": 0,
+    "first_cycle_level": math.nan,
+}
+_NEW_CHANNEL = np.zeros(1, CHANNEL)
+for _field, _value in (_FRESH_REGIME | {"spacing": 1}).items():
+    _NEW_CHANNEL[_field] = _value
 
 
-@functools.lru_cache(maxsize=8)
-def _scratch(window: int) -> tuple[np.ndarray, np.ndarray]:
+@functools.lru_cache(maxsize=4)
+def _scratch(length: int) -> tuple[np.ndarray, np.ndarray]:
     """Shared by all detectors, which is safe because kernels hold the interpreter lock."""
-    return aligned_zeros((WORK_ROWS, max(window, 4096) + 80), np.float32), np.zeros(GRAM_SIZE)
+    shape = (WORK_ROWS + NEIGHBOUR_ROWS, max(length, MAX_CHANNELS) + 5 * LANES)
+    return aligned_zeros(shape, np.float32), np.zeros(1, SOLVERS)
+
+
+@functools.cache
+def _compile_latest_scores() -> None:
+    """Called at start-up, so that the first alarm does not wait for the compiler."""
+    schedule = limits(100, 1, False).schedule
+    kernels.latest_scores(_NEW_CHANNEL, schedule, *_score_tables(1))
+
+
+def _score_tables(width: int) -> tuple[np.ndarray, ...]:
+    shapes = (FUNCTIONS, LANES), (NEIGHBOURS, LANES), (LANES,)
+    return tuple(np.zeros((width, *shape), np.float32) for shape in shapes)
 
 
 class Engine:
+    """`step()` takes the values in `row`, and `run(rows, scores)` a batch, up to an alarm."""
+
     def __init__(
-        self, width: int, interval: float, window: int, period: float | None, kliep: bool, fixed: bool
+        self,
+        row: Floats,
+        interval: float,
+        window: int,
+        period: float | None,
+        kliep: bool,
+        fixed: bool,
     ) -> None:
+        width = row.shape[1]
         cycle = round(period * math.ceil(SHORTEST_CYCLE / period)) if period else 0
         window = max(window, 6 * cycle)
-        self.limits = limits(interval, width, kliep)
-        self.settings = np.zeros(1, SETTINGS)
-        self.settings[0] = (
-            window,
-            cycle,
-            math.log10(interval * width / 40),
-            self.limits.group_evidence,
-            self.limits.joint_evidence,
-            K,
-            fixed,
-            kliep,
-            False,
+        alarm = limits(interval, width, kliep)
+        self._schedule = alarm.schedule
+        self._settings = np.zeros(1, SETTINGS)
+        self._set(window=window, cycle=cycle, fixed=fixed, kliep=kliep, evidence=alarm.evidence)
+        self._set(
+            group_evidence=alarm.group_evidence,
+            joint_evidence=alarm.joint_evidence,
+            jump_decades=math.log10(interval * width / 40),
         )
         self.stream = np.zeros(1, STREAM)
         self.channels = aligned_zeros((width,), CHANNEL)
-        self.channels["spacing"] = 1
-        self.channels["next_fit"] = LEAST_REFERENCE
-        self.channels["pair_variances"] = 1
+        self.channels[:] = _NEW_CHANNEL
         self.rings = np.full((width, 1 << (window - 1).bit_length()), np.nan, np.float32)
         self.grades = np.full((width, LONGEST_WINDOW), UNGRADED, np.uint8)
-        self._arguments = (
-            self.stream,
-            self.settings,
-            self.channels,
-            self.rings,
-            self.grades,
-            self.limits.schedule,
-            np.zeros((3, NEIGHBOURS + width), np.float32),
-            *_scratch(window),
-        )
 
-    def bound_to(self, rows: Floats, scores: Floats) -> Any:
-        return bind(kernels.run, *self._arguments, rows, scores)
+        state = (self.stream, self._settings, self.channels, self.rings, self.grades)
+        shared = (self._schedule, *_scratch(self.rings.shape[1]))
+        self.step = bind(kernels.run, *state, *shared, row, np.zeros(1))
+        self.run: Callable[[Floats, Floats], int]
+        self.run = functools.partial(self.step.func, *state, *shared)
+        _compile_latest_scores()
 
-    def evidence(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The latest scores of each channel's functions, pairs and group term, by window."""
-        width = len(self.channels)
-        own = np.zeros((width, FUNCTIONS, LANES), np.float32)
-        pairs = np.zeros((width, NEIGHBOURS, LANES), np.float32)
-        pooled = np.zeros((width, LANES), np.float32)
-        kernels.evidence(self.channels, self.limits.schedule, own, pairs, pooled)
-        return own, pairs, pooled
+    def _set(self, **settings: object) -> None:
+        for name, value in settings.items():
+            self._settings[name] = value
 
-    def restart(self, numbers: Any, changed_ticks: int) -> None:
-        """Let these channels learn a new reference, from the next row on."""
-        channels = self.channels
-        for field in ("sums", "pair_sums", "pair_rows", "pair_slopes", "pair_slow_products"):
-            channels[field][numbers] = 0
-        for field in ("watching", "frozen", "readings", "reference_ticks", "latched_ticks"):
-            channels[field][numbers] = 0
-        channels["pair_variances"][numbers] = 1
-        channels["next_fit"][numbers] = LEAST_REFERENCE
-        channels["changed_ticks"][numbers] = changed_ticks
-        self.grades[numbers] = UNGRADED
-        for number in numbers:
-            later = np.arange(number + 1, min(number + 1 + NEIGHBOURS, len(channels)))
-            lanes = NEIGHBOURS - (later - number)
-            for field in ("pair_sums", "pair_rows", "pair_slopes", "pair_slow_products"):
-                channels[field][later, lanes] = 0
-            channels["pair_variances"][later, lanes] = 1
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name) for name in _STORED}
+
+    def fill(self, arrays: dict[str, np.ndarray]) -> None:
+        """Copy another engine's `arrays`. It may have had fewer channels."""
+        for name, array in self.arrays().items():
+            array[: len(arrays[name])] = arrays[name]
+
+    def latest_scores(self) -> tuple[np.ndarray, ...]:
+        """The scores of each channel's functions, its pairs and its group term, by window."""
+        tables = _score_tables(len(self.channels))
+        kernels.latest_scores(self.channels, self._schedule, *tables)
+        return tables
+
+    def run_unseen(self, rows: Floats) -> None:
+        """Learn from rows that raise no alarm and are not counted as the stream's."""
+        before = self.stream.copy()
+        self._set(learning=True)
+        self.run(rows, np.empty(len(rows)))
+        self._set(learning=False)
+        before["watching"] = self.stream["watching"]
+        self.stream[:] = before
+
+    def skip(self, count: int) -> None:
+        count = min(count, self.rings.shape[1])
+        blank = np.full((min(count, 256), len(self.channels)), np.nan)
+        for done in range(0, count, 256):
+            self.run_unseen(blank[: count - done])
+
+    def learn_reference(self, rows: Floats) -> None:
+        """Forget everything, and make these rows the reference."""
+        self.channels[:] = _NEW_CHANNEL
+        self.rings[:] = np.nan
+        fixed = self._settings["fixed"][0]
+        self._set(fixed=False)
+        self.run_unseen(rows)
+        self.channels["next_fit"] = self.channels["readings"]
+        self._set(fixed=fixed, complete=True)
+        self.skip(min(len(self.channels), 16))  # a blank row lets one channel in sixteen refit
+        self._set(complete=False)
+        self.channels["sums"] = self.channels["pair_sums"] = 0
+
+    def respond(self, numbers: Iterable[int], ticks: int) -> None:
+        """After a change of `ticks` ago: hold a fixed reference, or start on a new one."""
+        for number in sorted(numbers, reverse=True):
+            channel = self.channels[number]
+            if channel["frozen"]:
+                channel["latched_ticks"] = max(4 * ticks, 64)
+                self._reset_later_pairs(number, {"pair_sums": 0}, unless_latched=True)
+            else:
+                self.restart(number, ticks)
+
+    def restart(self, number: int, ticks: int) -> None:
+        """Let a channel learn a new reference, from the next row on."""
+        channel = self.channels[number]
+        for field, value in _FRESH_REGIME.items():
+            channel[field] = value
+        channel["changed_ticks"] = ticks
+        if abs(channel["last_reading"] - channel["origin"]) * channel["inverse_scale"] > 1e3:
+            channel["stored"] = channel["cycle"] = 0  # too far for float32: take a new origin
+        self.grades[number] = UNGRADED
+        self._reset_later_pairs(number, _FRESH_PAIR)
+
+    def _reset_later_pairs(
+        self, number: int, values: dict[str, int], unless_latched: bool = False
+    ) -> None:
+        later = np.arange(number + 1, min(number + 1 + NEIGHBOURS, len(self.channels)))
+        if unless_latched:
+            later = later[self.channels["latched_ticks"][later] == 0]
+        for field, value in values.items():
+            self.channels[field][later, NEIGHBOURS - (later - number)] = value

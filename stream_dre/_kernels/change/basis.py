@@ -16,7 +16,7 @@ UNGRADED = GRADES  # a missing reading or a lone spike, at which every function 
 REACH = 3.0  # normal scores stop here, which bounds what any one row can add
 
 LOCATION, SPREAD, SKEW, SHOULDERS, LAG_ONE, LAG_TWO = range(6)
-MARGINALS = 4  # the functions of one reading; the lag functions multiply two
+MARGINALS = 4  # the functions of one reading; the lag functions take an earlier sign too
 FUNCTIONS = 6
 PAIR = FUNCTIONS  # the product of two channels' scores
 KINDS = PAIR + 1
@@ -40,9 +40,7 @@ def _orthonormal_functions() -> np.ndarray:
     return (directions * np.sign(np.diag(triangle)) / weights)[:, 1:]
 
 
-# One row a grade, one lane a function. The lag lanes hold the score, to be scaled by earlier ones.
+# One row a grade, one lane a function. The lag lanes hold the score, still without its sign.
 BASIS = np.zeros((GRADES + 1, LANES), np.float32)
 BASIS[:GRADES, :MARGINALS] = _orthonormal_functions()
 BASIS[:, LAG_ONE] = BASIS[:, LAG_TWO] = BASIS[:, LOCATION]
-
-LANE_NUMBERS = np.arange(LANES, dtype=np.float32)

@@ -1,28 +1,17 @@
-"""Finding a channel's cycle, and what the channel read at this phase of earlier cycles."""
+"""Finding a channel's cycle, and keeping it through changes."""
 
 import math
 from typing import Any
 
-from stream_dre._kernels.change.order import median_of_three
+import numpy as np
+
+from stream_dre._kernels.change.samples import clean, gather
 from stream_dre._kernels.jit import inline, inner
-from stream_dre._kernels.simd import LANES, lane_sum, load, splat
+from stream_dre._kernels.simd import LANES, lane_max, lane_sum, load, splat
 
 # A shorter cycle is taken at a multiple, or a step would vanish from view within a few rows.
 SHORTEST_CYCLE = 64
 _SEARCH_LENGTH = 2048
-
-
-@inline
-def usual_reading(ring: Any, tick: int, cycle: int, cycles_used: int) -> float:
-    """The median of the last three cycles at this phase, or of those that have a reading."""
-    mask = len(ring) - 1
-    a = ring[(tick - cycle) & mask]
-    if cycles_used == 1:
-        return a
-    b, c = ring[(tick - 2 * cycle) & mask], ring[(tick - 3 * cycle) & mask]
-    if math.isnan(a + b + c):
-        return a if a == a else b if b == b else c
-    return median_of_three(a, b, c)
 
 
 @inner
@@ -39,17 +28,23 @@ def _mismatch(values: Any, count: int, lag: int) -> float:
 
 
 @inner
-def _refine(values: Any, count: int, lag: int, reach: int) -> int:
-    """The nearby lag whose multiples match best, as those show a small error several times over."""
-    multiples = max(1, min(5, (count * 3 // 4) // (lag + reach)))
-    best, least = lag, math.inf
-    for candidate in range(lag - reach, lag + reach + 1):
-        total = 0.0
-        for multiple in range(1, multiples + 1):
-            total += _mismatch(values, count, candidate * multiple)
-        if total < least:
-            best, least = candidate, total
-    return best
+def _refine(values: Any, count: int, lag: int) -> int:
+    """Fit parabolas to the dips at this lag and its multiples, which show an error many times over."""
+    reach, floor = 1, _mismatch(values, count, 1)
+    while 12 * reach < lag and _mismatch(values, count, reach) < 2.0 * floor:
+        reach += 1 + reach // 3
+    period = float(lag)
+    for multiple in (1, 1, 2, 3, 5):
+        at = int(period * multiple + 0.5)
+        if at + reach > count * 3 // 4:
+            break
+        before, after = _mismatch(values, count, at - reach), _mismatch(values, count, at + reach)
+        curvature = before + after - 2.0 * _mismatch(values, count, at)
+        if curvature > 0:
+            period = (
+                at + reach * min(max((before - after) / (2 * curvature), -1.0), 1.0)
+            ) / multiple
+    return max(int(period + 0.5), SHORTEST_CYCLE)
 
 
 @inner
@@ -58,7 +53,7 @@ def find_cycle(values: Any, count: int, known: int, work: Any) -> int:
     if known and 2 * known < count:
         halfway = max(_mismatch(values, count, known // 2), _mismatch(values, count, known // 3))
         if _mismatch(values, count, known) < 0.4 * halfway:
-            return _refine(values, count, known, 2) if 2 * known + 64 < count else known
+            return _refine(values, count, known)
     step = (count - 1) // _SEARCH_LENGTH + 1
     length = count // step
     for i in range(length):
@@ -74,8 +69,58 @@ def find_cycle(values: Any, count: int, known: int, work: Any) -> int:
         ratio = mismatch * lag / (total + 1e-30)
         # Once there is a cycle, a distant multiple must be clearly better to replace it.
         margin = 0.8 if best and lag > 1.3 * best else 1.0
-        if lag * step >= SHORTEST_CYCLE and total > 0 and ratio < margin * best_ratio - 1e-4:
+        # The fewer times a cycle has come round, the more easily it is chance.
+        needed = min(margin * best_ratio - 1e-4, 0.6 - 0.7 * lag / length)
+        if lag * step >= SHORTEST_CYCLE and total > 0 and ratio < needed:
             best, best_ratio = lag, ratio
     if not best or best >= length * 9 // 20 - 2:
         return 0
-    return _refine(values, count, best * step, step + min(best * step // 32, 16))
+    return _refine(values, count, best * step)
+
+
+@inner
+def settle_cycle(channel: Any, ring: Any, given: int, work: Any) -> None:
+    """Decide which cycle to take out, and with it how much of the ring is the reference."""
+    values, cleaned, spare = work[0], work[1], work[2]
+    if channel.cycle and channel.changed_ticks:
+        # A new level moves the earlier cycles with it; after any other change they are no guide.
+        count = gather(channel, ring, channel.reference_ticks, channel.cycle, values, False)
+        centre = span = np.float32(np.inf)
+        if count > 16:
+            centre, span = clean(values, count, cleaned, spare)
+        if span * channel.inverse_scale < 1.5:
+            since = channel.reference_ticks + channel.changed_ticks
+            for tick in range(channel.clock - channel.stored, channel.clock - since):
+                ring[tick & (len(ring) - 1)] += centre
+        else:
+            channel.cycle = 0
+            channel.stored = channel.reference_ticks
+    channel.changed_ticks = 0
+    cycle = given
+    has_memory = lane_max(abs(load(channel.weights, 0))) > 0
+    has_changed = channel.stored > channel.reference_ticks
+    if not given and (channel.cycle or has_memory or has_changed):
+        count = gather(channel, ring, channel.stored, 0, values, True)
+        if count > 3 * SHORTEST_CYCLE:
+            clean(values, count, cleaned, spare)
+            cycle = find_cycle(cleaned, count, channel.cycle, spare)
+    if cycle and not channel.cycle:
+        channel.reference_ticks = channel.stored  # what looked like changes was the cycle
+    channel.cycle = cycle
+    channel.cycles_used = 3 if channel.stored >= 5 * cycle else 1
+
+
+@inline
+def follow_cycle_level(channel: Any, usual: float) -> float:
+    """How far the cycle's mean has drifted, which taking out the last cycles would hide."""
+    channel.cycle_sum += usual
+    channel.cycle_readings += 1
+    if channel.cycle_readings == channel.cycle * (512 // channel.cycle + 1):
+        channel.cycle_level = channel.cycle_sum / channel.cycle_readings
+        channel.cycle_sum = channel.cycle_readings = 0
+        if math.isnan(channel.first_cycle_level):
+            channel.first_cycle_level = channel.cycle_level
+    if not math.isnan(channel.first_cycle_level):
+        drift = channel.cycle_level - channel.first_cycle_level
+        channel.cycle_drift += (drift - channel.cycle_drift) / 256
+    return np.float32(channel.cycle_drift)

@@ -9,11 +9,19 @@ from stream_dre._kernels.change.basis import (
     GRADES,
     LAG_ONE,
     LAG_TWO,
-    LANE_NUMBERS,
     UNGRADED,
 )
 from stream_dre._kernels.jit import inline
-from stream_dre._kernels.simd import LANES, Vector, lane_sum, load, maximum, minimum, where
+from stream_dre._kernels.simd import (
+    LANE_NUMBERS,
+    LANES,
+    Vector,
+    lane_sum,
+    load,
+    maximum,
+    minimum,
+    where,
+)
 
 _LONE = 32  # ticks without another spike that make a spike a lone one
 
@@ -25,6 +33,12 @@ def noise(tick: int, stream: int) -> float:
     bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     return np.float32(np.int64(bits >> np.uint64(40))) * np.float32(2.0**-24) - np.float32(0.5)
+
+
+@inline
+def standardise(channel: Any, value: float) -> float:
+    scaled = (value - channel.centre) * channel.inverse_scale
+    return min(max(scaled, np.float32(-1e6)), np.float32(1e6))
 
 
 @inline

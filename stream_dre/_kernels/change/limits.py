@@ -15,7 +15,8 @@ from stream_dre._kernels.change.basis import (
     MARGINALS,
     PAIR,
 )
-from stream_dre._kernels.change.state import LONGEST_WINDOW, NEIGHBOURS, aligned_zeros
+from stream_dre._kernels.change.state import LONGEST_WINDOW, NEIGHBOURS
+from stream_dre._kernels.memory import aligned_zeros
 from stream_dre._kernels.simd import LANES
 
 # Rows of the schedule, for each tick: which windows stay open, their lengths, then for each kind
@@ -29,6 +30,7 @@ _GROUP_BUDGET = 0.15
 _JOINT_BUDGET = 0.2
 # Alarms a row from one function, over exp(-evidence). Measured on Gaussian noise.
 _CROSSINGS = 0.5
+_JOINT_OFFSET = 1.0
 
 
 class Limits(NamedTuple):
@@ -53,10 +55,10 @@ def window_lengths() -> np.ndarray:
 
 @functools.cache
 def kliep_curve(kind: int) -> tuple[np.ndarray, np.ndarray]:
-    """Window means of one function, ascending, and the KL divergence that KLIEP finds at each.
+    """Window means of one function, ascending, and KLIEP's divergence over the square of each.
 
-    For the model exp(slope * function), that divergence is also the rate at which the chance of
-    such a mean falls with the window's length.
+    For the model exp(slope * function), that KL divergence is also the rate at which the chance
+    of such a mean falls with the window's length.
     """
     values = BASIS[:GRADES, kind if kind < MARGINALS else LOCATION].astype(float)
     probability = GRADE_PROBABILITY
@@ -64,22 +66,19 @@ def kliep_curve(kind: int) -> tuple[np.ndarray, np.ndarray]:
         half = slice(GRADES // 2, None)
         values = np.outer(values, values[half]).ravel()
         probability = 2 * np.outer(probability, probability[half]).ravel()
-    slopes = 0.05 * np.sinh(np.linspace(-6, 6, 161))
-    weights = probability * np.exp(slopes[:, None] * values)
+    slopes = 0.05 * np.sinh(np.linspace(-6, 6, 128))
+    weights = probability * np.exp(slopes[:, None] * (values - probability @ values))
     normaliser = weights.sum(axis=1)
-    means = (weights * values).sum(axis=1) / normaliser
-    return means, np.maximum(slopes * means - np.log(normaliser), 0.0)
+    means = (weights * values).sum(axis=1) / normaliser - probability @ values
+    return means, (slopes * means - np.log(normaliser)) / means**2
 
 
 def _inverse_square_limits(kind: int, evidence: float, sign: int) -> np.ndarray:
     """By window length. Where no mean reaches the evidence, the score still stays under 1."""
-    means, divergences = kliep_curve(kind)
-    side = slice(len(means) // 2 + sign, None, sign)
-    means, divergences = means[side], divergences[side]
+    means, ratios = (column[::sign][len(column) // 2 :] for column in kliep_curve(kind))
     lengths = np.arange(LONGEST_WINDOW + 1)
-    needed = evidence / np.maximum(lengths, 1)
-    kl_over_square = np.interp(needed, divergences, divergences / means**2)
-    inverse = kl_over_square / (evidence * np.maximum(lengths, 1))
+    rows = np.maximum(lengths, 1)
+    inverse = np.interp(evidence / rows, ratios * means**2, ratios) / (evidence * rows)
     return np.where(lengths < SHORTEST_WINDOW, 0.0, inverse)
 
 
@@ -100,9 +99,11 @@ def limits(false_alarm_interval: float, width: int, kliep: bool) -> Limits:
         for side, sign in enumerate((1, -1)):
             by_length = _inverse_square_limits(kind, evidence[kind], sign)
             schedule[:, LIMITS + 2 * kind + side] = by_length[lengths]
+    # With four coefficients the tail is that of chi-squared with four degrees of freedom.
+    joint = math.log(chances * width / _JOINT_BUDGET)
     return Limits(
         schedule,
         evidence,
         math.log(chances * max(groups, 1) / _GROUP_BUDGET),
-        math.log(chances * width / _JOINT_BUDGET),
+        joint + math.log(1 + joint) + _JOINT_OFFSET,
     )

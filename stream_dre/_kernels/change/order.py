@@ -4,6 +4,9 @@ from typing import Any
 
 from stream_dre._kernels.jit import inline, inner
 
+# Masking an index with this spares the test for a negative one, which would count from the end.
+UNSIGNED = 0xFFFFFFF
+
 
 @inline
 def median_of_three(a: float, b: float, c: float) -> float:
@@ -15,9 +18,9 @@ def _move_below(values: Any, low: int, high: int, pivot: float, inclusive: bool)
     """Partition without a branch on the data, which would be mispredicted half the time."""
     edge = low
     for i in range(low, high):
-        value = values[i & 0xFFFFFFF]
-        values[i & 0xFFFFFFF] = values[edge & 0xFFFFFFF]
-        values[edge & 0xFFFFFFF] = value
+        value = values[i & UNSIGNED]
+        values[i & UNSIGNED] = values[edge & UNSIGNED]
+        values[edge & UNSIGNED] = value
         edge += (value < pivot) | (inclusive & (value == pivot))
     return edge
 

@@ -5,9 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._kernels.change.basis import LANE_NUMBERS
+from stream_dre._kernels.change.order import UNSIGNED
+from stream_dre._kernels.change.state import GRAM_SIZE
 from stream_dre._kernels.jit import inline, inner
-from stream_dre._kernels.simd import LANES, Vector, lane_sum, load, shift_in, splat, store, where
+from stream_dre._kernels.simd import (
+    LANE_NUMBERS,
+    LANES,
+    Vector,
+    lane_sum,
+    load,
+    shift_in,
+    splat,
+    store,
+    where,
+)
 
 # The memory holds the last nine readings, then six running means. The last lane is unused, and
 # carries the target while fitting.
@@ -16,7 +27,6 @@ _TARGET = LANES - 1
 _RATES = np.array([0] * LAGS + [0.4 / 2**k for k in range(6)] + [0], np.float32)
 
 _LONGEST_JUMP = 24  # readings for which a jump is kept out of the memory
-GRAM_SIZE = 3 * LANES * LANES + LANES
 
 
 @inline
@@ -104,7 +114,7 @@ def _covariances(channel: Any, cleaned: Any, count: int, block: Any, gram: Any) 
         for j in range(0, LANES, 4):
             a = b = c = d = splat(0.0)
             for i in range(rows):
-                at = (i * LANES + j) & 0xFFFF
+                at = (i * LANES + j) & UNSIGNED
                 row = load(block, i * LANES)
                 a += row * block[at]
                 b += row * block[at + 1]
@@ -170,8 +180,8 @@ def _choose_columns(gram: Any, at: int, rows: int, with_level: bool) -> tuple[in
 @inner
 def fit_predictor(
     channel: Any, cleaned: Any, count: int, block: Any, gram: Any, level_evidence: float
-) -> tuple[int, float, bool]:
-    """Fit the forecast. Returns its number of terms, its error's size, and whether it wanders.
+) -> tuple[int, float, float, bool]:
+    """Fit the forecast. Returns its terms, the sizes of an error and of a step, and "wanders".
 
     A channel wanders when a fixed level improves the log-likelihood by under `level_evidence`.
     """
@@ -184,12 +194,17 @@ def fit_predictor(
     wanders = False
     if chosen == 0 or (chosen == 1 and rows * correlation**2 < 7.0):
         gram[at + _TARGET] = -1.0
-        chosen, terms, squares = 1, 0, max(squares, 0.0)
+        chosen, terms = 1, 0
     else:
-        free, free_terms, free_squares = _choose_columns(gram, free_at, rows, False)
-        gain = rows * math.log(free_squares / squares) + 6.0 * (free_terms + 1 - terms)
-        if gain < 2.0 * level_evidence:
-            at, chosen, terms, squares, wanders = free_at, free, free_terms, free_squares, True
+        for i in range(LANES * LANES):
+            gram[free_at + i] = gram[i]
+        for column in range(1, _TARGET):
+            if chosen >> column & 1:
+                _admit(gram, free_at, column)
+        wanders = rows * (gram[free_at + LANES * LANES - 1] / squares - 1.0) < 2.0 * level_evidence
+        if wanders:
+            chosen, terms, squares = _choose_columns(gram, at, rows, False)
+            terms += 1
     latest, intercept = 1.0, gram[means + _TARGET]
     for column in range(_TARGET):
         weight = gram[at + column * LANES + _TARGET] if chosen >> column & 1 else 0.0
@@ -198,4 +213,9 @@ def fit_predictor(
         latest += -weight if column else weight
     channel.weights[0] = latest
     channel.intercept = intercept
-    return terms, math.sqrt(squares / rows), wanders
+    return (
+        terms,
+        math.sqrt(squares / rows),
+        math.sqrt(max(gram[LANES * LANES - 1], 0.0) / rows),
+        wanders,
+    )

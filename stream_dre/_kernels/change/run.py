@@ -5,34 +5,64 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._kernels.change.basis import BASIS, FUNCTIONS, GRADES, LOCATION, UNGRADED
-from stream_dre._kernels.change.cycles import usual_reading
-from stream_dre._kernels.change.grading import function_values, grade_of, is_lone_spike, noise
+from stream_dre._kernels.change.basis import BASIS, FUNCTIONS, LOCATION, UNGRADED
+from stream_dre._kernels.change.cycles import follow_cycle_level
+from stream_dre._kernels.change.grading import (
+    function_values,
+    grade_of,
+    is_lone_spike,
+    noise,
+    standardise,
+)
+from stream_dre._kernels.change.groups import group_limit, pooled_evidence
+from stream_dre._kernels.change.kliep import joint_score, joint_screen, single_score
 from stream_dre._kernels.change.order import median_of_three
 from stream_dre._kernels.change.predictor import bridge_gap, innovation
-from stream_dre._kernels.change.reference import refit, standardise
-from stream_dre._kernels.change.state import LEAST_REFERENCE, LONGEST_WINDOW, NEIGHBOURS
+from stream_dre._kernels.change.reference import WORK_ROWS, refit
+from stream_dre._kernels.change.samples import usual_reading
+from stream_dre._kernels.change.state import LONGEST_WINDOW, NEIGHBOURS
 from stream_dre._kernels.change.windows import (
-    SLOW_RATE,
     advance_pairs,
     advance_windows,
     function_scores,
-    group_limit,
     pair_scores,
     pair_values,
-    pooled_evidence,
+    publish,
+    release_if_normal,
 )
 from stream_dre._kernels.jit import inline, is_reading, kernel
 from stream_dre._kernels.simd import LANES, lane_max, load, maximum, splat, store
+
+_PHASE = LONGEST_WINDOW - 1
+
+
+@inline
+def _accept_reading(channel: Any, reading: float) -> float:
+    """The reading as the ring stores it. A channel's first three only set its origin."""
+    channel.readings += 1
+    channel.repeats = (channel.repeats + 1) * (reading == channel.last_reading)
+    channel.last_reading = reading
+    spacing = min(np.float32(channel.gap + 1), np.float32(4) * channel.spacing)
+    channel.spacing += (spacing - channel.spacing) * np.float32(1 / 16)
+    channel.gap = 0
+    if channel.readings <= 3 and not channel.stored:
+        first = channel.first_readings
+        first[channel.readings - 1] = reading
+        channel.origin = median_of_three(first[0], first[1], first[2])
+        return np.float32(np.nan)
+    return np.float32(min(max(reading - channel.origin, -1e30), 1e30))
 
 
 @inline
 def _grade(channel: Any, number: int, ring: Any, value: float, gap: int) -> int:
     tick = channel.clock
     if channel.cycle:
-        value -= usual_reading(ring, tick, channel.cycle, channel.cycles_used)
-        if math.isnan(value):
+        usual = usual_reading(ring, tick, channel.cycle, channel.cycles_used)
+        if math.isnan(usual):
             return UNGRADED
+        value -= usual
+        if channel.frozen:
+            value += follow_cycle_level(channel, usual)
     value = standardise(channel, value)
     if gap > 4 * channel.spacing:
         bridge_gap(channel, value, gap)
@@ -43,18 +73,8 @@ def _grade(channel: Any, number: int, ring: Any, value: float, gap: int) -> int:
 
 
 @inline
-def _accept_reading(channel: Any, reading: float) -> float:
-    """The reading as the ring stores it. A regime's first three only set the origin."""
-    channel.readings += 1
-    channel.spacing += (min(channel.gap + 1, 4 * channel.spacing) - channel.spacing) * (1 / 16)
-    channel.gap = 0
-    if channel.readings <= 3 and not channel.stored:
-        first = channel.first_readings
-        first[channel.readings - 1] = reading
-        channel.origin = median_of_three(first[0], first[1], first[2])
-        return np.float32(np.nan)
-    channel.first_readings[0] = reading
-    return np.float32(min(max(reading - channel.origin, -1e30), 1e30))
+def _phase(channel: Any) -> int:
+    return (channel.clock - 1) & _PHASE
 
 
 @kernel
@@ -65,23 +85,24 @@ def run(
     rings: Any,
     grades: Any,
     schedule: Any,
-    neighbours: Any,
     work: Any,
-    gram: Any,
+    all_solvers: Any,
     rows: Any,
     scores: Any,
 ) -> int:
     """Take rows until one alarms. Returns how many it took if one did, and otherwise 0."""
-    stream, settings = streams[0], all_settings[0]
+    stream, settings, solvers = streams[0], all_settings[0], all_solvers[0]
     width = len(channels)
-    values = work[0]
+    values, products, neighbours = work[0], work[1], work[WORK_ROWS:]
     for row in range(len(rows)):
-        refits_left = 1 + width // 16  # spread over rows, to bound the time of each
+        refits = 0
         for number in range(width):
             channel = channels[number]
-            if channel.readings >= channel.next_fit and refits_left and not channel.frozen:
-                refit(channel, number, rings[number], settings, work, gram)
-                refits_left -= 1
+            # Refits that fall due together are spread over rows, to bound the time of each row.
+            due = channel.readings >= channel.next_fit and not channel.frozen
+            if due and refits <= width // 16:
+                refit(channel, number, rings[number], settings, work, solvers.gram)
+                refits += 1
             reading, gap = rows[row, number], channel.gap
             grade, value = UNGRADED, np.float32(np.nan)
             if is_reading(reading):
@@ -90,66 +111,88 @@ def run(
                     grade = _grade(channel, number, rings[number], value, gap)
             else:
                 channel.gap += 1
-            rings[number, channel.clock & (rings.shape[1] - 1)] = value
-            grades[number, channel.clock & (LONGEST_WINDOW - 1)] = grade
-            score = BASIS[grade, LOCATION]
-            channel.slow_score += (score + np.float32(1e-20) - channel.slow_score) * np.float32(SLOW_RATE)
-            neighbours[0, NEIGHBOURS + number] = score
-            neighbours[1, NEIGHBOURS + number] = channel.slow_score
-            neighbours[2, NEIGHBOURS + number] = channel.trust * (grade != UNGRADED)
-
-        best = pooled = splat(0.0)
-        watching = 0
-        for number in range(width):
-            channel = channels[number]
-            watching += channel.watching
             # A channel that is mostly silent keeps its own time, or its windows would be empty.
-            if not channel.gap or channel.spacing < 2 or channel.cycle or settings.cycle:
-                phase = channel.clock & (LONGEST_WINDOW - 1)
-                now = schedule[phase]
-                grade = grades[number, phase]
-                if channel.watching:
-                    store(values, 0, function_values(channel, grade))
-                    best = maximum(advance_windows(channel, values, now), best)
-                    pooled += pooled_evidence(channel, now)
-                    if number:
-                        products = splat(0.0)
-                        if grade != UNGRADED:
-                            score = neighbours[0, NEIGHBOURS + number]
-                            products = pair_values(channel, score, neighbours, number, settings.window)
-                        store(values, LANES, products)
-                        count = min(number, NEIGHBOURS)
-                        best = maximum(advance_pairs(channel, count, values[LANES:], now), best)
+            channel.ticking = not channel.gap or channel.spacing < 2 or channel.cycle > 0
+            if channel.ticking:
+                rings[number, channel.clock & (rings.shape[1] - 1)] = value
+                grades[number, channel.clock & _PHASE] = grade
                 channel.clock += 1
                 if channel.stored or channel.readings > 3:
                     channel.stored = min(channel.stored + 1, settings.window)
                     channel.reference_ticks = min(channel.reference_ticks + 1, settings.window)
+            publish(channel, grade, neighbours, number)
+
+        best = grouped = reported = pooled = splat(0.0)
+        leading = leading_joint = np.float32(0.0)
+        watching = leader = joint_leader = 0
+        for number in range(width):
+            channel = channels[number]
+            watching += channel.watching
+            if channel.watching and channel.ticking:
+                now = schedule[_phase(channel)]
+                grade = grades[number, _phase(channel)]
+                store(values, 0, function_values(channel, grade))
+                own = advance_windows(channel, values, now)
+                if number:
+                    score = BASIS[grade, LOCATION]
+                    paired = pair_values(channel, score, neighbours, number, settings.window)
+                    store(products, 0, paired)
+                    own = maximum(
+                        advance_pairs(channel, min(number, NEIGHBOURS), products, now), own
+                    )
+                if channel.latched_ticks:
+                    reported = maximum(own, reported)
+                    release_if_normal(channel, own, now)
+                else:
+                    best = maximum(own, best)
+                    pooled += pooled_evidence(channel, now)
+                    if settings.kliep:
+                        single, joint = lane_max(own), lane_max(joint_screen(channel, now))
+                        if single > leading:
+                            leading, leader = single, number
+                        if joint > leading_joint:
+                            leading_joint, joint_leader = joint, number
             if number % NEIGHBOURS == NEIGHBOURS - 1 or number == width - 1:
                 first = number - number % NEIGHBOURS
-                if stream.rows % 64 == 0 or refits_left <= width // 16:
+                if stream.rows % 64 == 0 or refits:
                     limit = group_limit(channels, first, number + 1, settings.group_evidence)
-                    channels[first].group_limit = 1.0 / limit
-                best = maximum(pooled * channels[first].group_limit, best)
+                    channels[first].inverse_group_limit = 1.0 / limit
+                grouped = maximum(pooled * channels[first].inverse_group_limit, grouped)
                 pooled = splat(0.0)
+
+        # For a group's locations, which are normal, the two methods find the same divergence.
+        score = lane_max(grouped if settings.kliep else maximum(best, grouped))
+        stream.joint_leader = -1
+        if leading > 0:
+            channel = channels[leader]
+            single = single_score(channel, schedule[_phase(channel)], leading, settings.evidence)
+            score = max(score, np.float32(single))
+        if leading_joint > 0:
+            channel = channels[joint_leader]
+            now = schedule[_phase(channel)]
+            joint = joint_score(channel, now, settings.joint_evidence, solvers.newton, values)
+            if joint > score:
+                score, stream.joint_leader = np.float32(joint), joint_leader
         stream.rows += 1
         stream.watching = watching
-        stream.score = scores[row] = lane_max(best)
-        if stream.score >= 1.0 and not settings.learning:
+        stream.unreported_score = score
+        stream.score = scores[row] = max(score, lane_max(reported))
+        if score >= 1.0 and not settings.learning:
             return row + 1
     return 0
 
 
 @kernel
-def evidence(channels: Any, schedule: Any, own: Any, pairs: Any, pooled: Any) -> None:
-    """Every score of the latest row: by channel, function or neighbour, and window."""
+def latest_scores(channels: Any, schedule: Any, own: Any, pairs: Any, pooled: Any) -> None:
+    """uLSIF's every score at the latest row: by channel, function or neighbour, and window."""
     for number in range(len(channels)):
         channel = channels[number]
         if channel.watching:
-            now = schedule[(channel.clock - 1) & (LONGEST_WINDOW - 1)]
+            now = schedule[_phase(channel)]
             for function in range(FUNCTIONS):
                 store(own[number], function * LANES, function_scores(channel, function, now))
             for neighbour in range(NEIGHBOURS):
                 sums = load(channel.pair_sums, neighbour * LANES)
-                store(pairs[number], neighbour * LANES, pair_scores(sums * sums, now))
-            limit = channels[number - number % NEIGHBOURS].group_limit
-            store(pooled[number], 0, pooled_evidence(channel, now) * limit)
+                store(pairs[number], neighbour * LANES, pair_scores(channel, sums * sums, now))
+            inverse_limit = channels[number - number % NEIGHBOURS].inverse_group_limit
+            store(pooled[number], 0, pooled_evidence(channel, now) * inverse_limit)

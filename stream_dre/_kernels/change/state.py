@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from stream_dre._kernels.change.basis import FUNCTIONS
+from stream_dre._kernels.change.basis import FUNCTIONS, KINDS, MARGINALS
 from stream_dre._kernels.simd import LANES
 
 LONGEST_WINDOW = 1024  # and the period of the schedule on which test windows open
 NEIGHBOURS = LANES  # a channel is paired with this many before it, and pooled in such groups
-LEAST_REFERENCE = 64
+FIRST_FIT = 64  # readings after a start or a change
+FEWEST_READINGS = 48  # that a reference is fitted to
+GRAM_SIZE = 3 * LANES * LANES + LANES
 
 _VECTOR = ("f4", (LANES,))
 
@@ -42,6 +44,8 @@ CHANNEL = _record(
         # Readings are stored less this origin, which keeps float32 exact enough.
         ("origin", "f8"),
         ("first_readings", "f8", (3,)),
+        ("last_reading", "f8"),
+        ("repeats", "i8"),
         ("clock", "i8"),  # position in the rings; a sparse channel's runs slower than the stream
         ("stored", "i8"),  # ticks in the ring
         ("reference_ticks", "i8"),  # how many of them belong to the present regime
@@ -57,7 +61,8 @@ CHANNEL = _record(
         ("cycle_sum", "f8"),
         ("cycle_level", "f8"),
         ("cycle_drift", "f8"),
-        ("cycle_anchor", "f8"),
+        ("first_cycle_level", "f8"),
+        ("cycle_readings", "i8"),
         ("spacing", "f4"),
         ("centre", "f4"),
         ("inverse_scale", "f4"),
@@ -71,15 +76,25 @@ CHANNEL = _record(
         ("previous_sign", "f4"),
         ("earlier_sign", "f4"),
         ("slow_score", "f4"),
-        ("group_limit", "f4"),
+        ("inverse_group_limit", "f4"),
         ("watching", "?"),
+        ("ticking", "?"),
         ("frozen", "?"),
         ("constant", "?"),
         ("jumped", "?"),
     ]
 )
 
-STREAM = np.dtype([("rows", "i8"), ("score", "f8"), ("watching", "i8")], align=True)
+STREAM = np.dtype(
+    [
+        ("rows", "i8"),
+        ("score", "f8"),
+        ("unreported_score", "f8"),
+        ("watching", "i8"),
+        ("joint_leader", "i8"),
+    ],
+    align=True,
+)
 
 # Derived from the parameters, and never stored.
 SETTINGS = np.dtype(
@@ -89,17 +104,15 @@ SETTINGS = np.dtype(
         ("jump_decades", "f8"),
         ("group_evidence", "f8"),
         ("joint_evidence", "f8"),
-        ("k", "f8", (16,)),
+        ("evidence", "f8", (KINDS,)),
         ("fixed", "?"),
         ("kliep", "?"),
-        ("learning", "?"),
+        ("learning", "?"),  # alarms are off
+        ("complete", "?"),  # a given reference has all been read
     ],
     align=True,
 )
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype | type) -> np.ndarray:
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
+# Space for the solvers, shared by all detectors.
+SOLVERS = np.dtype([("gram", "f8", (GRAM_SIZE,)), ("newton", "f8", (2, MARGINALS, MARGINALS))])

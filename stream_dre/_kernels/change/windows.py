@@ -1,25 +1,34 @@
 """uLSIF over sixteen test windows at once: one lane a window."""
 
-import math
 from typing import Any
 
-from stream_dre._kernels.change.basis import FUNCTIONS, LANE_NUMBERS, PAIR
+import numpy as np
+
+from stream_dre._kernels.change.basis import BASIS, FUNCTIONS, LOCATION, PAIR, UNGRADED
+from stream_dre._kernels.change.excess import inflation
 from stream_dre._kernels.change.limits import KEEP, LENGTH, LIMITS
-from stream_dre._kernels.change.state import LEAST_REFERENCE, NEIGHBOURS
-from stream_dre._kernels.jit import inline, inner
-from stream_dre._kernels.simd import LANES, Vector, load, maximum, minimum, splat, sqrt, store, where
+from stream_dre._kernels.change.order import UNSIGNED
+from stream_dre._kernels.change.state import FIRST_FIT, NEIGHBOURS
+from stream_dre._kernels.jit import inline
+from stream_dre._kernels.simd import (
+    LANES,
+    Vector,
+    lane_max,
+    load,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    where,
+)
 
-SLOW_RATE = 1 / 12
+SLOW_RATE = np.float32(1 / 12)
+_NORMAL_SCORE = 0.25
 
-
-@inline
-def inflation(channel: Any, function: int, lengths: Vector) -> Vector:
-    """The variance of a function's sum over each window, in units of independent rows'."""
-    if channel.jumped and channel.suspect_run > 2:
-        return splat(1.0)  # nothing in the reference comes near these readings
-    error = minimum(lengths * channel.error_slope, channel.error_cap)
-    excess = minimum(lengths * channel.excess_slopes[function], channel.excess_caps[function])
-    return channel.variances[function] + error + excess
+# What channels tell their neighbours at each row, in columns after `NEIGHBOURS` empty ones.
+_SCORE, _SLOW_SCORE, _TRUST = range(3)
+NEIGHBOUR_ROWS = 3
 
 
 @inline
@@ -32,15 +41,11 @@ def function_scores(channel: Any, function: int, now: Any) -> Vector:
 
 
 @inline
-def pooled_evidence(channel: Any, now: Any) -> Vector:
-    """The channel's term in the divergence of a ratio built from a whole group's locations."""
-    sums, lengths = load(channel.sums, 0), load(now, LENGTH * LANES)
-    return (lengths > 3) * sums * sums / (lengths * inflation(channel, 0, lengths))
-
-
-@inline
-def pair_scores(squared_sums: Vector, now: Any) -> Vector:
-    return squared_sums * load(now, (LIMITS + 2 * PAIR) * LANES)
+def pair_scores(channel: Any, squared_sums: Vector, now: Any) -> Vector:
+    scores = squared_sums * load(now, (LIMITS + 2 * PAIR) * LANES)
+    if channel.frozen:  # the pairs' slopes no longer correct themselves
+        scores /= 1.0 + load(now, LENGTH * LANES) * channel.error_slope
+    return scores
 
 
 @inline
@@ -56,29 +61,44 @@ def advance_windows(channel: Any, values: Any, now: Any) -> Vector:
 
 
 @inline
-def pair_values(channel: Any, score: float, neighbours: Any, at: int, window: int) -> Vector:
+def publish(channel: Any, grade: int, neighbours: Any, number: int) -> None:
+    score = BASIS[grade & UNSIGNED, LOCATION]
+    channel.slow_score += (score + np.float32(1e-20) - channel.slow_score) * SLOW_RATE
+    trust = -channel.trust if channel.latched_ticks else channel.trust
+    neighbours[_SCORE, NEIGHBOURS + number] = score
+    neighbours[_SLOW_SCORE, NEIGHBOURS + number] = channel.slow_score
+    neighbours[_TRUST, NEIGHBOURS + number] = np.float32(0.0) if grade == UNGRADED else trust
+
+
+@inline
+def pair_values(channel: Any, score: float, neighbours: Any, number: int, window: int) -> Vector:
     """This channel's score times the part of each neighbour's that it does not explain.
 
-    `neighbours` has rows of scores, slow scores and trust, which is zero without a reading. A
-    pair's slope and variance come from earlier rows only, so its values are centred from the start.
+    A pair's slope and variance come from earlier rows only, so its values need no other centring.
     """
     stride = neighbours.shape[1]
-    trust = load(neighbours, 2 * stride + at)
+    trust = load(neighbours, _TRUST * stride + number) * (score != 0)
+    # A channel whose change has been reported pairs only with others like it.
+    trust = abs(trust) if channel.latched_ticks else maximum(trust, 0.0)
     present = trust > 0
     rows = minimum(load(channel.pair_rows, 0) + present, window)
     slopes, variances = load(channel.pair_slopes, 0), load(channel.pair_variances, 0)
-    product = score * (load(neighbours, at) - slopes * score)
+    product = score * (load(neighbours, _SCORE * stride + number) - slopes * score)
     values = product / sqrt(maximum(variances, 0.03) * (1.0 + 24.0 / (rows + 1.0)))
     gain = present / (rows + 4.0)
     if not channel.frozen:
         slow = load(channel.pair_slow_products, 0)
-        slow_product = load(neighbours, stride + at) * channel.slow_score * (2 / SLOW_RATE - 1)
+        slow_product = (
+            load(neighbours, _SLOW_SCORE * stride + number)
+            * channel.slow_score
+            * (2 / SLOW_RATE - 1)
+        )
         store(channel.pair_slow_products, 0, slow + gain * (slow_product - slow))
         store(channel.pair_slopes, 0, slopes + gain * product)
         store(channel.pair_variances, 0, variances + gain * (product * product - variances))
         store(channel.pair_rows, 0, rows)
     bounded = minimum(maximum(values, -8.0), 8.0)
-    return (rows > LEAST_REFERENCE) * bounded * minimum(trust, channel.trust)
+    return (rows > FIRST_FIT) * bounded * minimum(trust, channel.trust)
 
 
 @inline
@@ -90,38 +110,16 @@ def advance_pairs(channel: Any, count: int, values: Any, now: Any) -> Vector:
         sums = load(channel.pair_sums, neighbour * LANES) * keep + values[neighbour & (LANES - 1)]
         store(channel.pair_sums, neighbour * LANES, sums)
         largest = maximum(sums * sums, largest)
-    if channel.frozen:
-        largest /= 1.0 + load(now, LENGTH * LANES) * channel.error_slope
-    return pair_scores(largest, now)
+    return pair_scores(channel, largest, now)
 
 
 @inline
-def _coupling(later: Any, distance: int) -> float:
-    """How strongly two channels move together, at once or with a delay, beyond chance."""
-    lane = NEIGHBOURS - distance
-    rows = later.pair_rows[lane]
-    if rows < LEAST_REFERENCE:
-        return 1.0
-    instant, slow = abs(later.pair_slopes[lane]), abs(later.pair_slow_products[lane])
-    instant = instant if instant * instant * rows > 6.0 else 0.0
-    slow = slow if slow * slow * rows * SLOW_RATE > 8.0 else 0.0
-    return min(max(instant, slow), 1.0)
-
-
-@inner
-def group_limit(channels: Any, first: int, stop: int, evidence: float) -> float:
-    """The alarm level of a group's summed evidence, a weighted chi-squared variable."""
-    members, squares, largest = 0.0, 0.0, 1.0
-    for i in range(first, stop):
-        if channels[i].watching and not channels[i].constant:
-            members += 1
-            row_sum = 1.0
-            for j in range(first, stop):
-                if j != i and channels[j].watching and not channels[j].constant:
-                    coupling = _coupling(channels[max(i, j)], abs(i - j))
-                    row_sum += coupling
-                    squares += coupling * coupling
-            largest = max(largest, row_sum)
-    if members < 2:
-        return math.inf
-    return members + 1.35 * math.sqrt((members + squares) * evidence) + 2.0 * largest * evidence
+def release_if_normal(channel: Any, scores: Vector, now: Any) -> None:
+    """Let a channel whose change was reported alarm again, once it is back at its reference."""
+    recent = load(now, LENGTH * LANES) < channel.latched_ticks
+    if lane_max(scores * recent) < _NORMAL_SCORE:
+        channel.latched_ticks = 0
+        for function in range(FUNCTIONS):
+            store(channel.sums, function * LANES, splat(0.0))
+        for neighbour in range(NEIGHBOURS):
+            store(channel.pair_sums, neighbour * LANES, splat(0.0))
