@@ -68,7 +68,7 @@ def streaming(spark, folder, keys, counts):
 
 
 def main():
-    keys = 100 if arguments(__doc__).parse_args().quick else 1000
+    keys = 100 if arguments(__doc__).parse_args().quick else 500
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         spark = session.start(folder, partitions=4, **OPTIONS)

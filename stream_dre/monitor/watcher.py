@@ -53,7 +53,7 @@ class Watcher:
     def pass_missed_rows(self) -> bool:
         """Tell the detectors of the gap that the timeline stopped at. False if it was no gap."""
         if missed := self.timeline["missed"]:
-            getattr(self.changes, "skip", int)(missed)
+            self.changes.skip(missed)
             self.outliers.skip(missed)
         return missed > 0
 
