@@ -63,10 +63,10 @@ def against_peers(repeats):
 def row_times(model, pairs):
     times = []
     for x, y in pairs:
-        start = time.perf_counter()
+        start = time.thread_time()
         model.predict_one(x)
         model.learn_one(x, y)
-        times.append(time.perf_counter() - start)
+        times.append(time.thread_time() - start)
     return np.array(times) * 1e6
 
 

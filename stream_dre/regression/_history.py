@@ -32,6 +32,7 @@ class Plan:
     flattenings: Sequence[float] = ()
     local_keep: float = 0.0
     mixes: bool = False
+    trusted: Sequence[int] = ()  # the experts that share the weight until there are errors
 
     def pack(self, width: int) -> Any:
         packed = np.zeros(1, layout.PLAN)
@@ -70,7 +71,10 @@ class HistoryRegressor(StreamRegressor):
         raise NotImplementedError
 
     def _resize(self, width: int) -> None:
-        old, new = self._model, layout.allocate(self._plan(width).pack(width), width)
+        plan = self._plan(width)
+        old, new = self._model, layout.allocate(plan.pack(width), width)
+        for candidate in plan.trusted:
+            new.core["weights"][0, plan.experts.index(candidate)] = 1 / len(plan.trusted)
         if old is not None:
             for name in ("core", "entries", "ledger", "forecasts"):
                 getattr(new, name)[...] = getattr(old, name)

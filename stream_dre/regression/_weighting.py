@@ -46,14 +46,16 @@ class WeightingRegressor(HistoryRegressor):
     def estimated_error(self) -> float:
         """The mean squared error to expect on the recent inputs, before their labels come.
 
-        It is the importance-weighted mean of past errors, so it assumes that the relation holds
-        and that the history has rows like the recent ones. NaN until there are such errors.
+        It is an importance-weighted mean of errors on held-out labels, so it assumes that the
+        relation holds and that the history has rows like the recent ones. It is NaN at first.
         """
         if self._model is None:
             return math.nan
+        if validated := float(self._core("validated_error")):
+            return validated if validated < math.inf else math.nan
         labelled = self._labelled()
         entries, weights = self._model.entries[labelled], self._model.table[layout.IMPORTANCE]
-        return expected_loss(entries["errors"][:, -1], weights[labelled], entries["stamp"])
+        return expected_loss(entries["error"], weights[labelled], entries["stamp"])
 
     def worth_labelling(self, count: int = 5) -> list[LabelRequest]:
         """Of the last `window` inputs that have no label, those whose labels would teach most.

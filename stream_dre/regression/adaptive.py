@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from stream_dre._kernels.regression import state as layout
 from stream_dre.regression._history import HISTORY, WINDOW, Plan
 from stream_dre.regression._weighting import WeightingRegressor
@@ -14,9 +12,8 @@ DIAGNOSES = ("neither", "inputs", "relation")
 CLEARLY_BETTER = 0.7  # as a ratio of errors
 MOVED = 0.3  # a Pearson divergence; steady inputs give about 0.1
 
-_SHORT_LEVEL, _, _SHORT_KERNEL, _LONG_LEVEL, _, _LONG_KERNEL = range(
-    layout.FORGETTING, layout.LINES
-)
+_SHORT_LEVEL, _SHORT_KERNEL = layout.FORGETTING, layout.FORGETTING + 2
+_LONG_LEVEL, _LONG_KERNEL = _SHORT_LEVEL + 3, _SHORT_KERNEL + 3
 _FORGETTING = [layout.LAST_LABEL, _SHORT_LEVEL, _SHORT_KERNEL]
 _BOTH = [layout.CORRECTED, layout.LOCAL_RECENT]
 # Unweighted fits of the whole history are the flattening of 0.
@@ -82,19 +79,15 @@ class AdaptiveRegressor(WeightingRegressor):
         # A line needs a few labels for each coefficient. Wide rows do without the longest memories.
         memories = [m * (width + 1) for m in (3, 9, 27, 81) if m == 3 or m * width < 4000]
         # The last line stands in for those, so that experts keep their places as channels come.
-        lines = range(layout.LINES, layout.LINES + layout.MAX_LINES)
+        lines = [layout.LINES + min(k, len(memories) - 1) for k in range(layout.MAX_LINES)]
         return self._weighting_plan(
-            experts=[
-                *np.minimum(lines, lines[len(memories) - 1]),
-                *_FORGETTING,
-                *_BOTH,
-                *_WEIGHTING,
-            ],
+            experts=lines + _FORGETTING + _BOTH + _WEIGHTING,
             kernels=True,
             keeps=(0.995, 1.0),
             line_keeps=[1 - 1 / memory for memory in memories],
             flattenings=(0.5, 1.0),
             mixes=True,
+            trusted=(layout.LOCAL, _LONG_KERNEL),
         )
 
     @property
@@ -114,11 +107,9 @@ class AdaptiveRegressor(WeightingRegressor):
         weighting_error = min(error_of[e] for e in weighting)
         forgetting_error = min(error_of[e] for e in experts if e not in weighting)
         weights = zip(experts, self._core("weights").tolist(), strict=False)
-        share = (
-            0.0
-            if self._core("taken_over")
-            else min(sum(w for e, w in weights if e in weighting), 1.0)
-        )
+        share = min(sum(weight for e, weight in weights if e in weighting), 1.0)
+        if self._core("taken_over"):
+            share = 0.0
         outdated = (
             forgetting_error < CLEARLY_BETTER * weighting_error and self._core("scored") > 200
         )

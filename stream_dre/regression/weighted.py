@@ -21,7 +21,7 @@ class ImportanceWeightedRegressor(WeightingRegressor):
         weights centred on each query, in place of the recent inputs.
     flattening
         The power of the weights, from 0 (none) to 1 (in full). By default it is the one of five
-        whose past predictions, each made before its label came, have the least weighted error.
+        with the least error in importance-weighted cross-validation on runs of consecutive rows.
     method
         "ulsif" or "kliep", which estimates the density ratio.
     history
@@ -33,7 +33,7 @@ class ImportanceWeightedRegressor(WeightingRegressor):
     --------
     >>> import numpy as np
     >>> rng = np.random.default_rng(0)
-    >>> model = ImportanceWeightedRegressor(flattening=1.0)
+    >>> model = ImportanceWeightedRegressor()
     >>> for x in rng.uniform(-2, 2, 1000):
     ...     model.learn_one({"load": x}, abs(x))
     >>> round(model.predict_one({"load": 1.7}))

@@ -19,6 +19,7 @@ from stream_dre.regression.late_labels import is_missing, observe_one
 REVIEW_EVERY = 16  # rows
 LEAST_ROWS = 64
 DRAWS = 1024
+_FLOATS = (float, np.floating)
 # Weights this far from others, in total variation, are not the same but for chance.
 DIFFERENT = {"inputs": 0.2, "prior": 0.12}
 
@@ -97,6 +98,11 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         return self.model
 
     @property
+    def _last_step(self) -> Any:
+        """By this river learns whether it has a regressor or a classifier."""
+        return self.model
+
+    @property
     def present_model(self) -> Any:
         """The model that answers now: `model`, or a copy trained on weighted rows."""
         return self.model if self._serving is None else self._serving.model
@@ -109,9 +115,9 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
 
     @property
     def estimated_error(self) -> float:
-        """The mean squared error, or error rate, to expect on the recent inputs; NaN at first.
+        """The mean squared error, or error rate, to expect of `model` on the recent inputs.
 
-        It is the importance-weighted mean of the errors made on labels before learning them.
+        It is the importance-weighted mean of its errors on labels before it learnt them.
         """
         stamps = self._labelled.stamps()
         if len(stamps) < LEAST_ROWS:
@@ -131,10 +137,10 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
             self.observe_one(x)
             return
         readable = _without_gaps(x)
-        loss = self._loss(self.present_model, readable, y)
+        loss = self._loss(self.model, readable, y)
         if self._serving is not None:
-            plain_loss = self._loss(self.model, readable, y)
-            self._losses += (np.nan_to_num([plain_loss, loss], posinf=1e300) - self._losses) / 200
+            copy_loss = self._loss(self._serving.model, readable, y)
+            self._losses += (np.nan_to_num([loss, copy_loss], posinf=1e300) - self._losses) / 200
         target = self._classes.setdefault(y, len(self._classes)) % 2 if self._classifies else y
         self._labelled.add(x, (readable, y), float(target), loss)
         self.model.learn_one(readable, y, **kwargs)
@@ -228,8 +234,8 @@ def _without_gaps(x: Any) -> Any:
     """A copy of a row without its NaNs, infinities and Nones, which would poison most learners."""
     if not isinstance(x, dict):
         return copy.copy(x)
-    return {
-        key: value
-        for key, value in x.items()
-        if not (is_missing(value) or (isinstance(value, float | np.floating) and math.isinf(value)))
-    }
+    return {key: value for key, value in x.items() if not _is_gap(value)}
+
+
+def _is_gap(value: Any) -> bool:
+    return not math.isfinite(value) if isinstance(value, _FLOATS) else value is None

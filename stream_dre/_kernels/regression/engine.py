@@ -24,7 +24,6 @@ from stream_dre._kernels.regression.state import (
     CLEAN,
     LABELLED,
     LEDGER_SIZE,
-    MAX_FLATTENINGS,
     OBSERVED,
     RECENT,
     TIMELESS,
@@ -57,13 +56,14 @@ def _observe(m: Any, row: Any) -> None:
 
 @inner
 def _forget_labels(m: Any) -> None:
+    """Start again, because one of the first few rows has turned out to hold a spike."""
     core = m.core[0]
     core.refused += core.labels
+    m.ledger[0].late_until = 0
     for place in range(LEDGER_SIZE):
         m.ledger[0].labels[place] = 0
     core.labels = core.stored = core.archived = core.scored = core.rescaled_at = 0
     core.weighed_at[LABELLED] = core.taken_over = core.bias = 0
-    clear(core.weights[:])
     clear(m.table[TRUST])
     for k in range(len(m.lines)):
         for i in range(m.lines.shape[1]):
@@ -74,12 +74,11 @@ def _forget_labels(m: Any) -> None:
 def _judge(m: Any, label: float, forecast: Any, known: int) -> None:
     """Score the newest label's forecast, made from the first `known` labels; 0 for no forecast."""
     plan, core = m.plan[0], m.core[0]
-    errors, limit = m.entries[core.column].errors, 2 * span(m.guards[LABELLED, 0])
-    for e in range(MAX_FLATTENINGS + 1):
-        predicted = forecast[plan.experts if e == MAX_FLATTENINGS else min(e, plan.experts)]
-        seasoned = known > 2 * plan.coordinates + 8
-        errors[e] = min(abs(predicted - label), limit) ** 2 if seasoned else math.nan
-    if known:
+    limit = 2 * span(m.guards[LABELLED, 0])
+    error = min(abs(forecast[plan.experts] - label), limit) ** 2
+    m.entries[core.column].error = error if known > 2 * plan.coordinates + 8 else math.nan
+    # What a model made of its first few labels says little about it now.
+    if 4 * known >= core.labels:
         score(plan, core, forecast, label, limit, m.work[0])
 
 
@@ -140,8 +139,7 @@ def run(m: Any, X: Any, y: Any, out: Any, actions: int) -> None:
 
         stale = actions == REBUILD
         if labelled:
-            newest = core.observed - 1
-            place = claim(ledger, m.guards[OBSERVED], row, newest, core.labels, work.vectors[0])
+            place = claim(ledger, m.guards[OBSERVED], row, core.labels, work.vectors[0])
             forecast, known, number = work.forecast[:], 0, -1
             if place >= 0:
                 forecast, number = m.forecasts[place], ledger.row[place]
@@ -157,9 +155,10 @@ def run(m: Any, X: Any, y: Any, out: Any, actions: int) -> None:
             if _learn(m, row, y[t]):
                 _judge(m, y[t], forecast, known if plan.experts else 0)
                 which = _local_model_to_tune(plan, core)
-                if known > 16 and which >= 0:
+                if core.labels > 32 and which >= 0 and number >= 0:
+                    known = max(known, core.labels // 2)
                     tune_locally(plan, core, m.table, m.scratch, work, which, known)
-                stale = rescaling_is_due(plan, core, work.features[:])
+                stale = rescaling_is_due(plan, core, work.features[:], row)
         if stale:
             rescale(m)
         if (labelled or stale) and weighing_is_due(plan, core):

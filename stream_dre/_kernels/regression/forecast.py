@@ -5,7 +5,7 @@ from typing import Any
 
 from stream_dre._kernels.jit import inner
 from stream_dre._kernels.regression.factor import nested_prediction, whiten
-from stream_dre._kernels.regression.guard import ABSURD, span, usable
+from stream_dre._kernels.regression.guard import ABSURD, usable
 from stream_dre._kernels.regression.history import encode
 from stream_dre._kernels.regression.line import clear, predict_line
 from stream_dre._kernels.regression.local import predict_locally
@@ -70,9 +70,10 @@ def make_forecast(m: Any) -> None:
 
     # A mixture stays near the labels seen, so that no one expert can carry it off.
     target = guards[0]
-    reach = span(target) * (1.0 if plan.mixes else ABSURD)
+    low, high = min(target.low, core.target_range[0]), max(target.high, core.target_range[1])
+    reach = (high - low) * (1.0 if plan.mixes else ABSURD)
     for e in range(plan.experts):
         value = out[plan.candidate_of[e]]
         value = target.mean if math.isnan(value) else value
-        work.forecast[e] = min(max(value, target.low - reach), target.high + reach)
+        work.forecast[e] = min(max(value, low - reach), high + reach)
     mix(plan, core, work.forecast[:])

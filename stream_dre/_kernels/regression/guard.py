@@ -23,6 +23,7 @@ GUARD = np.dtype(
         ("mean", "f8"),
         ("last", "f8"),
         ("lead_of_last", "f8"),  # how much better the last value predicts than the mean does
+        ("suspect", "f8"),
         ("suspicion", "f8"),
         ("absence", "f8"),  # the recent share of rows without a reading
     ]
@@ -91,7 +92,10 @@ def _is_suspect(guard: Any, value: float) -> bool:
         if width > 0:
             guard.suspicion = max(guard.suspicion - 0.02, 0.0)
         return False
-    guard.suspicion += 1
+    # One far value over and over is more likely a code for "no reading" than a new level.
+    is_code = value == guard.suspect and outside > 100 * width > 0
+    guard.suspicion += 0.01 if is_code else 1.0
+    guard.suspect = value
     # The wilder the value, the longer it has to last.
     needed = 2 * math.log10(outside / width) + 1 if width > 0 else 2.0
     if guard.suspicion < needed:

@@ -14,6 +14,7 @@ from stream_dre._kernels.regression.state import (
 )
 
 THINNING = 8  # of the rows that leave the newer half of a full history, one in this many is kept
+BULK = 4.0  # deviations
 GOLDEN = (math.sqrt(5) - 1) / 2  # steps of this size spread evenly, and follow no cycle
 
 
@@ -35,6 +36,9 @@ def encode(plan: Any, core: Any, direction: Any, row: Any, features: Any) -> Non
     features[0] = 1.0
     for j in range(count):
         value = (_coordinate(core, direction, row, j) - core.centre[j]) * core.inverse_scale[j]
+        # A mixture has plain lines to extrapolate with, so its other models can play safe.
+        if plan.mixes and abs(value) > BULK:
+            value = math.copysign(BULK + math.log1p(abs(value) - BULK), value)
         features[1 + j] = 0.0 if math.isnan(value) else min(max(value, -1e4), 1e4)
     kernels = features[1 + count : plan.size]
     for c in range(len(kernels)):
@@ -137,6 +141,13 @@ def _moments(core: Any, direction: Any, rows: Any, entries: Any, j: int) -> tupl
             squares += (value - origin) ** 2
     mean = total / max(count, 1.0)
     deviation = math.sqrt(max(squares / max(count, 1.0) - mean * mean, 0.0))
+    if j >= 0:
+        # Heavy tails would inflate the deviation, and squeeze all the usual values together.
+        roots = 0.0
+        for i in range(len(rows)):
+            value = _coordinate(core, direction, rows[i], j)
+            roots += 0.0 if math.isnan(value) else math.sqrt(abs(value - origin - mean))
+        deviation = min(deviation, 3 * (roots / max(count, 1.0)) ** 2)
     return origin + mean, deviation if deviation > 1e-14 * abs(origin) else 0.0
 
 
@@ -147,6 +158,10 @@ def fit_features(
     """Fit the coordinates, their scales and the kernels to the labelled rows given."""
     count = plan.coordinates
     core.rescaled_at = core.labels
+    core.target_range[0] = core.target_range[1] = entries[0].label
+    for i in range(len(entries)):
+        core.target_range[0] = min(core.target_range[0], entries[i].label)
+        core.target_range[1] = max(core.target_range[1], entries[i].label)
     for j in range(-1, count):
         if j >= 0 and rows.shape[1] <= MAX_COORDINATES:
             core.channel_of[j] = j

@@ -42,6 +42,7 @@ KLIEP_STEPS = 24
 
 @inline
 def _exp_negative(x: Vector) -> Vector:
+    """exp(-x) to five digits, and never so small that products of it are subnormal."""
     power = minimum(x, 20.0) * -1.442695
     whole = floor(power)
     part = power - whole
@@ -132,15 +133,3 @@ def flatten(plan: Any, core: Any, table: Any, power: float, weights: Any) -> Non
     for i in range(start, stop, LANES):
         store(weights, i, load(weights, i) * load(table[TRUST], i))
     scale_to_effective_size(weights, table[FEATURES], start, stop)
-
-
-@inner
-def weighted_error(plan: Any, core: Any, table: Any, entries: Any, which: int) -> float:
-    """The mean of the errors made before each label came, weighted by the full ratio."""
-    total = weight = 0.0
-    for i in range(plan.start, plan.start + core.stored):
-        error = entries[i].errors[which]
-        if not math.isnan(error):
-            total += table[IMPORTANCE, i] * error
-            weight += table[IMPORTANCE, i]
-    return total / weight

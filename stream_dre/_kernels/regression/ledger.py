@@ -11,7 +11,7 @@ import numpy as np
 
 from stream_dre._kernels.jit import inner, is_reading
 from stream_dre._kernels.regression.guard import variance
-from stream_dre._kernels.regression.state import LEDGER_SIZE, LEDGER_TIERS, SKETCH
+from stream_dre._kernels.regression.state import LEDGER_SIZE, LEDGER_TIERS, NEAR_LAGS, SKETCH
 
 TIER_STEP = 16
 
@@ -28,42 +28,45 @@ def fingerprint(row: Any) -> int:
 
 
 @inner
-def place_of(number: int) -> int:
-    """Where an observed row is kept: in the last tier that its number qualifies for."""
+def place_of(turn: int) -> int:
+    """Where a row is kept: in the last tier that its turn qualifies for."""
     first, tier = 0, 0
-    while tier + 1 < len(LEDGER_TIERS) and number % TIER_STEP == 0:
+    while tier + 1 < len(LEDGER_TIERS) and turn % TIER_STEP == 0:
         first += LEDGER_TIERS[tier]
-        number //= TIER_STEP
+        turn //= TIER_STEP
         tier += 1
-    return first + number % LEDGER_TIERS[tier]
+    return first + turn % LEDGER_TIERS[tier]
 
 
 @inner
 def record(ledger: Any, row: Any, number: int, labels: int) -> int:
-    place = place_of(number)
+    """Open a place for the observed row `number`, which was predicted from `labels` labels."""
+    place = place_of(ledger.turns)
     ledger.open += ledger.key[place] == 0
-    ledger.key[place], ledger.row[place], ledger.labels[place] = fingerprint(row), number, labels
+    ledger.key[place], ledger.turn[place] = fingerprint(row), ledger.turns
+    ledger.row[place], ledger.labels[place] = number, labels
+    ledger.turns += 1
     for j in range(min(len(row), SKETCH)):
         ledger.sketch[j, place] = row[j]
     return place
 
 
 @inner
-def _identical(ledger: Any, key: int, newest: int) -> int:
+def _identical(ledger: Any, key: int) -> int:
     """Of the open rows with these very values, the one whose delay is most like the last."""
-    expected = newest - ledger.lag
+    expected = ledger.turns - 1 - ledger.lag
     place = place_of(max(expected, 0))
-    if ledger.key[place] == key and ledger.row[place] == expected:
+    if ledger.key[place] == key and ledger.turn[place] == expected:
         return place
     best, least = -1, 1 << 62
     for place in range(LEDGER_SIZE):
-        if ledger.key[place] == key and abs(ledger.row[place] - expected) < least:
-            best, least = place, abs(ledger.row[place] - expected)
+        if ledger.key[place] == key and abs(ledger.turn[place] - expected) < least:
+            best, least = place, abs(ledger.turn[place] - expected)
     return best
 
 
 @inner
-def _similar(ledger: Any, guards: Any, row: Any, newest: int, scales: Any) -> int:
+def _similar(ledger: Any, guards: Any, row: Any, scales: Any) -> int:
     """The nearest open row, provided that it keeps being one of about the same age.
 
     Behind a scaler that goes on learning, a row never arrives twice with the same values.
@@ -81,24 +84,34 @@ def _similar(ledger: Any, guards: Any, row: Any, newest: int, scales: Any) -> in
                 distance += gap if gap < 100 else 100.0
             if distance < least:
                 best, least = place, distance
-    lag = newest - ledger.row[best]
-    steady = lag > 2 and abs(lag - ledger.near_lag) <= 2
-    ledger.near_lag, ledger.near_streak = lag, ledger.near_streak + 1 if steady else 0
-    return best if ledger.near_streak >= 2 else -1
+    lag = ledger.turns - 1 - ledger.turn[best]
+    agreeing = 0
+    for i in range(NEAR_LAGS):
+        agreeing += abs(ledger.near_lags[i] - lag) <= 1
+    ledger.near_lags[ledger.searches % NEAR_LAGS] = lag
+    ledger.searches += 1
+    by_chance = 3 * NEAR_LAGS / ledger.open
+    return (
+        best
+        if agreeing >= min(2.5 + 4 * by_chance, 0.75 * NEAR_LAGS) and lag > 2 and least < count
+        else -1
+    )
 
 
 @inner
-def claim(ledger: Any, guards: Any, row: Any, newest: int, labels: int, spare: Any) -> int:
+def claim(ledger: Any, guards: Any, row: Any, labels: int, spare: Any) -> int:
     """The place of the observed row that a label belongs to, or -1."""
     if ledger.open == 0:
         return -1
-    place, patience = _identical(ledger, fingerprint(row), newest), 2 * TIER_STEP**2
+    place, patience = _identical(ledger, fingerprint(row)), 0
     if place < 0:
-        place, patience = _similar(ledger, guards, row, newest, spare), 64
+        place, patience = _similar(ledger, guards, row, spare), NEAR_LAGS
     if place >= 0:
         ledger.key[place] = 0
         ledger.open -= 1
-        ledger.lag = newest - ledger.row[place]
-        if ledger.lag > 0:
-            ledger.late_until = labels + patience
+        ledger.lag = ledger.turns - 1 - ledger.turn[place]
+        # For a while, labels that find no row are taken to be late ones whose row was missed.
+        if ledger.lag >= LEDGER_TIERS[0]:
+            patience = 2 * TIER_STEP**2
+        ledger.late_until = max(ledger.late_until, labels + patience)
     return place

@@ -101,6 +101,7 @@ def predict_locally(
 
 @inner
 def _step(core: Any, which: int, place: int, gradient: float) -> None:
+    """RMSprop, at a rate that falls at first, with a faint pull back to the start."""
     size = core.local_gradients[which, place]
     size += (gradient * gradient - size) * max(2 / (core.labels + 2), 0.01)
     core.local_gradients[which, place] = size + 1e-300

@@ -77,9 +77,6 @@ def score(plan: Any, core: Any, forecast: Any, label: float, limit: float, work:
         products = core.error_products[i]
         for j in range(count):
             products[j] = _follow(products[j], misses[i] * misses[j], core.scored, LONG_RUN)
-    if core.scored == 1:
-        for e in range(count):
-            core.weights[e] = 1 / count
     for _ in range(3):
         _improve_weights(core, count, work.vectors[1])
     _watch_for_leap(core, misses[0] ** 2, misses[count + 1] ** 2)

@@ -5,7 +5,7 @@ from typing import Any
 
 from stream_dre._kernels.jit import inline, inner
 from stream_dre._kernels.regression.history import fit_features, set_ridges, tabulate
-from stream_dre._kernels.regression.importance import flatten, weigh, weighted_error
+from stream_dre._kernels.regression.importance import flatten, weigh
 from stream_dre._kernels.regression.line import COEFFICIENTS, clear
 from stream_dre._kernels.regression.state import (
     LABELLED,
@@ -16,18 +16,23 @@ from stream_dre._kernels.regression.state import (
     WEIGHTS,
 )
 from stream_dre._kernels.regression.table import fit, table_end
+from stream_dre._kernels.regression.validation import cut_folds, fit_and_validate
 
 WEIGH_EVERY = 32  # rows, and as often again when inputs surprise
 RESCALE_EVERY = 1024  # labels; at first, whenever their number has grown by a quarter
-OFF_SCALE = 12.0  # a label or coordinate this many deviations out brings rescaling forward
+OFF_SCALE = 8.0  # a label or coordinate this many deviations out brings rescaling forward
 
 
 @inline
-def rescaling_is_due(plan: Any, core: Any, features: Any) -> bool:
+def rescaling_is_due(plan: Any, core: Any, features: Any, row: Any) -> bool:
     wait = RESCALE_EVERY
     for j in range(plan.size + 1):
         if abs(features[j]) > OFF_SCALE:
-            wait = 32
+            wait = 64
+    for j in range(plan.coordinates):
+        was_constant = core.channel_of[j] >= 0 and core.inverse_scale[j] == 0
+        if was_constant and abs(row[core.channel_of[j]] - core.centre[j]) > 0:
+            wait = 64
     return core.labels - core.rescaled_at >= min(core.rescaled_at // 4, wait)
 
 
@@ -73,14 +78,18 @@ def reweigh(m: Any) -> None:
     set_ridges(plan, core)
     weigh(plan, core, m.table, m.scratch, m.work[0])
     weights, stop = m.scratch[WEIGHTS], table_end(plan, core)
+    work, best, least = m.work[0], plan.flattenings // 2, math.inf
+    cut_folds(plan, core, m.table, stop, work.cuts[:])
     for f in range(plan.flattenings):
         flatten(plan, core, m.table, plan.powers[f], weights)
-        fit(plan, m.table, stop, plan.size, weights, core.ridges[:], m.factors[plan.memories + f])
-    if plan.flattenings > 1 and not plan.mixes:
-        best, least = plan.flattenings // 2, math.inf
-        for f in range(plan.flattenings):
-            error = weighted_error(plan, core, m.table, m.entries, f)
+        factor = m.factors[plan.memories + f]
+        if plan.mixes:
+            fit(plan, m.table, stop, plan.size, weights, core.ridges[:], factor)
+        else:
+            error = fit_and_validate(plan, core, m.table, weights, work, factor)
             if error < least:
                 best, least = f, error
+    if plan.flattenings and not plan.mixes:
         clear(core.weights[:])
         core.weights[best] = 1.0
+        core.validated_error = least * core.target_scale**2

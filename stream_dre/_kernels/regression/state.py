@@ -17,6 +17,7 @@ MAX_MEMORIES = 2
 MAX_LINES = 4
 MAX_FLATTENINGS = 5
 MAX_EXPERTS = 16
+FOLDS = 4
 
 # Where each candidate's prediction stands. A forgetting factor gives a level, a line and a kernel
 # model; a flattening gives a line and a kernel model.
@@ -43,7 +44,8 @@ TIMELESS, RECENT = 0, 1
 
 LEDGER_TIERS = (1024, 512, 512)
 LEDGER_SIZE = sum(LEDGER_TIERS)
-SKETCH = 8
+SKETCH = 8  # channels by which similar rows are found
+NEAR_LAGS = 64
 
 PLAN = np.dtype(
     [
@@ -84,6 +86,7 @@ CORE = np.dtype(
         ("inverse_scale", "f8", MAX_COORDINATES),
         ("target_centre", "f8"),
         ("target_scale", "f8"),
+        ("target_range", "f8", 2),
         ("kernel_centres", "f8", (MAX_COORDINATES, CENTRES)),
         ("kernel_metric", "f8", MAX_COORDINATES),
         ("ridges", "f8", MAX_FEATURES),
@@ -94,6 +97,7 @@ CORE = np.dtype(
         ("credit", "f8"),  # reweighings ahead of time that can be afforded
         ("divergence", "f8"),
         ("effective_size", "f8"),
+        ("validated_error", "f8"),
         # Local models: logarithms of each coordinate's weight and ridge, and of age's weight
         ("local_settings", "f8", (2, 2 * MAX_COORDINATES + 1)),
         ("local_gradients", "f8", (2, 2 * MAX_COORDINATES + 1)),
@@ -114,18 +118,20 @@ ENTRY = np.dtype(
         ("stamp", "i8"),  # counts labels, or observed rows for a recent input
         ("trust", "f8"),
         ("label", "f8"),
-        ("errors", "f8", MAX_FLATTENINGS + 1),  # squared, from before the label came; own one last
+        ("error", "f8"),  # squared, of the prediction made before the label came
     ]
 )
 
 LEDGER = np.dtype(
     [
+        ("turns", "i8"),  # rows recorded
         ("open", "i8"),
         ("lag", "i8"),
-        ("near_lag", "i8"),
-        ("near_streak", "i8"),
+        ("searches", "i8"),  # for a row that is merely similar
+        ("near_lags", "i8", NEAR_LAGS),  # what the last of them found
         ("late_until", "i8"),
         ("key", "i8", LEDGER_SIZE),  # 0 marks a free place
+        ("turn", "i8", LEDGER_SIZE),
         ("row", "i8", LEDGER_SIZE),
         ("labels", "i8", LEDGER_SIZE),
         ("sketch", "f8", (SKETCH, LEDGER_SIZE)),
@@ -139,6 +145,8 @@ WORK = np.dtype(
         ("candidates", "f8", CANDIDATES),
         ("features", "f8", MAX_FEATURES + 1),
         ("vectors", "f8", (4, MAX_FEATURES + 1)),
+        ("cuts", "i8", FOLDS + 1),
+        ("grams", "f8", (FOLDS, MAX_FEATURES + 1, MAX_FEATURES + 1)),
         ("factor", "f8", (MAX_COORDINATES + 2, MAX_COORDINATES + 2)),
     ]
 )

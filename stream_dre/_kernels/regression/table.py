@@ -73,12 +73,17 @@ def gram(rows: Any, size: int, target: int, weights: Any, start: int, stop: int,
 
 
 @inner
+def finish_fit(products: Any, size: int, ridges: Any) -> None:
+    for i in range(1, size):
+        products[i, i] *= 1 + 1e-5  # outweighs the rounding of float32 sums
+    factorise(products, size, ridges)
+
+
+@inner
 def fit(plan: Any, table: Any, stop: int, size: int, weights: Any, ridges: Any, out: Any) -> None:
     """Weighted least squares of the history on its first `size` features, as a factor."""
     gram(table[FEATURES:], size, plan.size, weights, plan.start, stop, out)
-    for i in range(1, size):
-        out[i, i] *= 1 + 1e-5  # outweighs the rounding of float32 sums
-    factorise(out, size, ridges)
+    finish_fit(out, size, ridges)
 
 
 @inner
