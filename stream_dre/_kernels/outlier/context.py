@@ -16,6 +16,7 @@ SETTLED = 32  # readings before which an estimate takes whatever comes
 CLIP = 4.0  # scales; a larger residual is taken for a spike
 KNEE = 2.5  # scales; where a channel's tail begins
 LONGEST_RUN = 16  # readings on one side of the prediction that make a new level
+CALM = 0.05  # scales; when all residuals are below this, the scale is out of date
 FAST, SLOW = 1 / 4, 1 / 16
 FIRST_MOVE = 1e3  # the surprise when a constant channel moves
 LARGEST = 1e6
@@ -24,17 +25,55 @@ TINY = 1e-30  # stops a fading average short of slow, subnormal numbers
 
 
 @inline
-def _residual(channel: Any, value: float) -> tuple[float, bool]:
-    """The prediction's error, and whether the latest spike looks like a real step after all."""
-    weights, last, fast = channel.weights, channel.last, channel.fast
-    residual = (value - channel.mean) - (
+def _predict(weights: Any, last: float, before: float, fast: float, slow: float) -> float:
+    return (
         weights[0] * last
-        + weights[1] * (last - channel.before)
+        + weights[1] * (last - before)
         + weights[2] * (last - fast)
-        + weights[3] * (fast - channel.slow)
+        + weights[3] * (fast - slow)
     )
-    if_step = residual - channel.gain * channel.withheld
-    return (if_step, True) if abs(if_step) < abs(residual) else (residual, False)
+
+
+@inline
+def _residual(channel: Any, value: float) -> tuple[float, bool]:
+    """The prediction's error, and whether the latest spikes look like real moves after all."""
+    weights, held = channel.weights, channel.withheld
+    predicted = _predict(weights, channel.last, channel.before, channel.fast, channel.slow)
+    residual = value - channel.mean - predicted
+    if held[0] == 0:
+        return residual, False
+    if_real = residual - _predict(weights, held[0], held[1], held[2], held[3])
+    return (if_real, True) if abs(if_real) < abs(residual) else (residual, False)
+
+
+@inline
+def _forget_withheld(channel: Any) -> None:
+    for i in range(TERMS):
+        channel.withheld[i] = 0
+
+
+@inner
+def _restore_withheld(channel: Any) -> None:
+    channel.last += channel.withheld[0]
+    channel.before += channel.withheld[1]
+    channel.fast += channel.withheld[2]
+    channel.slow += channel.withheld[3]
+    _forget_withheld(channel)
+
+
+@inner
+def _withhold(channel: Any, actual: float, residual: float) -> float:
+    """Keep a spike out of the context, in case it is one. Returns the level that stands in."""
+    # The prediction stands in, within bounds, or it could feed on itself.
+    bound = max(abs(actual), abs(channel.last)) + CLIP * channel.scale
+    level = min(max(actual - residual, -bound), bound)
+    limit = 32 * max(channel.scale, math.sqrt(channel.moments[1, 1] / (channel.samples + 1)))
+    held, amount = channel.withheld, min(max(actual - level, -limit), limit)
+    held[1], held[0] = held[0], amount
+    held[2] += FAST * (amount - held[2])
+    held[3] += SLOW * (amount - held[3])
+    channel.slack = max(channel.slack, math.sqrt(1 + channel.gain**2) - 1)
+    return level
 
 
 @inline
@@ -67,7 +106,8 @@ def _move_to(channel: Any, level: float) -> None:
     channel.mean = channel.frame_mean = level
     channel.age = 1
     channel.last = channel.before = channel.fast = channel.slow = 0
-    channel.withheld = channel.run = channel.frame_scale = 0
+    channel.run = channel.frame_scale = 0
+    _forget_withheld(channel)
 
 
 @inner
@@ -84,7 +124,7 @@ def _find_scale(channel: Any, value: float) -> None:
     """Wait for a third move of ordinary size, since a spike accounts for two."""
     move = abs(value - channel.reading)
     if channel.age > 0 and move > 0:
-        channel.least_move = min(channel.least_move, move) if channel.moves else move
+        channel.least_move = min(4 * channel.least_move, move) if channel.moves else move
         channel.moves += 1
     if channel.age < SETTLED or move == 0:
         channel.mean = value
@@ -97,7 +137,7 @@ def _find_scale(channel: Any, value: float) -> None:
 @inline
 def _learn_scale(channel: Any, size: float, move: float, learns: bool, learns_tail: bool) -> None:
     clipped = min(max(size, EXACT * abs(move) / channel.scale), CLIP)
-    channel.calm = channel.calm + 1 if clipped < 0.05 else 0
+    channel.calm = channel.calm + 1 if clipped < CALM else 0
     if learns or channel.moves < SETTLED:
         channel.moves = min(channel.moves + 1, HORIZON)
         channel.scale *= math.sqrt(1 + (clipped**2 - 1) / channel.moves)
@@ -129,6 +169,20 @@ def _advance(channel: Any, level: float, learns: bool) -> None:
     channel.slow += SLOW * (level - channel.slow) - shift
 
 
+@inner
+def _quieten(channel: Any) -> None:
+    """Shrink the scale, and drop what a noisier time has left in the mean and the predictor."""
+    channel.scale *= CALM
+    channel.moves = channel.age = SETTLED / 2
+    channel.calm = channel.frame_scale = 0
+    _fade(channel, CALM**4)
+    shift, channel.last = channel.last, 0
+    channel.mean += shift
+    channel.before -= shift
+    channel.fast -= shift
+    channel.slow -= shift
+
+
 @inline
 def _watch_for_new_regime(channel: Any, value: float, residual: float, size: float) -> None:
     """Adopt a lasting new level at once, and relearn a scale that is far too small or large."""
@@ -143,8 +197,34 @@ def _watch_for_new_regime(channel: Any, value: float, residual: float, size: flo
         channel.restless = min(channel.restless + is_spike, LONGEST_RUN / 2)
         _move_to(channel, value)
     if channel.calm >= 2 * SETTLED:
-        channel.scale *= 0.05
-        channel.moves, channel.calm, channel.frame_scale = SETTLED / 2, 0, 0
+        _quieten(channel)
+
+
+@inline
+def _learn_residual(channel: Any, value: float, learns: bool, learns_tail: bool) -> None:
+    residual, were_real = _residual(channel, value)
+    if were_real:
+        _restore_withheld(channel)
+    slack = _slack(channel)
+    scale = channel.scale * (1 + max(slack, channel.slack))
+    size, level = abs(residual) / scale, value - channel.mean
+    if size > CLIP:
+        level = (level - residual) + math.copysign(CLIP * scale, residual)
+        # An excursion of many readings counts as one spike, unless it has become the rule.
+        if 0.03 < channel.heat < 0.5 and channel.run != 0:
+            learns = learns_tail = False
+    # A repeated value says nothing of the size of a move, and would shrink the scale to 0.
+    if value != channel.reading:
+        _learn_scale(channel, size, value - channel.reading, learns, learns_tail)
+    if learns and slack < 1 and channel.slack < 1:
+        _learn_predictor(channel, level)
+    channel.slack = slack
+    if size > CLIP and channel.gain != 0:
+        level = _withhold(channel, value - channel.mean, residual)
+    elif channel.withheld[0] != 0:
+        _forget_withheld(channel)
+    _advance(channel, level, learns)
+    _watch_for_new_regime(channel, value, residual, size)
 
 
 @inline
@@ -153,30 +233,7 @@ def learn(channel: Any, value: float, learns: bool, learns_tail: bool) -> None:
     if channel.scale == 0:
         _find_scale(channel, value)
     else:
-        residual, was_step = _residual(channel, value)
-        if was_step:
-            channel.last += channel.withheld
-            channel.fast += FAST * channel.withheld
-            channel.slow += SLOW * channel.withheld
-        slack = _slack(channel)
-        scale = channel.scale * (1 + max(slack, channel.slack))
-        size, limit = abs(residual) / scale, CLIP * scale
-        kept = min(max(residual, -limit), limit)
-        level = value - channel.mean if size <= CLIP else (value - channel.mean - residual) + kept
-        # A repeated value says nothing of the size of a move, and would shrink the scale to 0.
-        if value != channel.reading:
-            _learn_scale(channel, size, value - channel.reading, learns, learns_tail)
-        if learns and slack < 1 and channel.slack < 1:
-            _learn_predictor(channel, level)
-        channel.withheld, channel.slack = 0, slack
-        if size > CLIP and channel.gain != 0:
-            channel.withheld = min(max(residual, -8 * limit), 8 * limit)
-            channel.slack = max(slack, math.sqrt(1 + channel.gain**2) - 1)
-            # The prediction stands in for the spike, within bounds, or it could feed on itself.
-            bound = max(abs(value - channel.mean), abs(channel.last)) + limit
-            level = min(max(level - kept, -bound), bound)
-        _advance(channel, level, learns)
-        _watch_for_new_regime(channel, value, residual, size)
+        _learn_residual(channel, value, learns, learns_tail)
     channel.repeats += ((value == channel.reading) + TINY - channel.repeats) / 64
     channel.reading = value
     channel.spacing += (min(channel.missed + TINY, 4 * channel.spacing + 4) - channel.spacing) / 32

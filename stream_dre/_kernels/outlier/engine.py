@@ -23,6 +23,7 @@ from stream_dre._kernels.outlier.state import (
 
 SCORE, LEARN, RESTART, ACCEPT = range(4)
 WARM_UP = 100  # rows
+FIRST_CENTRE = 16  # the rows before it are judged by scales that are little more than guesses
 WILD = 20.0  # a surprise that no inlier has
 INLIER_SCORE = 2.5
 
@@ -82,9 +83,12 @@ def _report(core: Any, score: float, largest: float, newest: float, width: int) 
     """The score that users see. Past the threshold, novelty decides most of the ranking."""
     threshold, newness = core.threshold, novelty.newness(core, newest, width)
     if core.age < WARM_UP:
-        if largest < WILD or core.restarts == 0:
-            return score if score < threshold - 0.5 else threshold - 0.5 / (1.5 + score - threshold)
-        score = threshold + 1
+        if score > threshold - 0.5:
+            score = threshold - 0.5 / (1.5 + score - threshold)
+        if core.seen < WARM_UP:
+            return score
+        if largest > WILD:  # after a restart the channels still know their own scales
+            score = threshold + 1
     # A new value lifts a row over the threshold, but among many channels some value is always new.
     if score <= threshold and (newness <= 1 or score < threshold - 3 / width):
         return score
@@ -94,7 +98,6 @@ def _report(core: Any, score: float, largest: float, newest: float, width: int) 
 
 @inner
 def _restart(core: Any, channels: Any, centres: Any, shape: Any) -> None:
-    core.restarts += core.age >= WARM_UP
     core.age = 0
     cells.clear(core, centres)
     rarity.clear(core, len(channels))
@@ -145,10 +148,12 @@ def _maintain(core: Any, channels: Any, centres: Any, shape: Any, work: Any, pac
         rarity.tabulate(core)
         # Scores from a young model are soon out of date, so the horizon grows with the age.
         rarity.fade(core, math.exp(-pace * period / min(32 + core.age / 2, 64 / core.rare)))
-        core.with_memory = core.sparse = 0
+        was_sparse, core.with_memory, core.sparse = core.sparse, 0, 0
         for j in range(len(channels)):
             core.with_memory += channels[j].gain != 0
             core.sparse += channels[j].repeats > 0.8 and channels[j].scale > 0
+        if core.sparse > was_sparse and core.age < 512:
+            core.trusted = 0  # the rows trusted so far were too few to show this channel's moves
 
 
 @inline
@@ -183,7 +188,9 @@ def _learn(
     """Returns whether the model no longer fits the stream, and must start afresh."""
     cell, gap, distance, strangeness, score, largest = verdict
     core.age += 1
+    core.seen += 1
     pace = trust.pace(core)  # before the row's own evidence, or high scores would be undercounted
+    weight = trust.calibration_pace(core, pace)
     if core.age > context.SETTLED:
         trust.weigh(core, score, distance)
     else:
@@ -192,24 +199,26 @@ def _learn(
     gross_score = max(core.threshold, 3.0) + 1
     # On a sparse channel any move stands out, but one of the usual size is no gross outlier.
     is_usual = core.sparse and largest < context.CLIP
-    is_gross = (score > gross_score and not is_usual) or largest > 5 * WILD
+    is_excursion = min(largest, core.previous_largest) > 1.5 * context.CLIP
+    is_gross = (score > gross_score and not is_usual) or is_excursion or largest > 5 * WILD
+    core.previous_largest = largest
     is_inlier = (score < INLIER_SCORE or is_resigned) and largest < WILD
 
     learns_tails = is_turn and (is_resigned or not is_gross)
     has_joined = _learn_channels(channels, tracks, vectors, row, is_turn, learns_tails)
     if core.active:
         cells.learn(core, cell, distance, pace * is_inlier, pace)
-    counts = trust.counts_as_clean(core, is_gross, pace) or (is_resigned and largest < 5 * WILD)
+    counts = trust.counts_as_clean(core, is_gross, weight) or (is_resigned and largest < 5 * WILD)
     if counts and core.age > 24:
         if is_gross:
             strangeness = min(strangeness, rarity.strangeness_of(core, gross_score))
-        rarity.count(core, strangeness, pace)
+        rarity.count(core, strangeness, weight)
     if is_inlier and is_turn:
         core.inliers = min(core.inliers + 1, context.HORIZON)
         metric.learn(shape, vectors, 1 / core.inliers)
     # A centre vouches for its surroundings, so it must be well above suspicion.
     centre_score = 0.3 if pace < 1 else 2.0 if core.used < CELLS else 0.7
-    if is_inlier and (score < centre_score or is_resigned):
+    if is_inlier and (score < centre_score or is_resigned) and core.seen > FIRST_CENTRE:
         if gap > cells.SPACING or not core.active:
             cells.offer(core, centres, shape[METRIC], vectors)
     _maintain(core, channels, centres, shape, work, pace)

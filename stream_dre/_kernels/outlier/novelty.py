@@ -39,10 +39,10 @@ def _tracked(track: Any, channel: Any, value: float, kind: int) -> float:
 @inline
 def measure(tracks: Any, channel: Any, value: float, gaps: Any, place: int) -> float:
     """A channel's novelty. Each track's part goes to `gaps`, from `place` on."""
-    total = 0.0
+    total, is_known = 0.0, tracks[0].marked > 0 and (channel.scale > 0 or channel.moves == 0)
     for kind in range(len(tracks)):
         track = tracks[kind]
-        gap = _gap(track, _tracked(track, channel, value, kind)) if track.marked else 0.0
+        gap = _gap(track, _tracked(track, channel, value, kind)) if is_known else 0.0
         gaps[place + kind] = gap
         total += gap
     return total
@@ -84,7 +84,9 @@ def _least(core: Any, width: int) -> float:
 @inline
 def newness(core: Any, novelty: float, width: int) -> float:
     """Novelty over what counts as news, which is more among few values and after other news."""
-    return novelty / max(_least(core, width) * max(600 / (core.age + 1), 1.0), core.echo, core.news)
+    return novelty / max(
+        _least(core, width) * max(600 / (core.seen + 1), 1.0), core.echo, core.news
+    )
 
 
 @inline

@@ -12,7 +12,7 @@ from stream_dre._kernels.outlier.state import BINS
 
 ANCHOR_ROWS = 16  # past rows beyond the point where the fitted tail takes over
 TAIL_ROWS = 64  # past rows that the tail is fitted to
-LEAST_SCALE = 0.05
+LEAST_SCALE = 0.15
 
 
 @inline

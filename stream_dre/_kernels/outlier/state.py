@@ -31,7 +31,7 @@ CHANNEL = np.dtype(
         ("before", "f8"),
         ("fast", "f8"),
         ("slow", "f8"),
-        ("withheld", "f8"),  # the part of the latest reading that was taken for a spike
+        ("withheld", "f8", TERMS),  # what the latest spikes would add to those four
         ("weights", "f8", TERMS),
         ("gain", "f8"),  # of the prediction, with respect to the latest reading; 0 without memory
         ("moments", "f8", (TERMS + 1, TERMS + 1)),
@@ -67,7 +67,7 @@ CORE = np.dtype(
         ("rare", "f8"),  # the false flag rate, or 0.001 if that is less
         ("kliep", "i8"),
         ("age", "i8"),  # rows with a reading since the last restart
-        ("restarts", "i8"),
+        ("seen", "i8"),  # and in all
         # The ratio.
         ("used", "i8"),
         ("active", "i8"),
@@ -97,6 +97,7 @@ CORE = np.dtype(
         ("backlog", "f8"),
         ("estranged", "f8"),
         ("flags_in_a_row", "f8"),
+        ("previous_largest", "f8"),  # surprise in the row before
         ("with_memory", "i8"),  # channels whose past predicts their present
         ("sparse", "i8"),  # channels that move only now and then
         # The novelty that a row must exceed, just after a flag and for long after.

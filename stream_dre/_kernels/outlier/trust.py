@@ -13,6 +13,7 @@ DOUBTED = 2.0  # log odds that a tenth of the recent rows are outliers
 SLOWEST_PACE = 1 / 32
 PATIENCE = 4096.0  # rows
 PATIENCE_WITH_MEMORY = 256.0  # a signal with memory moves between states as a matter of course
+CLUSTER = 48.0  # rows
 RECURRING = 64.0  # gross outliers, after which more of them count as the stream's own habit
 
 
@@ -44,6 +45,12 @@ def pace(core: Any) -> float:
     if core.doubt <= DOUBTED or core.waited >= patience:
         return 1.0
     return min(max(SLOWEST_PACE, 32 / core.age), 1.0)
+
+
+@inline
+def calibration_pace(core: Any, pace: float) -> float:
+    """A clean stream's extremes may come in clusters, which must be counted in full."""
+    return 1.0 if core.waited < CLUSTER else pace
 
 
 @inline
