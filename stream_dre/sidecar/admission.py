@@ -77,6 +77,8 @@ class Admission:
             owner = owners[0] if len(owners) == 1 else None
             record.blanked = [(owner, reason, n) for (reason, _), n in parsed.blanked.items()]
         if parsed.problems:
+            if rejected["no_numbers"] and (columns := self.read_options(stream).columns):
+                parsed.problems[0] += f" (columns is set to {', '.join(columns)})"
             notice("bad input", "stream %r: %s", stream, parsed.problems[0])
         return record
 

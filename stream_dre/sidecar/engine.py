@@ -73,8 +73,8 @@ class Engine:
         return future
 
     async def catch_up(self) -> None:
-        """Return when every row that was acknowledged so far shows in the state."""
-        if self.fleet.backlog:
+        """Return when every row that was acknowledged so far shows in the state and the events."""
+        if self.fleet.backlog or self.fleet.events:
             self._caught_up = self._caught_up or asyncio.Event()
             self._wake.set()
             await self._caught_up.wait()

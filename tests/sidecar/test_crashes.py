@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -159,8 +160,8 @@ def test_http_run_with_kills_equals_an_unbroken_one(launcher, serve, tmp_path):
             del unanswered[0]
 
     while unanswered:
-        victim.live_briefly(lambda: send(10), first=lambda: send(2))
-    assert victim.kills >= 34
+        victim.live_briefly(lambda: send(6), first=lambda: send(4))
+    assert victim.kills >= 40
     with victim.life():
         victim.wait_until_ready()
         assert_same_outcome(victim, expected)
@@ -170,26 +171,26 @@ def test_every_acknowledged_row_of_parallel_clients_survives(launcher, tmp_path)
     victim = Victim(launcher, tmp_path)
     acknowledged = dict.fromkeys("abc", 0)
 
-    def send(stream):
-        with contextlib.suppress(*BROKEN):
+    def check():
+        for stream in acknowledged:
             stored = victim.rows(stream)
             # The one request in flight at the kill is stored whole or not at all.
-            surplus.append(stored - acknowledged[stream])
-            acknowledged[stream] = stored
+            assert stored - acknowledged[stream] in (0, 3)
+            assert victim.post(stream, b"1.5\n")[0] == 200
+            acknowledged[stream] = stored + 1
+
+    def send(stream):
+        with contextlib.suppress(*BROKEN):
             while victim.post(stream, b"1.5\n2.5\n0.5\n")[0] == 200:
                 acknowledged[stream] += 3
 
     def send_all():
-        threads = [threading.Thread(target=send, args=(stream,)) for stream in acknowledged]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
+        with ThreadPoolExecutor(len(acknowledged)) as pool:
+            list(pool.map(send, acknowledged))
 
-    surplus = []
-    while victim.kills < 20 or min(acknowledged.values()) < 30:
-        victim.live_briefly(send_all)
-    assert surplus and set(surplus) <= {0, 3}
+    for _ in range(20):
+        victim.live_briefly(send_all, first=check)
+    assert min(acknowledged.values()) >= 10
 
 
 def test_mqtt_run_with_kills_equals_an_unbroken_one(launcher, serve, broker, tmp_path):

@@ -101,6 +101,12 @@ def test_rows_can_name_their_streams(serve):
         assert client.post("c", ROWS[:1]) == (200, {"accepted": 1, "rejected": 0})
 
 
+def test_a_mistyped_column_shows_in_the_answer(serve):
+    with serve(columns=["flw"]) as client:
+        status, answer = client.post("pump", b'{"flow": 1.5}')
+        assert status == 400 and "flw" in answer["error"]
+
+
 def test_line_protocol_names_its_streams(client):
     assert client.post(None, b"cpu,host=a idle=9.5\ncpu,host=b idle=7\n")[0] == 200
     assert client.streams() == ["cpu,host=a", "cpu,host=b"]

@@ -92,7 +92,7 @@ def test_an_endless_line_or_an_unreadable_file_harms_nothing_else(serve, tmp_pat
     long, wrong = tmp_path / "long.csv", tmp_path / "wrong.csv"
     append(long, b"flow,level\n1,2\n" + b"7" * 4_000_000 + b"\n3,4\n")
     append(wrong, b"flow,level\n1,2\n")
-    with serve(follow=[str(long), str(wrong)], streams={"wrong": {"columns": ["flo"]}}) as client:
+    with serve(follow=[str(long), str(wrong)], streams={"wrong": {"time_column": "flo"}}) as client:
         wait_until(lambda: client.rows("long") == 2 and client.state("wrong"))
         assert client.state("long")["rejected"] == {"too_large": 1}
         assert client.state("wrong")["rejected"] == {"malformed": 2}
