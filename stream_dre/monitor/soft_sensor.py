@@ -27,7 +27,7 @@ class SoftSensor:
         self._capacity = label_wait
         self._waiting = np.empty((0, FIRST_READING))
         self._stored = 0
-        self._scored = self._poor_run = 0
+        self._learnt = self._scored = self._poor_run = 0
         self._recent_loss = self._usual_loss = 0.0
 
     @property
@@ -47,13 +47,15 @@ class SoftSensor:
     def update(self, readings: Floats, label: float, row: int, time: float) -> float:
         self.regressor.observe_one(readings)
         self.prediction = self.regressor.predict_one(readings)
+        # The guesses of a model that knows nothing yet would swamp its usual error.
+        to_score = self.prediction if self._learnt >= RECENT_LABELS else math.nan
         if label == label:
-            self._learn(readings, label, self.prediction)
+            self._learn(readings, label, to_score)
         else:
             slot = self._stored % self._capacity
             if slot == len(self._waiting):
                 self._reshape(min(self._capacity, max(64, 2 * slot)), self._waiting.shape[1])
-            self._waiting[slot, :FIRST_READING] = row, time, self.prediction
+            self._waiting[slot, :FIRST_READING] = row, time, to_score
             self._waiting[slot, FIRST_READING:] = readings
             self._stored += 1
         return self.prediction
@@ -100,13 +102,14 @@ class SoftSensor:
 
     def _learn(self, readings: Floats, label: float, prediction: float) -> None:
         self.regressor.learn_one(readings, label)
+        self._learnt += 1
         loss = (label - prediction) * (label - prediction)
         if not math.isfinite(loss):
             return
         self._scored += 1
         recent, usual = self._recent_loss, self._usual_loss
         settled = self._scored > SETTLING_LABELS and usual > 0
-        if settled:
+        if self._scored > RECENT_LABELS and usual > 0:
             # One mistyped label must not look like a failing model.
             loss = min(loss, 25 * max(recent, usual))
         recent += (loss - recent) / min(self._scored, RECENT_LABELS)
@@ -124,4 +127,12 @@ class SoftSensor:
         self._waiting[: len(old), : old.shape[1]] = old
 
 
-_FIGURES = ("prediction", "_stored", "_scored", "_poor_run", "_recent_loss", "_usual_loss")
+_FIGURES = (
+    "prediction",
+    "_stored",
+    "_learnt",
+    "_scored",
+    "_poor_run",
+    "_recent_loss",
+    "_usual_loss",
+)

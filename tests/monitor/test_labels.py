@@ -62,6 +62,17 @@ def test_a_label_without_a_waiting_row_is_counted():
     assert (monitor.tally.labels, monitor.tally.rejected) == (1, {"unmatched_label": 5})
 
 
+def test_the_usual_error_leaves_out_the_guesses_before_the_first_labels():
+    inputs, labels, times = rows(500)
+    noise = np.random.default_rng(1).normal(1000, 0.5, 500)
+    monitor = Monitor(target="lab")
+    for i, x in enumerate(inputs):
+        monitor.update(x, times[i])
+        if (old := i - 100) >= 0:
+            monitor.label(labels[old] + noise[old], row=old)
+    assert monitor.status()["model"]["usual_error"] == pytest.approx(0.5, rel=0.4)
+
+
 def test_a_plant_that_starts_after_a_long_stop_is_not_degraded_for_as_long():
     table = np.random.default_rng(0).normal(size=(3500, 2))
     table[:500, 1] *= 1e-9
