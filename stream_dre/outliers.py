@@ -101,7 +101,7 @@ class OutlierDetector(StreamEstimator, base.AnomalyDetector):
     def update(self, x: Row) -> Outlier | None:
         """Score the stream's next row and learn it. Returns an `Outlier` if it is flagged."""
         if not self._read_row(x):
-            self.rows += 1
+            self.score, self.rows = 0.0, self.rows + 1
             return None
         flagged = self._learn_row()
         self.score = self._row_score[0]

@@ -2,6 +2,6 @@
 
 from stream_dre.online.kliep import OnlineKLIEP
 from stream_dre.online.ulsif import OnlineULSIF
-from stream_dre.online.windows import Fit
+from stream_dre.online.windows import Solution
 
-__all__ = ["Fit", "OnlineKLIEP", "OnlineULSIF"]
+__all__ = ["OnlineKLIEP", "OnlineULSIF", "Solution"]

@@ -16,7 +16,7 @@ ROWS_AT_A_TIME = 4096  # bounds the memory of `ratio`
 
 
 @dataclass(frozen=True)
-class Fit:
+class Solution:
     """A copy of an online estimator's windows and settings, with a column for each channel.
 
     `kernel_width` is in units of `scales`. A channel that is not in use has an infinite scale.
@@ -68,17 +68,17 @@ class WindowedRatio(StreamEstimator, base.Estimator):
         return self._divergence[0] if self._width else 0.0
 
     @property
-    def fit(self) -> Fit | None:
+    def solution(self) -> Solution | None:
         """The present windows, settings and coefficients, or None while warming up."""
         if self.warming_up:
             return None
         model = self._model
-        core, sliding = model.core[0], self._reference_rows * (self.reference == "fixed")
+        core, fixed = model.core[0], self._reference_rows * (self.reference == "fixed")
         rows, basis = model.rows.copy(), model.bases[core["live"]]
-        rows[sliding:] = np.roll(rows[sliding:], sliding - core["count"], axis=0)
+        rows[fixed:] = np.roll(rows[fixed:], fixed - core["count"], axis=0)
         with np.errstate(divide="ignore"):
             scales = 1 / basis[:, -1]
-        return Fit(
+        return Solution(
             reference_rows=rows[: self._reference_rows],
             test_rows=rows[self._reference_rows :],
             centres=basis[:, :-1].T.copy(),

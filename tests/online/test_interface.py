@@ -70,7 +70,7 @@ def test_a_given_reference_stays_and_survives_a_pickle(kind):
     assert estimator.warming_up and estimator.divergence == 0 and estimator.ratio([0, 0]) == 1
     estimator = pickle.loads(pickle.dumps(estimator))
     assert estimator.update_many(noise(3000, 2, seed=2) + [2, 0])[-1] > 1
-    assert np.array_equal(estimator.fit.reference_rows, healthy)
+    assert np.array_equal(estimator.solution.reference_rows, healthy)
     assert estimator.ratio([2, 0]) == estimator.ratio([[2, 0], [0, 0]])[0] > 1
 
 

@@ -9,7 +9,7 @@ references = pytest.mark.parametrize("reference", ["sliding", "fixed"])
 
 
 def assert_exact(estimator):
-    fit = estimator.fit
+    fit = estimator.solution
     coefficients, divergence = batch.ulsif(fit, estimator.relative)
     ratios = np.maximum(batch.design(fit, fit.test_rows) @ coefficients, 0)
     np.testing.assert_allclose(fit.coefficients, coefficients, rtol=0, atol=1e-6)
@@ -21,8 +21,8 @@ def test_ulsif_is_exact_after_a_million_rows_and_a_spike():
     values, estimator = np.random.default_rng(0).standard_normal((1_000_000, 8)), OnlineULSIF()
     values[[500_000, 999_300], 3] = 1e12
     estimator.update_many(values)
-    assert np.array_equal(estimator.fit.test_rows, values[-100:])
-    assert np.array_equal(estimator.fit.reference_rows, values[-600:-100])
+    assert np.array_equal(estimator.solution.test_rows, values[-100:])
+    assert np.array_equal(estimator.solution.reference_rows, values[-600:-100])
     assert_exact(estimator)
 
 
@@ -33,12 +33,12 @@ def test_ulsif_is_exact_after_every_row(reference, relative):
     values[150, 0], values[300:] = 1e12, values[300:] + 3
     estimator = OnlineULSIF(21, 34, reference, centres=9, relative=relative)
     estimator.update_many(values[:54])
-    assert estimator.warming_up and estimator.fit is None
+    assert estimator.warming_up and estimator.solution is None
     for row in range(54, 500):
         estimator.update(values[row])
         start = 0 if reference == "fixed" else row - 54
-        assert np.array_equal(estimator.fit.reference_rows, values[start : start + 34])
-        assert np.array_equal(estimator.fit.test_rows, values[row - 20 : row + 1])
+        assert np.array_equal(estimator.solution.reference_rows, values[start : start + 34])
+        assert np.array_equal(estimator.solution.test_rows, values[row - 20 : row + 1])
         assert_exact(estimator)
 
 
@@ -48,7 +48,7 @@ def test_kliep_keeps_its_constraints_and_tracks_the_optimum(reference):
     estimator.update_many(rng.standard_normal((600, 2)))
     for piece in range(30):
         estimator.update_many(rng.standard_normal((53, 2)) + piece // 10)
-        fit = estimator.fit
+        fit = estimator.solution
         assert (fit.coefficients > 0).all()
         assert estimator.ratio(fit.reference_rows).mean() == pytest.approx(1, abs=1e-9)
         reached = np.log(batch.design(fit, fit.test_rows) @ fit.coefficients).mean()
@@ -80,8 +80,8 @@ def test_the_relative_ratio_is_bounded():
 def test_the_basis_follows_the_stream(kind):
     rng, estimator = np.random.default_rng(5), kind()
     estimator.update_many(np.r_[rng.normal(0, 1, (1000, 2)), rng.normal(5000, 100, (4000, 2))])
-    assert (abs(estimator.fit.centres - 5000) < 500).all()
-    np.testing.assert_allclose(estimator.fit.scales, 100, rtol=0.4)
+    assert (abs(estimator.solution.centres - 5000) < 500).all()
+    np.testing.assert_allclose(estimator.solution.scales, 100, rtol=0.4)
     assert estimator.divergence < 0.25
     assert estimator.update_many(rng.normal([5200, 5000], 100, (100, 2)))[-1] > 0.6
 
@@ -90,7 +90,7 @@ def test_width_and_ridge_shrink_for_a_fine_difference():
     def chosen(numerator):
         estimator = OnlineULSIF(500, 500)
         estimator.update_many(np.r_[np.random.default_rng(6).uniform(0, 3, 500), numerator])
-        return estimator.fit
+        return estimator.solution
 
     smooth = np.random.default_rng(7).uniform(0, 3, 500)
     alike, striped = chosen(smooth), chosen(np.floor(smooth) + smooth % 0.4)
@@ -100,5 +100,5 @@ def test_width_and_ridge_shrink_for_a_fine_difference():
 def test_given_settings_are_kept():
     estimator = OnlineULSIF(kernel_width=0.7, ridge=0.05)
     estimator.update_many(np.random.default_rng(8).standard_normal((3000, 2)))
-    assert (estimator.fit.kernel_width, estimator.fit.ridge) == (0.7, 0.05)
+    assert (estimator.solution.kernel_width, estimator.solution.ridge) == (0.7, 0.05)
     assert_exact(estimator)

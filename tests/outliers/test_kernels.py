@@ -86,7 +86,7 @@ def test_scores_are_tail_shares():
         rarity.count(core, value, 1.0)
     rarity.tabulate(core)
     for value in (5.2, 6, 7, 8):
-        assert rarity.score(core, value) == pytest.approx(-np.log10((sample > value).mean()), 0.02)
+        assert rarity.score(core, value) == pytest.approx(-np.log10((sample > value).mean()), 0.03)
     assert rarity.score(core, 5 + 0.5 * np.log(1e5)) == pytest.approx(5, abs=0.4)
     assert rarity.score(core, rarity.strangeness_of(core, 6.0)) == pytest.approx(6)
 

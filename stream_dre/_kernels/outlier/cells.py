@@ -18,7 +18,8 @@ from stream_dre._kernels.simd import LANES, lane_max, load, minimum, splat, stor
 INLIER_HORIZON, TEST_HORIZON = 4096.0, 2048.0
 PRIOR = 2.0  # imagined rows in every cell, in both samples, which draw a coefficient towards 1
 SPACING = 0.15  # least squared distance between centres
-TURNOVER = 128  # once all centres are in use, one inlier in so many replaces the oldest
+TURNOVER = 128  # once all centres are in use and old, one inlier in so many replaces the oldest
+FIRST_CENTRE = 8  # the rows before it are judged by scales that are little more than guesses
 MATURITY = 0.6  # share of the stream's rows, the earliest, that may serve as centres
 
 _LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
@@ -93,6 +94,8 @@ def offer(core: Any, centres: Any, metric: Any, vectors: Any) -> None:
     if core.used < CELLS:
         cell = core.used
         core.used += 1
+    elif core.age < 2 * INLIER_HORIZON:
+        return
     else:
         core.offers += 1
         if core.offers % TURNOVER:
@@ -152,7 +155,7 @@ def age(core: Any, centres: Any, elapsed: int) -> None:
         core.inlier_rows[cell] *= inliers_keep
         core.test_rows[cell] *= test_keeps
     core.fresh_inliers = 0
-    while core.active < min(core.used, int(MATURITY * core.age)):
+    while core.active < min(core.used, max(int(MATURITY * core.age) - FIRST_CENTRE, 1)):
         centres[core.active // TILE, -1, core.active % TILE] = 0
         core.active += 1
 

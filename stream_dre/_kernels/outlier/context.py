@@ -174,7 +174,7 @@ def _quieten(channel: Any) -> None:
     """Shrink the scale, and drop what a noisier time has left in the mean and the predictor."""
     channel.scale *= CALM
     channel.moves = channel.age = SETTLED / 2
-    channel.calm = channel.frame_scale = 0
+    channel.calm = channel.frame_scale = channel.tail = channel.tails = 0
     _fade(channel, CALM**4)
     shift, channel.last = channel.last, 0
     channel.mean += shift
@@ -190,8 +190,10 @@ def _watch_for_new_regime(channel: Any, value: float, residual: float, size: flo
     channel.heat += (is_spike + TINY - channel.heat) / 32
     if channel.heat > 0.7:
         channel.moves = min(channel.moves, SETTLED / 2)
-    # A channel that often jumps is believed sooner.
-    step = math.copysign(1 + channel.restless * is_spike, residual) * (size > 1)
+        channel.tail = channel.tails = 0
+    # A predictor follows small shifts by itself. A channel that often jumps is believed sooner.
+    is_off = size > (1.0 if channel.gain == 0 else 3.0)
+    step = math.copysign(1 + channel.restless * is_spike, residual) * is_off
     channel.run = channel.run * (channel.run * step > 0) + step
     if abs(channel.run) >= LONGEST_RUN:
         channel.restless = min(channel.restless + is_spike, LONGEST_RUN / 2)

@@ -8,22 +8,11 @@ import math
 from typing import Any
 
 from stream_dre._kernels.jit import inline, inner, is_reading, kernel
-from stream_dre._kernels.outlier import cells, context, metric, novelty, rarity, trust
-from stream_dre._kernels.outlier.state import (
-    BLAMED,
-    BLOCK,
-    CELLS,
-    COVARIANCE,
-    GAP,
-    METRIC,
-    NOVELTY,
-    POINT,
-    PULL,
-)
+from stream_dre._kernels.outlier import cells, context, metric, novelty, rarity, trust, upkeep
+from stream_dre._kernels.outlier.state import BLAMED, GAP, METRIC, NOVELTY, POINT, PULL
 
 SCORE, LEARN, RESTART, ACCEPT = range(4)
 WARM_UP = 100  # rows
-FIRST_CENTRE = 16  # the rows before it are judged by scales that are little more than guesses
 WILD = 20.0  # a surprise that no inlier has
 INLIER_SCORE = 2.5
 
@@ -96,66 +85,6 @@ def _report(core: Any, score: float, largest: float, newest: float, width: int) 
     return threshold + excess / (excess + 4) + (1 + math.log10(newness) if newness > 1 else 0.0)
 
 
-@inner
-def _restart(core: Any, channels: Any, centres: Any, shape: Any) -> None:
-    core.age = 0
-    cells.clear(core, centres)
-    rarity.clear(core, len(channels))
-    trust.clear(core)
-    for j in range(len(channels)):
-        context.hasten(channels[j])
-        for k in range(BLOCK):
-            shape[COVARIANCE, j, k] = 0
-            shape[METRIC, j, k] = (1 + metric.PLAIN) * (k == j % BLOCK)
-
-
-@inner
-def _accept(core: Any, channels: Any) -> None:
-    trust.end_wait(core)
-    core.inliers = min(core.inliers, 2.0 * context.SETTLED)
-    rarity.fade(core, min(1.0, 256 / (core.counted + 1)))
-    for j in range(len(channels)):
-        context.hasten(channels[j])
-
-
-@inner
-def _refit_block(
-    core: Any, channels: Any, centres: Any, shape: Any, work: Any, start: int, elapsed: int
-) -> None:
-    stop = min(start + BLOCK, len(channels))
-    for j in range(start, stop):
-        channel = channels[j]
-        context.refit(channel, work, elapsed)
-        # Early revisions of a mean or scale are better estimates; later ones follow the stream.
-        is_revised = channel.scale > 0 and channel.frame_scale > 0 and channel.gain == 0
-        if is_revised and core.age < context.HORIZON:
-            shift = (channel.frame_mean - channel.mean) / channel.scale
-            cells.reframe(centres, j, channel.frame_scale / channel.scale, shift)
-        channel.frame_mean, channel.frame_scale = channel.mean, channel.scale
-    metric.refit(shape, work, start, stop, core.inliers)
-    cells.measure(centres, core.used, shape[METRIC], start, stop)
-
-
-@inline
-def _maintain(core: Any, channels: Any, centres: Any, shape: Any, work: Any, pace: float) -> None:
-    """Periodic work. Blocks of channels take turns, so that no single row pays for all."""
-    period = 8 if core.age < 256 else 64 if core.age < 4096 else 256
-    phase = core.age & (period - 1)
-    for start in range(phase * BLOCK, len(channels), period * BLOCK):
-        _refit_block(core, channels, centres, shape, work, start, period)
-    if phase == 0:
-        cells.age(core, centres, period)
-        rarity.tabulate(core)
-        # Scores from a young model are soon out of date, so the horizon grows with the age.
-        rarity.fade(core, math.exp(-pace * period / min(32 + core.age / 2, 64 / core.rare)))
-        was_sparse, core.with_memory, core.sparse = core.sparse, 0, 0
-        for j in range(len(channels)):
-            core.with_memory += channels[j].gain != 0
-            core.sparse += channels[j].repeats > 0.8 and channels[j].scale > 0
-        if core.sparse > was_sparse and core.age < 512:
-            core.trusted = 0  # the rows trusted so far were too few to show this channel's moves
-
-
 @inline
 def _learn_channels(
     channels: Any, tracks: Any, vectors: Any, row: Any, learns: bool, tails: bool
@@ -202,7 +131,9 @@ def _learn(
     is_excursion = min(largest, core.previous_largest) > 1.5 * context.CLIP
     is_gross = (score > gross_score and not is_usual) or is_excursion or largest > 5 * WILD
     core.previous_largest = largest
-    is_inlier = (score < INLIER_SCORE or is_resigned) and largest < WILD
+    # By distance alone, or a cell that once fell out of favour could never earn its way back.
+    is_near = score < INLIER_SCORE or rarity.score(core, math.sqrt(distance)) < INLIER_SCORE
+    is_inlier = (is_near or is_resigned) and largest < WILD
 
     learns_tails = is_turn and (is_resigned or not is_gross)
     has_joined = _learn_channels(channels, tracks, vectors, row, is_turn, learns_tails)
@@ -217,11 +148,11 @@ def _learn(
         core.inliers = min(core.inliers + 1, context.HORIZON)
         metric.learn(shape, vectors, 1 / core.inliers)
     # A centre vouches for its surroundings, so it must be well above suspicion.
-    centre_score = 0.3 if pace < 1 else 2.0 if core.used < CELLS else 0.7
-    if is_inlier and (score < centre_score or is_resigned) and core.seen > FIRST_CENTRE:
+    centre_score = 0.3 if pace < 1 else 2.0
+    if is_inlier and (score < centre_score or is_resigned) and core.seen > cells.FIRST_CENTRE:
         if gap > cells.SPACING or not core.active:
             cells.offer(core, centres, shape[METRIC], vectors)
-    _maintain(core, channels, centres, shape, work, pace)
+    upkeep.maintain(core, channels, centres, shape, work, pace)
     return trust.has_lost_touch(core) or (has_joined and core.age > context.SETTLED)
 
 
@@ -245,9 +176,9 @@ def run(
     """
     core, weights = cores[0], shape[METRIC]
     if action == RESTART:
-        _restart(core, channels, centres, shape)
+        upkeep.restart(core, channels, centres, shape)
     elif action == ACCEPT:
-        _accept(core, channels)
+        upkeep.accept(core, channels)
     for place in range(len(rows)):
         row = rows[place]
         present, largest, newest = _observe(channels, tracks, vectors, row)
@@ -268,7 +199,7 @@ def run(
             metric.blame(weights, vectors[PULL], vectors[GAP], vectors[BLAMED])
         verdict = cell, gap, distance, strangeness, score, largest
         if _learn(core, channels, tracks, centres, shape, vectors, work, row, verdict):
-            _restart(core, channels, centres, shape)
+            upkeep.restart(core, channels, centres, shape)
         if is_flagged:
             return place
     return -1

@@ -13,6 +13,8 @@ from stream_dre._kernels.outlier.state import BINS
 ANCHOR_ROWS = 16  # past rows beyond the point where the fitted tail takes over
 TAIL_ROWS = 64  # past rows that the tail is fitted to
 LEAST_SCALE = 0.15
+BLUR = 0.25
+GOLDEN_RATIO = (1 + math.sqrt(5)) / 2  # its multiples spread evenly
 
 
 @inline
@@ -52,6 +54,9 @@ def strangeness_of(core: Any, wanted: float) -> float:
 
 @inline
 def count(core: Any, strangeness: float, weight: float) -> None:
+    # A recurring value drifts a little as the model learns. Blurred, it cannot seem a record.
+    phase = core.seen * GOLDEN_RATIO % 1
+    strangeness += BLUR * min(4 * core.repeats, 1.0) * (2 * phase - 1) * (1 - 1 / strangeness)
     core.counts[int(_position(core, strangeness))] += weight
     core.counted += weight
 
@@ -83,11 +88,13 @@ def tabulate(core: Any) -> None:
 
     start, excess = _strangeness_at(core, base), 0.0
     for place in range(base, BINS):
-        excess += core.counts[place] * (_strangeness_at(core, place + 0.5) - start)
+        excess += core.counts[place] * min(_strangeness_at(core, place + 0.5) - start, 4 * start)
     mean_excess = max(excess / core.counted / max(core.above[base], tail_share / 2), LEAST_SCALE)
     mean_excess *= 1 + 3 / math.sqrt(core.counted)  # few rows understate a tail
-    # So few rows cannot give the shape directly. A power law shows in a large relative excess.
-    core.tail_shape = min(max(mean_excess / start - 0.2, 0.01), 0.5)
+    # So few rows cannot give the shape directly. A power law shows in a large relative excess,
+    # or, where other channels hide that, in one channel's own tail.
+    least_shape = min(max(0.1 * (core.heaviest_tail - 0.5), 0.01), 0.2)
+    core.tail_shape = min(max(mean_excess / start - 0.2, least_shape), 0.5)
     core.tail_scale = mean_excess * (1 - core.tail_shape) + core.tail_shape * (core.anchor - start)
 
 

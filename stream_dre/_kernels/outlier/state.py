@@ -98,6 +98,9 @@ CORE = np.dtype(
         ("estranged", "f8"),
         ("flags_in_a_row", "f8"),
         ("previous_largest", "f8"),  # surprise in the row before
+        # What the channels are like.
+        ("repeats", "f8"),  # the chance that a whole row equals the one before
+        ("heaviest_tail", "f8"),
         ("with_memory", "i8"),  # channels whose past predicts their present
         ("sparse", "i8"),  # channels that move only now and then
         # The novelty that a row must exceed, just after a flag and for long after.
