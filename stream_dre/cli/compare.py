@@ -49,6 +49,7 @@ def run(args: argparse.Namespace) -> int:
     if paths == ("-", "-"):
         raise ValueError("only one of the two can be standard input")
     batches = [_read(path, args) for path in paths]
+    batches[1].names = _respell(batches[1].names, like=batches[0].names)
     names = _shared_columns(batches, paths)
     samples = [_complete_rows(b, names, path) for b, path in zip(batches, paths, strict=True)]
     permutations = max(1999, round(20 / args.level) - 1)
@@ -73,6 +74,12 @@ def _read(path: str, args: argparse.Namespace) -> "Batch":
     if len(streams := set(batch.streams or ())) > 1:
         raise ValueError(f"{path} holds {len(streams):,} streams, and compare takes one a file")
     return batch
+
+
+def _respell(names: tuple[str, ...], like: tuple[str, ...]) -> tuple[str, ...]:
+    """Names that differ from the other file's only in case take its spelling."""
+    unmatched = {name.casefold(): name for name in like if name not in names}
+    return tuple(name if name in like else unmatched.pop(name.casefold(), name) for name in names)
 
 
 def _shared_columns(batches: list["Batch"], paths: tuple[str, str]) -> list[str]:

@@ -51,7 +51,7 @@ class SufficientReduction(Transformer):
         guesses, frame, information = _guesses(rows, target, rng), np.empty((0, width)), 0.0
         while len(frame) < (self.dimensions or width):
             larger, more = _search(rows, target, extensions(frame, guesses), rng)
-            chance = 2 * width / len(rows) + 0.05 * information
+            chance = 2 * width / len(rows) + 0.15 * information
             if self.dimensions is None and len(frame) and more < information + chance:
                 break
             frame, information = larger, more

@@ -63,7 +63,7 @@ def _fading_time(covariances: Floats) -> float:
     half = covariances[0] / 2
     lag = np.argmax(covariances < half)
     half_life = lag - (half - covariances[lag]) / (covariances[lag - 1] - covariances[lag])
-    return min(4 * half_life, np.argmax(covariances < 0))
+    return float(min(4 * half_life, np.argmax(covariances < 0)))
 
 
 def choose_blocks(one: Floats, other: Floats) -> list[Blocks]:

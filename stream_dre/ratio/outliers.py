@@ -42,6 +42,12 @@ def outlier_scores(
     few = subsample(clean, 500, rng)
     reach = np.sqrt(np.median(np.quantile(squared_distances(few, few), 0.1, axis=1)))
     width = max(reach, median_distance(few) / 20)
-    shared = {"centres": 200, "width": width, "standardize": False, "random_state": rng}
+    centres = subsample(few, 200, rng)
+    shared: dict[str, Any] = {
+        "centres": centres,
+        "width": width,
+        "standardize": False,
+        "random_state": rng,
+    }
     model = ULSIF(ridge=[1e-2, 1e-3], **shared) if method == "ulsif" else KLIEP(**shared)
     return 1 - model.fit(numerator=clean, denominator=new).ratio(new)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_dre._stream import Floats
-from stream_dre.ratio.basis import Design
+from stream_dre.ratio.basis import Design, chunks
 
 # Maps a sample's scores to each row's loss, and its slope and curvature in the score.
 Loss = Callable[[Floats], tuple[Floats, Floats, Floats]]
@@ -92,8 +92,10 @@ def minimise_loss(
     penalty = np.append(np.full(len(start) - 1, ridge), 1e-9)
 
     def objective(coefficients: Floats, scores: list[Floats]) -> float:
-        losses = (loss(score)[0].mean() for (_, loss), score in zip(samples, scores, strict=True))
-        return sum(losses) + penalty @ coefficients**2 / 2
+        total = penalty @ coefficients**2 / 2
+        for (_, loss), score in zip(samples, scores, strict=True):
+            total += sum(loss(piece)[0].sum() for piece in chunks(score)) / len(score)
+        return float(total)
 
     coefficients, scores = start, [design @ start for design, _ in samples]
     value = objective(coefficients, scores)

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.utils.estimator_checks import check_estimator
 
 from stream_dre.conditional import (
     ConditionalDensity,
@@ -60,6 +61,24 @@ def test_the_classifier_works_in_a_grid_search(rng):
     search = GridSearchCV(ProbabilisticClassifier(centres=40), {"width": [1e-3, 1]}, cv=3)
     assert search.fit(X, X.a * X.b > 0).best_params_ == {"width": 1}
     assert search.best_score_ > 0.85
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_classifier_passes_scikit_learns_checks_of_behaviour():
+    own_words = "the error names the cause in other words"
+    exceptions = {
+        "check_fit1d": "a 1-D input is one column",
+        "check_supervised_y_2d": "a column of labels is taken without a warning",
+        "check_sample_weight_equivalence_on_dense_data": "centres are drawn from the rows",
+        "check_dtype_object": "a cell that is not a number is a ValueError",
+        "check_n_features_in_after_fitting": own_words,
+        "check_complex_data": own_words,
+        "check_estimators_empty_data_messages": own_words,
+        "check_fit2d_1sample": own_words,
+        "check_fit2d_predict1d": own_words,
+        "check_requires_y_none": own_words,
+    }
+    check_estimator(ProbabilisticClassifier(centres=20), expected_failed_checks=exceptions)
 
 
 def test_sharing_beats_both_pooling_and_going_alone(rng):

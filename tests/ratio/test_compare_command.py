@@ -30,8 +30,8 @@ def test_like_files_pass(compare, frames):
     assert "no difference found" in out
 
 
-def test_the_column_that_differs_is_named_whatever_the_order(compare, frames):
-    moved = frames[1].assign(flow=frames[1].flow + 1).iloc[:, ::-1]
+def test_the_column_that_differs_is_named_whatever_its_place_and_case(compare, frames):
+    moved = frames[1].assign(flow=frames[1].flow + 1).iloc[:, ::-1].rename(columns=str.upper)
     status, out, _ = compare(frames[0], moved)
     assert status == 1
     assert [line.split()[0] for line in out.splitlines() if line.endswith("differs")] == ["flow"]
