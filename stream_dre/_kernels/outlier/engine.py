@@ -148,10 +148,9 @@ def _learn(
         core.inliers = min(core.inliers + 1, context.HORIZON)
         metric.learn(shape, vectors, 1 / core.inliers)
     # A centre vouches for its surroundings, so it must be well above suspicion.
-    centre_score = 0.3 if pace < 1 else 2.0
-    if is_inlier and (score < centre_score or is_resigned) and core.seen > cells.FIRST_CENTRE:
-        if gap > cells.SPACING or not core.active:
-            cells.offer(core, centres, shape[METRIC], vectors)
+    is_typical = is_inlier and (score < (0.3 if pace < 1 else 2.0) or is_resigned)
+    if is_typical and core.seen > cells.FIRST_CENTRE and (gap > cells.SPACING or not core.active):
+        cells.offer(core, centres, shape[METRIC], vectors)
     upkeep.maintain(core, channels, centres, shape, work, pace)
     return trust.has_lost_touch(core) or (has_joined and core.age > context.SETTLED)
 
