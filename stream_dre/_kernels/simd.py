@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 from stream_dre._kernels.jit import inline
+
+intrinsic: Any = extending.intrinsic  # it drops the first parameter, which mypy cannot know
 
 LANES = 16
 LANE_NUMBERS = np.arange(LANES, dtype=np.float32)

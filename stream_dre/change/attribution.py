@@ -16,7 +16,9 @@ from stream_dre._kernels.change.limits import window_lengths
 from stream_dre._kernels.change.state import LONGEST_WINDOW, NEIGHBOURS
 from stream_dre.change.engine import Engine
 
-_MOVED = 0.45  # of the alarm level: a channel with this much evidence is named
+# Shares of the alarm level.
+_CHANNEL_MOVED = 0.45
+_GROUP_MOVED = 0.6
 
 
 class Finding(NamedTuple):
@@ -26,7 +28,6 @@ class Finding(NamedTuple):
     channels: list[int]
     shares: list[float]
     affected: set[int]  # those named, and any that may have moved a little with them
-    cause: tuple
 
 
 def _recent_values(engine: Engine, number: int, ticks: int) -> np.ndarray:
@@ -49,57 +50,73 @@ def channel_scores(own: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     return own.max(axis=(1, 2)) + 0.3 * paired
 
 
+def _window_lengths(engine: Engine) -> np.ndarray:
+    return window_lengths()[(engine.channels["clock"] - 1) % LONGEST_WINDOW]
+
+
+def _group_members(first: int, width: int) -> np.ndarray:
+    return np.arange(first, min(first + NEIGHBOURS, width))
+
+
+def _cause(
+    engine: Engine, own: np.ndarray, pairs: np.ndarray, pooled: np.ndarray
+) -> tuple[list[int], np.ndarray, bool]:
+    """The channels behind the top score, its terms row by row, and whether it is a group's."""
+    groups = np.add.reduceat(pooled, np.arange(0, len(own), NEIGHBOURS))
+    table = max((own, pairs, groups), key=np.max)
+    number, *which, lane = map(int, np.unravel_index(table.argmax(), table.shape))
+    causes = [number]
+    if table is groups:
+        members = _group_members(number * NEIGHBOURS, len(own))
+        terms = pooled[members, lane]
+        causes = members[terms >= 0.5 * terms.mean()].tolist()
+    elif table is pairs:
+        causes.append(number - NEIGHBOURS + which[0])
+
+    reach = min(_window_lengths(engine)[causes[0], lane] * 3 // 2 + 8, LONGEST_WINDOW - 2)
+    recent = np.stack([_recent_values(engine, cause, reach) for cause in causes], axis=1)
+    series = recent[:, :, which[0] if table is own else LOCATION]
+    if table is pairs:
+        mine, theirs = series[:, :1], series[:, 1:]
+        series = mine * (theirs - engine.channels["pair_slopes"][number, which[0]] * mine)
+    return causes, series, table is groups
+
+
 def explain_alarm(engine: Engine) -> Finding:
     own, pairs, pooled = tables = engine.latest_scores()
     for table in tables:
         table[engine.channels["latched_ticks"] > 0] = 0
-    if (joint_leader := engine.stream["joint_leader"][0]) >= 0:
-        own[joint_leader] *= engine.stream["score"][0] / own[joint_leader].max()
-    groups = np.add.reduceat(pooled, np.arange(0, len(own), NEIGHBOURS))
-    leader = max((own, pairs, groups), key=np.max)
-    number, *which, lane = np.unravel_index(leader.argmax(), leader.shape)
-    if leader is groups:
-        members = np.arange(number * NEIGHBOURS, min((number + 1) * NEIGHBOURS, len(own)))
-        terms = pooled[members, lane]
-        causes = members[terms >= min(terms.max(), 0.5 * terms.mean())].tolist()
-    elif leader is pairs:
-        causes = [number, number - NEIGHBOURS + which[0]]
-    else:
-        causes = [number]
+    if (leader := engine.stream["joint_leader"][0]) >= 0:
+        own[leader] *= engine.stream["unreported_score"][0] / own[leader].max()
+    causes, series, is_group = _cause(engine, own, pairs, pooled)
 
+    # The start is where a window would have to open to give the most evidence.
+    evidence = (series.cumsum(axis=0) ** 2).sum(axis=1) / np.arange(1, len(series) + 1)
+    ticks = int(evidence.argmax()) + 1
     lead = engine.channels[causes[0]]
-    length = window_lengths()[(lead["clock"] - 1) % LONGEST_WINDOW, lane]
-    reach = min(2 * length + 8, LONGEST_WINDOW - 2)
-    recent = np.stack([_recent_values(engine, cause, reach) for cause in causes], axis=1)
-    if leader is groups:
-        series = recent[:, :, LOCATION]
-    elif leader is pairs:
-        mine, theirs = recent[:, :1, LOCATION], recent[:, 1:, LOCATION]
-        series = mine * (theirs - lead["pair_slopes"][which[0]] * mine)
-    else:
-        series = recent[:, :, which[0]]
-    fit = (series.cumsum(axis=0) ** 2).sum(axis=1) / np.arange(1, reach + 1)
-    ticks = int(fit.argmax()) + 1
+    if lead["jumped"] and lead["suspect_run"] > 2:
+        ticks = min(int(lead["suspect_run"]), len(series))
 
-    strength = channel_scores(own, pairs)
-    moved = {*causes, *np.flatnonzero(own.max(axis=(1, 2)) >= _MOVED)}
-    ranked = sorted(map(int, moved), key=lambda number: -strength[number])
-    means = np.array([_recent_values(engine, number, ticks).mean(axis=0) for number in ranked])
-    size = max((means**2).sum(), fit.max() / ticks) / 2
-    shares = strength[ranked].astype(float)
-    rows = round(ticks * lead["spacing"]) if lead["spacing"] >= 2 else ticks
+    lengths = _window_lengths(engine)
+    same_age = (3 * lengths >= ticks) & (lengths <= 2 * ticks + 8)
+    joined = (own.max(axis=1) * same_age).max(axis=1) >= _CHANNEL_MOVED
+    strength = channel_scores(own, pairs).astype(float)
+    moved = sorted({*causes, *np.flatnonzero(joined).tolist()}, key=lambda n: -strength[n])
+
     # A shift spread thinly over a group would otherwise alarm again, one channel at a time.
-    affected = set(ranked)
+    affected = set(moved)
     for first in range(0, len(own), NEIGHBOURS):
-        others = [n for n in range(first, min(first + NEIGHBOURS, len(own))) if n not in moved]
-        spread_thinly = leader is groups and first == number * NEIGHBOURS
-        if spread_thinly or pooled[others].sum(axis=0).max() >= _MOVED:
-            affected.update(others)
-    cause = (
-        "group" if leader is groups else "pair" if leader is pairs else int(which[0]),
-        ranked[0],
-        ticks,
-    )
+        others = np.setdiff1d(_group_members(first, len(own)), moved)
+        leftover = (pooled * same_age)[others].sum(axis=0).max()
+        if leftover >= _GROUP_MOVED or (is_group and first <= causes[0] < first + NEIGHBOURS):
+            affected.update(others.tolist())
+
+    shifts = np.array([_recent_values(engine, n, ticks)[:, LOCATION].mean() for n in moved])
     return Finding(
-        ticks, rows, float(size), ranked, (shares / shares.sum()).tolist(), affected, cause
+        ticks=ticks,
+        rows=round(ticks * lead["spacing"]) if lead["spacing"] >= 2 else ticks,
+        size=float(max(shifts @ shifts, evidence[ticks - 1] / ticks) / 2),
+        channels=moved,
+        shares=(strength[moved] / strength[moved].sum()).tolist(),
+        affected=affected,
     )

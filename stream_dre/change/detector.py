@@ -28,7 +28,7 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
     method
         "ulsif" for the Pearson divergence, or "kliep" for the Kullback-Leibler divergence.
     false_alarm_interval
-        The least mean number of rows between alarms on a stream that does not change.
+        The mean number of rows between alarms on a stream that does not change, or more.
     reference
         "sliding" follows the stream, and starts afresh after each change. "fixed" keeps the first
         `window` rows, or the rows given to `accept`, and so sees slow drift too.
@@ -72,7 +72,6 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         self.last_change: Change | None = None
         self._empty_rows = 0
         self._engine: Engine | None = None
-        self._causes: list = []
 
     @property
     def rows(self) -> int:
@@ -167,9 +166,9 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         started_at = max(row - finding.rows + 1, 0)
         # A channel that shows the last change late is not a second event.
         margin = max(_SETTLING_ROWS, finding.rows // 3)
-        if self.last_change and started_at <= self.last_change.detected_at + margin:
+        last = self.last_change
+        if last and last.started_at - margin <= started_at <= last.detected_at + margin:
             return False
-        self._causes.append((row, *finding.cause))
         names = self.channels
         channels = tuple(names[number] for number in finding.channels)
         self.last_change = Change(row, started_at, finding.size, channels, tuple(finding.shares))

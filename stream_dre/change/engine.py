@@ -60,10 +60,11 @@ def _scratch(length: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @functools.cache
-def _compile_latest_scores() -> None:
-    """Called at start-up, so that the first alarm does not wait for the compiler."""
+def _compile_occasional_kernels() -> None:
+    """Called at start-up, so that the first alarm or gap does not wait for the compiler."""
     schedule = limits(100, 1, False).schedule
     kernels.latest_scores(_NEW_CHANNEL, schedule, *_score_tables(1))
+    kernels.skip(_NEW_CHANNEL, np.zeros((1, 1), np.float32), 0, 0)
 
 
 def _score_tables(width: int) -> tuple[np.ndarray, ...]:
@@ -85,7 +86,7 @@ class Engine:
     ) -> None:
         width = row.shape[1]
         cycle = round(period * math.ceil(SHORTEST_CYCLE / period)) if period else 0
-        window = max(window, 6 * cycle)
+        self._window = window = max(window, 6 * cycle)
         alarm = limits(interval, width, kliep)
         self._schedule = alarm.schedule
         self._settings = np.zeros(1, SETTINGS)
@@ -106,7 +107,7 @@ class Engine:
         self.step = bind(kernels.run, *state, *shared, row, np.zeros(1))
         self.run: Callable[[Floats, Floats], int]
         self.run = functools.partial(self.step.func, *state, *shared)
-        _compile_latest_scores()
+        _compile_occasional_kernels()
 
     def _set(self, **settings: object) -> None:
         for name, value in settings.items():
@@ -126,33 +127,27 @@ class Engine:
         kernels.latest_scores(self.channels, self._schedule, *tables)
         return tables
 
-    def run_unseen(self, rows: Floats) -> None:
-        """Learn from rows that raise no alarm and are not counted as the stream's."""
-        before = self.stream.copy()
-        self._set(learning=True)
-        self.run(rows, np.empty(len(rows)))
-        self._set(learning=False)
-        before["watching"] = self.stream["watching"]
-        self.stream[:] = before
-
     def skip(self, count: int) -> None:
-        count = min(count, self.rings.shape[1])
-        blank = np.full((min(count, 256), len(self.channels)), np.nan)
-        for done in range(0, count, 256):
-            self.run_unseen(blank[: count - done])
+        kernels.skip(self.channels, self.rings, self._window, min(int(count), 1 << 50))
 
     def learn_reference(self, rows: Floats) -> None:
-        """Forget everything, and make these rows the reference."""
+        """Forget everything, and make these rows the reference without counting them."""
+        counted = self.stream["rows"][0]
+        fixed = self._settings["fixed"][0]
         self.channels[:] = _NEW_CHANNEL
         self.rings[:] = np.nan
-        fixed = self._settings["fixed"][0]
-        self._set(fixed=False)
-        self.run_unseen(rows)
+        self._set(learning=True, fixed=False)
+        self.run(rows, np.empty(len(rows)))
         self.channels["next_fit"] = self.channels["readings"]
-        self._set(fixed=fixed, complete=True)
-        self.skip(min(len(self.channels), 16))  # a blank row lets one channel in sixteen refit
-        self._set(complete=False)
-        self.channels["sums"] = self.channels["pair_sums"] = 0
+        self.channels["fits_to_spare"] = 0
+        self._set(complete=True, fixed=fixed)
+        width = len(self.channels)
+        blank = np.full((min(width, 16), width), np.nan)  # each lets one channel in sixteen refit
+        self.run(blank, np.empty(len(blank)))
+        self._set(learning=False, complete=False)
+        self.channels["position"] -= np.minimum(self.channels["gap"], len(blank))
+        self.channels["sums"] = self.channels["pair_sums"] = self.channels["gap"] = 0
+        self.stream[["rows", "score", "unreported_score"]] = (counted, 0, 0)
 
     def respond(self, numbers: Iterable[int], ticks: int) -> None:
         """After a change of `ticks` ago: hold a fixed reference, or start on a new one."""

@@ -19,7 +19,8 @@ class Change:
         The first row that appears to belong to the new state.
     size
         The Pearson divergence of the rows since then from the reference, over the channels that
-        moved. A shift of one standard deviation in one channel gives about 0.7.
+        moved. A shift of one standard deviation gives about 0.5. Readings are compared by rank,
+        so it levels off between 5 and 10 a channel.
     channels
         The channels that moved, the most telling first.
     shares

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from stream_dre._kernels.change.order import UNSIGNED
 from stream_dre._kernels.change.samples import clean, gather
 from stream_dre._kernels.jit import inline, inner
 from stream_dre._kernels.simd import LANES, lane_max, lane_sum, load, splat
 
 # A shorter cycle is taken at a multiple, or a step would vanish from view within a few rows.
 SHORTEST_CYCLE = 64
-_SEARCH_LENGTH = 2048
+_SEARCH_LENGTH = 512
 
 
 @inner
@@ -29,7 +30,7 @@ def _mismatch(values: Any, count: int, lag: int) -> float:
 
 @inner
 def _refine(values: Any, count: int, lag: int) -> int:
-    """Fit parabolas to the dips at this lag and its multiples, which show an error many times over."""
+    """Fit parabolas to the dips at this lag and at its multiples, which magnify an error."""
     reach, floor = 1, _mismatch(values, count, 1)
     while 12 * reach < lag and _mismatch(values, count, reach) < 2.0 * floor:
         reach += 1 + reach // 3
@@ -48,39 +49,67 @@ def _refine(values: Any, count: int, lag: int) -> int:
 
 
 @inner
-def find_cycle(values: Any, count: int, known: int, work: Any) -> int:
-    """The lag at which `values` repeat, or 0. They are scaled, and free of gaps and spikes."""
-    if known and 2 * known < count:
-        halfway = max(_mismatch(values, count, known // 2), _mismatch(values, count, known // 3))
-        if _mismatch(values, count, known) < 0.4 * halfway:
-            return _refine(values, count, known)
-    step = (count - 1) // _SEARCH_LENGTH + 1
-    length = count // step
+def _search(values: Any, count: int, step: int, work: Any) -> int:
+    """The cycle that the latest values show, averaged in blocks of `step`, or 0."""
+    length = min(count // step, _SEARCH_LENGTH)
     for i in range(length):
         total = 0.0
-        for j in range(step):
-            total += values[i * step + j]
+        for j in range(count - (length - i) * step, count - (length - i - 1) * step):
+            total += values[j & UNSIGNED]
         work[i] = total / step
     # A cycle is a lag that matches far better than the shorter lags do on average.
-    best, best_ratio, total = 0, 0.6, 0.0
-    for lag in range(1, length * 9 // 20):
+    best, best_ratio, total = 0, 1.0, 0.0
+    longest = length * 9 // 20
+    for lag in range(1, longest):
         mismatch = _mismatch(work, length, lag)
         total += mismatch
         ratio = mismatch * lag / (total + 1e-30)
-        # Once there is a cycle, a distant multiple must be clearly better to replace it.
+        # A distant multiple must be clearly better to replace a cycle, and the fewer times a
+        # cycle has come round, the more easily it is chance.
         margin = 0.8 if best and lag > 1.3 * best else 1.0
-        # The fewer times a cycle has come round, the more easily it is chance.
-        needed = min(margin * best_ratio - 1e-4, 0.6 - 0.7 * lag / length)
+        needed = min(margin * best_ratio - 1e-4, 0.55 - 0.7 * lag / length)
         if lag * step >= SHORTEST_CYCLE and total > 0 and ratio < needed:
             best, best_ratio = lag, ratio
-    if not best or best >= length * 9 // 20 - 2:
+    if not 0 < best < longest - 2:
         return 0
-    return _refine(values, count, best * step)
+    cycle, least = 0, math.inf
+    for lag in range((best - 1) * step + 1, (best + 1) * step):
+        mismatch = _mismatch(values, count, lag)
+        if mismatch < least:
+            cycle, least = lag, mismatch
+    return cycle
+
+
+@inner
+def _still_repeats(values: Any, count: int, cycle: int) -> bool:
+    """Whether the latest rows match at this lag, and not just two old events by coincidence."""
+    if 2 * cycle >= count:
+        return False
+    length = min(max(2 * cycle + 2 * LANES, count // 3), count)
+    latest = values[count - length :]
+    worst = 0.0
+    for part in (2, 3, 5, 7):
+        worst = max(worst, _mismatch(latest, length, cycle // part))
+    return _mismatch(latest, length, cycle) < 0.6 * worst
+
+
+@inline
+def find_cycle(values: Any, count: int, known: int, work: Any) -> int:
+    """The lag at which `values` repeat, or 0. They are scaled, and free of gaps and spikes."""
+    cycle = known if known and _still_repeats(values, count, known) else 0
+    step = min((count - 1) // _SEARCH_LENGTH + 1, 4)
+    while not cycle:
+        cycle = _search(values, count, step, work)
+        cycle = cycle if cycle and _still_repeats(values, count, cycle) else 0
+        if step * _SEARCH_LENGTH >= count:
+            break
+        step = min(4 * step, (count - 1) // _SEARCH_LENGTH + 1)
+    return _refine(values, count, cycle) if cycle else 0
 
 
 @inner
 def settle_cycle(channel: Any, ring: Any, given: int, work: Any) -> None:
-    """Decide which cycle to take out, and with it how much of the ring is the reference."""
+    """Decide which cycle to take out. Past changes are searched too: they may have been it."""
     values, cleaned, spare = work[0], work[1], work[2]
     if channel.cycle and channel.changed_ticks:
         # A new level moves the earlier cycles with it; after any other change they are no guide.
@@ -90,7 +119,7 @@ def settle_cycle(channel: Any, ring: Any, given: int, work: Any) -> None:
             centre, span = clean(values, count, cleaned, spare)
         if span * channel.inverse_scale < 1.5:
             since = channel.reference_ticks + channel.changed_ticks
-            for tick in range(channel.clock - channel.stored, channel.clock - since):
+            for tick in range(channel.position - channel.stored, channel.position - since):
                 ring[tick & (len(ring) - 1)] += centre
         else:
             channel.cycle = 0
@@ -104,8 +133,6 @@ def settle_cycle(channel: Any, ring: Any, given: int, work: Any) -> None:
         if count > 3 * SHORTEST_CYCLE:
             clean(values, count, cleaned, spare)
             cycle = find_cycle(cleaned, count, channel.cycle, spare)
-    if cycle and not channel.cycle:
-        channel.reference_ticks = channel.stored  # what looked like changes was the cycle
     channel.cycle = cycle
     channel.cycles_used = 3 if channel.stored >= 5 * cycle else 1
 

@@ -10,16 +10,7 @@ from typing import Any
 from stream_dre._kernels.change.basis import FUNCTIONS, SPREAD, UNGRADED
 from stream_dre._kernels.change.grading import function_values, grade_of
 from stream_dre._kernels.jit import inline, inner
-from stream_dre._kernels.simd import (
-    LANE_NUMBERS,
-    Vector,
-    load,
-    maximum,
-    minimum,
-    splat,
-    store,
-    where,
-)
+from stream_dre._kernels.simd import Vector, lane_sum, load, maximum, minimum, splat, store
 
 _CHANCE = 1.8  # times sqrt(span / rows): a measured excess below this is taken for chance
 _TAILS = 2.0  # dependence fattens the tails of sums by more than it widens them
@@ -77,15 +68,15 @@ def allow_for_the_unseen(
 ) -> None:
     """Add what a reference of `rows` cannot show, for use over the next `horizon` rows."""
     # The reference is a sample too: its error is shared by every row graded against it.
-    channel.error_slope = (1.5 if has_memory else 1.0) / rows
+    channel.error_slope = 1.0 / rows
     channel.error_cap = channel.error_slope * 2 * horizon
     store(channel.variances, 0, load(channel.variances, 0) + 12.0 / rows)
-    # A short one cannot rule out slow movement, least of all in a channel with memory. Nor can
-    # any, if the channel has not kept to a level within it.
-    slow = ((55.0 if has_memory else 20.0) / rows) ** 2
-    extra = where(load(LANE_NUMBERS, 0) < 1, slow + 0.05 * wanders, 0.8 * slow + 0.03 * wanders)
+    # A short one cannot rule out slow movement, least of all in a channel that carries its past
+    # forward. Nor can any, if the channel has not kept to a level within it.
+    persistence = min(max(lane_sum(load(channel.weights, 0)), 0.0), 1.0)
+    extra = ((22.0 + 40.0 * persistence) / rows) ** 2 + 3.0 * has_memory / rows + 0.05 * wanders
     store(channel.excess_slopes, 0, load(channel.excess_slopes, 0) + extra)
-    store(channel.excess_caps, 0, load(channel.excess_caps, 0) + minimum(200.0 * extra, 8.0))
+    store(channel.excess_caps, 0, load(channel.excess_caps, 0) + min(200.0 * extra, 8.0))
     worst = 0.0
     for function in range(FUNCTIONS):
         worst = max(worst, min(32 * channel.excess_slopes[function], channel.excess_caps[function]))

@@ -18,7 +18,7 @@ from stream_dre._kernels.change.basis import (
     PAIR,
 )
 from stream_dre._kernels.change.excess import inflation
-from stream_dre._kernels.change.limits import LENGTH, LIMITS, kliep_curve
+from stream_dre._kernels.change.limits import LENGTH, LIMITS, SHORT_WINDOW_MARGIN, kliep_curve
 from stream_dre._kernels.change.state import NEIGHBOURS
 from stream_dre._kernels.change.windows import function_scores, pair_scores
 from stream_dre._kernels.jit import inline, inner
@@ -71,7 +71,7 @@ def single_score(channel: Any, now: Any, leading: float, evidence: Any) -> float
             inverse_limit = now[LIMITS + 2 * kind + (total <= 0), lane]
             deflated_square = leading / inverse_limit
             ratio = _divergence_over_square(kind, total / length)
-            return deflated_square * ratio / (length * evidence[kind])
+            return deflated_square * ratio / ((length + SHORT_WINDOW_MARGIN) * evidence[kind])
     return leading
 
 

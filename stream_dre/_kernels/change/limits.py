@@ -23,14 +23,14 @@ from stream_dre._kernels.simd import LANES
 # of function the inverse square of the sum that alarms, upwards and downwards.
 KEEP, LENGTH, LIMITS = 0, 1, 2
 SHORTEST_WINDOW = 4
+SHORT_WINDOW_MARGIN = 0.5
 
 # How the false alarms are shared out: location, spread, skew, shoulders, two lags, then pairs.
 _BUDGET = np.array([0.36, 0.36, 0.03, 0.13, 0.08, 0.04, 0.3])
 _GROUP_BUDGET = 0.15
-_JOINT_BUDGET = 0.2
-# Alarms a row from one function, over exp(-evidence). Measured on Gaussian noise.
-_CROSSINGS = 0.5
-_JOINT_OFFSET = 1.0
+_JOINT_BUDGET = 0.12
+# One function alarms at about this times exp(-evidence) a row, as measured on Gaussian noise.
+_CROSSINGS = 0.23
 
 
 class Limits(NamedTuple):
@@ -78,18 +78,23 @@ def _inverse_square_limits(kind: int, evidence: float, sign: int) -> np.ndarray:
     means, ratios = (column[::sign][len(column) // 2 :] for column in kliep_curve(kind))
     lengths = np.arange(LONGEST_WINDOW + 1)
     rows = np.maximum(lengths, 1)
-    inverse = np.interp(evidence / rows, ratios * means**2, ratios) / (evidence * rows)
+    # The shortest windows lean on the reference's far tails, which are the least well known.
+    needed = evidence * (1 + SHORT_WINDOW_MARGIN / rows)
+    inverse = np.interp(needed / rows, ratios * means**2, ratios) / (needed * rows)
     return np.where(lengths < SHORTEST_WINDOW, 0.0, inverse)
+
+
+def _evidence(chances: np.ndarray | float) -> np.ndarray:
+    """Far out, the reference's own error fattens the tails, and the level must rise faster."""
+    return np.log(chances) + 0.2 * np.maximum(np.log(chances) - 11, 0)
 
 
 @functools.lru_cache(maxsize=32)
 def limits(false_alarm_interval: float, width: int, kliep: bool) -> Limits:
     pairs = sum(min(channel, NEIGHBOURS) for channel in range(width))
     groups = math.ceil((width - 1) / NEIGHBOURS)
-    total = _BUDGET[:PAIR].sum() + (_BUDGET[PAIR] + _GROUP_BUDGET) * (width > 1)
-    total += _JOINT_BUDGET * kliep
-    chances = _CROSSINGS * false_alarm_interval * total
-    evidence = np.log(chances * np.array([width] * PAIR + [max(pairs, 1)]) / _BUDGET)
+    chances = _CROSSINGS * false_alarm_interval
+    evidence = _evidence(chances * np.array([width] * PAIR + [max(pairs, 1)]) / _BUDGET)
 
     lengths = window_lengths()
     schedule = aligned_zeros((LONGEST_WINDOW, LIMITS + 2 * KINDS, LANES), np.float32)
@@ -100,10 +105,10 @@ def limits(false_alarm_interval: float, width: int, kliep: bool) -> Limits:
             by_length = _inverse_square_limits(kind, evidence[kind], sign)
             schedule[:, LIMITS + 2 * kind + side] = by_length[lengths]
     # With four coefficients the tail is that of chi-squared with four degrees of freedom.
-    joint = math.log(chances * width / _JOINT_BUDGET)
+    joint = float(_evidence(chances * width / _JOINT_BUDGET))
     return Limits(
         schedule,
         evidence,
         math.log(chances * max(groups, 1) / _GROUP_BUDGET),
-        joint + math.log(1 + joint) + _JOINT_OFFSET,
+        joint + math.log(1 + joint),
     )

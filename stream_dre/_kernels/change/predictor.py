@@ -53,13 +53,18 @@ def innovation(channel: Any, value: float) -> float:
     if channel.suspect_run:
         without = load(channel.memory_without_spike, 0)
         error_without = _miss(channel, without, value)
-        still_away = channel.jumped and abs(error_without) > channel.jump_gate
+        still_away = channel.jumped and abs(error_without) > 0.5 * channel.jump
         if abs(error_without) <= abs(error) or (still_away and channel.suspect_run < _LONGEST_JUMP):
             memory, error = without, error_without
     if abs(error) > channel.spike_gate:
         store(channel.memory_without_spike, 0, _remember(memory, value - error))
+        if not channel.jumped:
+            # Wild errors in a row are as unlikely as one that is wilder by their product.
+            so_far = channel.wildness if channel.suspect_run else channel.spike_gate
+            channel.wildness = so_far * abs(error) / channel.spike_gate
+            channel.jumped = channel.wildness > channel.jump_gate
+            channel.jump = min(abs(error), channel.jump_gate)
         channel.suspect_run += 1
-        channel.jumped = abs(error) > channel.jump_gate
     else:
         channel.suspect_run = 0
         channel.jumped = False
@@ -130,6 +135,7 @@ def _covariances(channel: Any, cleaned: Any, count: int, block: Any, gram: Any) 
         for i in range(LANES):
             gram[means + i] += block[i] / (count - LAGS)
     for i in range(LANES):
+        gram[i * LANES + i] *= 1.0 + 1e-5  # a ridge above the float32 products' rounding
         for j in range(LANES):
             gram[i * LANES + j] -= (count - LAGS) * gram[means + i] * gram[means + j]
 
@@ -164,7 +170,7 @@ def _choose_columns(gram: Any, at: int, rows: int, with_level: bool) -> tuple[in
         for column in range(1, _TARGET):
             diagonal = column * LANES + column
             left = gram[at + diagonal]
-            if not chosen >> column & 1 and left > 1e-5 * gram[diagonal] + 1e-12:
+            if not chosen >> column & 1 and left > 3e-5 * gram[diagonal] + 1e-12:
                 gain = gram[at + column * LANES + _TARGET] ** 2 / left
                 if gain > best_gain:
                     best, best_gain = column, gain

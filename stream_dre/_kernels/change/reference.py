@@ -14,12 +14,12 @@ from stream_dre._kernels.change.predictor import LAGS, fit_predictor, innovation
 from stream_dre._kernels.change.samples import clean, gather, resolution
 from stream_dre._kernels.change.state import FEWEST_READINGS, FIRST_FIT
 from stream_dre._kernels.jit import inline, inner
-from stream_dre._kernels.simd import LANES, load, store
+from stream_dre._kernels.simd import LANES, lane_max, load, splat, store
 
 WORK_ROWS = 4
 _FINEST = 1e-4  # of the channel's range: anything smaller is lost to float32 rounding
 _SETTLING_TICKS = 96
-_LEVEL_EVIDENCE = 12.0
+_LEVEL_EVIDENCE = 16.0
 
 
 @inline
@@ -48,7 +48,7 @@ def _replay(
     channel.last_spike = -(1 << 40)
     kept = moved = 0
     for i in range(LAGS, total):
-        tick = channel.clock - total + i
+        tick = channel.position - total + i
         error = innovation(channel, standardise(channel, values[i & UNSIGNED]))
         lone = is_lone_spike(channel, tick)
         if i < count:
@@ -94,6 +94,13 @@ def _jump_gate(channel: Any, decades: float) -> float:
 @inner
 def refit(channel: Any, number: int, ring: Any, settings: Any, work: Any, gram: Any) -> None:
     """Fit the channel to its reference window, and say when that is next due."""
+    drift = lane_max(abs(load(channel.sums_since_check, 0))) / math.sqrt(2 * settings.window)
+    store(channel.sums_since_check, 0, splat(0.0))
+    if channel.watching and channel.fits_to_spare and drift < 2.5:
+        # The last window's rows match the fit as well as a new one could.
+        channel.fits_to_spare -= 1
+        channel.next_fit = channel.readings + settings.window
+        return
     values, cleaned, errors, spare = work[0], work[1], work[2], work[3]
     settle_cycle(channel, ring, settings.cycle, work)
     ticks = channel.reference_ticks
@@ -131,7 +138,7 @@ def refit(channel: Any, number: int, ring: Any, settings: Any, work: Any, gram: 
     # Noise added before ranking breaks ties. After a forecast it also blurs any sharp edge of the
     # errors' density, and any detail finer than so few rows could have taught the forecast.
     quantum = resolution(values, count, _FINEST * unit) / unit if span > 1e-30 else 0.0
-    blur = max(error_size * (0.3 + 4.0 * math.sqrt(terms / count)), step_size * 40 / count)
+    blur = max(error_size * (0.5 + 4.0 * math.sqrt(terms / count)), step_size * 40 / count)
     channel.dither = max(quantum, blur if terms else 0.0, _FINEST)
     channel.spike_gate = 4.5 * error_size + channel.dither
 
@@ -142,10 +149,11 @@ def refit(channel: Any, number: int, ring: Any, settings: Any, work: Any, gram: 
     widening = 1.0 + 2.0 * terms / rows
     store(channel.knots, 0, load(channel.knots, 0) * widening)
     store(channel.knot_slopes, 0, load(channel.knot_slopes, 0) / widening)
-    channel.jump_gate = _jump_gate(channel, settings.jump_decades)
 
-    interval = settings.window if full or frozen else max(rows // 4, 16)
+    interval = settings.window if full or frozen else max(rows // 4, 24)
     allow_for_the_unseen(channel, rows, interval, terms > 0, wanders)
+    channel.jump_gate = _jump_gate(channel, settings.jump_decades) * channel.variances[0]
     channel.next_fit = channel.readings + interval
+    channel.fits_to_spare = 3 if full and channel.trust > 0.8 and not channel.cycle else 0
     channel.frozen = frozen
     channel.watching = True

@@ -54,8 +54,24 @@ def _accept_reading(channel: Any, reading: float) -> float:
 
 
 @inline
+def _store(channel: Any, ring: Any, value: float, window: int) -> None:
+    """Add a tick to the ring. A long gap must not flush it, so only its phase is kept."""
+    if channel.gap > window // 4 and not channel.cycle:
+        return
+    ring[channel.position & (len(ring) - 1)] = value
+    channel.position += 1
+    if channel.stored or channel.readings > 3:
+        channel.stored = min(channel.stored + 1, window)
+        channel.reference_ticks = min(channel.reference_ticks + 1, window)
+    if channel.gap and channel.cycle and channel.gap % channel.cycle == 0:
+        channel.position -= channel.cycle
+        channel.stored = max(channel.stored - channel.cycle, 0)
+        channel.reference_ticks = max(channel.reference_ticks - channel.cycle, 0)
+
+
+@inline
 def _grade(channel: Any, number: int, ring: Any, value: float, gap: int) -> int:
-    tick = channel.clock
+    tick = channel.position
     if channel.cycle:
         usual = usual_reading(ring, tick, channel.cycle, channel.cycles_used)
         if math.isnan(usual):
@@ -114,12 +130,9 @@ def run(
             # A channel that is mostly silent keeps its own time, or its windows would be empty.
             channel.ticking = not channel.gap or channel.spacing < 2 or channel.cycle > 0
             if channel.ticking:
-                rings[number, channel.clock & (rings.shape[1] - 1)] = value
+                _store(channel, rings[number], value, settings.window)
                 grades[number, channel.clock & _PHASE] = grade
                 channel.clock += 1
-                if channel.stored or channel.readings > 3:
-                    channel.stored = min(channel.stored + 1, settings.window)
-                    channel.reference_ticks = min(channel.reference_ticks + 1, settings.window)
             publish(channel, grade, neighbours, number)
 
         best = grouped = reported = pooled = splat(0.0)
@@ -131,7 +144,9 @@ def run(
             if channel.watching and channel.ticking:
                 now = schedule[_phase(channel)]
                 grade = grades[number, _phase(channel)]
-                store(values, 0, function_values(channel, grade))
+                functions = function_values(channel, grade)
+                store(values, 0, functions)
+                store(channel.sums_since_check, 0, load(channel.sums_since_check, 0) + functions)
                 own = advance_windows(channel, values, now)
                 if number:
                     score = BASIS[grade, LOCATION]
@@ -180,6 +195,18 @@ def run(
         if score >= 1.0 and not settings.learning:
             return row + 1
     return 0
+
+
+@kernel
+def skip(channels: Any, rings: Any, window: int, count: int) -> None:
+    """Make room in the rings for rows that never came. The test windows count only real rows."""
+    for number in range(len(channels)):
+        channel = channels[number]
+        ticks = count % channel.cycle if channel.cycle else min(count, window // 4)
+        for _ in range(ticks if channel.spacing < 2 or channel.cycle else 0):
+            channel.gap += 1
+            _store(channel, rings[number], np.float32(np.nan), window)
+        channel.gap += count - ticks
 
 
 @kernel

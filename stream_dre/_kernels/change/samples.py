@@ -29,7 +29,7 @@ def usual_reading(ring: Any, tick: int, cycle: int, cycles_used: int) -> float:
 def gather(channel: Any, ring: Any, ticks: int, cycle: int, out: Any, hold: bool) -> int:
     """Copy the last `ticks` less their cycle. Gaps are dropped, or hold the reading before."""
     count = 0
-    for tick in range(channel.clock - ticks, channel.clock):
+    for tick in range(channel.position - ticks, channel.position):
         value = ring[tick & (len(ring) - 1)]
         if cycle:
             value -= usual_reading(ring, tick, cycle, channel.cycles_used)

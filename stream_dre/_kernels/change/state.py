@@ -33,6 +33,7 @@ CHANNEL = _record(
         ("knots", *_VECTOR),
         ("knot_slopes", *_VECTOR),
         ("means", *_VECTOR),
+        ("sums_since_check", *_VECTOR),
         ("variances", *_VECTOR),
         ("excess_slopes", *_VECTOR),
         ("excess_caps", *_VECTOR),
@@ -46,11 +47,13 @@ CHANNEL = _record(
         ("first_readings", "f8", (3,)),
         ("last_reading", "f8"),
         ("repeats", "i8"),
-        ("clock", "i8"),  # position in the rings; a sparse channel's runs slower than the stream
+        ("clock", "i8"),  # of the test windows; a sparse channel's runs slower than the stream
+        ("position", "i8"),  # in the ring, where rows that never came take a place too
         ("stored", "i8"),  # ticks in the ring
         ("reference_ticks", "i8"),  # how many of them belong to the present regime
         ("readings", "i8"),  # since the last restart
         ("next_fit", "i8"),
+        ("fits_to_spare", "i8"),
         ("gap", "i8"),
         ("cycle", "i8"),
         ("cycles_used", "i8"),
@@ -70,6 +73,8 @@ CHANNEL = _record(
         ("dither", "f4"),
         ("spike_gate", "f4"),
         ("jump_gate", "f4"),
+        ("wildness", "f4"),
+        ("jump", "f4"),
         ("error_slope", "f4"),
         ("error_cap", "f4"),
         ("trust", "f4"),
