@@ -11,7 +11,7 @@ from stream_dre import shift
 
 TRAINING, TEST, NOISE = norm(1, 0.5), norm(2, 0.25), 0.25
 FLATTENINGS = np.linspace(0, 1, 11)
-RUNS = 40
+RUNS = 30
 
 
 def draw(seed):
@@ -70,7 +70,7 @@ def draw_estimates():
     values = np.array([[estimates(seed, power) for power in FLATTENINGS] for seed in range(RUNS)])
     titles = ["(A) Test error", "(B) Ten-fold IWCV", "(C) IWSIC", "(D) IWAIC", "(E) Ten-fold CV"]
     figure = Figure(figsize=(7, 11), layout="constrained")
-    panels = figure.subplots(5, sharex=True, sharey=True)
+    panels = figure.subplots(5, sharex=True)
     for panel, title, runs in zip(panels, titles, values.transpose(2, 0, 1), strict=True):
         panel.plot(FLATTENINGS, values[..., 0].mean(axis=0), "k--", label="mean test error")
         label = f"mean and deviation of {RUNS} runs"

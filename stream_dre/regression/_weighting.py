@@ -61,7 +61,7 @@ class WeightingRegressor(HistoryRegressor):
         """Of the last `window` inputs that have no label, those whose labels would teach most.
 
         Each is chosen, after those before it, to cut the variance of the predictions at the
-        recent inputs most, so the list does not repeat itself.
+        recent inputs most.
         """
         from stream_dre.shift.pool import reduce_variance
 

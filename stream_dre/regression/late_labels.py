@@ -39,20 +39,24 @@ def is_missing(label: Any) -> bool:
 
 
 def _replay(dataset: Iterable[Any], model: Any, delay: int, predict: Any) -> Iterator[Any]:
+    """Yield each row's label, its prediction, and whether any label had come by then."""
     waiting: deque[tuple[Any, Any]] = deque()
+    taught = False
     for x, y in dataset:
         if len(waiting) >= max(delay, 1):
-            _teach(model, *waiting.popleft())
+            taught |= _teach(model, *waiting.popleft())
         observe_one(model, x)
-        yield y, predict(x)
+        yield y, predict(x), taught
         waiting.append((x, y))
     while waiting:
         _teach(model, *waiting.popleft())
 
 
-def _teach(model: Any, x: Any, y: Any) -> None:
-    if not is_missing(y):
-        model.learn_one(x, y)
+def _teach(model: Any, x: Any, y: Any) -> bool:
+    if is_missing(y):
+        return False
+    model.learn_one(x, y)
+    return True
 
 
 def evaluate_with_late_labels(dataset: Iterable[Any], model: Any, metric: Any, delay: int) -> Any:
@@ -60,7 +64,8 @@ def evaluate_with_late_labels(dataset: Iterable[Any], model: Any, metric: Any, d
 
     At row t the model learns row t - delay, then observes and predicts row t; a delay of 0 or 1
     is ordinary progressive validation. Unlike river's own, this shows each input to the model as
-    it arrives. Rows whose label is None or NaN are observed only.
+    it arrives. Rows whose label is None or NaN are observed only, and predictions made before
+    the first label came are not scored.
 
     >>> from river import datasets, metrics
     >>> from stream_dre import AdaptiveRegressor
@@ -73,8 +78,8 @@ def evaluate_with_late_labels(dataset: Iterable[Any], model: Any, metric: Any, d
         raise ValueError(f"{type(metric).__name__} cannot score {type(model).__name__}")
     needs_labels = getattr(metric, "requires_labels", True)
     predict = model.predict_one if needs_labels else model.predict_proba_one
-    for y, prediction in _replay(dataset, model, delay, predict):
-        if not is_missing(y) and prediction is not None and prediction != {}:
+    for y, prediction, taught in _replay(dataset, model, delay, predict):
+        if taught and not is_missing(y) and prediction is not None and prediction != {}:
             metric.update(y, prediction)
     return metric
 
@@ -95,5 +100,5 @@ def predict_with_late_labels(model: Any, X: Any, y: Any, delay: int) -> Floats:
     rows = (dict(zip(names, row.tolist(), strict=True)) for row in cells)
     dataset = zip(rows, np.asarray(y).tolist(), strict=True)
     return np.array(
-        [value for _, value in _replay(dataset, model, delay, model.predict_one)], float
+        [value for _, value, _ in _replay(dataset, model, delay, model.predict_one)], float
     )

@@ -3,7 +3,8 @@
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,8 @@ KERNEL_CENTRES = 50
 MAX_FEATURES = 2000
 
 
-class Polynomial(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Polynomial:
     scaling: Scaling
     degree: int
 
@@ -27,11 +29,12 @@ class Polynomial(NamedTuple):
         columns = [np.ones(len(rows))]
         for degree in range(1, self.degree + 1):
             for term in itertools.combinations_with_replacement(scaled.T, degree):
-                columns.append(math.prod(term))
+                columns.append(np.prod(term, axis=0))
         return np.column_stack(columns)
 
 
-class LineAndKernels(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class LineAndKernels:
     line: Polynomial
     kernels: GaussianBasis
 
@@ -39,7 +42,8 @@ class LineAndKernels(NamedTuple):
         return np.column_stack([self.line(rows), self.kernels(rows)])
 
 
-class Checked(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Checked:
     """A user's basis."""
 
     function: Basis

@@ -14,6 +14,7 @@ def importance_weights(X: Any, X_test: Any, estimator: Any = None) -> Floats:
 
     `estimator` is any of `stream_dre.ratio`'s, and `ULSIF()` by default.
 
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> train, test = rng.normal(0, 1, 500), rng.normal(1, 0.5, 500)
     >>> round(np.average(train, weights=importance_weights(train, test)).item())

@@ -158,14 +158,19 @@ def test_the_mixture_has_the_least_error_on_the_simplex():
     model.learn_many(*curve(1500))
     products, weights = model._core("error_products"), model._core("weights")
     products = (products + 0.03 * np.diag(np.diag(products))) / products.diagonal().min()
+    handicaps = 0.1 * (np.arange(16) >= 4) * products.diagonal().min() / 1.03  # all but the lines
+
+    def cost(w):
+        return w @ products @ w + handicaps @ w
+
     best = minimize(
-        lambda w: w @ products @ w,
+        cost,
         np.full(16, 1 / 16),
         bounds=[(0, 1)] * 16,
         constraints={"type": "eq", "fun": lambda w: w.sum() - 1},
     )
     assert weights.min() >= 0 and weights.sum() == pytest.approx(1)
-    assert weights @ products @ weights == pytest.approx(best.fun, rel=0.002)
+    assert cost(weights) == pytest.approx(best.fun, rel=0.002)
 
 
 def test_the_history_keeps_the_newest_rows_and_a_sample_of_older_ones():

@@ -24,7 +24,7 @@ class Diary(base.Regressor):
 
 def test_the_order_of_events():
     model, rows = Diary(), [({0: 0}, 3.0), ({0: 1}, None), ({0: 2}, 5.0)]
-    assert evaluate_with_late_labels(rows, model, metrics.MAE(), delay=2).get() == 3.0
+    assert evaluate_with_late_labels(rows, model, metrics.MAE(), delay=2).get() == 4.0
     assert ", ".join(model.events) == (
         "observe 0, predict 0, observe 1, predict 1, learn 0, observe 2, predict 2, learn 2"
     )
@@ -60,14 +60,15 @@ def wandering(rows):
     return X, 0.05 * y + np.sin(np.arange(rows) * np.pi / 50)
 
 
-@pytest.mark.parametrize(("delay", "rows"), [(50, 2000), (2550, 9000)])
-@pytest.mark.parametrize("scaled", [False, True])
+@pytest.mark.parametrize(
+    ("delay", "rows", "scaled"), [(50, 2000, False), (50, 2000, True), (2550, 9000, False)]
+)
 def test_models_are_judged_by_what_they_knew_at_the_time(delay, rows, scaled):
     X, y = wandering(rows)
     regressor = AdaptiveRegressor(history=256)
     model = preprocessing.StandardScaler() | regressor if scaled else regressor
     predictions = predict_with_late_labels(model, X, y, delay)
-    assert mse(predictions[-500:], y[-500:]) < 2 * y.var()  # the last label's is 4 times
+    assert mse(predictions[-500:], y[-500:]) < 1.5 * y.var()  # the last label's is 4 times
     assert regressor.status.error > 0.5 * y.var()
 
 

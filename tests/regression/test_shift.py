@@ -30,6 +30,13 @@ def test_the_first_break_of_a_relation_is_met_without_waiting_for_a_second_delay
     assert regimes.error(AdaptiveRegressor(), X, y, 50) < 1.1 * best
 
 
+def test_a_relation_that_is_a_line_is_extrapolated():
+    X, _ = line(1600)
+    X[1500:] += 8
+    y = X.sum(axis=1) + np.random.default_rng(1).normal(0, 0.1, 1600)
+    assert mse(predict_with_late_labels(AdaptiveRegressor(), X, y, 100)[1500:], y[1500:]) < 0.1
+
+
 @pytest.mark.parametrize("kind", [ForgettingRegressor, ImportanceWeightedRegressor])
 @pytest.mark.parametrize("basis", ["kernel", "local"])
 def test_kernel_and_local_bases_fit_a_curve(kind, basis):

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from stream_dre._kernels.jit import inner, kernel
-from stream_dre._kernels.regression.factor import absorb, restore_ridge
+from stream_dre._kernels.regression.factor import absorb, discount, restore_ridge
 from stream_dre._kernels.regression.forecast import make_forecast, needs_forecast
 from stream_dre._kernels.regression.guard import screen, span
 from stream_dre._kernels.regression.history import make_room, tabulate
@@ -79,7 +79,10 @@ def _judge(m: Any, label: float, forecast: Any, known: int) -> None:
     m.entries[core.column].error = error if known > 2 * plan.coordinates + 8 else math.nan
     # What a model made of its first few labels says little about it now.
     if 4 * known >= core.labels:
+        was_calm = not core.taken_over
         score(plan, core, forecast, label, limit, m.work[0])
+        if was_calm and core.taken_over:
+            discount(m.lines[0], m.rows.shape[1] + 1, 0.05)
 
 
 @inner

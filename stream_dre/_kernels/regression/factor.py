@@ -56,6 +56,13 @@ def restore_ridge(factor: Any, size: int, ridges: Any, keep: float, row: Any) ->
 
 
 @inner
+def discount(factor: Any, size: int, keep: float) -> None:
+    for i in range(size):
+        factor[i, i] *= keep
+        factor[size, i] *= keep
+
+
+@inner
 def factorise(factor: Any, size: int, ridges: Any) -> None:
     """Turn the upper triangle of a Gram matrix (features, then target) into a factor."""
     for i in range(size):

@@ -5,7 +5,7 @@ from typing import Any
 
 from stream_dre._kernels.jit import inner
 from stream_dre._kernels.regression.factor import nested_prediction, whiten
-from stream_dre._kernels.regression.guard import ABSURD, usable
+from stream_dre._kernels.regression.guard import ABSURD, usable, variance
 from stream_dre._kernels.regression.history import encode
 from stream_dre._kernels.regression.line import clear, predict_line
 from stream_dre._kernels.regression.local import predict_locally
@@ -68,10 +68,12 @@ def make_forecast(m: Any) -> None:
     out[LAST_LABEL] = guards[0].last
     out[CORRECTED] = out[LOCAL_RECENT] + core.bias
 
-    # A mixture stays near the labels seen, so that no one expert can carry it off.
+    # A mixture stays near the labels seen, so that no one expert can carry it off. One that
+    # has been accurate may go further.
     target = guards[0]
     low, high = min(target.low, core.target_range[0]), max(target.high, core.target_range[1])
-    reach = (high - low) * (1.0 if plan.mixes else ABSURD)
+    accuracy = variance(target) / (core.errors[plan.experts] + 1e-300) if core.scored > 50 else 0.0
+    reach = (high - low) * (min(max(accuracy / 20, 1.0), 5.0) if plan.mixes else ABSURD)
     for e in range(plan.experts):
         value = out[plan.candidate_of[e]]
         value = target.mean if math.isnan(value) else value

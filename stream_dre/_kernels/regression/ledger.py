@@ -19,12 +19,12 @@ TIER_STEP = 16
 @inner
 def fingerprint(row: Any) -> int:
     """Never 0. Missing values add nothing, so that a channel that comes later changes nothing."""
-    key = 0
+    key = np.int64(0)
     for j in range(len(row)):
         if is_reading(row[j]):
             bits = np.float64(row[j]).view(np.int64) * (2 * j + 1)
             key += (bits ^ (bits >> 29)) * 0x2545F4914F6CDD1D
-    return key | 1
+    return int(key | 1)
 
 
 @inner

@@ -3,7 +3,7 @@
 The weights are those, non-negative and summing to one, that would have given the least squared
 error in the long run. Late labels are slow to show that the relation has broken, so there is a
 short cut: if the quickest line is usually as good as the mixture, and the mixture's errors leap,
-that line takes over until they settle.
+that line starts afresh and takes over until they settle.
 
 A forecast holds each expert's prediction, then the model's, then the plain mixture's.
 """
@@ -11,10 +11,11 @@ A forecast holds each expert's prediction, then the model's, then the plain mixt
 from typing import Any
 
 from stream_dre._kernels.jit import inline, inner
-from stream_dre._kernels.regression.state import LOCAL_RECENT
+from stream_dre._kernels.regression.state import LINES, LOCAL_RECENT, MAX_LINES
 
 LONG_RUN, LATELY = 2000, 100  # labels
 SPREADING = 0.03  # shares the weight among experts that are alike
+HANDICAP = 0.05  # where lines do as well they get the weight, since only they extrapolate
 LEAP = 8.0  # times the usual squared error
 AS_GOOD = 1.35
 
@@ -26,12 +27,17 @@ def _follow(mean: float, value: float, count: int, memory: float) -> float:
 
 
 @inner
-def _improve_weights(core: Any, count: int, slopes: Any) -> None:
+def _improve_weights(plan: Any, core: Any, slopes: Any) -> None:
     """Move weight from the expert that hurts most to the one that helps most."""
-    products, weights = core.error_products, core.weights
+    count, products, weights = plan.experts, core.error_products, core.weights
+    least = products[0, 0]
+    for i in range(count):
+        least = min(least, products[i, i])
     best = worst = -1
     for i in range(count):
         slope = SPREADING * products[i, i] * weights[i]
+        if not LINES <= plan.candidate_of[i] < LINES + MAX_LINES:
+            slope += HANDICAP * least
         for j in range(count):
             slope += products[i, j] * weights[j]
         slopes[i] = slope
@@ -78,7 +84,7 @@ def score(plan: Any, core: Any, forecast: Any, label: float, limit: float, work:
         for j in range(count):
             products[j] = _follow(products[j], misses[i] * misses[j], core.scored, LONG_RUN)
     for _ in range(3):
-        _improve_weights(core, count, work.vectors[1])
+        _improve_weights(plan, core, work.vectors[1])
     _watch_for_leap(core, misses[0] ** 2, misses[count + 1] ** 2)
 
 
