@@ -40,8 +40,11 @@ def evaluate(basis: Any, width: float, row: Any, out: Any) -> None:
 
 
 @inner
-def reevaluate(basis: Any, width: float, rows: Any, features: Any, centre: int) -> None:
-    """One kernel's values at all rows, after its centre has moved."""
+def move_centre(basis: Any, width: float, centre: int, to: Any, rows: Any, features: Any) -> None:
+    """Move one kernel, and bring its values at all rows up to date."""
+    for j in range(len(basis)):
+        if is_reading(to[j]):
+            basis[j, centre] = to[j]
     for place in range(len(rows)):
         square = 0.0
         for j in range(len(basis)):

@@ -80,7 +80,7 @@ def run(
                 if not is_first or core.live:
                     break
             if core.kliep:
-                kliep.follow(core, rows, bases[core.live], features[core.live], vectors)
+                kliep.follow(core, rows, bases, features, vectors)
                 core.divergence = kliep.step(core, features[core.live], vectors, len(inverse))
             else:
                 core.divergence = ulsif.solve(inverse, vectors, core.ridge[core.live])

@@ -3,13 +3,14 @@
 import math
 from typing import Any
 
-from stream_dre._kernels.jit import inline, inner, is_reading
+from stream_dre._kernels.jit import inline, inner
 from stream_dre._kernels.online import basis
 from stream_dre._kernels.online.padded import add_scaled, dot
 from stream_dre._kernels.online.state import (
     COEFFICIENTS,
     EXTRA,
     REFERENCE_MEANS,
+    SUMMING,
     WORK,
     place_in_windows,
     place_of,
@@ -53,42 +54,40 @@ def step(core: Any, features: Any, vectors: Any, size: int) -> float:
 
 
 @inner
-def move_centre(
-    core: Any, rows: Any, live: Any, features: Any, vectors: Any, centre: int, to: Any
-) -> None:
-    """Move a kernel to the point `to`. It keeps its share of the ratio's mass."""
-    for j in range(len(live)):
-        if is_reading(to[j]):
-            live[j, centre] = to[j]
-    basis.reevaluate(live, core.width[core.live], rows, features, centre)
+def _reference_mean(core: Any, features: Any, function: int) -> float:
     place, total = place_in_windows(core, core.count, 0), 0.0
     for _ in range(core.reference):
-        total += features[place, centre]
+        total += features[place, function]
         place = place + 1 if place + 1 < len(features) else 0
-    vectors[COEFFICIENTS, centre] *= vectors[REFERENCE_MEANS, centre] * core.reference / total
-    vectors[REFERENCE_MEANS, centre] = total / core.reference
+    return total / core.reference
 
 
 @inner
-def follow(core: Any, rows: Any, live: Any, features: Any, vectors: Any) -> None:
+def follow(core: Any, rows: Any, bases: Any, features: Any, vectors: Any) -> None:
     """Keep the even centres on test rows: positive kernels cannot raise the ratio elsewhere."""
-    moving = live.shape[1] // 2
+    centres, live = bases.shape[2] - 1, core.live
+    moving = (centres + 1) // 2
     interval = max(core.test // moving, len(rows) // 100, 1)
-    if core.count % interval == 0:
-        centre, newest = 2 * (core.count // interval % moving), place_of(core, core.count - 1)
-        move_centre(core, rows, live, features, vectors, centre, rows[newest])
-        step(core, features, vectors, live.shape[1] - 1 + EXTRA)
+    if core.count % interval:
+        return
+    centre, newest = 2 * (core.count // interval % moving), rows[place_of(core, core.count - 1)]
+    for which in range(2):
+        if which == live or core.stage == SUMMING:  # so that the next basis starts up to date
+            basis.move_centre(
+                bases[which], core.width[which], centre, newest, rows, features[which]
+            )
+    # The kernel keeps its share of the ratio's mass.
+    mean = _reference_mean(core, features[live], centre)
+    vectors[COEFFICIENTS, centre] *= vectors[REFERENCE_MEANS, centre] / mean
+    vectors[REFERENCE_MEANS, centre] = mean
+    step(core, features[live], vectors, centres + EXTRA)
 
 
 @inner
-def start(core: Any, rows: Any, live: Any, features: Any, vectors: Any) -> None:
-    """Fit a new basis, whose test centres have grown old while it was prepared."""
-    centres = live.shape[1] - 1
-    for centre in range(0, centres, 2):
-        place = place_in_windows(core, core.count, core.reference + centre * core.test // centres)
-        move_centre(core, rows, live, features, vectors, centre, rows[place])
-    size = centres + EXTRA
+def start(core: Any, features: Any, vectors: Any, size: int) -> None:
+    """Fit a new basis."""
     for k in range(size):
+        vectors[REFERENCE_MEANS, k] = _reference_mean(core, features, k)
         vectors[COEFFICIENTS, k] = 1 / vectors[REFERENCE_MEANS, k]
     for _ in range(FIRST_STEPS):
         step(core, features, vectors, size)

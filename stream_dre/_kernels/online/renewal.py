@@ -17,13 +17,15 @@ from stream_dre._kernels.online.state import (
     FOLD_MEANS,
     FOLD_PRODUCTS,
     INVERSE,
-    REFERENCE_MEANS,
+    SCALING,
+    SUMMING,
     TEST_MEANS,
+    TRYING,
+    VALIDATING,
     WORK,
     place_in_windows,
 )
 
-SCALING, TRYING, VALIDATING, SUMMING = range(4)
 WIDTHS = (1.0, 0.6, 0.36)  # times the median distance between centres
 KLIEP_NARROWING = 0.6  # with no negative coefficients, wide kernels cannot make a steep ratio
 RIDGES = (0.1, 0.01, 0.001)
@@ -50,13 +52,10 @@ def _add_next_row(
     place = place_in_windows(core, count, core.cursor)
     values = features[spare, place]
     basis.evaluate(bases[spare], core.width[spare], rows[place], values)
-    # A trial splits the rows in two folds. The last pass keeps the windows' means apart instead.
     is_trial = core.stage == TRYING
     fold = place % 2 if is_trial else 0
     if is_test:
         add_scaled(vectors[FOLD_MEANS + fold], 1 / core.test, values, len(values))
-    elif not is_trial:
-        add_scaled(vectors[FOLD_MEANS + 1], 1 / core.reference, values, len(values))
     amount = ulsif.weight(core, is_test)
     if amount > 0 and (is_trial or not core.kliep):
         products = matrices[FOLD_PRODUCTS + fold]
@@ -96,15 +95,12 @@ def _validate_next(core: Any, matrices: Any, vectors: Any) -> None:
 
 
 @inner
-def _take_over(
-    core: Any, rows: Any, bases: Any, features: Any, matrices: Any, vectors: Any
-) -> None:
+def _take_over(core: Any, features: Any, matrices: Any, vectors: Any) -> None:
     core.live, core.stage, core.cursor = 1 - core.live, SCALING, 0
     for k in range(vectors.shape[1]):
         vectors[TEST_MEANS, k] = vectors[FOLD_MEANS, k]
-        vectors[REFERENCE_MEANS, k] = vectors[FOLD_MEANS + 1, k]
     if core.kliep:
-        kliep.start(core, rows, bases[core.live], features[core.live], vectors)
+        kliep.start(core, features[core.live], vectors, matrices.shape[1])
     else:
         ulsif.factorise(matrices[FOLD_PRODUCTS], core.ridge[core.live], matrices[FACTOR])
         ulsif.invert(matrices[FACTOR], matrices[INVERSE])
@@ -134,4 +130,4 @@ def advance(
         if core.cursor == len(rows) and core.stage == TRYING:
             core.stage, core.cursor = VALIDATING, 0
         elif core.cursor == len(rows):
-            _take_over(core, rows, bases, features, matrices, vectors)
+            _take_over(core, features, matrices, vectors)

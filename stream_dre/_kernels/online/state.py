@@ -11,6 +11,7 @@ from stream_dre._kernels.online.padded import GROUP
 EXTRA = 2  # basis functions after the kernels: the constant, and "far from the reference"
 SAMPLE = 48  # rows that a channel's scale is read from
 
+SCALING, TRYING, VALIDATING, SUMMING = range(4)  # the stages of preparing a basis
 INVERSE, FACTOR, FOLD_PRODUCTS = range(3)  # planes of `Model.matrices`; each fold has its own
 COEFFICIENTS, TEST_MEANS, REFERENCE_MEANS, LEAVING, WORK, FOLD_MEANS = range(6)  # of `vectors`
 
