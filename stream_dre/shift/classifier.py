@@ -59,6 +59,12 @@ class ImportanceWeightedClassifier(Estimator):
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
+    def score(self, X: Any, y: Any) -> float:
+        """The share of rows that are classified rightly."""
+        predictions, (classes, codes) = self.predict(X), read_labels("y", y)
+        check_paired(X=predictions, y=codes)
+        return float(np.mean(predictions == classes[codes]))
+
     def _validate(
         self, features: Floats, targets: Floats, weights: Floats, flattenings: tuple[float, ...]
     ) -> Floats:

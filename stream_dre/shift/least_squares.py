@@ -70,6 +70,12 @@ class ImportanceWeightedLeastSquares(Estimator):
         rows = self._read(X)
         return self.basis_(rows) @ self.coef_
 
+    def score(self, X: Any, y: Any) -> float:
+        """The share of the labels' variance that the predictions explain."""
+        predictions = self.predict(X)
+        labels = read_column("y", y, predictions)
+        return float(1 - np.mean((labels - predictions) ** 2) / labels.var())
+
     def _settings(self, rows: Floats) -> tuple[list[Basis], tuple[float, ...]]:
         is_kernel = self.basis == "kernel"
         widths = KERNEL_WIDTHS if is_kernel else KERNEL_WIDTHS[:1]

@@ -111,3 +111,25 @@ def test_wrong_input_is_named_and_changes_nothing(model):
         with pytest.raises(ValueError, match=message):
             call()
     assert pickle.dumps(model) == before
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_order_of_calls_on_any_size_of_history(seed):
+    rng = np.random.default_rng(seed)
+    sizes = {"history": int(rng.integers(32, 90)), "window": int(rng.integers(8, 70))}
+    basis, method = ("linear", "kernel", "local")[seed % 3], ("ulsif", "kliep")[seed // 6]
+    weighted = ImportanceWeightedRegressor(basis, method=method, **sizes)
+    model = twin = AdaptiveRegressor(method, **sizes) if seed % 2 else weighted
+    for step in range(40):
+        twin = pickle.loads(pickle.dumps(twin))
+        shape = rng.integers(0, 30), rng.integers(1, 3 + step)
+        X = rng.choice([0.0, 1.0, -3.5, 1e9, np.nan], shape, p=[0.4, 0.3, 0.2, 0.01, 0.09])
+        frame, y = pd.DataFrame(X), rng.choice([0.0, 2.0, np.nan, np.inf], len(X))
+        action = ("learn_many", "update_many")[step % 2]
+        for each in (model, twin):
+            getattr(each, action)(frame.add_prefix("x"), y)
+        query = dict(zip(model.channels, rng.normal(size=50), strict=False))
+        assert np.isfinite(model.predict_one(query))
+        assert model.predict_one(query) == twin.predict_one(query)
+        assert np.isfinite([request.gain for request in model.worth_labelling(2)]).all()
+        assert 0 <= model.effective_sample_size <= model.history + 1

@@ -53,6 +53,7 @@ def test_frames_are_matched_by_name_and_collinear_columns_do_no_harm():
     frame = frame.assign(copy=frame.a, constant=3.0)
     model = clone(LeastSquares()).fit(frame, frame.a - frame.b, X_test=frame.iloc[:50, ::-1])
     np.testing.assert_allclose(model.predict(frame.iloc[:, ::-1]), frame.a - frame.b, atol=1e-8)
+    assert model.score(frame, 2 * (frame.a - frame.b)) == pytest.approx(0.75, abs=0.02)
 
 
 def test_the_classifier_is_weighted_logistic_regression():
@@ -69,8 +70,8 @@ def test_the_classifier_chooses_weights_when_its_boundary_is_too_simple():
     X, X_test = rng.normal(0, 1.2, (800, 2)), rng.normal([1.2, 1], 0.5, (500, 2))
     y, y_test = (rows[:, 1] > rows[:, 0] ** 2 - 0.5 for rows in (X, X_test))
     plain, chosen = (Classifier(power).fit(X, y, X_test=X_test) for power in (0, None))
-    assert np.mean(chosen.predict(X_test) != y_test) < 0.08
-    assert np.mean(plain.predict(X_test) != y_test) > 0.2
+    assert chosen.score(X_test, y_test) > 0.92
+    assert plain.score(X_test, y_test) < 0.8
 
 
 def test_class_priors():
