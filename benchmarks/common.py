@@ -4,6 +4,8 @@ import argparse
 import time
 from pathlib import Path
 
+import numpy as np
+
 
 def arguments(description):
     parser = argparse.ArgumentParser(description=description)
@@ -33,3 +35,36 @@ def print_table(title, header, rows):
             for cell in row
         ]
         print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def settled(model, data):
+    model.update_many(data)
+    return model
+
+
+def feed(rows, *calls):
+    def job():
+        for row in rows:
+            for call in calls:
+                call(row)
+
+    return job
+
+
+def compare(title, jobs, rows):
+    """Each job beside the first, which is the peer. `rows` says how many rows each one does."""
+    times = [1e6 * seconds / n for seconds, n in zip(fastest(jobs).values(), rows, strict=True)]
+    table = [[name, each, times[0] / each] for name, each in zip(jobs, times, strict=True)]
+    print_table(title, ["Call", "µs a row", "Times as fast"], table)
+
+
+def row_times(make, values, settling):
+    """Each row's least time in three equal runs, which leaves out what the machine adds."""
+    runs = np.empty((3, len(values) - settling))
+    for run in runs:
+        update = settled(make(), values[:settling]).update
+        for place, row in enumerate(values[settling:]):
+            start = time.perf_counter()
+            update(row)
+            run[place] = time.perf_counter() - start
+    return 1e6 * runs.min(axis=0)

@@ -160,3 +160,10 @@ DEPENDENT_CHANGES = {
     "AR(0.9) sticks (4)": (stuck, 60),
     "sine + 2 (1)": (lambda rng: stepped(sine(rng, BEFORE + AFTER), 2), 288),
 }
+
+
+def delays(alarms, make, runs):
+    """Rows up to and including the first alarm. A run that alarms before the change is dropped."""
+    firsts = [alarms(make(np.random.default_rng(seed)))[:1] for seed in range(runs)]
+    found = [first[0] - BEFORE + 1 if first else AFTER for first in firsts]
+    return [delay for delay in found if delay > 0]
