@@ -62,7 +62,7 @@ def _scratch(length: int) -> tuple[np.ndarray, np.ndarray]:
 @functools.cache
 def _compile_occasional_kernels() -> None:
     """Called at start-up, so that the first alarm or gap does not wait for the compiler."""
-    schedule = limits(100, 1, False).schedule
+    schedule = limits(100, 1).schedule
     kernels.latest_scores(_NEW_CHANNEL, schedule, *_score_tables(1))
     kernels.skip(_NEW_CHANNEL, np.zeros((1, 1), np.float32), 0, 0)
 
@@ -87,7 +87,8 @@ class Engine:
         width = row.shape[1]
         cycle = round(period * math.ceil(SHORTEST_CYCLE / period)) if period else 0
         self._window = window = max(window, 6 * cycle)
-        alarm = limits(interval, width, kliep)
+        # A longer reference is charged less for its own error, which raises the rate a little.
+        alarm = limits(interval * min(max(window / 2048, 1), 8) ** 0.1, width)
         self._schedule = alarm.schedule
         self._settings = np.zeros(1, SETTINGS)
         self._set(window=window, cycle=cycle, fixed=fixed, kliep=kliep, evidence=alarm.evidence)
@@ -138,7 +139,7 @@ class Engine:
         self.rings[:] = np.nan
         self._set(learning=True, fixed=False)
         self.run(rows, np.empty(len(rows)))
-        self.channels["next_fit"] = self.channels["readings"]
+        self.channels["next_fit"] = self.channels["sums"] = 0
         self.channels["fits_to_spare"] = 0
         self._set(complete=True, fixed=fixed)
         width = len(self.channels)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from stream_dre._kernels.change.order import UNSIGNED
+from stream_dre._kernels.change.predictor import LEVEL_EVIDENCE, fit_predictor
 from stream_dre._kernels.change.samples import clean, gather
 from stream_dre._kernels.jit import inline, inner
 from stream_dre._kernels.simd import LANES, lane_max, lane_sum, load, splat
@@ -80,12 +81,17 @@ def _search(values: Any, count: int, step: int, work: Any) -> int:
     return cycle
 
 
+@inline
+def _recent_length(count: int, cycle: int) -> int:
+    return min(max(2 * cycle + 2 * LANES, count // 3), count)
+
+
 @inner
 def _still_repeats(values: Any, count: int, cycle: int) -> bool:
     """Whether the latest rows match at this lag, and not just two old events by coincidence."""
     if 2 * cycle >= count:
         return False
-    length = min(max(2 * cycle + 2 * LANES, count // 3), count)
+    length = _recent_length(count, cycle)
     latest = values[count - length :]
     worst = 0.0
     for part in (2, 3, 5, 7):
@@ -107,8 +113,20 @@ def find_cycle(values: Any, count: int, known: int, work: Any) -> int:
     return _refine(values, count, cycle) if cycle else 0
 
 
+@inline
+def _forecast_does_better(
+    channel: Any, values: Any, count: int, cycle: int, block: Any, gram: Any
+) -> bool:
+    """A fast, smooth wave is best left to the forecast, so long as that keeps a level in view."""
+    length = _recent_length(count, cycle)
+    latest = values[count - length :]
+    _, error_size, _, wanders = fit_predictor(channel, latest, length, block, gram, LEVEL_EVIDENCE)
+    keeps_level = not wanders and lane_sum(load(channel.weights, 0)) < 0.5
+    return keeps_level and error_size**2 < _mismatch(latest, length, cycle)
+
+
 @inner
-def settle_cycle(channel: Any, ring: Any, given: int, work: Any) -> None:
+def settle_cycle(channel: Any, ring: Any, given: int, work: Any, gram: Any) -> None:
     """Decide which cycle to take out. Past changes are searched too: they may have been it."""
     values, cleaned, spare = work[0], work[1], work[2]
     if channel.cycle and channel.changed_ticks:
@@ -133,6 +151,8 @@ def settle_cycle(channel: Any, ring: Any, given: int, work: Any) -> None:
         if count > 3 * SHORTEST_CYCLE:
             clean(values, count, cleaned, spare)
             cycle = find_cycle(cleaned, count, channel.cycle, spare)
+            if cycle and _forecast_does_better(channel, cleaned, count, cycle, spare, gram):
+                cycle = 0
     channel.cycle = cycle
     channel.cycles_used = 3 if channel.stored >= 5 * cycle else 1
 

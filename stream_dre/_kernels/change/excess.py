@@ -7,10 +7,20 @@ and whatever the reference is too short to show, is charged to the score as exce
 import math
 from typing import Any
 
-from stream_dre._kernels.change.basis import FUNCTIONS, SPREAD, UNGRADED
+from stream_dre._kernels.change.basis import FUNCTIONS, LOCATION, SPREAD, UNGRADED
 from stream_dre._kernels.change.grading import function_values, grade_of
 from stream_dre._kernels.jit import inline, inner
-from stream_dre._kernels.simd import Vector, lane_sum, load, maximum, minimum, splat, store
+from stream_dre._kernels.simd import (
+    LANE_NUMBERS,
+    Vector,
+    lane_sum,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    where,
+)
 
 _CHANCE = 1.8  # times sqrt(span / rows): a measured excess below this is taken for chance
 _TAILS = 2.0  # dependence fattens the tails of sums by more than it widens them
@@ -76,7 +86,9 @@ def allow_for_the_unseen(
     persistence = min(max(lane_sum(load(channel.weights, 0)), 0.0), 1.0)
     extra = ((22.0 + 40.0 * persistence) / rows) ** 2 + 3.0 * has_memory / rows + 0.05 * wanders
     store(channel.excess_slopes, 0, load(channel.excess_slopes, 0) + extra)
-    store(channel.excess_caps, 0, load(channel.excess_caps, 0) + min(200.0 * extra, 8.0))
+    # It stops growing with the window's length: late for the location, which drifts furthest.
+    caps = minimum(where(load(LANE_NUMBERS, 0) > LOCATION, 60.0, 200.0) * extra, 8.0)
+    store(channel.excess_caps, 0, load(channel.excess_caps, 0) + caps)
     worst = 0.0
     for function in range(FUNCTIONS):
         worst = max(worst, min(32 * channel.excess_slopes[function], channel.excess_caps[function]))

@@ -30,7 +30,7 @@ _BUDGET = np.array([0.36, 0.36, 0.03, 0.13, 0.08, 0.04, 0.3])
 _GROUP_BUDGET = 0.15
 _JOINT_BUDGET = 0.12
 # One function alarms at about this times exp(-evidence) a row, as measured on Gaussian noise.
-_CROSSINGS = 0.23
+_CROSSINGS = 0.25
 
 
 class Limits(NamedTuple):
@@ -90,7 +90,7 @@ def _evidence(chances: np.ndarray | float) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=32)
-def limits(false_alarm_interval: float, width: int, kliep: bool) -> Limits:
+def limits(false_alarm_interval: float, width: int) -> Limits:
     pairs = sum(min(channel, NEIGHBOURS) for channel in range(width))
     groups = math.ceil((width - 1) / NEIGHBOURS)
     chances = _CROSSINGS * false_alarm_interval

@@ -30,7 +30,7 @@ from stream_dre._kernels.change.windows import (
     publish,
     release_if_normal,
 )
-from stream_dre._kernels.jit import inline, is_reading, kernel
+from stream_dre._kernels.jit import inline, inner, is_reading, kernel
 from stream_dre._kernels.simd import LANES, lane_max, load, maximum, splat, store
 
 _PHASE = LONGEST_WINDOW - 1
@@ -93,6 +93,17 @@ def _phase(channel: Any) -> int:
     return (channel.clock - 1) & _PHASE
 
 
+@inner
+def _evidence_is_building(channel: Any, schedule: Any) -> bool:
+    """A refit now could learn a change just before it alarms, so it waits a little."""
+    if not channel.watching or channel.readings >= channel.next_fit + 128:
+        return False
+    best = splat(0.0)
+    for function in range(FUNCTIONS):
+        best = maximum(function_scores(channel, function, schedule[_phase(channel)]), best)
+    return lane_max(best) > 0.55
+
+
 @kernel
 def run(
     streams: Any,
@@ -116,7 +127,7 @@ def run(
             channel = channels[number]
             # Refits that fall due together are spread over rows, to bound the time of each row.
             due = channel.readings >= channel.next_fit and not channel.frozen
-            if due and refits <= width // 16:
+            if due and refits <= width // 16 and not _evidence_is_building(channel, schedule):
                 refit(channel, number, rings[number], settings, work, solvers.gram)
                 refits += 1
             reading, gap = rows[row, number], channel.gap
