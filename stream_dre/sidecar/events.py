@@ -27,7 +27,8 @@ class Entry(NamedTuple):
 
 
 def entry(event: dict[str, Any]) -> Entry:
-    text = orjson.dumps(event, option=orjson.OPT_SERIALIZE_NUMPY)
+    # orjson's result holds on to a buffer of 4 KB, so what is kept is a copy.
+    text = memoryview(orjson.dumps(event, option=orjson.OPT_SERIALIZE_NUMPY)).tobytes()
     return Entry(event["id"], event["stream"], event["event"], text)
 
 
