@@ -14,7 +14,9 @@ REFERENCE, INTERVAL, WINDOW = 1000, 2000, 40
 
 def calibrated(values):
     reference = values[:REFERENCE].astype(np.float32)
-    return MMDDriftOnline(reference, INTERVAL, WINDOW, backend="pytorch", verbose=False)
+    return MMDDriftOnline(
+        reference, INTERVAL, WINDOW, backend="pytorch", n_bootstraps=5000, verbose=False
+    )
 
 
 def alarm_rows(detector, values):

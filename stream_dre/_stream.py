@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import operator
+import pickle
 import struct
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from numbers import Integral, Real
@@ -47,6 +48,8 @@ def as_number(cell: Any) -> float | None:
 
 def _as_floats(cells: Any) -> Floats:
     """An array of the cells' values, with NaN for whatever is not a number."""
+    if isinstance(cells, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(cells), np.nan, _as_floats(cells.data))
     array = np.asarray(cells, dtype=None if hasattr(cells, "dtype") else object)
     if array.dtype.kind in "fiub":
         return np.require(array, np.float64, "CAWE")
@@ -97,6 +100,11 @@ class StreamEstimator:
         """Copy `_dump`'s result into a new estimator that has the same parameters."""
         self._numbered = state["numbered"]
         self._add_channels(state["channels"])
+
+    @property
+    def _raw_memory_usage(self) -> int:
+        """For river, whose own count would follow the bound kernels into shared tables."""
+        return len(pickle.dumps(self._dump()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (type(self), self._parameters(), self._dump())

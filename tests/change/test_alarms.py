@@ -96,7 +96,8 @@ def test_a_cycle_with_sharp_edges_is_learnt_and_kept_through_a_step(period):
 def test_a_period_longer_than_the_window_can_be_given():
     rows = noise(30_000) + 8.0 * (np.arange(30_000) % 3000 < 1000)[:, None]
     rows[24_000:25_000] -= 8
-    assert changes(rows, period=3000)[0].started_at == pytest.approx(24_000, abs=3)
+    found = changes(rows, period=3000, false_alarm_interval=1e7)
+    assert found[0].started_at == pytest.approx(24_000, abs=3)
 
 
 @pytest.mark.parametrize("gap", [37, 1050, 10**9 + 13])

@@ -113,7 +113,7 @@ def test_the_score_is_pearson_divergence_over_its_alarm_level():
     lengths = limits.window_lengths()[(channel["clock"] - 1) % 1024]
     divergence = (channel["sums"][0] / lengths) ** 2 / 2
     # For a normal score the alarm level is evidence / length, widened by the reference's error.
-    level = limits.limits(1e12, 1, False).evidence[0] / lengths * (1 + lengths / 1900)
+    level = limits.limits(1e12, 1).evidence[0] / lengths * (1 + lengths / 1900)
     assert detector.score == pytest.approx((divergence / level).max(), rel=0.08)
 
 
