@@ -10,6 +10,8 @@ from typing import Any
 import numba
 import numpy as np
 
+Single = float | np.float32  # what a kernel returns to keep its caller in single precision
+
 _FOLDER = Path(__file__).parent
 _KERNEL_IMPORT = re.compile(r"^from stream_dre\._kernels([\w.]*) import (\([^)]*\)|.*)", re.M)
 

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from stream_dre._kernels.change.order import UNSIGNED
-from stream_dre._kernels.change.predictor import LEVEL_EVIDENCE, fit_predictor
 from stream_dre._kernels.change.samples import clean, gather
-from stream_dre._kernels.jit import inline, inner
+from stream_dre._kernels.jit import Single, inline, inner
 from stream_dre._kernels.simd import LANES, lane_max, lane_sum, load, splat
 
 # A shorter cycle is taken at a multiple, or a step would vanish from view within a few rows.
@@ -81,17 +80,12 @@ def _search(values: Any, count: int, step: int, work: Any) -> int:
     return cycle
 
 
-@inline
-def _recent_length(count: int, cycle: int) -> int:
-    return min(max(2 * cycle + 2 * LANES, count // 3), count)
-
-
 @inner
 def _still_repeats(values: Any, count: int, cycle: int) -> bool:
     """Whether the latest rows match at this lag, and not just two old events by coincidence."""
     if 2 * cycle >= count:
         return False
-    length = _recent_length(count, cycle)
+    length = min(max(2 * cycle + 2 * LANES, count // 3), count)
     latest = values[count - length :]
     worst = 0.0
     for part in (2, 3, 5, 7):
@@ -113,20 +107,8 @@ def find_cycle(values: Any, count: int, known: int, work: Any) -> int:
     return _refine(values, count, cycle) if cycle else 0
 
 
-@inline
-def _forecast_does_better(
-    channel: Any, values: Any, count: int, cycle: int, block: Any, gram: Any
-) -> bool:
-    """A fast, smooth wave is best left to the forecast, so long as that keeps a level in view."""
-    length = _recent_length(count, cycle)
-    latest = values[count - length :]
-    _, error_size, _, wanders = fit_predictor(channel, latest, length, block, gram, LEVEL_EVIDENCE)
-    keeps_level = not wanders and lane_sum(load(channel.weights, 0)) < 0.5
-    return keeps_level and error_size**2 < _mismatch(latest, length, cycle)
-
-
 @inner
-def settle_cycle(channel: Any, ring: Any, given: int, work: Any, gram: Any) -> None:
+def settle_cycle(channel: Any, ring: Any, given: int, work: Any) -> None:
     """Decide which cycle to take out. Past changes are searched too: they may have been it."""
     values, cleaned, spare = work[0], work[1], work[2]
     if channel.cycle and channel.changed_ticks:
@@ -135,7 +117,7 @@ def settle_cycle(channel: Any, ring: Any, given: int, work: Any, gram: Any) -> N
         centre = span = np.float32(np.inf)
         if count > 16:
             centre, span = clean(values, count, cleaned, spare)
-        if span * channel.inverse_scale < 1.5:
+        if span * channel.inverse_scale < 1.1:
             since = channel.reference_ticks + channel.changed_ticks
             for tick in range(channel.position - channel.stored, channel.position - since):
                 ring[tick & (len(ring) - 1)] += centre
@@ -151,14 +133,14 @@ def settle_cycle(channel: Any, ring: Any, given: int, work: Any, gram: Any) -> N
         if count > 3 * SHORTEST_CYCLE:
             clean(values, count, cleaned, spare)
             cycle = find_cycle(cleaned, count, channel.cycle, spare)
-            if cycle and _forecast_does_better(channel, cleaned, count, cycle, spare, gram):
-                cycle = 0
+    if cycle and not channel.cycle and channel.reference_ticks > 2 * cycle:
+        channel.stored = channel.reference_ticks  # the cycle is this regime's own
     channel.cycle = cycle
     channel.cycles_used = 3 if channel.stored >= 5 * cycle else 1
 
 
 @inline
-def follow_cycle_level(channel: Any, usual: float) -> float:
+def follow_cycle_level(channel: Any, usual: float) -> Single:
     """How far the cycle's mean has drifted, which taking out the last cycles would hide."""
     channel.cycle_sum += usual
     channel.cycle_readings += 1

@@ -11,7 +11,7 @@ from stream_dre._kernels.change.basis import (
     LAG_TWO,
     UNGRADED,
 )
-from stream_dre._kernels.jit import inline
+from stream_dre._kernels.jit import Single, inline
 from stream_dre._kernels.simd import (
     LANE_NUMBERS,
     LANES,
@@ -27,7 +27,7 @@ _LONE = 32  # ticks without another spike that make a spike a lone one
 
 
 @inline
-def noise(tick: int, stream: int) -> float:
+def noise(tick: int, stream: int) -> Single:
     """Uniform on (-0.5, 0.5), and a function of its arguments alone, so it needs no state."""
     bits = np.uint64(tick * 4099 + stream) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
@@ -36,7 +36,7 @@ def noise(tick: int, stream: int) -> float:
 
 
 @inline
-def standardise(channel: Any, value: float) -> float:
+def standardise(channel: Any, value: float) -> Single:
     scaled = (value - channel.centre) * channel.inverse_scale
     return min(max(scaled, np.float32(-1e6)), np.float32(1e6))
 

@@ -26,7 +26,6 @@ LAGS = 9
 _TARGET = LANES - 1
 _RATES = np.array([0] * LAGS + [0.4 / 2**k for k in range(6)] + [0], np.float32)
 
-LEVEL_EVIDENCE = 16.0
 _LONGEST_JUMP = 24  # readings for which a jump is kept out of the memory
 
 

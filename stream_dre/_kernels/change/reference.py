@@ -10,13 +10,7 @@ from stream_dre._kernels.change.cycles import settle_cycle
 from stream_dre._kernels.change.excess import allow_for_the_unseen, measure_excess
 from stream_dre._kernels.change.grading import is_lone_spike, noise, standardise
 from stream_dre._kernels.change.order import UNSIGNED, select
-from stream_dre._kernels.change.predictor import (
-    LAGS,
-    LEVEL_EVIDENCE,
-    fit_predictor,
-    innovation,
-    prime,
-)
+from stream_dre._kernels.change.predictor import LAGS, fit_predictor, innovation, prime
 from stream_dre._kernels.change.samples import clean, gather, resolution
 from stream_dre._kernels.change.state import FEWEST_READINGS, FIRST_FIT
 from stream_dre._kernels.jit import inline, inner
@@ -25,6 +19,7 @@ from stream_dre._kernels.simd import LANES, lane_max, load, splat, store
 WORK_ROWS = 4
 _FINEST = 1e-4  # of the channel's range: anything smaller is lost to float32 rounding
 _SETTLING_TICKS = 96
+_LEVEL_EVIDENCE = 16.0
 
 
 @inline
@@ -107,7 +102,7 @@ def refit(channel: Any, number: int, ring: Any, settings: Any, work: Any, gram: 
         channel.next_fit = channel.readings + settings.window
         return
     values, cleaned, errors, spare = work[0], work[1], work[2], work[3]
-    settle_cycle(channel, ring, settings.cycle, work, gram)
+    settle_cycle(channel, ring, settings.cycle, work)
     ticks = channel.reference_ticks
     if ticks < settings.window and not settings.complete:
         # A new regime's first rows are often still on their way to it.
@@ -136,7 +131,7 @@ def refit(channel: Any, number: int, ring: Any, settings: Any, work: Any, gram: 
     channel.centre, channel.inverse_scale = centre, 1.0 / unit
 
     # A fixed reference stands for one level, however little evidence there is of it.
-    level_evidence = 0.0 if frozen else LEVEL_EVIDENCE
+    level_evidence = 0.0 if frozen else _LEVEL_EVIDENCE
     terms, error_size, step_size, wanders = fit_predictor(
         channel, cleaned, count, spare, gram, level_evidence
     )

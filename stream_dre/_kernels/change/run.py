@@ -30,14 +30,14 @@ from stream_dre._kernels.change.windows import (
     publish,
     release_if_normal,
 )
-from stream_dre._kernels.jit import inline, inner, is_reading, kernel
+from stream_dre._kernels.jit import Single, inline, inner, is_reading, kernel
 from stream_dre._kernels.simd import LANES, lane_max, load, maximum, splat, store
 
 _PHASE = LONGEST_WINDOW - 1
 
 
 @inline
-def _accept_reading(channel: Any, reading: float) -> float:
+def _accept_reading(channel: Any, reading: float) -> Single:
     """The reading as the ring stores it. A channel's first three only set its origin."""
     channel.readings += 1
     channel.repeats = (channel.repeats + 1) * (reading == channel.last_reading)

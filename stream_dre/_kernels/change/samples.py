@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stream_dre._kernels.change.order import UNSIGNED, median_of_three, select
-from stream_dre._kernels.jit import inline, inner
+from stream_dre._kernels.jit import Single, inline, inner
 
 _ROUGH_SAMPLE = 256  # values that stand for the window where a rough quantile will do
 
@@ -68,7 +68,7 @@ def clean(values: Any, count: int, cleaned: Any, work: Any) -> tuple[float, floa
 
 
 @inner
-def resolution(values: Any, count: int, finest: float) -> float:
+def resolution(values: Any, count: int, finest: float) -> Single:
     """The step in which a quantised channel moves, or 0."""
     moves = 0
     for i in range(count - 1):
