@@ -1,13 +1,11 @@
 """Time a row of OutlierDetector and the online ratio estimators, beside their peers."""
 
-import time
-
 import numpy as np
 import pandas as pd
 from densratio import densratio
 from river import anomaly
 
-from benchmarks.common import arguments, fastest, print_table
+from benchmarks.common import arguments, compare, feed, print_table, row_times, settled
 from stream_dre import OnlineKLIEP, OnlineULSIF, OutlierDetector
 
 SETTLING = 6000
@@ -24,27 +22,6 @@ MODELS = {
 def noise(rows, width):
     values = np.random.default_rng(rows).normal(0.5, 0.1, (rows, width))
     return pd.DataFrame(values, columns=[f"c{j}" for j in range(width)])
-
-
-def settled(model, data):
-    model.update_many(data)
-    return model
-
-
-def feed(rows, *calls):
-    def job():
-        for row in rows:
-            for call in calls:
-                call(row)
-
-    return job
-
-
-def compare(title, jobs, rows):
-    """Each job beside the first, which is the peer. `rows` says how many rows each one does."""
-    times = [1e6 * seconds / n for seconds, n in zip(fastest(jobs).values(), rows, strict=True)]
-    table = [[name, each, times[0] / each] for name, each in zip(jobs, times, strict=True)]
-    print_table(title, ["Call", "µs a row", "Times as fast"], table)
 
 
 def beside_half_space_trees(count):
@@ -79,25 +56,13 @@ def beside_densratio(count):
     compare("Ratios of 100 + 100 rows, 32 centres, 8 channels", jobs, [refits] + [count] * 4)
 
 
-def row_times(make, values):
-    """Each row's least time in three equal runs, which leaves out what the machine adds."""
-    runs = np.empty((3, len(values) - SETTLING))
-    for run in runs:
-        update = settled(make(), values[:SETTLING]).update
-        for place, row in enumerate(values[SETTLING:]):
-            start = time.perf_counter()
-            update(row)
-            run[place] = time.perf_counter() - start
-    return 1e6 * runs.min(axis=0)
-
-
 def across_widths(widths):
     table = []
     for name, make in MODELS.items():
         for width in widths:
             # Long enough for the basis of the longest windows to be renewed.
             values = noise(SETTLING + (13_000 if "10" in name else 4000), width).to_numpy()
-            times = row_times(make, values)
+            times = row_times(make, values, SETTLING)
             table.append([name, width, times.mean(), np.quantile(times, 0.999), times.max()])
     header = ["Model", "Channels", "Mean", "99.9th percentile", "Worst"]
     print_table("µs for `update` of one array row", header, table)

@@ -52,7 +52,7 @@ def _as_floats(cells: Any) -> Floats:
         return np.where(np.ma.getmaskarray(cells), np.nan, _as_floats(cells.data))
     array = np.asarray(cells, dtype=None if hasattr(cells, "dtype") else object)
     if array.dtype.kind in "fiub":
-        return np.require(array, np.float64, "CAWE")
+        return np.require(array, np.float64, ["C", "A", "W", "E"])
     if array.dtype.kind in "mMc":
         return np.full(array.shape, np.nan)
     with contextlib.suppress(TypeError, ValueError, OverflowError):

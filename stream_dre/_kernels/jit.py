@@ -12,6 +12,8 @@ import numpy as np
 
 Single = float | np.float32  # what a kernel returns to keep its caller in single precision
 
+intrinsic: Any = numba.extending.intrinsic  # it drops the first parameter, which mypy cannot know
+
 _FOLDER = Path(__file__).parent
 _KERNEL_IMPORT = re.compile(r"^from stream_dre\._kernels([\w.]*) import (\([^)]*\)|.*)", re.M)
 

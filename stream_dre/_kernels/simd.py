@@ -10,13 +10,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from stream_dre._kernels.jit import inline
-
-intrinsic: Any = extending.intrinsic  # it drops the first parameter, which mypy cannot know
+from stream_dre._kernels.jit import inline, intrinsic
 
 LANES = 16
 LANE_NUMBERS = np.arange(LANES, dtype=np.float32)

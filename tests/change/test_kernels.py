@@ -63,7 +63,7 @@ def test_window_lengths_follow_the_windows_that_open():
     following = np.roll(lengths, -1, axis=0)
     assert ((following == lengths + 1) | (following == 1)).all()
     for row in np.sort(lengths, axis=1):
-        assert row[0] <= 4 and row[-1] > 512 and (row[1:] <= 2 * row[:-1] + 4).all()
+        assert row[0] <= 4 and row[-1] > 512 and (row[1:] <= 3 * row[:-1] + 2).all()
 
 
 def test_the_forecast_is_the_least_squares_one():

@@ -10,7 +10,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from stream_dre._kernels.jit import intrinsic
 
 GROUP = 8
 

@@ -25,11 +25,10 @@ from stream_dre._kernels.regression.table import (
 from stream_dre._kernels.simd import (
     LANES,
     Vector,
-    floor,
+    exp,
     load,
     maximum,
     minimum,
-    power_of_two,
     splat,
     store,
 )
@@ -42,12 +41,8 @@ KLIEP_STEPS = 24
 
 @inline
 def _exp_negative(x: Vector) -> Vector:
-    """exp(-x) to five digits, and never so small that products of it are subnormal."""
-    power = minimum(x, 20.0) * -1.442695
-    whole = floor(power)
-    part = power - whole
-    fraction = 1.0 + part * (0.6930440 + part * (0.2412826 + part * (0.0522404 + part * 0.0134266)))
-    return fraction * power_of_two(whole)
+    """Never so small that products of it are subnormal."""
+    return exp(0.0 - minimum(x, 20.0))
 
 
 @inner
