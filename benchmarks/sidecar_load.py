@@ -3,7 +3,6 @@
 import contextlib
 import http.client
 import os
-import re
 import subprocess
 import tempfile
 import time
@@ -43,7 +42,7 @@ class Rows:
 
 
 class Measured(Served):
-    """A sidecar that counts the rows it was sent, and can wait until they show in its metrics."""
+    """A sidecar that counts the rows it was sent, and can wait until they are watched."""
 
     sent = 0
 
@@ -68,27 +67,19 @@ class Measured(Served):
         return waits
 
     def catch_up(self):
-        """Wait until every row is counted, and return when that was."""
-        while True:
-            # Scraping all the while would be part of what is measured.
-            before = self.processor_time()
+        """Wait until every row is watched."""
+        while sum(each["rows"] for each in self.get("/v1/streams")["streams"]) < self.sent:
             time.sleep(0.02)
-            if self.processor_time() == before or self.stores:
-                asked = time.perf_counter()
-                total = re.search(
-                    r"^stream_dre_fleet_samples_total (.*)", self.get("/metrics"), re.M
-                )
-                if float(total[1]) == self.sent:
-                    return asked
-                time.sleep(3 * (time.perf_counter() - asked))
 
     def timed(self, send):
         """Rows a second, and microseconds of the sidecar's processor time a row."""
         rows, used, started = self.sent, self.processor_time(), time.perf_counter()
         send()
-        seconds = self.catch_up() - started
+        self.catch_up()
+        seconds, used = time.perf_counter() - started, self.processor_time() - used
+        assert self.metric("fleet_samples_total") == self.sent
         rows = self.sent - rows
-        return rows / seconds, 1e6 * (self.processor_time() - used) / rows
+        return rows / seconds, 1e6 * used / rows
 
     def processor_time(self):
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
@@ -105,5 +96,5 @@ def sidecar(*arguments, stores=False):
     with tempfile.TemporaryDirectory() as folder:
         state = ["--state-dir", folder] if stores else []
         with Measured(*arguments, *state, stdout=subprocess.DEVNULL) as running:
-            running.folder, running.stores = Path(folder), stores
+            running.folder = Path(folder)
             yield running
