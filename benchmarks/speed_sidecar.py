@@ -1,5 +1,6 @@
 """From JSON Lines to metrics: the sidecar beside a hand-written river loop, and its memory."""
 
+import functools
 import json
 import shutil
 import subprocess
@@ -43,21 +44,30 @@ def river_loop(lines):
     return len(lines) / seconds, 1e6 * used / len(lines)
 
 
-def intake_rates(count, stores, broker):
+def piped_beside_the_loop(count, turns=5):
+    """The best of several turns each, so that all three meet the same load."""
+    rows, loop, in_memory, storing = Rows(), [], [], []
+    with sidecar("--stdin") as first, sidecar("--stdin", stores=True) as second:
+        for _ in range(turns):
+            lines = rows.take(count // 2)
+            loop.append(river_loop(lines.splitlines()[: count // 20]))
+            for served, figures in ((first, in_memory), (second, storing)):
+                figures.append(served.timed(functools.partial(served.pipe, lines)))
+    return max(loop), max(in_memory), max(storing)
+
+
+def network_rates(count, stores, broker):
     rows = Rows()
-    with sidecar("--stdin", stores=stores) as served:
-        served.pipe(rows.take(BLOCK_ROWS))
-        served.catch_up()
-        lines = rows.take(count)
-        yield "standard input", served.timed(lambda: served.pipe(lines))
-        for size, requests in [(1000, count // 2000), (1, count // (1000 if stores else 100))]:
+    with sidecar(stores=stores) as served:
+        served.post_each("/v1/streams/pump", [rows.take(BLOCK_ROWS)])
+        for size, requests in [(1000, count // 2000), (1, count // (1000 if stores else 200))]:
             bodies = [rows.take(size) for _ in range(requests)]
-            figures = served.timed(lambda b=bodies: served.post_each("/v1/streams/stdin", b))
+            figures = served.timed(functools.partial(served.post_each, "/v1/streams/pump", bodies))
             yield f"HTTP, one client, {size:,} a request", figures
     for version in ("5", "3.1.1") if broker else ():
         yield (
             f"MQTT {version}, QoS 1, a row a message",
-            mqtt_rate(count // 20, stores, broker, version),
+            mqtt_rate(count // 50, stores, broker, version),
         )
 
 
@@ -75,10 +85,11 @@ def mqtt_rate(count, stores, broker, version):
 
 
 def speed(count, broker):
-    peer = river_loop(Rows().take(count // 10).splitlines())
+    peer, *piped = piped_beside_the_loop(count)
     table = [["river loop", "", *peer, 1.0]]
     for stores in (False, True):
-        for title, figures in intake_rates(count, stores, broker):
+        rates = [("standard input", piped[stores]), *network_rates(count, stores, broker)]
+        for title, figures in rates:
             table.append([title, "yes" if stores else "no", *figures, figures[0] / peer[0]])
     header = ["Input", "`--state-dir`", "Rows a second", "Processor µs a row", "Times the loop"]
     print_table("JSON Lines of 8 channels, to metrics", header, table)

@@ -64,6 +64,12 @@ class StandardInput(_Lines):
         super().__init__(engine, "standard input", "stdin")
 
     def read(self) -> None:
+        if sys.platform == "linux":
+            import fcntl
+
+            # A pipe's usual 64 KB would cost a sync, and two changes of thread, for each 400 rows.
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(sys.stdin.fileno(), fcntl.F_SETPIPE_SZ, _CHUNK_BYTES)
         is_open, is_last = True, False
         while is_open and not is_last:
             # One more turn after the order to stop empties the pipe.
