@@ -87,8 +87,9 @@ class Engine:
         width = row.shape[1]
         cycle = round(period * math.ceil(SHORTEST_CYCLE / period)) if period else 0
         self._window = window = max(window, 6 * cycle)
-        # A longer reference is charged less for its own error, which raises the rate a little.
-        alarm = limits(interval * min(max(window / 2048, 1), 8) ** 0.1, width)
+        # KLIEP's joint ratio adds alarms, and so does a long reference, which is charged less error.
+        margin = (1.25 if kliep else 1.0) * min(max(window / 2048, 1), 8) ** 0.1
+        alarm = limits(interval * margin, width)
         self._schedule = alarm.schedule
         self._settings = np.zeros(1, SETTINGS)
         self._set(window=window, cycle=cycle, fixed=fixed, kliep=kliep, evidence=alarm.evidence)

@@ -12,6 +12,7 @@ from stream_dre._kernels.change.grading import function_values, grade_of
 from stream_dre._kernels.jit import inline, inner
 from stream_dre._kernels.simd import (
     LANE_NUMBERS,
+    LANES,
     Vector,
     lane_sum,
     load,
@@ -85,11 +86,20 @@ def allow_for_the_unseen(
     # forward. Nor can any, if the channel has not kept to a level within it.
     persistence = min(max(lane_sum(load(channel.weights, 0)), 0.0), 1.0)
     extra = ((22.0 + 40.0 * persistence) / rows) ** 2 + 3.0 * has_memory / rows + 0.05 * wanders
-    store(channel.excess_slopes, 0, load(channel.excess_slopes, 0) + extra)
-    # It stops growing with the window's length: late for the location, which drifts furthest.
-    caps = minimum(where(load(LANE_NUMBERS, 0) > LOCATION, 60.0, 200.0) * extra, 8.0)
+    # The location drifts furthest: the crest of a slow wave looks flat for a hundred rows.
+    is_location = load(LANE_NUMBERS, 0) < LOCATION + 1
+    slopes = extra + is_location * (64.0 / rows) ** 4
+    store(channel.excess_slopes, 0, load(channel.excess_slopes, 0) + slopes)
+    caps = minimum(where(is_location, 200.0, 60.0) * slopes, 8.0)
     store(channel.excess_caps, 0, load(channel.excess_caps, 0) + caps)
     worst = 0.0
     for function in range(FUNCTIONS):
         worst = max(worst, min(32 * channel.excess_slopes[function], channel.excess_caps[function]))
     channel.trust = 1.0 / math.sqrt(1.0 + worst)
+
+
+@inline
+def drop_excused_shifts(channel: Any, allowed: Vector, lengths: Vector) -> None:
+    """After a refit, empty the windows whose sums grew under a much more lenient fit."""
+    still_fair = inflation(channel, LOCATION, lengths) * 2.0 > allowed
+    store(channel.sums, LOCATION * LANES, load(channel.sums, LOCATION * LANES) * still_fair)

@@ -30,7 +30,7 @@ _BUDGET = np.array([0.36, 0.36, 0.03, 0.13, 0.08, 0.04, 0.3])
 _GROUP_BUDGET = 0.15
 _JOINT_BUDGET = 0.12
 # One function alarms at about this times exp(-evidence) a row, as measured on Gaussian noise.
-_CROSSINGS = 0.25
+_CROSSINGS = 0.28
 
 
 class Limits(NamedTuple):

@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_dre._kernels.change.basis import BASIS, FUNCTIONS, LOCATION, UNGRADED
 from stream_dre._kernels.change.cycles import follow_cycle_level
+from stream_dre._kernels.change.excess import drop_excused_shifts, inflation
 from stream_dre._kernels.change.grading import (
     function_values,
     grade_of,
@@ -16,6 +17,7 @@ from stream_dre._kernels.change.grading import (
 )
 from stream_dre._kernels.change.groups import group_limit, pooled_evidence
 from stream_dre._kernels.change.kliep import joint_score, joint_screen, single_score
+from stream_dre._kernels.change.limits import LENGTH
 from stream_dre._kernels.change.order import median_of_three
 from stream_dre._kernels.change.predictor import bridge_gap, innovation
 from stream_dre._kernels.change.reference import WORK_ROWS, refit
@@ -128,7 +130,10 @@ def run(
             # Refits that fall due together are spread over rows, to bound the time of each row.
             due = channel.readings >= channel.next_fit and not channel.frozen
             if due and refits <= width // 16 and not _evidence_is_building(channel, schedule):
+                lengths = load(schedule[_phase(channel)], LENGTH * LANES)
+                allowed = inflation(channel, LOCATION, lengths)
                 refit(channel, number, rings[number], settings, work, solvers.gram)
+                drop_excused_shifts(channel, allowed, lengths)
                 refits += 1
             reading, gap = rows[row, number], channel.gap
             grade, value = UNGRADED, np.float32(np.nan)
