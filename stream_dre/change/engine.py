@@ -87,7 +87,7 @@ class Engine:
         width = row.shape[1]
         cycle = round(period * math.ceil(SHORTEST_CYCLE / period)) if period else 0
         self._window = window = max(window, 6 * cycle)
-        # KLIEP's joint ratio adds alarms, and so does a long reference, which is charged less error.
+        # KLIEP's joint ratio adds alarms. So does a long reference, being charged less error.
         margin = (1.25 if kliep else 1.0) * min(max(window / 2048, 1), 8) ** 0.1
         alarm = limits(interval * margin, width)
         self._schedule = alarm.schedule
