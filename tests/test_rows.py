@@ -1,13 +1,16 @@
 """How every streaming class reads rows, and how compiled kernels are cached."""
 
+import gc
 import subprocess
 import sys
 from decimal import Decimal
+from types import FunctionType, ModuleType
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from stream_dre import ChangeDetector, ImportanceWeighted, Monitor, OutlierDetector
 from stream_dre._kernels import jit
 from stream_dre._stream import MAX_CHANNELS, StreamEstimator
 
@@ -80,3 +83,17 @@ def test_a_kernel_depends_on_the_files_that_it_imports_indirectly():
 def test_importing_the_package_does_not_load_numba():
     code = "import sys, stream_dre.cli; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_river_measures_a_pipeline_without_walking_into_the_compiler():
+    model = ChangeDetector() | ImportanceWeighted()
+    model.learn_one({"a": 1.0}, 1.0)
+    seen, pending = set(), [model, OutlierDetector(), Monitor()]
+    for estimator in pending[1:]:
+        estimator.update({"a": 1.0})
+    while pending:
+        item = pending.pop()
+        if id(item) not in seen and not isinstance(item, type | ModuleType | FunctionType):
+            seen.add(id(item))
+            assert not type(item).__module__.startswith("numba"), type(item)
+            pending += gc.get_referents(item)

@@ -73,7 +73,10 @@ def bind(compiled: Any, *arguments: Any) -> functools.partial[Any]:
     # numba takes most of a millisecond to type a record array, too long to spend on every stream.
     key = (compiled, *map(_kind, arguments))
     if key not in _entry_points:
-        _entry_points[key] = compiled.compile(tuple(map(numba.typeof, arguments)))
+        entry_point = compiled.compile(tuple(map(numba.typeof, arguments)))
+        # river measures a model by following its references as far as a Python function. Without
+        # one here it walks into the compiler, and fails on a dead weak reference.
+        _entry_points[key] = lambda *values: entry_point(*values)
     return functools.partial(_entry_points[key], *arguments)
 
 

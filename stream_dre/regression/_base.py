@@ -1,6 +1,5 @@
 """The methods that all the streaming regressors have, around one kernel each."""
 
-import functools
 import math
 import reprlib
 from collections.abc import Callable
@@ -43,7 +42,7 @@ class StreamRegressor(StreamEstimator, base.Regressor):
         self._label, self._prediction = np.zeros(1), np.zeros(1)
 
     def _attach(self, kernel: Any, *state: Any) -> None:
-        self._run = functools.partial(kernel, *state)
+        self._run = lambda *batch: kernel(*state, *batch)  # a function, for the reason in `bind`
         self._calls = {
             actions: bind(kernel, *state, self._row, self._label, self._prediction, actions)
             for actions in (OBSERVE, PREDICT, LEARN)
