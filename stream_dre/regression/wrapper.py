@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from river import base
-from river.base.estimator import unwrap_estimator
 
 from stream_dre._stream import Floats, check_choice, check_number
 from stream_dre.regression._base import read_label
@@ -72,7 +71,9 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         seed: int | None = 0,
     ) -> None:
         model = ForgettingRegressor(forgetting=1.0) if model is None else model
-        kind = unwrap_estimator(model) if isinstance(model, base.Estimator) else model
+        kind: Any = model
+        while hasattr(kind, "_last_step"):  # a pipeline
+            kind = kind._last_step
         if not isinstance(kind, base.Regressor | base.Classifier):
             raise ValueError(f"model must be a river regressor or classifier, not {model!r}")
         check_choice("shift", shift, DIFFERENT)

@@ -146,3 +146,11 @@ def test_a_given_reference_needs_no_warm_up(reference):
     assert not detector.warming_up and detector.rows == 0
     [change] = detector.update_many(noise(100, 20) + 3 * np.eye(20)[17]).changes
     assert change.channels[0] == 17 and change.detected_at < 10
+
+
+def test_a_spell_of_garbage_slides_out_of_the_reference():
+    rows = noise(7000)[:, 0]
+    rows[:2500] = np.where(noise(2500, seed=1)[:, 0] > 2, 1e30, rows[:2500])
+    rows[:2500:40] = -1e30
+    rows[6800:] += 5
+    assert changes(rows)[-1].started_at == pytest.approx(6800, abs=3)

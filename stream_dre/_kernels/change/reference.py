@@ -154,6 +154,8 @@ def refit(channel: Any, number: int, ring: Any, settings: Any, work: Any, gram: 
     allow_for_the_unseen(channel, rows, interval, terms > 0, wanders)
     channel.jump_gate = _jump_gate(channel, settings.jump_decades) * channel.variances[0]
     channel.next_fit = channel.readings + interval
-    channel.fits_to_spare = 3 if full and channel.trust > 0.8 and not channel.cycle else 0
+    # Where the added noise outweighs the errors, a stale fit would seem to match whatever came.
+    is_plain = channel.trust > 0.8 and not channel.cycle and channel.dither < error_size
+    channel.fits_to_spare = 3 if full and is_plain else 0
     channel.frozen = frozen
     channel.watching = True
