@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 
 import pytest
 
@@ -16,3 +17,9 @@ def program():
         return path
 
     return find
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible_children():
+    """A shell makes background jobs ignore SIGINT, and the commands under test would inherit it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
