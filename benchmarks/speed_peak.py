@@ -5,7 +5,7 @@ import numpy as np
 
 from benchmarks.common import arguments, fastest, print_table, settled
 from stream_dre import ChangeDetector
-from stream_dre._kernels.simd import lane_sum, splat
+from stream_dre._numerics.simd import lane_sum, splat
 
 # Sixteen-lane operations for one of 8 channels, counted roughly from the source: forecast 20,
 # grade 12, functions 8, six windows' scores 78, group 6, pairs 40.

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from stream_dre import ChangeDetector, ImportanceWeighted, Monitor, OutlierDetector
-from stream_dre._kernels import jit
+from stream_dre._numerics import jit
 from stream_dre._stream import MAX_CHANNELS, StreamEstimator
 
 
@@ -76,7 +76,7 @@ def test_a_bad_batch_is_named_and_adds_no_channel(batch, message):
 
 
 def test_a_kernel_depends_on_the_files_that_it_imports_indirectly():
-    names = {path.name for path in jit._sources(jit._FOLDER / "change" / "run.py")}
+    names = {path.name for path in jit._sources(jit._FOLDER / "change/kernels/run.py")}
     assert {"predictor.py", "simd.py", "linalg.py", "jit.py"} <= names
 
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_dre._kernels.change.basis import (
+from stream_dre.change.engine import Engine
+from stream_dre.change.kernels.basis import (
     BASIS,
     FUNCTIONS,
     LAG_ONE,
@@ -12,9 +13,8 @@ from stream_dre._kernels.change.basis import (
     LOCATION,
     UNGRADED,
 )
-from stream_dre._kernels.change.limits import window_lengths
-from stream_dre._kernels.change.state import LONGEST_WINDOW, NEIGHBOURS
-from stream_dre.change.engine import Engine
+from stream_dre.change.kernels.limits import window_lengths
+from stream_dre.change.kernels.state import LONGEST_WINDOW, NEIGHBOURS
 
 # Shares of the alarm level.
 _CHANNEL_MOVED = 0.45

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from river import base
 
-from stream_dre._kernels.change.state import FIRST_FIT
 from stream_dre._stream import Row, State, StreamEstimator, check_choice, check_number
 from stream_dre.change.attribution import channel_scores, explain_alarm
 from stream_dre.change.engine import Engine
 from stream_dre.change.events import Change, ChangeBatch
+from stream_dre.change.kernels.state import FIRST_FIT
 
 _WARNING_SCORE = 0.7
 _SETTLING_ROWS = 30

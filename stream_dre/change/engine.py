@@ -6,12 +6,16 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from stream_dre._kernels.change import run as kernels
-from stream_dre._kernels.change.basis import FUNCTIONS, UNGRADED
-from stream_dre._kernels.change.cycles import SHORTEST_CYCLE
-from stream_dre._kernels.change.limits import limits
-from stream_dre._kernels.change.reference import WORK_ROWS
-from stream_dre._kernels.change.state import (
+from stream_dre._numerics.jit import bind
+from stream_dre._numerics.memory import aligned_zeros
+from stream_dre._numerics.simd import LANES
+from stream_dre._stream import MAX_CHANNELS, Floats
+from stream_dre.change.kernels import run as kernels
+from stream_dre.change.kernels.basis import FUNCTIONS, UNGRADED
+from stream_dre.change.kernels.cycles import SHORTEST_CYCLE
+from stream_dre.change.kernels.limits import limits
+from stream_dre.change.kernels.reference import WORK_ROWS
+from stream_dre.change.kernels.state import (
     CHANNEL,
     FIRST_FIT,
     LONGEST_WINDOW,
@@ -20,11 +24,7 @@ from stream_dre._kernels.change.state import (
     SOLVERS,
     STREAM,
 )
-from stream_dre._kernels.change.windows import NEIGHBOUR_ROWS
-from stream_dre._kernels.jit import bind
-from stream_dre._kernels.memory import aligned_zeros
-from stream_dre._kernels.simd import LANES
-from stream_dre._stream import MAX_CHANNELS, Floats
+from stream_dre.change.kernels.windows import NEIGHBOUR_ROWS
 
 _STORED = ("stream", "channels", "rings", "grades")
 _FRESH_PAIR = {

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from river import base
 
-from stream_dre._kernels.jit import is_reading
-from stream_dre._kernels.timeline import TARGET, UNSEEN
+from stream_dre._numerics.jit import is_reading
 from stream_dre._stream import (
     Floats,
     Row,
@@ -21,6 +20,7 @@ from stream_dre._stream import (
 )
 from stream_dre.change import ChangeDetector
 from stream_dre.monitor.events import Event, Report
+from stream_dre.monitor.kernels.timeline import TARGET, UNSEEN
 from stream_dre.monitor.soft_sensor import SoftSensor
 from stream_dre.monitor.status import describe
 from stream_dre.monitor.times import all_to_seconds, is_plain, to_seconds

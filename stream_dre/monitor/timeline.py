@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._kernels import timeline as core
-from stream_dre._kernels.jit import bind
+from stream_dre._numerics.jit import bind
 from stream_dre._stream import Floats, State
+from stream_dre.monitor.kernels import timeline as core
 
 Place = tuple[int, float]
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from river import base
 
-from stream_dre._kernels.jit import bind
-from stream_dre._kernels.online import engine
-from stream_dre._kernels.online.state import COEFFICIENTS, CORE, EXTRA, Model, allocate
+from stream_dre._numerics.jit import bind
 from stream_dre._stream import Floats, Row, State, StreamEstimator, check_choice, check_number
+from stream_dre.online.kernels import engine
+from stream_dre.online.kernels.state import COEFFICIENTS, CORE, EXTRA, Model, allocate
 
 LEAST_WINDOW, LARGEST_WINDOW = 10, 1_000_000
 ROWS_AT_A_TIME = 4096  # bounds the memory of `ratio`

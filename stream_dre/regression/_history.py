@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._kernels.regression import state as layout
-from stream_dre._kernels.regression.engine import REBUILD, run
-from stream_dre._kernels.regression.line import widen_line
-from stream_dre._kernels.simd import LANES
+from stream_dre._numerics.simd import LANES
 from stream_dre._stream import State
 from stream_dre.regression._base import StreamRegressor
+from stream_dre.regression.kernels import state as layout
+from stream_dre.regression.kernels.engine import REBUILD, run
+from stream_dre.regression.kernels.line import widen_line
 
 BASES = ("linear", "kernel", "local")
 HISTORY = 2048

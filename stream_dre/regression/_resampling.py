@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._kernels.regression import state as layout
 from stream_dre._stream import Floats, State, as_number
 from stream_dre.regression._history import Plan
 from stream_dre.regression._weighting import WeightingRegressor
+from stream_dre.regression.kernels import state as layout
 
 WATCHED = 128  # features; a bag of words would otherwise add channels without end
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._kernels.regression import state as layout
 from stream_dre._stream import check_choice, check_number
 from stream_dre.regression._history import HistoryRegressor, Plan
+from stream_dre.regression.kernels import state as layout
 
 METHODS = ("ulsif", "kliep")
 ERROR_MEMORY = 150

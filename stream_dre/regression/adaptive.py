@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from stream_dre._kernels.regression import state as layout
 from stream_dre.regression._history import HISTORY, WINDOW, Plan
 from stream_dre.regression._weighting import WeightingRegressor
+from stream_dre.regression.kernels import state as layout
 
 DIAGNOSES = ("neither", "inputs", "relation")
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from stream_dre._kernels.regression import line
-from stream_dre._kernels.regression import state as layout
-from stream_dre._kernels.regression.guard import GUARD
 from stream_dre._stream import State, check_choice, check_number
 from stream_dre.regression._history import BASES, HistoryRegressor, Plan
+from stream_dre.regression.kernels import line
+from stream_dre.regression.kernels import state as layout
+from stream_dre.regression.kernels.guard import GUARD
 
 
 class ForgettingRegressor(HistoryRegressor):

@@ -1,9 +1,9 @@
 """Least squares on a labelled history, reweighted toward the recent inputs."""
 
-from stream_dre._kernels.regression import state as layout
 from stream_dre._stream import check_choice, check_number
 from stream_dre.regression._history import BASES, HISTORY, WINDOW, Plan
 from stream_dre.regression._weighting import WeightingRegressor
+from stream_dre.regression.kernels import state as layout
 
 FLATTENINGS = (0.0, 0.25, 0.5, 0.75, 1.0)
 

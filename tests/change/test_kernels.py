@@ -7,10 +7,10 @@ from scipy import optimize, special, stats
 
 from benchmarks.streams import ar, autoregress, sine
 from stream_dre import ChangeDetector
-from stream_dre._kernels import simd
-from stream_dre._kernels.change import basis, limits
-from stream_dre._kernels.change.kliep import joint_divergence
-from stream_dre._kernels.change.order import select
+from stream_dre._numerics import simd
+from stream_dre._numerics.order import select
+from stream_dre.change.kernels import basis, limits
+from stream_dre.change.kernels.kliep import joint_divergence
 
 FUNCTIONS = basis.BASIS[: basis.GRADES, : basis.MARGINALS].astype(float)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stream_dre import Monitor
-from stream_dre._kernels import timeline as core
+from stream_dre.monitor.kernels import timeline as core
 from stream_dre.monitor.timeline import Timeline
 from tests.monitor.streams import NAMES, START, changes, stepped
 

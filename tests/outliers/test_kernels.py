@@ -6,9 +6,9 @@ from scipy.linalg import block_diag
 from scipy.optimize import minimize
 
 from stream_dre import OutlierDetector
-from stream_dre._kernels.linalg import cholesky, cholesky_solve
-from stream_dre._kernels.outlier import cells, metric, rarity
-from stream_dre._kernels.outlier.state import BLOCK, COVARIANCE, GAP, METRIC, POINT, allocate
+from stream_dre._numerics.linalg import cholesky, cholesky_solve
+from stream_dre.outliers.kernels import cells, metric, rarity
+from stream_dre.outliers.kernels.state import BLOCK, COVARIANCE, GAP, METRIC, POINT, allocate
 from tests.outliers.streams import noise, wandering
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 
 from stream_dre import AdaptiveRegressor, ForgettingRegressor, ImportanceWeightedRegressor
-from stream_dre._kernels.regression import factor, state
+from stream_dre.regression.kernels import factor, state
 from tests.regression.streams import curve, line
 
 

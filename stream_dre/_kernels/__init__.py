@@ -1,1 +1,0 @@
-"""All numba code, and the state types that it reads."""

@@ -1,0 +1,1 @@
+"""Compile options, vectors, records and linear algebra, for every kernel."""
