@@ -39,5 +39,5 @@ class OnlineKLIEP(WindowedRatio):
     1.0
     """
 
-    def _settings(self) -> dict[str, float]:
-        return super()._settings() | {"kliep": True}
+    def _method(self) -> tuple[bool, float, float]:
+        return True, 0.0, 0.0

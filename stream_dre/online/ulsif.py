@@ -60,5 +60,5 @@ class OnlineULSIF(WindowedRatio):
         self.ridge = ridge
         self.relative = relative
 
-    def _settings(self) -> dict[str, float]:
-        return super()._settings() | {"given_ridge": self.ridge or 0, "relative": self.relative}
+    def _method(self) -> tuple[bool, float, float]:
+        return False, self.relative, self.ridge or 0.0

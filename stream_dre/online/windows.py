@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from river import base
 
-from stream_dre._numerics.jit import bind
+from stream_dre._numerics.jit import bind, is_reading
+from stream_dre._numerics.records import restore
 from stream_dre._stream import Floats, Row, State, StreamEstimator, check_choice, check_number
-from stream_dre.online.kernels import engine
-from stream_dre.online.kernels.state import COEFFICIENTS, CORE, EXTRA, Model, allocate
+from stream_dre.online.kernels import sliding
+from stream_dre.online.kernels.state import COEFFICIENTS, EXTRA, allocate
 
 LEAST_WINDOW, LARGEST_WINDOW = 10, 1_000_000
 ROWS_AT_A_TIME = 4096  # bounds the memory of `ratio`
@@ -60,7 +61,7 @@ class WindowedRatio(StreamEstimator, base.Estimator):
     @property
     def warming_up(self) -> bool:
         """True until both windows are full. Till then the ratio is 1 and the divergence 0."""
-        return not self._width or bool(self._model.core["count"][0] < len(self._model.rows))
+        return not self._width or self._count < len(self._model.rows)
 
     @property
     def divergence(self) -> float:
@@ -73,18 +74,17 @@ class WindowedRatio(StreamEstimator, base.Estimator):
         if self.warming_up:
             return None
         model = self._model
-        core, fixed = model.core[0], self._reference_rows * (self.reference == "fixed")
-        rows, basis = model.rows.copy(), model.bases[core["live"]]
-        rows[fixed:] = np.roll(rows[fixed:], fixed - core["count"], axis=0)
-        with np.errstate(divide="ignore"):
+        fit, rows = model.estimate[0]["fit"], self._in_order(model.rows, self._count)
+        basis = model.bases[fit["live"]]
+        with np.errstate(divide="ignore", over="ignore"):
             scales = 1 / basis[:, -1]
         return Solution(
             reference_rows=rows[: self._reference_rows],
             test_rows=rows[self._reference_rows :],
             centres=basis[:, :-1].T.copy(),
             scales=scales,
-            kernel_width=float(core["width"][core["live"]]),
-            ridge=float(core["ridge"][core["live"]]),
+            kernel_width=float(fit["width"][fit["live"]]),
+            ridge=float(fit["ridge"][fit["live"]]),
             coefficients=model.vectors[COEFFICIENTS, : self.centres + EXTRA].copy(),
         )
 
@@ -98,7 +98,7 @@ class WindowedRatio(StreamEstimator, base.Estimator):
         rows = self._read_rows(X)
         divergences = np.zeros(len(rows))
         if self._width and len(rows):
-            engine.run(*self._model, rows, divergences)
+            sliding.run(*self._model, rows, divergences)
             self._divergence[0] = divergences[-1]
         return divergences
 
@@ -110,12 +110,12 @@ class WindowedRatio(StreamEstimator, base.Estimator):
         reader._add_channels(self.channels)
         reader._numbered = self._numbered
         rows = reader._read_rows(X)
-        rows = rows[(np.abs(rows) < 1e100).any(axis=1)]
+        rows = rows[is_reading(rows).any(axis=1)]
         check_number("the reference's number of rows", len(rows), LEAST_WINDOW, LARGEST_WINDOW)
         self._read_rows(X)
         self._reference_rows, self._model = len(rows), None
         self._resize(self._width)
-        engine.run(*self._model, rows, np.zeros(len(rows)))
+        sliding.run(*self._model, rows, np.zeros(len(rows)))
 
     def ratio(self, x: Any) -> Any:
         """The ratio at one row, as a float, or at each row of a batch, as an array."""
@@ -128,44 +128,61 @@ class WindowedRatio(StreamEstimator, base.Estimator):
         ratios = np.ones(len(rows))
         if self.warming_up:
             return ratios
-        core, vectors = self._model.core[0], self._model.vectors
-        basis, width = self._model.bases[core["live"]], core["width"][core["live"]]
+        fit, vectors = self._model.estimate[0]["fit"], self._model.vectors
+        basis, width = self._model.bases[fit["live"]], fit["width"][fit["live"]]
         for start in range(0, len(rows), ROWS_AT_A_TIME):
             part = rows[start : start + ROWS_AT_A_TIME]
             features = np.zeros((len(part), vectors.shape[1]))
-            engine.tabulate(basis, width, part, features)
+            sliding.tabulate(basis, width, part, features)
             ratios[start : start + len(part)] = (features * vectors[COEFFICIENTS]).sum(axis=1)
         return np.maximum(ratios, 0)
 
-    def _settings(self) -> dict[str, float]:
-        """The fields of the kernels' core that the parameters decide."""
-        return {
-            "fixed": self.reference == "fixed",
-            "reference": self._reference_rows,
-            "test": self.test_window,
-            "given_width": self.kernel_width or 0,
-        }
+    @property
+    def _count(self) -> int:
+        return int(self._model.estimate["windows"]["count"][0])
+
+    def _in_order(self, ring: Floats, count: int) -> Floats:
+        """The rows that a ring holds after `count` rows, oldest first."""
+        if count <= len(ring):
+            return ring[:count].copy()
+        fixed = self._reference_rows * (self.reference == "fixed")
+        return np.vstack([ring[:fixed], np.roll(ring[fixed:], fixed - count, axis=0)])
+
+    def _method(self) -> tuple[bool, float, float]:
+        """Whether it is KLIEP, the test window's share in the denominator, and a ridge or 0."""
+        raise NotImplementedError
 
     def _resize(self, width: int) -> None:
-        old, core = self._model, np.zeros(1, CORE)
-        for name, value in self._settings().items():
-            core[name] = value
-        model = self._model = allocate(core, width, self.centres)
+        old, reference, test = self._model, self._reference_rows, self.test_window
+        model = self._model = allocate(reference + test, width, self.centres)
+        is_kliep, relative, ridge = self._method()
+        weights = relative / test, (1 - relative) / reference
+        model.estimate["windows"] = reference, test, self.reference == "fixed", 0
+        model.estimate["settings"] = is_kliep, *weights, self.kernel_width or 0, ridge
         if old is not None:
             for new_array, old_array in zip(model, old, strict=True):
                 new_array[tuple(map(slice, old_array.shape))] = old_array
-        latest = core["divergence"].copy()
+        latest = model.estimate["fit"]["divergence"].copy()
         self._divergence: Any = latest.data
-        self._update_row = bind(engine.run, *model, self._row, latest)
+        self._update_row = bind(sliding.run, *model, self._row, latest)
 
     def _dump(self) -> State:
-        arrays = self._model._asdict() if self._width else {}
-        return super()._dump() | {"model": arrays, "reference_rows": self._reference_rows}
+        state = super()._dump() | {"reference_rows": self._reference_rows}
+        if self._width:
+            model = self._model._asdict()
+            state |= {"ring": model.pop("rows"), "count": self._count, "model": model}
+        return state
 
     def _load(self, state: State) -> None:
         self._reference_rows = state["reference_rows"]
         super()._load(state)
-        if self._width:
-            for name in Model._fields:
-                getattr(self._model, name)[...] = state["model"][name]
-            self._divergence[0] = self._model.core["divergence"][0]
+        if not self._width:
+            return
+        model = self._model._asdict()
+        ring = model.pop("rows")
+        if restore(model, state.get("model")):
+            ring[...] = state["ring"]
+        else:
+            rows = self._in_order(state["ring"], state["count"])
+            sliding.run(*self._model, rows, np.zeros(len(rows)))
+        self._divergence[0] = self._model.estimate["fit"]["divergence"][0]

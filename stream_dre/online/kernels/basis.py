@@ -1,18 +1,25 @@
 """Gaussian kernels on scaled channels, and the choice of their scales and centres."""
 
 import math
-from typing import Any
 
 from stream_dre._numerics.jit import inline, inner, is_reading
-from stream_dre.online.kernels.state import SAMPLE, place_in_windows
+from stream_dre._numerics.order import select
+from stream_dre._numerics.records import Floats
+from stream_dre.online.kernels.windows import Windows, place_at
 
 FLOOR = 1e-3  # added to every function, which bounds the ratio where the reference has no rows
+LARGEST_EXPONENT = 32.0
+DECILE_RANGE = 2.56  # of a normal law, in deviations
+LEAST_SCALE = 1e-307  # on a constant channel every move is far
+LEAST_PRESENT = 0.8  # share of rows; a channel that joined late waits until both windows know it
+LARGEST_SQUARE = 100.0  # that one channel adds to the distance between centres
+LEAST_SQUARE = 1e-100  # centres nearer than this are the same, and the width cannot underflow
 
 
 @inline
 def _exp_negative(x: float) -> float:
     """exp(-x) to 1e-13 for x >= 0, in plain arithmetic so that a loop over it vectorises."""
-    y = -min(x, 32.0) / 256
+    y = -(x if x < LARGEST_EXPONENT else LARGEST_EXPONENT) / 256
     y = 1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720))))))
     for _ in range(8):
         y *= y
@@ -20,7 +27,7 @@ def _exp_negative(x: float) -> float:
 
 
 @inner
-def evaluate(basis: Any, width: float, row: Any, out: Any) -> None:
+def evaluate(basis: Floats, width: float, row: Floats, out: Floats) -> None:
     """The functions' values at a row. A channel without a reading adds no distance."""
     centres = basis.shape[1] - 1
     for k in range(centres):
@@ -40,7 +47,9 @@ def evaluate(basis: Any, width: float, row: Any, out: Any) -> None:
 
 
 @inner
-def move_centre(basis: Any, width: float, centre: int, to: Any, rows: Any, features: Any) -> None:
+def move_centre(
+    basis: Floats, width: float, centre: int, to: Floats, rows: Floats, features: Floats
+) -> None:
     """Move one kernel, and bring its values at all rows up to date."""
     for j in range(len(basis)):
         if is_reading(to[j]):
@@ -54,50 +63,44 @@ def move_centre(basis: Any, width: float, centre: int, to: Any, rows: Any, featu
 
 
 @inline
-def _insert(ordered: Any, size: int, value: float) -> None:
-    while size > 0 and ordered[size - 1] > value:
-        ordered[size] = ordered[size - 1]
-        size -= 1
-    ordered[size] = value
-
-
-@inline
-def _spaced(core: Any, index: int, total: int) -> int:
+def _spaced(windows: Windows, index: int, total: int) -> int:
     """One of `total` rows: even ones spread over the test window, odd ones over the reference."""
-    start, length = (0, core.reference) if index % 2 else (core.reference, core.test)
-    return place_in_windows(core, core.count, start + index * length // total)
+    start, length = (0, windows.reference) if index % 2 else (windows.reference, windows.test)
+    return place_at(windows, windows.count, start + index * length // total)
 
 
 @inner
-def choose_channel(core: Any, rows: Any, basis: Any, j: int) -> None:
+def _quantile(sample: Floats, size: int, tenths: int) -> float:
+    rank = size * tenths // 10 if tenths <= 5 else size - 1 - size * (10 - tenths) // 10
+    return select(sample, 0, size, rank) if size else 0.0
+
+
+@inner
+def choose_channel(windows: Windows, rows: Floats, basis: Floats, j: int, sample: Floats) -> None:
     """Set one channel's scale from its deciles, and its value in every centre."""
-    sample, size, centres = core.sample, 0, basis.shape[1] - 1
-    for index in range(SAMPLE):
-        value = rows[_spaced(core, index, SAMPLE), j]
-        if is_reading(value):
-            _insert(sample, size, value)
-            size += 1
+    size, centres = 0, basis.shape[1] - 1
+    for index in range(len(sample)):
+        sample[size] = rows[_spaced(windows, index, len(sample)), j]
+        size += is_reading(sample[size])
+    median = _quantile(sample, size, 5)
     for k in range(centres):
-        value = rows[_spaced(core, k, centres), j]
-        basis[j, k] = value if is_reading(value) else sample[size // 2] if size else 0.0
-    if size < 0.8 * SAMPLE:
-        basis[j, centres] = 0  # a channel that joined late waits until both windows know it
-        return
-    scale = (sample[size - 1 - size // 10] - sample[size // 10]) / 2.56
+        value = rows[_spaced(windows, k, centres), j]
+        basis[j, k] = value if is_reading(value) else median
+    scale = (_quantile(sample, size, 9) - _quantile(sample, size, 1)) / DECILE_RANGE
     if scale == 0:
-        scale = (sample[size - 1] - sample[0]) / 2
-    basis[j, centres] = 1 / max(scale, 1e-100)  # on a constant channel every move is far
+        scale = (_quantile(sample, size, 10) - _quantile(sample, size, 0)) / 2
+    basis[j, centres] = 1 / max(scale, LEAST_SCALE) if size >= LEAST_PRESENT * len(sample) else 0.0
 
 
 @inner
-def median_distance(core: Any, basis: Any) -> float:
+def median_distance(basis: Floats, sample: Floats) -> float:
     """Between centres, over a sample of pairs that differ."""
     centres, size = basis.shape[1] - 1, 0
-    for pair in range(SAMPLE):
+    for pair in range(len(sample)):
         a, b, square = pair % centres, (3 * pair + 1 + pair // centres) % centres, 0.0
         for j in range(len(basis)):
-            square += min(((basis[j, a] - basis[j, b]) * basis[j, centres]) ** 2, 100.0)
-        if square > 0:
-            _insert(core.sample, size, square)
-            size += 1
-    return math.sqrt(core.sample[size // 2]) if size else 1.0
+            gap = (basis[j, a] - basis[j, b]) * basis[j, centres]
+            square += gap**2 if gap**2 < LARGEST_SQUARE else LARGEST_SQUARE
+        sample[size] = square
+        size += square > LEAST_SQUARE
+    return math.sqrt(_quantile(sample, size, 5)) if size else 1.0

@@ -6,12 +6,11 @@ when it takes over. Starting the sums afresh also discards their rounding errors
 """
 
 import math
-from typing import Any
 
 from stream_dre._numerics.jit import inner
-from stream_dre._numerics.linalg import cholesky_solve, dot
-from stream_dre.online.kernels import basis, kliep, ulsif
-from stream_dre.online.kernels.padded import add_scaled
+from stream_dre._numerics.linalg import add_scaled
+from stream_dre._numerics.records import Floats
+from stream_dre.online.kernels import basis, tracking, ulsif
 from stream_dre.online.kernels.state import (
     FACTOR,
     FOLD_MEANS,
@@ -23,20 +22,24 @@ from stream_dre.online.kernels.state import (
     TRYING,
     VALIDATING,
     WORK,
-    place_in_windows,
+    Estimate,
 )
+from stream_dre.online.kernels.windows import place_at
 
 WIDTHS = (1.0, 0.6, 0.36)  # times the median distance between centres
 KLIEP_NARROWING = 0.6  # with no negative coefficients, wide kernels cannot make a steep ratio
 RIDGES = (0.1, 0.01, 0.001)
+TIE = 1e-9  # losses closer than this differ only by rounding
 ROWS_A_STEP = 2
+STEPS_TO_SCALE = 32  # all channels, however many
 
 
 @inner
-def _enter(core: Any, matrices: Any, vectors: Any, stage: int, width: float) -> None:
+def _enter(estimate: Estimate, matrices: Floats, vectors: Floats, stage: int, width: float) -> None:
     """Begin a pass over the windows."""
-    core.stage, core.cursor, core.width[1 - core.live] = stage, 0, width
-    core.due = core.count + math.ceil((core.reference + core.test) / ROWS_A_STEP)
+    windows, renewal = estimate.windows, estimate.renewal
+    renewal.stage, renewal.cursor, estimate.fit.width[1 - estimate.fit.live] = stage, 0, width
+    renewal.due = windows.count + (windows.reference + windows.test - 1) // ROWS_A_STEP + 1
     for fold in range(2):
         for j in range(vectors.shape[1]):
             vectors[FOLD_MEANS + fold, j] = 0
@@ -45,89 +48,91 @@ def _enter(core: Any, matrices: Any, vectors: Any, stage: int, width: float) -> 
 
 
 @inner
-def _add_next_row(
-    core: Any, rows: Any, bases: Any, features: Any, matrices: Any, vectors: Any, count: int
+def _add_row(
+    estimate: Estimate, matrices: Floats, vectors: Floats, values: Floats, fold: int
 ) -> None:
-    spare, is_test = 1 - core.live, core.cursor >= core.reference
-    place = place_in_windows(core, count, core.cursor)
-    values = features[spare, place]
-    basis.evaluate(bases[spare], core.width[spare], rows[place], values)
-    is_trial = core.stage == TRYING
-    fold = place % 2 if is_trial else 0
-    if is_test:
-        add_scaled(vectors[FOLD_MEANS + fold], 1 / core.test, values, len(values))
-    amount = ulsif.weight(core, is_test)
-    if amount > 0 and (is_trial or not core.kliep):
-        products = matrices[FOLD_PRODUCTS + fold]
-        for i in range(len(products)):
-            add_scaled(products[i], amount * values[i], values, i + 1)
-    core.cursor += 1
+    settings, renewal = estimate.settings, estimate.renewal
+    weight = settings.reference_weight
+    if renewal.cursor >= estimate.windows.reference:
+        weight = settings.test_weight
+        add_scaled(vectors[FOLD_MEANS + fold], 1 / estimate.windows.test, values, len(values))
+    if weight > 0 and (renewal.stage == TRYING or not settings.is_kliep):
+        ulsif.add_row(matrices[FOLD_PRODUCTS + fold], values, weight, matrices.shape[1])
 
 
 @inner
-def _held_out_loss(matrices: Any, vectors: Any, ridge: float) -> float:
-    size, trial, loss = matrices.shape[1], vectors[WORK], 0.0
+def _solve_fold(matrices: Floats, vectors: Floats, fold: int, ridge: float) -> None:
+    products, means = matrices[FOLD_PRODUCTS + fold], vectors[FOLD_MEANS + fold]
+    ulsif.solve(products, means, ridge, len(products), matrices[FACTOR], vectors[WORK])
+
+
+@inner
+def _validate_next(estimate: Estimate, matrices: Floats, vectors: Floats) -> None:
+    settings, fit, renewal = estimate.settings, estimate.fit, estimate.renewal
+    spare, ridge, loss = 1 - fit.live, settings.ridge or RIDGES[renewal.cursor], 0.0
     for fold in range(2):
-        ulsif.factorise(matrices[FOLD_PRODUCTS + fold], ridge / 2, matrices[FACTOR])
-        for i in range(size):
-            trial[i] = vectors[FOLD_MEANS + fold, i]
-        cholesky_solve(matrices[FACTOR], size, trial)
-        products, means = matrices[FOLD_PRODUCTS + 1 - fold], vectors[FOLD_MEANS + 1 - fold]
-        for i in range(size):
-            half_square = dot(products[i], trial, i) + products[i, i] * trial[i] / 2
-            loss += trial[i] * (half_square - means[i])
-    return loss
-
-
-@inner
-def _validate_next(core: Any, matrices: Any, vectors: Any) -> None:
-    spare, ridge = 1 - core.live, core.given_ridge or RIDGES[core.cursor]
-    loss = _held_out_loss(matrices, vectors, ridge)
-    if loss < core.best_loss - 1e-9:  # so that rounding does not decide a tie
-        core.best_loss, core.best_width, core.ridge[spare] = loss, core.width[spare], ridge
-    core.cursor += 1
-    if core.given_ridge or core.cursor == len(RIDGES):
-        core.trial += 1
-        if core.given_width or core.trial == len(WIDTHS):
-            _enter(core, matrices, vectors, SUMMING, core.best_width)
+        _solve_fold(matrices, vectors, 1 - fold, ridge / 2)
+        products, means = matrices[FOLD_PRODUCTS + fold], vectors[FOLD_MEANS + fold]
+        loss += ulsif.loss(products, means, len(products), vectors[WORK])
+    if loss < renewal.best_loss - TIE:
+        renewal.best_loss, renewal.best_width, fit.ridge[spare] = loss, fit.width[spare], ridge
+    renewal.cursor += 1
+    if settings.ridge or renewal.cursor == len(RIDGES):
+        renewal.trial += 1
+        if settings.width or renewal.trial == len(WIDTHS):
+            stage, width = SUMMING, renewal.best_width
         else:
-            _enter(core, matrices, vectors, TRYING, core.spread * WIDTHS[core.trial])
+            stage, width = TRYING, renewal.widest * WIDTHS[renewal.trial]
+        _enter(estimate, matrices, vectors, stage, width)
 
 
 @inner
-def _take_over(core: Any, features: Any, matrices: Any, vectors: Any) -> None:
-    core.live, core.stage, core.cursor = 1 - core.live, SCALING, 0
+def _take_over(estimate: Estimate, features: Floats, matrices: Floats, vectors: Floats) -> None:
+    fit, size = estimate.fit, matrices.shape[1]
+    fit.live, estimate.renewal.stage, estimate.renewal.cursor = 1 - fit.live, SCALING, 0
     for k in range(vectors.shape[1]):
         vectors[TEST_MEANS, k] = vectors[FOLD_MEANS, k]
-    if core.kliep:
-        kliep.start(core, features[core.live], vectors, matrices.shape[1])
+    if estimate.settings.is_kliep:
+        tracking.start(estimate.windows, features[fit.live], vectors, size)
     else:
-        ulsif.factorise(matrices[FOLD_PRODUCTS], core.ridge[core.live], matrices[FACTOR])
-        ulsif.invert(matrices[FACTOR], matrices[INVERSE])
+        _solve_fold(matrices, vectors, 0, fit.ridge[fit.live])
+        ulsif.invert(matrices[FACTOR], size, matrices[INVERSE])
 
 
 @inner
 def advance(
-    core: Any, rows: Any, bases: Any, features: Any, matrices: Any, vectors: Any, at_once: bool
+    estimate: Estimate,
+    rows: Floats,
+    bases: Floats,
+    features: Floats,
+    matrices: Floats,
+    vectors: Floats,
+    at_once: bool,
 ) -> None:
     """Do one step of the cycle. With `at_once`, no rows will come between the steps."""
-    spare = bases[1 - core.live]
-    if core.stage == SCALING:
-        for _ in range(min(1 + len(spare) // 32, len(spare) - core.cursor)):
-            basis.choose_channel(core, rows, spare, core.cursor)
-            core.cursor += 1
-        if core.cursor == len(spare):
-            narrowing = KLIEP_NARROWING if core.kliep else 1.0
-            core.spread = core.given_width or narrowing * basis.median_distance(core, spare)
-            core.trial, core.best_loss = 0, math.inf
-            _enter(core, matrices, vectors, TRYING, core.spread)
-    elif core.stage == VALIDATING:
-        _validate_next(core, matrices, vectors)
+    windows, settings, renewal = estimate.windows, estimate.settings, estimate.renewal
+    which = 1 - estimate.fit.live
+    spare = bases[which]
+    if renewal.stage == SCALING:
+        for _ in range(min(1 + len(spare) // STEPS_TO_SCALE, len(spare) - renewal.cursor)):
+            basis.choose_channel(windows, rows, spare, renewal.cursor, renewal.sample[:])
+            renewal.cursor += 1
+        if renewal.cursor == len(spare):
+            median = basis.median_distance(spare, renewal.sample[:])
+            narrowing = KLIEP_NARROWING if settings.is_kliep else 1.0
+            renewal.widest = settings.width or narrowing * median
+            renewal.trial, renewal.best_loss = 0, math.inf
+            _enter(estimate, matrices, vectors, TRYING, renewal.widest)
+    elif renewal.stage == VALIDATING:
+        _validate_next(estimate, matrices, vectors)
     else:
-        count = core.count if at_once else core.due
-        for _ in range(min(ROWS_A_STEP, len(rows) - core.cursor)):
-            _add_next_row(core, rows, bases, features, matrices, vectors, count)
-        if core.cursor == len(rows) and core.stage == TRYING:
-            core.stage, core.cursor = VALIDATING, 0
-        elif core.cursor == len(rows):
-            _take_over(core, features, matrices, vectors)
+        count, is_trial = windows.count if at_once else renewal.due, renewal.stage == TRYING
+        for _ in range(min(ROWS_A_STEP, len(rows) - renewal.cursor)):
+            place = place_at(windows, count, renewal.cursor)
+            basis.evaluate(spare, estimate.fit.width[which], rows[place], features[which, place])
+            _add_row(estimate, matrices, vectors, features[which, place], place % 2 * is_trial)
+            renewal.cursor += 1
+        if renewal.cursor == len(rows) and is_trial:
+            renewal.stage, renewal.cursor = VALIDATING, 0
+        elif renewal.cursor == len(rows):
+            _take_over(estimate, features, matrices, vectors)
