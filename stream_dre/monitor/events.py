@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from stream_dre._stream import Floats
-from stream_dre.monitor.times import iso_utc
+from stream_dre._times import iso_utc
 
 
 @dataclass(frozen=True, slots=True)

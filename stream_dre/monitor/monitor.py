@@ -18,12 +18,12 @@ from stream_dre._stream import (
     _channel_order,
     check_number,
 )
+from stream_dre._times import all_to_seconds, is_plain, to_seconds
 from stream_dre.change import ChangeDetector
 from stream_dre.monitor.events import Event, Report
 from stream_dre.monitor.kernels.timeline import TARGET, UNSEEN
 from stream_dre.monitor.soft_sensor import SoftSensor
 from stream_dre.monitor.status import describe
-from stream_dre.monitor.times import all_to_seconds, is_plain, to_seconds
 from stream_dre.monitor.watcher import Watcher
 from stream_dre.outliers import OutlierDetector
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from stream_dre._times import iso_utc, known
 from stream_dre.monitor.soft_sensor import SoftSensor
-from stream_dre.monitor.times import iso_utc, known
 from stream_dre.monitor.watcher import Watcher
 
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from stream_dre._numerics.jit import is_reading
 from stream_dre._stream import Floats, StreamEstimator
+from stream_dre._times import known
 from stream_dre.change import Change, ChangeDetector
 from stream_dre.monitor.events import Event
 from stream_dre.monitor.kernels import timeline as core
 from stream_dre.monitor.soft_sensor import SoftSensor
 from stream_dre.monitor.tally import Tally
 from stream_dre.monitor.timeline import Locator, Timeline
-from stream_dre.monitor.times import known
 from stream_dre.outliers import Outlier, OutlierDetector
 
 _SKIPPED = (math.nan, math.nan, math.nan)

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 
+from stream_dre._times import iso_utc
 from stream_dre.cli.scanning.bursts import Bursts
 from stream_dre.cli.scanning.job import Job, Record
 from stream_dre.monitor import Monitor
-from stream_dre.monitor.times import iso_utc
 from stream_dre.readers.times import FIRST_EPOCH
 
 _NAMES_LISTED = 64

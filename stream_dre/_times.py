@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 
 _FLOAT = np.dtype(np.float64)
 
