@@ -23,3 +23,11 @@ def program():
 def interruptible_children():
     """A shell makes background jobs ignore SIGINT, and the commands under test would inherit it."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_state_folder(tmp_path_factory):
+    """`serve` keeps its state in the user's state folder, which tests must leave alone."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("user-state")))
+        yield

@@ -12,7 +12,7 @@ from aiohttp import web
 
 from stream_dre.readers import InputError, Parsed, ReadOptions, parse
 from stream_dre.sidecar.admission import BAD_NAME, is_stream_name
-from stream_dre.sidecar.engine import Engine, Outcome
+from stream_dre.sidecar.dispatcher import Dispatcher, Outcome
 from stream_dre.sidecar.record import Record
 from stream_dre.sidecar.store import StorageError
 from stream_dre.sidecar.views import no_such_stream, reply
@@ -45,11 +45,11 @@ def _overloaded(message: str) -> _Refusal:
 
 
 class Intake:
-    def __init__(self, engine: Engine, restored: asyncio.Event) -> None:
-        self._engine = engine
+    def __init__(self, dispatcher: Dispatcher, restored: asyncio.Event) -> None:
+        self._dispatcher = dispatcher
         self._restored = restored
-        self._max_body = engine.settings.max_body
-        self._token = _utf8(engine.settings.token or "")
+        self._max_body = dispatcher.settings.max_body
+        self._token = _utf8(dispatcher.settings.token or "")
         self._parser = ThreadPoolExecutor(1, "parser")
         self._requests = 0
         self._free_bytes = _MOST_BODIES * max(self._max_body, _LEAST_BODY)
@@ -74,10 +74,10 @@ class Intake:
                 await self._restored.wait()
                 return await handler(request)
             except StorageError as error:
-                self._engine.fleet.refused["storage"] += 1
+                self._dispatcher.fleet.refused["storage"] += 1
                 return reply({"error": f"not stored: {error}"}, 507, **{"Retry-After": "5"})
             except _Refusal as refusal:
-                self._engine.fleet.refused[refusal.reason] += 1
+                self._dispatcher.fleet.refused[refusal.reason] += 1
                 return refusal.response
             finally:
                 self._requests -= 1
@@ -104,9 +104,9 @@ class Intake:
         return await self._command(request.match_info["name"], "delete")
 
     async def _command(self, name: str, command: str) -> web.Response:
-        if name not in self._engine.fleet.monitors:
+        if name not in self._dispatcher.fleet.monitors:
             return no_such_stream(name)
-        await self._engine.submit(Record(commands=[(name, command)]))
+        await self._dispatcher.submit(Record(commands=[(name, command)]))
         return reply({"stream": name, "done": command})
 
     async def _post(self, request: web.Request) -> web.Response:
@@ -118,7 +118,7 @@ class Intake:
         if not (given := request.headers.get("Idempotency-Key")):
             return await self._take_rows(request, name, None)
         key = hashlib.blake2b(_utf8(f"{name}\n{given}"), digest_size=12).hexdigest()
-        if self._engine.receipts.get("http", key):
+        if self._dispatcher.receipts.get("http", key):
             return reply({"accepted": 0, "rejected": 0, "repeated": True})
         if key in self._keys_in_hand:
             raise _overloaded("a request with this Idempotency-Key is still in hand")
@@ -135,14 +135,14 @@ class Intake:
         try:
             await self._read(request, body)
             parsed = await self._parse(bytes(body), _FORMATS.get(request.content_type), name)
-            record = self._engine.admission.record(parsed, name)
+            record = self._dispatcher.admission.record(parsed, name)
             if key and record.batches:
                 record.receipts = {"http": {key: 1}}
-            return _answer(await self._engine.submit(record), parsed)
+            return _answer(await self._dispatcher.submit(record), parsed)
         except _Refusal as refusal:
             if name is None or refusal.reason == "overloaded":
                 raise
-            await self._engine.submit(Record(rejected=[(name, refusal.reason, 1)]))
+            await self._dispatcher.submit(Record(rejected=[(name, refusal.reason, 1)]))
             return refusal.response
         finally:
             self._free_bytes += len(body)
@@ -166,7 +166,7 @@ class Intake:
             raise _Refusal(413, "too_large", message)
 
     async def _parse(self, body: bytes, format: str | None, name: str | None) -> Parsed:
-        options = self._engine.admission.read_options(name)
+        options = self._dispatcher.admission.read_options(name)
         try:
             if len(body) <= _SMALL_BODY:
                 return _parse_body(body, format, options, name)

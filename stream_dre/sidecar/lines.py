@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 from stream_dre.readers import MAX_LINE_BYTES, InputError, LineReader
 from stream_dre.sidecar.admission import BAD_NAME, is_stream_name
-from stream_dre.sidecar.engine import Engine
+from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.record import Record
 from stream_dre.sidecar.source import Source
@@ -26,17 +26,17 @@ _POLL_SECONDS = 0.1
 
 
 class _Lines(Source):
-    def __init__(self, engine: Engine, title: str, default_stream: str) -> None:
-        super().__init__(engine)
+    def __init__(self, dispatcher: Dispatcher, title: str, default_stream: str) -> None:
+        super().__init__(dispatcher)
         self._title = title
-        self._stream = engine.settings.stream or default_stream
+        self._stream = dispatcher.settings.stream or default_stream
         if not is_stream_name(self._stream):
             raise ValueError(f"stream {self._stream!r}: {BAD_NAME}")
         self._begin()
 
     def _begin(self) -> None:
-        options = self.engine.admission.read_options(self._stream)
-        self._reader = LineReader(self.engine.settings.format, options)
+        options = self.dispatcher.admission.read_options(self._stream)
+        self._reader = LineReader(self.dispatcher.settings.format, options)
         self._problem: InputError | None = None
 
     def _parse(self, chunk: bytes | None) -> Record:
@@ -44,7 +44,7 @@ class _Lines(Source):
         if self._problem is None:
             try:
                 parsed = self._reader.close() if chunk is None else self._reader.feed(chunk)
-                return self.engine.admission.record(parsed, self._stream)
+                return self.dispatcher.admission.record(parsed, self._stream)
             except InputError as error:
                 self._problem = error
                 log.error("%s cannot be read, and its lines are rejected: %s", self._title, error)
@@ -55,13 +55,13 @@ class _Lines(Source):
         if record.batches or record.rejected or record.receipts:
             self.deliver(record)
         # Unlike a live sensor, this input can wait for whoever reads the events.
-        while self.engine.events.is_behind and not self.stopping.wait(_POLL_SECONDS):
+        while self.dispatcher.events.is_behind and not self.stopping.wait(_POLL_SECONDS):
             pass
 
 
 class StandardInput(_Lines):
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine, "standard input", "stdin")
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        super().__init__(dispatcher, "standard input", "stdin")
 
     def read(self) -> None:
         if sys.platform == "linux":
@@ -80,7 +80,7 @@ class StandardInput(_Lines):
         if is_open:
             return
         self._pass_on(self._parse(None))
-        if not self.engine.settings.exit_at_end:
+        if not self.dispatcher.settings.exit_at_end:
             log.info("standard input has ended; still serving (--exit-at-end would stop)")
             self.stopping.wait()
         elif self._problem:
@@ -101,11 +101,11 @@ def _available(descriptor: int, patience: float) -> tuple[bytes, bool]:
 class GrowingFile(_Lines):
     """Follows a path through rotations. Its place is stored in the same write as its rows."""
 
-    def __init__(self, engine: Engine, path: str) -> None:
+    def __init__(self, dispatcher: Dispatcher, path: str) -> None:
         self._path = Path(path).absolute()
         if self._path.exists() and not self._path.is_file():
             raise ValueError(f"{path} is not a regular file, so it cannot be followed")
-        super().__init__(engine, path, self._path.stem)
+        super().__init__(dispatcher, path, self._path.stem)
         self._offset = 0
         self._mark = _mark_of(b"")
 
@@ -118,7 +118,7 @@ class GrowingFile(_Lines):
 
     def _resume(self) -> BinaryIO | None:
         """The file that the last run was reading, even if it has been rotated since."""
-        place = self.engine.receipts.get("files", str(self._path))
+        place = self.dispatcher.receipts.get("files", str(self._path))
         if not place:
             return None
         self._offset, self._mark = place["offset"], place["mark"]

@@ -14,7 +14,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from stream_dre.readers import ReadOptions, parse_messages
-from stream_dre.sidecar.engine import Engine
+from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.receipts import KEPT
 from stream_dre.sidecar.record import Record
@@ -37,10 +37,10 @@ _SESSION_SECONDS = {True: 7 * 86_400, False: 3600}
 class Subscriber(Source):
     """One thread reads messages, waits until they are stored, and only then acknowledges them."""
 
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine)
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        super().__init__(dispatcher)
         self.is_subscribed = False
-        settings = self._settings = engine.settings
+        settings = self._settings = dispatcher.settings
         url = str(settings.mqtt)
         self._url = urlsplit(url if "://" in url else f"mqtt://{url}")
         if self._url.scheme not in _PORTS or not self._url.hostname or self._url.path.strip("/"):
@@ -75,7 +75,7 @@ class Subscriber(Source):
     def _client(self) -> paho.Client:
         settings = self._settings
         # The broker keeps a session under this id, so it must outlive the process.
-        before = self.engine.receipts.get("mqtt session", "last") or {}
+        before = self.dispatcher.receipts.get("mqtt session", "last") or {}
         client_id = settings.mqtt_client_id or before.get("id") or f"sdre{secrets.token_hex(8)}"
         self._old_topics = [each for each in before.get("topics", []) if each not in self._topics]
         session = {"id": client_id, "topics": self._topics + self._old_topics}
@@ -164,7 +164,7 @@ class Subscriber(Source):
             if message.qos:
                 key = str(message.mid)
                 receipts[key] = zlib.crc32(payload, zlib.crc32(topic.encode()))
-                if message.dup and self.engine.receipts.get("mqtt", key) == receipts[key]:
+                if message.dup and self.dispatcher.receipts.get("mqtt", key) == receipts[key]:
                     continue
             # A retained message is an old one, which each new subscription is sent again.
             if message.retain or not payload:
@@ -172,7 +172,7 @@ class Subscriber(Source):
             if len(payload) > self._settings.max_body:
                 record.rejected.append((topic, "too_large", 1))
             else:
-                groups[self.engine.admission.read_options(topic)].append((payload, topic))
+                groups[self.dispatcher.admission.read_options(topic)].append((payload, topic))
         for options, group in groups.items():
             self._parse(group, options, record)
         return record
@@ -187,7 +187,7 @@ class Subscriber(Source):
             self._parse([each for each in messages if each[1] in first], options, into)
             self._parse([each for each in messages if each[1] not in first], options, into)
             return
-        part = self.engine.admission.record(parsed, distinct[0])
+        part = self.dispatcher.admission.record(parsed, distinct[0])
         into.batches += part.batches
         into.rejected += part.rejected
         into.blanked += part.blanked

@@ -17,7 +17,7 @@ from aiohttp import web
 from stream_dre import metrics
 from stream_dre.readers import BLANK_REASONS
 from stream_dre.sidecar.admission import REFUSALS
-from stream_dre.sidecar.engine import Engine
+from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.intake import Intake
 from stream_dre.sidecar.lines import GrowingFile, StandardInput
 from stream_dre.sidecar.settings import Settings
@@ -106,13 +106,15 @@ class Sidecar:
     async def _serve(self) -> None:
         settings = self.settings
         async with contextlib.AsyncExitStack() as stack:
-            engine = Engine(settings)
-            if engine.journal:
-                stack.callback(engine.journal.close)
-            sources = self._sources(engine)
+            dispatcher = Dispatcher(settings)
+            if dispatcher.journal:
+                stack.callback(dispatcher.journal.close)
+            sources = self._sources(dispatcher)
             listener = stack.enter_context(_listen(settings.host, settings.port))
-            views = stack.enter_context(contextlib.closing(Views(engine, self._collector(engine))))
-            intake = stack.enter_context(contextlib.closing(Intake(engine, views.restored)))
+            views = stack.enter_context(
+                contextlib.closing(Views(dispatcher, self._collector(dispatcher)))
+            )
+            intake = stack.enter_context(contextlib.closing(Intake(dispatcher, views.restored)))
             application = web.Application()
             intake.add_to(application.router)
             views.add_to(application.router)
@@ -123,21 +125,25 @@ class Sidecar:
             self.url = _url(listener)
             log.info("listening on %s", self.url)
 
-            await asyncio.to_thread(engine.restore)
+            await asyncio.to_thread(dispatcher.restore)
             if settings.state_dir is None:
                 log.info("state is in memory only, and is lost at exit: --state-dir keeps it")
             else:
                 log.info(
-                    "restored %d streams from %s", len(engine.fleet.monitors), settings.state_dir
+                    "restored %d streams from %s",
+                    len(dispatcher.fleet.monitors),
+                    settings.state_dir,
                 )
             views.restored.set()
             await asyncio.to_thread(compile_kernels, settings)
             views.is_ready = True
             log.info("ready")
-            await self._work(engine, sources, runner)
+            await self._work(dispatcher, sources, runner)
 
-    async def _work(self, engine: Engine, sources: list[Source], runner: web.AppRunner) -> None:
-        running = asyncio.ensure_future(engine.run())
+    async def _work(
+        self, dispatcher: Dispatcher, sources: list[Source], runner: web.AppRunner
+    ) -> None:
+        running = asyncio.ensure_future(dispatcher.run())
         readers = [source.start() for source in sources]
         self._started.set()
         while not self._stop_asked:
@@ -152,39 +158,41 @@ class Sidecar:
             await runner.cleanup()
             if readers:
                 await asyncio.wait(readers, timeout=_DRAIN_SECONDS)
-            engine.stop()
+            dispatcher.stop()
         await running
-        if engine.journal:
-            log.info("saved %d streams in %s", len(engine.fleet.monitors), self.settings.state_dir)
+        if dispatcher.journal:
+            log.info(
+                "saved %d streams in %s", len(dispatcher.fleet.monitors), self.settings.state_dir
+            )
         for reader in readers:
             if reader.done():
                 reader.result()
 
-    def _sources(self, engine: Engine) -> list[Source]:
+    def _sources(self, dispatcher: Dispatcher) -> list[Source]:
         sources: list[Source] = [
-            GrowingFile(engine, path) for path in dict.fromkeys(self.settings.follow)
+            GrowingFile(dispatcher, path) for path in dict.fromkeys(self.settings.follow)
         ]
         if self.settings.stdin:
-            sources.append(StandardInput(engine))
+            sources.append(StandardInput(dispatcher))
         if self.settings.mqtt:
             from stream_dre.sidecar.mqtt import Subscriber
 
-            self._subscriber = Subscriber(engine)
+            self._subscriber = Subscriber(dispatcher)
             sources.append(self._subscriber)
         return sources
 
-    def _collector(self, engine: Engine) -> Any:
-        fleet = engine.fleet
+    def _collector(self, dispatcher: Dispatcher) -> Any:
+        fleet = dispatcher.fleet
 
         def figures() -> dict[str, Any]:
             found: dict[str, Any] = {
-                "backlog_rows": engine.backlog_rows,
+                "backlog_rows": dispatcher.backlog_rows,
                 "refused_total": {reason: fleet.refused[reason] for reason in REFUSALS},
                 "unassigned_blanked_cells_total": {
                     reason: fleet.blanked[reason] for reason in BLANK_REASONS
                 },
                 "expired_streams_total": fleet.expired,
-                "storage_failing": bool(engine.journal and engine.journal.failing),
+                "storage_failing": bool(dispatcher.journal and dispatcher.journal.failing),
             }
             if self._subscriber:
                 found["mqtt_connected"] = self._subscriber.is_subscribed

@@ -6,7 +6,7 @@ import dataclasses
 import threading
 from concurrent.futures import Future
 
-from stream_dre.sidecar.engine import Engine
+from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.record import Record
 from stream_dre.sidecar.store import StorageError
 
@@ -18,8 +18,8 @@ class Stopped(Exception):
 class Source:
     """A subclass implements `read`, which returns soon after `stopping` is set."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self.dispatcher = dispatcher
         self.stopping = threading.Event()
         self._loop = asyncio.get_running_loop()
 
@@ -55,4 +55,4 @@ class Source:
                     raise Stopped from None
 
     async def _submit(self, record: Record) -> None:
-        await self.engine.submit(record)
+        await self.dispatcher.submit(record)

@@ -10,7 +10,7 @@ import orjson
 from aiohttp import web
 
 from stream_dre import metrics
-from stream_dre.sidecar.engine import Engine
+from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.events import KEPT
 
 # Seconds for which a scrape waits for rows that are acknowledged but not yet watched.
@@ -37,8 +37,8 @@ def no_such_stream(name: str) -> web.Response:
 
 
 class Views:
-    def __init__(self, engine: Engine, render_metrics: Callable[[], bytes]) -> None:
-        self._engine = engine
+    def __init__(self, dispatcher: Dispatcher, render_metrics: Callable[[], bytes]) -> None:
+        self._dispatcher = dispatcher
         self._render_metrics = render_metrics
         self._renderer = ThreadPoolExecutor(1, "metrics")
         # Half-restored counters would look like a reset, so views of the state wait for this.
@@ -59,7 +59,7 @@ class Views:
 
     async def _up_to_date(self) -> None:
         await self.restored.wait()
-        await self._engine.catch_up()
+        await self._dispatcher.catch_up()
 
     async def _index(self, request: web.Request) -> web.Response:
         return reply(_ROUTES)
@@ -75,7 +75,7 @@ class Views:
     async def _metrics(self, request: web.Request) -> web.Response:
         await self.restored.wait()
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._engine.catch_up(), _SCRAPE_PATIENCE)
+            await asyncio.wait_for(self._dispatcher.catch_up(), _SCRAPE_PATIENCE)
         loop = asyncio.get_running_loop()
         body = await loop.run_in_executor(self._renderer, self._render_metrics)
         return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
@@ -90,14 +90,14 @@ class Views:
                 "outliers": monitor.tally.outliers,
                 "rejected": sum(monitor.tally.rejected.values()),
             }
-            for name, monitor in sorted(self._engine.fleet.monitors.items())
+            for name, monitor in sorted(self._dispatcher.fleet.monitors.items())
         ]
         return reply({"streams": summaries})
 
     async def _stream(self, request: web.Request) -> web.Response:
         await self._up_to_date()
         name = request.match_info["name"]
-        if (monitor := self._engine.fleet.monitors.get(name)) is None:
+        if (monitor := self._dispatcher.fleet.monitors.get(name)) is None:
             return no_such_stream(name)
         return reply({"stream": name, **monitor.status()})
 
@@ -113,7 +113,7 @@ class Views:
         stream, kind = query.get("stream"), query.get("event")
         found = [
             orjson.Fragment(each.text)
-            for each in self._engine.events.recent
+            for each in self._dispatcher.events.recent
             if each.id > after and stream in (None, each.stream) and kind in (None, each.kind)
         ]
         limit = max(0, min(limit, len(found)))

@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
     rejected: Counter[str]
 
 
-class Engine:
+class Dispatcher:
     """Sources wait for the answer to one record before they read on, which bounds the queue."""
 
     def __init__(self, settings: Settings) -> None:
@@ -52,6 +52,10 @@ class Engine:
         self._logged = 0
         self._started = time.time()
         self._next_expiry = 0.0
+
+    @property
+    def keeps_state(self) -> bool:
+        return self.journal is not None
 
     @property
     def backlog_rows(self) -> int:
