@@ -1,6 +1,5 @@
 """What every streaming estimator shares: turning rows into numbers, and saving its state."""
 
-import contextlib
 import functools
 import math
 import operator
@@ -13,11 +12,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_dre._cells import Extras, Newcomers, as_floats, as_key, split, split_frame
+
 Floats = NDArray[np.float64]
 Row = float | Sequence[Any] | Mapping[Any, Any] | NDArray[Any]
 State = dict[str, Any]
 
 MAX_CHANNELS = 4096
+
+_NO_EXTRAS: Extras = {}
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -34,34 +37,6 @@ def check_number(
         raise ValueError(f"{name} must be a {'whole ' * whole}number {span}, not {value!r}")
 
 
-def as_number(cell: Any) -> float | None:
-    """A cell's value: NaN when it is missing, and None when it is not a number at all."""
-    if cell is None:
-        return math.nan
-    try:
-        return float(cell)
-    except OverflowError:
-        return math.nan
-    except (TypeError, ValueError):
-        return None
-
-
-def _as_floats(cells: Any) -> Floats:
-    """An array of the cells' values, with NaN for whatever is not a number."""
-    if isinstance(cells, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(cells), np.nan, _as_floats(cells.data))
-    array = np.asarray(cells, dtype=None if hasattr(cells, "dtype") else object)
-    if array.dtype.kind in "fiub":
-        return np.require(array, np.float64, ["C", "A", "W", "E"])
-    if array.dtype.kind in "mMc":
-        return np.full(array.shape, np.nan)
-    with contextlib.suppress(TypeError, ValueError, OverflowError):
-        return array.astype(np.float64, order="C")
-    if any(isinstance(cell, list | tuple | dict | np.ndarray) for cell in array.flat):
-        raise ValueError("rows must be equally long and hold single values, not lists or dicts")
-    return np.array([as_number(cell) for cell in array.flat], np.float64).reshape(array.shape)
-
-
 def _channel_order(name: Hashable) -> tuple[bool, Any]:
     return (False, name) if isinstance(name, Integral) else (True, str(name))
 
@@ -71,14 +46,19 @@ class StreamEstimator:
 
     Channels are named by a dict's keys or a frame's columns, or numbered by position. Names that
     arrive together are sorted, so that results do not depend on the order of keys. A subclass
-    implements `_resize`, and extends `_dump` and `_load`.
+    implements `_resize`, and extends `_dump` and `_load`. Reading leaves the cells that have no
+    channel, text and sparse keys, in `_extras` for a row and in `_batch_extras` for a batch.
     """
+
+    _extras = _NO_EXTRAS
+    _batch_extras: list[Extras | None] | None = None
 
     def __init__(self) -> None:
         super().__init__()
         self._index: dict[Hashable, int] = {}
         self._numbered = False
         self._width = 0
+        self._newcomers = Newcomers()
 
     @property
     def channels(self) -> tuple[Hashable, ...]:
@@ -94,12 +74,14 @@ class StreamEstimator:
 
     def _dump(self) -> State:
         """Everything learnt, as nested dicts and lists of JSON values and uncopied arrays."""
-        return {"channels": list(self._index), "numbered": self._numbered}
+        waiting = self._newcomers.dump()
+        return {"channels": list(self._index), "numbered": self._numbered, "waiting_keys": waiting}
 
     def _load(self, state: State) -> None:
         """Copy `_dump`'s result into a new estimator that has the same parameters."""
         self._numbered = state["numbered"]
-        self._add_channels(state["channels"])
+        self._newcomers.load(state.get("waiting_keys", []))
+        self._add_channels([as_key(name) for name in state["channels"]])
 
     @property
     def _raw_memory_usage(self) -> int:
@@ -127,6 +109,10 @@ class StreamEstimator:
         self._pick = operator.itemgetter(*self._index) if width > 1 else dict.values
         self._resize(width)
 
+    def _admit(self, numbers: Mapping[Any, float]) -> None:
+        """Give channels to those new keys of a row that should have one."""
+        self._add_channels(sorted(self._newcomers.admit(numbers, self._index), key=_channel_order))
+
     def _expect_names(self, names: Collection[Hashable], grow: bool) -> None:
         new = [name for name in names if name not in self._index]
         if new and self._numbered:
@@ -153,6 +139,7 @@ class StreamEstimator:
         and nothing is learnt, as scoring and predicting require.
         """
         width = self._width
+        self._extras = _NO_EXTRAS
         try:
             if type(x) is dict:
                 if len(x) == width and (width > 1 or x.keys() == self._index.keys()):
@@ -168,35 +155,49 @@ class StreamEstimator:
                 if type(x) is np.ndarray and x.shape == (width,) and x.dtype.kind == "f":
                     self._row[0] = x
                     return True
-        except (KeyError, AttributeError, OverflowError, struct.error):
+        except (KeyError, AttributeError, OverflowError, TypeError, struct.error):
             pass
         return self._read_untidy_row(x, grow)
 
     def _read_untidy_row(self, x: Any, grow: bool) -> bool:
         if hasattr(x, "items"):
-            cells = {
-                key: value for key, cell in x.items() if (value := as_number(cell)) is not None
-            }
-            if not cells.keys() <= self._index.keys():
-                self._expect_names(cells, grow)
-            values: Any = [cells.get(name, math.nan) for name in self._index]
-        elif x is None:
-            values = [math.nan] * self._width
-        else:
-            values = _as_floats(x)
+            self._read_cells(*split(x), grow)
+        elif x is not None:
+            values = as_floats(x)
             if values.ndim > 1:
                 raise ValueError(f"a row must be one-dimensional, not of shape {values.shape}")
             self._expect_positions(values.size, grow)
-            values = values.ravel().tolist()
-        if self._width:
-            self._pack(*values)
+            if self._width:
+                self._row[0] = values
+        elif self._width:
+            self._row.fill(math.nan)
         return self._width > 0
+
+    def _read_cells(self, numbers: dict[Any, float], texts: Extras, grow: bool) -> None:
+        index = self._index
+        if not numbers.keys() <= index.keys():
+            self._expect_names(numbers, grow=False)
+            if grow:
+                self._admit(numbers)
+            for key in [key for key in numbers if key not in index]:
+                if math.isfinite(value := numbers.pop(key)):
+                    texts[key] = value
+        # Text where a number belongs is a missing reading, and no category.
+        self._extras = {key: cell for key, cell in texts.items() if key not in index}
+        if len(numbers) == self._width > 0:
+            self._pack(*self._pick(numbers))
+        elif self._width:
+            self._row.fill(math.nan)
+            cells = self._row[0].data
+            for key, value in numbers.items():
+                cells[index[key]] = value  # type: ignore[call-overload]
 
     def _read_rows(self, X: Any, grow: bool = True) -> Floats:
         """A batch as a C-ordered array with a column for each channel. It may be `X` itself."""
+        self._batch_extras = None
         if hasattr(X, "columns"):
             return self._read_frame(X, grow)
-        rows = _as_floats(X)
+        rows = as_floats(X)
         if rows.ndim not in (1, 2):
             raise ValueError(f"a batch must have shape (rows, channels), not {rows.shape}")
         if not len(rows):
@@ -206,17 +207,13 @@ class StreamEstimator:
         return rows if self._width else rows[:, :0]
 
     def _read_frame(self, frame: Any, grow: bool) -> Floats:
-        names = list(frame.columns)
-        if len(set(names)) < len(names):
-            repeated = next(name for name in names if names.count(name) > 1)
-            raise ValueError(f"the column {repeated!r} appears more than once")
-        columns = {}
-        for name in names:
-            cells = np.asarray(frame[name])
-            values = _as_floats(cells)
-            if cells.dtype.kind == "f" or not np.isnan(values).all():
-                columns[name] = values
+        columns, texts = split_frame(frame)
         self._expect_names(columns, grow)
+        if texts:
+            self._batch_extras = [
+                text and {key: cell for key, cell in text.items() if key not in self._index}
+                for text in texts
+            ]
         rows = np.empty((len(frame), self._width))
         for name, position in self._index.items():
             rows[:, position] = columns.get(name, np.nan)

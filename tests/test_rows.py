@@ -31,7 +31,7 @@ def test_names_are_sorted_and_late_ones_are_added():
     assert reader.channels == ("a", "b", "0")
 
 
-@pytest.mark.parametrize("cell", [None, "n/a", [1], 10**400, pd.NA, 1j])
+@pytest.mark.parametrize("cell", [None, "n/a", [], 10**400, pd.NA, 1j])
 def test_what_is_no_number_is_missing(cell):
     reader = Reader()
     reader.row({"a": 1.0, "b": 2.0})
@@ -52,6 +52,34 @@ def test_a_frame_leaves_out_text_and_times():
     reader = Reader()
     np.testing.assert_equal(reader._read_rows(frame), [[0.5, 1], [np.nan, 2]])
     assert reader.channels == ("x", "y")
+
+
+def test_arrays_and_nested_dicts_are_channels_and_text_is_kept_beside_them():
+    reader = Reader()
+    x = {"at": np.array([[1.0, 2.0]]), "motor": {"rpm": 3, "mode": "auto"}, "tags": (4, None)}
+    np.testing.assert_equal(reader.row(x), [1, 2, 3, 4, np.nan])
+    assert reader.channels == ("at.0.0", "at.0.1", "motor.rpm", "tags.0", "tags.1")
+    assert reader._extras == {"motor.mode": "auto"}
+    other = Reader()
+    np.testing.assert_equal(other._read_rows(pd.DataFrame([x])), [[1, 2, 3, 4]])
+    assert other._batch_extras == [reader._extras]
+
+
+def test_a_row_that_holds_itself_is_refused():
+    x = {}
+    x["x"] = x
+    with pytest.raises(ValueError, match="nested more than 16"):
+        Reader().row(x)
+
+
+def test_words_get_few_channels_and_many_sensors_get_all():
+    rng, words, sensors = np.random.default_rng(0), Reader(), Reader()
+    for keys in rng.zipf(1.1, (3000, 10)) % 20_000:
+        words.row(x := {f"w{key}": 1 + key % 2 for key in keys.tolist()})
+        assert x.keys() == words._extras.keys() | (x.keys() & words._index.keys())
+    for key in list(range(300)) * 5:
+        sensors.row({key: 20 + key % 7})
+    assert (len(words.channels) < 60, len(sensors.channels)) == (True, 300)
 
 
 def test_masked_cells_are_missing():

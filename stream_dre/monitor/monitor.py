@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from river import base
 
+from stream_dre._cells import as_floats
 from stream_dre._numerics.jit import is_reading
 from stream_dre._stream import (
     Floats,
     Row,
     State,
     StreamEstimator,
-    _as_floats,
     _channel_order,
     check_number,
 )
@@ -139,14 +139,14 @@ class Monitor(StreamEstimator, base.Transformer):
         """Watch a DataFrame, or an array whose columns `channels` may name."""
         now = wall.time() if now is None else now
         if not (is_plain(X, 2) or hasattr(X, "columns")):
-            X = _as_floats(X)
+            X = as_floats(X)
         seconds = all_to_seconds(times, len(X) if X.shape else 0)
         if channels is None:
             rows = self._read_rows(X)
         elif type(channels) is tuple and channels == self._columns and is_plain(X, 2, self._width):
             rows = X
         else:
-            rows = self._read_named(_as_floats(X), channels)
+            rows = self._read_named(as_floats(X), channels)
         if not self._width:
             self._resize(0)
 
