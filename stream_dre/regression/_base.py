@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from river import base
 
+from stream_dre._cells import as_number
 from stream_dre._numerics.jit import bind
-from stream_dre._stream import Floats, Row, StreamEstimator, as_number
+from stream_dre._stream import Floats, Row, StreamEstimator
 from stream_dre.regression.kernels.line import LEARN, OBSERVE, PREDICT
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._stream import Floats, State, as_number
+from stream_dre._cells import as_number
+from stream_dre._stream import Floats, State
 from stream_dre.regression._history import Plan
 from stream_dre.regression._weighting import WeightingRegressor
 from stream_dre.regression.kernels import state as layout
