@@ -10,6 +10,9 @@ from typing import Any
 import numba
 import numpy as np
 
+from stream_dre._numerics.linking import INNER_PIPELINE
+from stream_dre._numerics.uncompiled import uncompiled
+
 Single = float | np.float32  # what a kernel returns to keep its caller in single precision
 
 intrinsic: Any = numba.extending.intrinsic  # it drops the first parameter, which mypy cannot know
@@ -25,6 +28,8 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
+_INNER_OPTIONS = _OPTIONS | {"pipeline_class": INNER_PIPELINE}
+_JIT_IS_OFF = numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 
 
 @functools.cache
@@ -47,6 +52,8 @@ def _fingerprint(path: Path) -> str:
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and cache it on disk where a folder is writable."""
+    if _JIT_IS_OFF:
+        return uncompiled(function)
     # numba names the cache after the function, and would miss an edit in another file.
     function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename))
     try:
@@ -57,12 +64,12 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. Python calls run it uncompiled, for tests."""
-    return numba.extending.register_jitable(**_OPTIONS)(function)
+    return numba.extending.register_jitable(**_INNER_OPTIONS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Like `inner`, for a small function in a hot loop: it is always merged into its caller."""
-    return numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function)
+    return numba.extending.register_jitable(forceinline=True, **_INNER_OPTIONS)(function)
 
 
 _entry_points: dict[tuple[Any, ...], Callable[..., Any]] = {}
@@ -70,6 +77,8 @@ _entry_points: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
 def bind(compiled: Any, *arguments: Any) -> functools.partial[Any]:
     """Fix a kernel's arguments, so that each call skips numba's look-up of their types."""
+    if _JIT_IS_OFF:
+        return functools.partial(compiled, *arguments)
     # numba takes most of a millisecond to type a record array, too long to spend on every stream.
     key = (compiled, *map(_kind, arguments))
     if key not in _entry_points:

@@ -1,8 +1,7 @@
 """Order statistics without allocation."""
 
-from typing import Any
-
 from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.records import Floats, Singles
 
 # Masking an index with this spares the test for a negative one, which would count from the end.
 UNSIGNED = 0xFFFFFFF
@@ -14,7 +13,9 @@ def median_of_three(a: float, b: float, c: float) -> float:
 
 
 @inline
-def _move_below(values: Any, low: int, high: int, pivot: float, inclusive: bool) -> int:
+def _move_below(
+    values: Floats | Singles, low: int, high: int, pivot: float, inclusive: bool
+) -> int:
     """Partition without a branch on the data, which would be mispredicted half the time."""
     edge = low
     for i in range(low, high):
@@ -26,7 +27,7 @@ def _move_below(values: Any, low: int, high: int, pivot: float, inclusive: bool)
 
 
 @inner
-def select(values: Any, low: int, high: int, rank: int) -> float:
+def select(values: Floats | Singles, low: int, high: int, rank: int) -> float:
     """Reorder `values[low:high]`, free of NaN, so that `values[rank]` is in its sorted place."""
     while high - low > 1:
         span = high - low

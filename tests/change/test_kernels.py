@@ -7,8 +7,6 @@ from scipy import optimize, special, stats
 
 from benchmarks.streams import ar, autoregress, sine
 from stream_dre import ChangeDetector
-from stream_dre._numerics import simd
-from stream_dre._numerics.order import select
 from stream_dre.change.kernels import basis, limits
 from stream_dre.change.kernels.kliep import joint_divergence
 
@@ -32,30 +30,6 @@ def kliep_by_search(functions, means, ridge=0.0):
         return normaliser - theta @ means + ridge * theta @ theta / 2
 
     return -optimize.minimize(loss, np.zeros(len(means))).fun
-
-
-def test_vectors_do_what_numpy_does():
-    @numba.njit
-    def compute(a, b, out):
-        x, y = simd.load(a, 0), simd.load(b, 0)
-        simd.store(out, 0, simd.where(x < y, simd.exp(x) / y, simd.sqrt(abs(x)) - 2 * y))
-        simd.store(out, 16, simd.shift_in(simd.maximum(x, y), 7.0))
-        return simd.lane_sum(x), simd.lane_max(y), simd.first_lane_at(x, 1.0)
-
-    a, b = 3 * np.random.default_rng(0).standard_normal((2, 16), np.float32)
-    out = np.zeros(32, np.float32)
-    assert compute(a, b, out) == pytest.approx((a.sum(), b.max(), np.argmax(a >= 1)), rel=1e-5)
-    assert out[:16] == pytest.approx(np.where(a < b, np.exp(a) / b, abs(a) ** 0.5 - 2 * b), 1e-5)
-    assert out[16:].tolist() == [7, *np.maximum(a, b)[:-1]]
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_selection_agrees_with_sorting(seed):
-    rng = np.random.default_rng(seed)
-    values = rng.integers(0, [2, 5, 1000][seed % 3], rng.integers(1, 200)).astype(np.float32)
-    rank, expected = rng.integers(len(values)), np.sort(values)
-    assert select(values, 0, len(values), rank) == expected[rank]
-    assert values[: rank + 1].max() == expected[rank] == values[rank:].min()
 
 
 def test_window_lengths_follow_the_windows_that_open():

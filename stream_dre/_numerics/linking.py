@@ -1,0 +1,42 @@
+"""A numba pipeline for functions that only kernels call.
+
+numba optimises each function and emits its machine code, then does both again inside every caller.
+These functions are never run on their own, so here they are only translated, for their callers to
+link. That halves the time of the first run.
+"""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numba
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+# This leans on numba's internals, so any other release gets the ordinary pipeline.
+_TESTED_RELEASES = {(0, 68)}
+
+
+class _LinkOnlyLibrary(JITCodeLibrary):
+    codegen: Any = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _LinkOnlyCompiler(Compiler):
+    def compile_extra(self, func: Any) -> Any:
+        self.state.library = _LinkOnlyLibrary(self.state.targetctx.codegen(), func.__qualname__)
+        return super().compile_extra(func)
+
+
+INNER_PIPELINE = _LinkOnlyCompiler if numba.version_info.short in _TESTED_RELEASES else Compiler
