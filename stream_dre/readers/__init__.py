@@ -11,8 +11,15 @@ Every format is cut into tables of raw cells, and one `Interpreter` gives the ce
 from stream_dre.readers.batch import BLANK_REASONS, REJECT_REASONS, Batch, InputError, Parsed
 from stream_dre.readers.feed import FORMATS, LineReader, parse, parse_messages
 from stream_dre.readers.files import FileReader, read_file, read_table
-from stream_dre.readers.limits import MAX_CHANNELS, MAX_DEPTH, MAX_LINE_BYTES, MAX_NAME_LENGTH
+from stream_dre.readers.limits import (
+    MAX_CHANNELS,
+    MAX_DEPTH,
+    MAX_LINE_BYTES,
+    MAX_NAME_LENGTH,
+    MAX_STREAM_NAME_LENGTH,
+)
 from stream_dre.readers.options import ReadOptions
+from stream_dre.readers.units import in_units
 
 __all__ = [
     "BLANK_REASONS",
@@ -21,6 +28,7 @@ __all__ = [
     "MAX_DEPTH",
     "MAX_LINE_BYTES",
     "MAX_NAME_LENGTH",
+    "MAX_STREAM_NAME_LENGTH",
     "REJECT_REASONS",
     "Batch",
     "FileReader",
@@ -28,6 +36,7 @@ __all__ = [
     "LineReader",
     "Parsed",
     "ReadOptions",
+    "in_units",
     "parse",
     "parse_messages",
     "read_file",

@@ -2,13 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_dre.readers.units import in_units
+
 Floats = NDArray[np.float64]
+Extras = dict[str, str | float]
 
 REJECT_REASONS = (
     "malformed", "line_too_long", "too_deep", "too_many_channels", "no_numbers", "no_stream"
@@ -30,6 +33,9 @@ class BadRow(Exception):
 class Batch:
     """Rows with the same columns. NaN marks a missing value or time; times are epoch seconds.
 
+    `extras` has each row's cells that are in no column: its text, and the numbers of sparse keys.
+    `units` has the unit that a channel's cells were written with.
+
     >>> batch = Batch(("flow",), np.array([[1.0], [2.0], [3.0]]), streams=["a", "b", "a"])
     >>> {name: part.values.tolist() for name, part in batch.by_stream()}
     {'a': [[1.0], [3.0]], 'b': [[2.0]]}
@@ -39,6 +45,8 @@ class Batch:
     values: Floats
     times: Floats | None = None
     streams: list[str] | None = None
+    extras: list[Extras | None] | None = None
+    units: dict[str, str] | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -47,45 +55,87 @@ class Batch:
         """A copy of the rows at these positions."""
         times = None if self.times is None else self.times[rows]
         streams = self.streams and list(map(self.streams.__getitem__, rows.tolist()))
-        return Batch(self.names, self.values[rows], times, streams)
+        extras = self.extras and list(map(self.extras.__getitem__, rows.tolist()))
+        return Batch(self.names, self.values[rows], times, streams, extras, self.units)
 
     def by_stream(self) -> Iterator[tuple[str | None, "Batch"]]:
         """Each stream's name and rows, in their order."""
         if self.streams is None:
             yield None, self
             return
-        positions = defaultdict(list)
-        for position, name in enumerate(self.streams):
-            positions[name].append(position)
-        values, times = self.values, self.times
-        if 1 < len(positions) < len(values):
-            order = np.fromiter(chain.from_iterable(positions.values()), np.intp, len(values))
-            values, times = values[order], None if times is None else times[order]
+        positions = positions_of(self.streams)
+        ordered = self
+        if 1 < len(positions) < len(self):
+            order = np.fromiter(chain.from_iterable(positions.values()), np.intp, len(self))
+            ordered = replace(self, streams=None).take(order)
         stop = 0
         for name, rows in positions.items():
-            start, stop = stop, stop + len(rows)
-            part_times = None if times is None else times[start:stop]
-            yield name, Batch(self.names, values[start:stop], part_times)
+            part = slice(stop, stop := stop + len(rows))
+            times = None if ordered.times is None else ordered.times[part]
+            extras = ordered.extras and ordered.extras[part]
+            yield name, Batch(self.names, ordered.values[part], times, None, extras, self.units)
+
+    def texts(self) -> dict[str, list[str | None]]:
+        """The text columns, with None for a row that has no text there."""
+        columns: dict[str, list[str | None]] = defaultdict(lambda: [None] * len(self))
+        for row, name, cell in self._extra_cells():
+            if isinstance(cell, str):
+                columns[name][row] = cell
+        return dict(columns)
+
+    def dense(self) -> "Batch":
+        """The same rows, with a column for each sparse key."""
+        numbers = [entry for entry in self._extra_cells() if not isinstance(entry[2], str)]
+        if not numbers:
+            return self
+        names = tuple(dict.fromkeys([*self.names, *(name for _, name, _ in numbers)]))
+        position = {name: index for index, name in enumerate(names)}
+        values = np.full((len(self), len(names)), np.nan)
+        values[:, : len(self.names)] = self.values
+        for row, name, number in numbers:
+            values[row, position[name]] = number
+        extras: list[Extras | None] = [
+            {name: cell for name, cell in (cells or {}).items() if isinstance(cell, str)} or None
+            for cells in self.extras or ()
+        ]
+        return replace(self, names=names, values=values, extras=extras)
+
+    def _extra_cells(self) -> Iterator[tuple[int, str, str | float]]:
+        for row, cells in enumerate(self.extras or ()):
+            for name, cell in (cells or {}).items():
+                yield row, name, cell
+
+
+def positions_of(streams: Sequence[str]) -> dict[str, list[int]]:
+    """The rows of each stream."""
+    positions = defaultdict(list)
+    for position, name in enumerate(streams):
+        positions[name].append(position)
+    return positions
 
 
 def concatenate(batches: Sequence[Batch]) -> Batch:
-    """One batch with every row and column of these."""
+    """One batch with every row and column of these, each channel in its first unit."""
     if len(batches) == 1:
         return batches[0]
     names = tuple(dict.fromkeys(chain.from_iterable(batch.names for batch in batches)))
     position = {name: index for index, name in enumerate(names)}
     values = np.full((sum(map(len, batches)), len(names)), np.nan)
     times = np.full(len(values), np.nan)
+    units: dict[str, str] = {}
     stop = 0
     for batch in batches:
         start, stop = stop, stop + len(batch)
         columns = slice(None) if batch.names == names else [position[n] for n in batch.names]
-        values[start:stop, columns] = batch.values
+        values[start:stop, columns] = in_units(batch.values, batch.names, batch.units or {}, units)
         if batch.times is not None:
             times[start:stop] = batch.times
     streams = list(chain.from_iterable(batch.streams or () for batch in batches))
     timed = any(batch.times is not None for batch in batches)
-    return Batch(names, values, times if timed else None, streams or None)
+    extras = None
+    if any(batch.extras for batch in batches):
+        extras = list(chain.from_iterable(batch.extras or [None] * len(batch) for batch in batches))
+    return Batch(names, values, times if timed else None, streams or None, extras, units or None)
 
 
 @dataclass(slots=True)

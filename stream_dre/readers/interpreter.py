@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_dre.readers import patterns
 from stream_dre.readers.batch import Batch, Floats, Parsed
-from stream_dre.readers.limits import MAX_CHANNELS, MAX_NAME_LENGTH
+from stream_dre.readers.limits import MAX_CHANNELS, MAX_STREAM_NAME_LENGTH
 from stream_dre.readers.names import find, require, tidy_name
 from stream_dre.readers.numbers import plain_numbers
 from stream_dre.readers.options import ReadOptions
@@ -102,7 +102,7 @@ class Interpreter:
             if math.isnan(times.min()):
                 self._judge_times(table, roles, times, faults, out)
         if streams is not None and "" in streams:
-            fault = "no_stream", f"no stream name of up to {MAX_NAME_LENGTH} characters"
+            fault = "no_stream", f"no stream name of up to {MAX_STREAM_NAME_LENGTH} characters"
             faults |= {row: fault for row, name in enumerate(streams) if not name}
         for column, rows in texts.items():
             if numeric[column] and (rows := [row for row in rows if row not in faults]):
@@ -177,7 +177,7 @@ class Interpreter:
     def _clock(self, table: Table, roles: Roles) -> TimeReader:
         name = " ".join(table.names[index] for index in roles.time)
         if name not in self._clocks:
-            self._clocks[name] = TimeReader(name, self.options.date_order)
+            self._clocks[name] = TimeReader(name, self.options.date_order, self.options.time_unit)
         return self._clocks[name]
 
     def _time_cells(self, table: Table, roles: Roles) -> list[Any]:
@@ -232,7 +232,7 @@ def stream_name(cell: Any) -> str:
     name = str(cell)
     if not (name.isascii() and name.isprintable()) or " " in name:
         name = tidy_name(name)
-    return name if len(name) <= MAX_NAME_LENGTH else ""
+    return name if len(name) <= MAX_STREAM_NAME_LENGTH else ""
 
 
 def _rows_of_text(

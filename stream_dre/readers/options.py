@@ -7,6 +7,7 @@ from dataclasses import dataclass
 MISSING_CODES = (
     -200.0, -999.0, -999.25, -999.9, -999.99, -6999.0, -7999.0, -9999.0, -9999.9, -9999.99, -99999.0
 )  # fmt: skip
+TIME_UNITS_A_SECOND = {"ns": 1e9, "us": 1e6, "ms": 1e3, "s": 1.0, "m": 1 / 60, "h": 1 / 3600}
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,8 @@ class ReadOptions:
     """How to read an input. Column names ignore letter case, and may hold `*` and `?`.
 
     `columns` are watched whatever they look like, and no others but the `target`. `missing`
-    replaces the usual missing-value codes.
+    replaces the usual missing-value codes. `time_unit` is that of times which are numbers: ns, us,
+    ms, s, m or h. Without it, their size tells.
 
     >>> ReadOptions(columns=("flow", "temp*"), date_order="dmy").columns
     ('flow', 'temp*')
@@ -29,6 +31,7 @@ class ReadOptions:
     date_order: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    time_unit: str | None = None
 
     @property
     def named_columns(self) -> tuple[str | None, ...]:
@@ -48,6 +51,8 @@ class ReadOptions:
             raise ValueError(f"date_order must be dmy, mdy or ymd, not {self.date_order!r}")
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}")
+        if self.time_unit not in (None, *TIME_UNITS_A_SECOND):
+            raise ValueError(f"time_unit must be ns, us, ms, s, m or h, not {self.time_unit!r}")
         if self.encoding is not None:
             try:
                 codecs.decode(b"", self.encoding).encode()

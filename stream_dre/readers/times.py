@@ -15,6 +15,7 @@ import numpy as np
 
 from stream_dre.readers.batch import Floats
 from stream_dre.readers.numbers import is_blank, plain_numbers
+from stream_dre.readers.options import TIME_UNITS_A_SECOND
 
 # Smaller times are taken to count from the start of a run, not from 1970.
 FIRST_EPOCH = 1e8
@@ -61,8 +62,9 @@ class TimeReader:
     [86400.0, 86400.0, 1700000000.0]
     """
 
-    def __init__(self, name: str, order: str | None) -> None:
+    def __init__(self, name: str, order: str | None, unit: str | None = None) -> None:
         self.order = order
+        self._unit = unit
         self.doubtful: str | None = None
         self._name = name
         self._counts_days: bool | None = None
@@ -97,6 +99,11 @@ class TimeReader:
         return times
 
     def _read_numbers(self, numbers: Floats) -> Floats:
+        if self._unit is not None:
+            self.zoned = True
+            with np.errstate(over="ignore"):
+                times = numbers / TIME_UNITS_A_SECOND[self._unit]
+            return np.where(np.abs(times) < _LAST_EPOCH, times, np.nan)
         if self._counts_days is None:
             first = next((number for number in numbers.tolist() if number == number), None)
             if first is None:
