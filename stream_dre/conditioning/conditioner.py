@@ -1,0 +1,122 @@
+"""Rates and the long memory, for rows of numbered channels."""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from stream_dre._durations import DAY, Duration, duration_seconds
+from stream_dre._numerics.jit import bind
+from stream_dre._numerics.records import Floats, dtype_of, restore
+from stream_dre._stream import State
+from stream_dre.conditioning.kernels import planes
+from stream_dre.conditioning.kernels.memory import calendar, clock, modes
+from stream_dre.conditioning.kernels.memory import rows as kernels
+from stream_dre.conditioning.kernels.memory.channel import Channel
+from stream_dre.conditioning.zones import zone_table
+
+# Shared by all streams, which is safe because kernels hold the interpreter lock.
+WORK = np.zeros(kernels.WORK)
+
+
+def cycle_of(period: Duration | None) -> tuple[float, float]:
+    """A `period` as seconds and as rows. Days and weeks are known without it."""
+    if period is None:
+        return 0.0, 0.0
+    if isinstance(period, Real):
+        return 0.0, float(period)
+    seconds = duration_seconds("period", period)
+    return (0.0 if seconds in (DAY, calendar.WEEK * DAY) else seconds), 0.0
+
+
+class Conditioner:
+    """Gives each reading its rate, its expected value and its usual range, as `kernels.planes`."""
+
+    def __init__(self, period: Duration | None = None, timezone: str | None = None) -> None:
+        self.cycle = np.array([cycle_of(period)], dtype_of(clock.Cycle))
+        self.zone = zone_table(timezone)
+        self.stream: Any = np.zeros(1, dtype_of(kernels.Stream))
+        self.channels: Any = np.zeros(0, dtype_of(Channel))
+
+    @property
+    def nbytes(self) -> int:
+        return self.stream.nbytes + self.channels.nbytes
+
+    def resize(self, width: int) -> None:
+        self.channels = widened(self.channels, width)
+
+    def clear(self, channel: int) -> None:
+        self.channels[channel] = np.zeros((), self.channels.dtype)
+
+    def run(self, rows: Floats, times: Floats) -> Floats:
+        """Learn the rows. Returns an array of planes by rows by channels."""
+        out = np.empty((planes.PLANES, *rows.shape))
+        self.bind(rows, times, out)()
+        return out
+
+    def bind(self, row: Floats, time: Floats, out: Floats) -> Callable[[], None]:
+        """A call that runs on whatever these arrays hold, until the next `resize`."""
+        state = self.stream, self.channels, self.cycle, self.zone, WORK
+        return bind(kernels.condition, *state, row, time, out)
+
+    def peek(self, rows: Floats, out: Floats) -> None:
+        """The value and the spread of each row, were it to come next. Nothing is learnt."""
+        kernels.peek(self.stream, self.channels, rows, out)
+
+    def unlearn(self, channel: int, start: float, stop: float, slots: range) -> None:
+        """Forget a channel's readings between two ages of the stream, and in these slots."""
+        memory = self.channels[channel]
+        history, dial = memory["epochs"], memory["calendar"]
+        ends = history["ends"][: history["count"]]
+        begins = np.r_[history["first_began"], ends][:-1]
+        history["extremes"][: len(ends)][(ends >= start) & (begins <= stop)] = -np.inf
+        if history["began"] <= stop:
+            history["pending"] = memory["modes"]["extremes"][modes.PENDING] = -np.inf
+            history["filled"] = 0
+        table = memory["modes"]["extremes"]
+        table[modes.RECORD] = table[modes.USUAL]
+        position = self.stream["position"][0]
+        if position["slot"] in slots:
+            dial["pending"] = -np.inf
+        for slot in slots[-calendar.DAYS * calendar.SLOTS :]:
+            day, of_day = divmod(slot, calendar.SLOTS)
+            if position["days"][day % calendar.DAYS] == day:
+                dial["cells"][day % calendar.DAYS, of_day] = calendar.EMPTY
+        memory["is_stale"] = True
+
+    @property
+    def history(self) -> float:
+        """Seconds that the best-known channel's memory covers."""
+        known = self.channels["ranges"]["known"]
+        began = self.channels["epochs"]["first_began"][known]
+        return float(self.stream["clock"]["age"][0] - began.min()) if len(began) else 0.0
+
+    def dump(self) -> State:
+        return {"stream": self.stream, "channels": self.channels}
+
+    def load(self, state: State) -> None:
+        """Each part is restored by name. What a new layout loses is read again from the rest."""
+        self.resize(len(state["channels"]))
+        restore_parts(self.stream, state["stream"])
+        if not restore_parts(self.channels, state["channels"]):
+            self.channels["is_stale"] = True
+
+
+def widened(records: Any, width: int) -> Any:
+    grown = np.zeros(width, records.dtype)
+    grown.view(np.uint8)[: records.nbytes] = records.view(np.uint8)
+    return grown
+
+
+def restore_parts(live: Any, saved: Any) -> bool:
+    """Copy each field whose layout is unchanged, at any depth. False if there was another."""
+    if live.dtype == saved.dtype and live.flags.c_contiguous and saved.flags.c_contiguous:
+        live.view(np.uint8)[...] = saved.view(np.uint8)
+        return True
+    if restore({"": live}, {"": saved}):
+        return True
+    for name in set(live.dtype.names or ()) & set(saved.dtype.names or ()):
+        if live[name].shape == saved[name].shape:
+            restore_parts(live[name], saved[name])
+    return False

@@ -1,0 +1,85 @@
+"""The extremes of each signal in each epoch of a channel's history.
+
+Epochs begin a few readings long, and merge in pairs until each lasts about a day. So the memory
+has the same size and the same number of votes, whether it covers minutes or weeks.
+"""
+
+import math
+from typing import Annotated
+
+from stream_dre._durations import HOUR
+from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.records import Floats
+from stream_dre.conditioning.kernels.memory.signals import SIGNALS
+
+EPOCHS = 28
+FIRST_LENGTH = 8  # readings
+LONGEST = 24 * HOUR  # tune
+FEWEST = 5  # epochs that a range is read from
+
+
+class Epochs:
+    extremes: Annotated[Floats, EPOCHS, SIGNALS]  # the oldest first
+    ends: Annotated[Floats, EPOCHS]  # the stream's age
+    pending: Annotated[Floats, SIGNALS]  # of the epoch under way
+    count: int
+    length: int  # readings in an epoch
+    filled: int
+    began: float
+    first_began: float
+
+
+@inner
+def drop_pending(epochs: Epochs, age: float) -> None:
+    for signal in range(SIGNALS):
+        epochs.pending[signal] = -math.inf
+    epochs.filled, epochs.began = 0, age
+
+
+@inline
+def add(epochs: Epochs, latest: Floats) -> None:
+    for signal in range(SIGNALS):
+        epochs.pending[signal] = max(epochs.pending[signal], latest[signal])
+    epochs.filled += 1
+
+
+@inline
+def is_due(epochs: Epochs, age: float) -> bool:
+    if epochs.filled < FIRST_LENGTH:
+        return False
+    return epochs.filled >= epochs.length or age - epochs.began >= LONGEST
+
+
+@inner
+def close(epochs: Epochs, age: float) -> None:
+    extremes, ends = epochs.extremes, epochs.ends
+    if epochs.count == EPOCHS:
+        merges = ends[EPOCHS - 1] - ends[0] < 0.75 * EPOCHS * LONGEST
+        epochs.count = EPOCHS // 2 if merges else EPOCHS - 1
+        epochs.length *= 2 if merges else 1
+        epochs.first_began = epochs.first_began if merges else ends[0]
+        for i in range(epochs.count):
+            a, b = (2 * i, 2 * i + 1) if merges else (i + 1, i + 1)
+            ends[i] = ends[b]
+            for signal in range(SIGNALS):
+                extremes[i, signal] = max(extremes[a, signal], extremes[b, signal])
+    for signal in range(SIGNALS):
+        extremes[epochs.count, signal] = epochs.pending[signal]
+    ends[epochs.count] = age
+    epochs.count += 1
+    drop_pending(epochs, age)
+
+
+@inner
+def largest(epochs: Epochs, signal: int, rank: int, count: int) -> float:
+    """The value that `rank` of the first `count` epochs reached. Four is the highest rank."""
+    a = b = c = d = -math.inf
+    known = 0
+    for i in range(count):
+        value = epochs.extremes[i, signal]
+        known += value > -math.inf
+        a, value = max(a, value), min(a, value)
+        b, value = max(b, value), min(b, value)
+        c, value = max(c, value), min(c, value)
+        d = max(d, value)
+    return (a, a, b, c, d)[min(rank, (known + 1) // 2)]

@@ -1,0 +1,68 @@
+"""What the incident detector reports."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+
+class Band(NamedTuple):
+    """A reading, what was expected of it, and its usual range. NaN where that is not known."""
+
+    value: float
+    expected: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Incident:
+    """A time during which a stream was outside all that is normal for it.
+
+    Attributes
+    ----------
+    number
+        Counts the stream's incidents from 1.
+    row, time
+        Where it paged. Times are seconds since 1970, or None.
+    started_row, started_time
+        Where its leading channel began to stand out.
+    severity
+        How far the channels have been outside their usual ranges at worst, in widths of those
+        ranges, combined as a root sum of squares. A broken rule counts 1.5. From 3 it is severe.
+    channels, readings
+        The channels that stood out when it paged, the most telling first, and each one's `Band`.
+    summary
+        One plain sentence.
+    resolved_row, resolved_time, how
+        None while it is open. `how` is "recovered", "settled" or "accepted".
+    verdict
+        "normal" or "real", once a person has said so.
+    """
+
+    number: int
+    row: int
+    time: float | None
+    started_row: int
+    started_time: float | None
+    severity: float
+    channels: tuple[Hashable, ...]
+    readings: dict[Hashable, Band]
+    summary: str
+    resolved_row: int | None = None
+    resolved_time: float | None = None
+    how: str | None = None
+    verdict: str | None = None
+
+
+class Notice(NamedTuple):
+    """An incident, as it was when it opened or ended."""
+
+    kind: Literal["incident", "resolved"]
+    incident: Incident
+
+
+class Learnt(NamedTuple):
+    """The history in the long memory, and its share of the two weeks that show all habits."""
+
+    seconds: float
+    share: float

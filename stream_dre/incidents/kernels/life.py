@@ -1,0 +1,177 @@
+"""How incidents open, spread, and end, and what is learnt from them."""
+
+import math
+
+from stream_dre._durations import DAY
+from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.records import Records
+from stream_dre.conditioning.kernels.memory import epochs, modes, signals
+from stream_dre.conditioning.kernels.memory.channel import VIEWS, Channel
+from stream_dre.conditioning.kernels.memory.clock import Clock
+from stream_dre.incidents.kernels.evidence import TINY, strength
+from stream_dre.incidents.kernels.state import (
+    FREE,
+    OPENED,
+    RECOVERED,
+    SETTLED,
+    Group,
+    Pager,
+    Tally,
+    Watch,
+)
+
+HOLD = 0.55  # tune
+CALM_ROWS = 20.0  # tune
+LONGEST_CALM = 48.0  # tune
+MEMBER_SHARE = 0.15  # tune
+SPREADING_ROWS = 240.0  # tune
+SEPARATE = 4.0  # tune
+FATIGUE = 0.2  # tune
+FATIGUE_ROWS = 500.0  # tune
+BRIEF_ROWS = 12.0  # tune
+YOUNG = 7 * DAY  # tune
+SLIGHT = 0.5  # tune
+SEVERE = 3.0  # ranges; about twenty deviations of Gaussian noise
+SETTLING = DAY
+FEWEST_SETTLING_ROWS = 24
+SHORTEST_HISTORY = 256  # rows; less is too little to hold a stream to for days
+LEAVING_ROWS = 240  # calm rows after which a channel leaves an incident that goes on
+
+
+@inline
+def needed(pager: Pager) -> float:
+    """The score that pages. A stream that has paged a lot lately needs more."""
+    return 1 + FATIGUE * pager.recent_pages
+
+
+@inline
+def count_page(pager: Pager) -> None:
+    pager.pages += 1
+    pager.recent_pages += 1
+
+
+@inline
+def fade(pager: Pager) -> None:
+    pager.recent_pages = pager.recent_pages * (1 - 1 / FATIGUE_ROWS) + TINY
+
+
+@inline
+def follow(pager: Pager, score: float, breaks_rule: bool) -> None:
+    """Count the pages of another threshold, as if the memory had learnt the same."""
+    pager.calm = pager.calm + 1 if score < HOLD and not breaks_rule else 0
+    if pager.is_open:
+        pager.is_open = pager.calm < LONGEST_CALM
+    elif score >= needed(pager) or breaks_rule:
+        pager.is_open = True
+        count_page(pager)
+
+
+@inner
+def release(channel: Channel, watch: Watch, group: Group, age: float) -> None:
+    """Let a channel learn again. Its readings in the incident count as one epoch's, or not at all.
+
+    One epoch makes nothing usual, but the next like it does: that is how new habits are learnt.
+    """
+    history = channel.epochs
+    reached = watch.episode.reached
+    for signal in range(signals.SIGNALS):
+        reached[signal] = history.pending[signal]
+    # The way back from a jump is a jump too, and a mean follows the values.
+    reached[signals.JUMP] = reached[signals.JUMP + 1] = max(reached[2], reached[3])
+    for side in range(2):
+        has_left = watch.episode.sides >> side & 1
+        reached[side] = reached[signals.MEAN + side] = reached[side] if has_left else -math.inf
+    may_be_habit = (
+        group.rows - group.calm <= BRIEF_ROWS
+        or group.severity < SLIGHT
+        or age - history.first_began < YOUNG
+    )
+    if group.news > RECOVERED:
+        watch.short = watch.long = watch.distance = 0.0
+    elif watch.has_had_real or not may_be_habit:
+        epochs.drop_pending(history, age)
+        modes.reset(channel.modes, modes.RECORD)
+    for view in range(VIEWS):
+        channel.views[view].peak = 0.0
+    channel.held, watch.group = False, FREE
+    group.members -= 1
+
+
+@inner
+def review(
+    groups: Records[Group],
+    number: int,
+    channels: Records[Channel],
+    watches: Records[Watch],
+    now: Clock,
+) -> None:
+    """End an open incident if its time has come, or let its calm channels go."""
+    group, is_new_day = groups[number], False
+    if not group.news:
+        group.rows += 1
+        group.rows_since_joined += 1
+        group.calm = group.calm + 1 if group.score < HOLD else 0
+        group.severity_today = max(group.severity_today, math.sqrt(group.squares))
+        group.severity = max(group.severity, group.severity_today)
+        is_new_day = now.age - group.today >= SETTLING and group.rows >= FEWEST_SETTLING_ROWS
+        if group.calm >= min(max(CALM_ROWS, group.rows / 4), LONGEST_CALM):
+            group.news = RECOVERED
+        elif is_new_day:
+            is_mild = group.severity_today < SEVERE or now.rows - group.rows < SHORTEST_HISTORY
+            if is_mild and not (group.is_real or group.broken_limits):
+                group.news = SETTLED
+            group.today, group.severity_today = now.age, 0.0
+    for position in range(len(channels)):
+        channel, watch = channels[position], watches[position]
+        if watch.group == number:
+            if group.news or (watch.episode.calm > LEAVING_ROWS and group.members > 1):
+                release(channel, watch, group, now.age)
+            elif is_new_day:
+                epochs.drop_pending(channel.epochs, now.age)  # only its last day may settle
+
+
+@inner
+def admit(
+    groups: Records[Group],
+    tally: Tally,
+    channels: Records[Channel],
+    watches: Records[Watch],
+    age: float,
+) -> None:
+    """Put the free channels that stand out in the incident that is spreading, or in a new one."""
+    free, newest, vacant = groups[FREE], FREE, FREE
+    for number in range(1, len(groups)):
+        group = groups[number]
+        if not group.members:
+            vacant = vacant if group.news else number
+        elif newest == FREE or group.rows_since_joined < groups[newest].rows_since_joined:
+            newest = number
+    quiet_rows = groups[newest].rows_since_joined
+    is_sudden = free.score > SEPARATE and quiet_rows > LONGEST_CALM
+    if newest != FREE and quiet_rows < SPREADING_ROWS and not is_sudden:
+        target = newest
+    elif free.score >= needed(tally.pagers[0]) or free.broken_rules:
+        target = vacant or newest
+    else:
+        return
+    if target == FREE:
+        return
+    group = groups[target]
+    if not group.members:
+        tally.numbered += 1
+        count_page(tally.pagers[0])
+        group.news, group.number, group.is_real = OPENED, tally.numbered, False
+        group.rows, group.opened, group.today = 0, age, age
+        group.severity = group.severity_today = math.sqrt(free.squares)
+        group.score = free.score
+    leading = 1e-3
+    for position in range(len(watches)):
+        if watches[position].group == FREE:
+            leading = max(leading, strength(watches[position].short, watches[position].long))
+    for position in range(len(watches)):
+        watch = watches[position]
+        stands_out = watch.rule or strength(watch.short, watch.long) >= MEMBER_SHARE * leading
+        if watch.group == FREE and stands_out:
+            watch.group, watch.incident, channels[position].held = target, group.number, True
+            group.members += 1
+            group.rows_since_joined = group.calm = watch.episode.calm = 0

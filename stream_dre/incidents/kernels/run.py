@@ -1,0 +1,206 @@
+"""The loop over rows: read each against the long memory, judge it, and learn it."""
+
+from stream_dre._durations import HOUR
+from stream_dre._numerics.jit import inline, inner, kernel
+from stream_dre._numerics.records import Floats, Integers, Records
+from stream_dre.conditioning.kernels import planes
+from stream_dre.conditioning.kernels.memory import rows as memory
+from stream_dre.conditioning.kernels.memory import signals
+from stream_dre.conditioning.kernels.memory.channel import Channel
+from stream_dre.conditioning.kernels.memory.clock import Clock
+from stream_dre.incidents.kernels import evidence, life, rules
+from stream_dre.incidents.kernels.state import (
+    ACCEPTED,
+    FREE,
+    LIMIT,
+    NO_RULE,
+    NOTHING,
+    OTHER_INTERVALS,
+    Group,
+    Rule,
+    Settings,
+    Tally,
+    Watch,
+)
+
+LEVEL = 1.5  # tune
+CONFIRM_SECONDS = 59.0  # tune
+MOST_CONFIRMING = 3  # further readings that must bear out an unusual one
+RULE_SEVERITY = 1.5  # so that four sensors failing together are severe
+CALENDAR_HOURS = 20 * HOUR  # of an incident are kept by time of day: less than one vote an hour
+SAME_EPISODE = 12  # calm rows that do not end one
+
+
+@inline
+def _is_watched(rule: Rule, channels: Records[Channel]) -> bool:
+    if 0 <= rule.only_while < len(channels):
+        switch = channels[rule.only_while].signals
+        return switch.recent[0] > 0 and not rule.ignore
+    return not rule.ignore
+
+
+@inline
+def _look_away(channel: Channel) -> None:
+    """A run that began while nobody watched has no known length."""
+    for signal in range(signals.REPEATS, signals.SIGNALS):
+        channel.signals.latest[signal] = 0
+
+
+@inline
+def _note(channel: Channel, watch: Watch, tally: Tally) -> None:
+    episode = watch.episode
+    if watch.group == FREE and (episode.calm > SAME_EPISODE or not episode.row):
+        episode.row, episode.time = tally.row, tally.time
+    episode.calm = 0
+    for i in range(len(channel.band)):
+        watch.sighting.band[i] = channel.band[i]
+
+
+@inline
+def _judge(channel: Channel, watch: Watch, rule: Rule, confirming: int) -> float:
+    """Weigh the channel's latest reading, and return its term in the basis function."""
+    value, term, distance = channel.value, 0.0, 0.0
+    if value == value:
+        if watch.episode.calm > SAME_EPISODE and watch.group == FREE:
+            watch.episode.sides = 0
+        if channel.ranges.known and evidence.is_outside_a_view(channel):
+            term, distance = evidence.basis_term(channel, watch, rule.sides)
+            if abs(value - channel.band[planes.EXPECTED]) < rule.least_size:
+                term = distance = 0.0
+        watch.episode.run = watch.episode.run + 1 if term > 0 else 0
+        if watch.episode.run <= confirming:
+            term = distance = 0.0
+        evidence.advance_windows(watch, term, distance)
+        watch.beyond_limit = 0 if rule.low <= value <= rule.high else watch.beyond_limit + 1
+    watch.rule = NO_RULE
+    if watch.beyond_limit > confirming:
+        watch.rule = LIMIT
+    elif channel.ranges.known and rules.may_be_broken(channel):
+        watch.rule = rules.broken_rule(channel)
+    return term
+
+
+@inline
+def _confirming(now: Clock) -> int:
+    """Where rows come quickly, a lone spike is an outlier and no incident."""
+    if not now.timed or MOST_CONFIRMING * now.step <= CONFIRM_SECONDS:
+        return MOST_CONFIRMING
+    return int(CONFIRM_SECONDS / now.step)
+
+
+@inner
+def _score(groups: Records[Group], tally: Tally, settings: Settings, pooling: float) -> None:
+    highest, breaks_rule = 0.0, False
+    for number in range(len(groups)):
+        group = groups[number]
+        if number == FREE or group.members:
+            test_mean = pooling * evidence.strength(group.short, group.long)
+            divergence = evidence.root_divergence(tally.reference, test_mean) / LEVEL
+            group.score = max(divergence / settings.thresholds[0], min(group.broken_rules, 1.0))
+            highest, breaks_rule = max(highest, divergence), breaks_rule or group.broken_rules > 0
+    tally.score = max(highest / settings.thresholds[0], 1.0 * breaks_rule)
+    for number in range(1 + OTHER_INTERVALS):
+        life.fade(tally.pagers[number])
+        if number:
+            life.follow(tally.pagers[number], highest / settings.thresholds[number], breaks_rule)
+
+
+@kernel
+def run(
+    streams: Records[memory.Stream],
+    channels: Records[Channel],
+    tallies: Records[Tally],
+    watches: Records[Watch],
+    groups: Records[Group],
+    all_settings: Records[Settings],
+    channel_rules: Records[Rule],
+    windows: Floats,
+    zone: Floats,
+    work: Floats,
+    rows: Floats,
+    times: Floats,
+    numbers: Integers,
+    out: Floats,
+    scores: Floats,
+    start: int,
+) -> int:
+    """Take the rows from `start` until an incident opens or ends.
+
+    Returns the row to go on from if one did, and otherwise 0. With no rows, it closes the
+    incidents that have been accepted.
+    """
+    stream, tally, settings = streams[0], tallies[0], all_settings[0]
+    now, width = stream.clock, len(channels)
+    for number in range(1, len(groups)):
+        if groups[number].news == ACCEPTED and groups[number].members:
+            life.review(groups, number, channels, watches, now)
+    known, pooling = 0, 1.0
+    for row in range(start, len(rows)):
+        memory.read(stream, channels, settings.cycle, zone, work, rows[row], times[row], out, row)
+        tally.row, tally.time, was_maintained = numbers[row], times[row], tally.in_maintenance
+        if tally.maintenance_due:
+            tally.maintained_until, tally.maintenance_due = now.now + tally.maintenance_due, 0.0
+        tally.in_maintenance = now.now < tally.maintained_until or (
+            now.timed and rules.is_scheduled(windows, now.local)
+        )
+        if tally.in_maintenance or was_maintained:
+            for position in range(width):
+                _look_away(channels[position])
+                signals.resume(channels[position].signals, channels[position].signals.recent[0])
+        if tally.in_maintenance:
+            scores[row] = tally.score = 0.0
+            continue
+
+        for number in range(len(groups)):
+            group = groups[number]
+            group.short = group.long = group.squares = 0.0
+            group.broken_rules = group.broken_limits = group.news = NOTHING
+        confirming, basis, counted = _confirming(now), 0.0, 0
+        for position in range(width):
+            channel, watch, rule = channels[position], watches[position], channel_rules[position]
+            if out[planes.FLIPPED, row, position]:
+                watch.short = watch.long = watch.distance = 0.0
+            if _is_watched(rule, channels):
+                basis += _judge(channel, watch, rule, confirming)
+                counted += channel.ranges.known
+                if (watch.episode.run or watch.beyond_limit) and channel.value == channel.value:
+                    _note(channel, watch, tally)
+                watch.episode.calm = 0 if watch.rule else watch.episode.calm + 1
+            else:
+                _look_away(channel)
+                if watch.group == FREE or rule.ignore:
+                    watch.short = watch.long = watch.distance = watch.rule = NO_RULE
+            group = groups[watch.group]
+            group.short += watch.short
+            group.long += watch.long
+            group.squares += max(watch.distance, RULE_SEVERITY * (watch.rule != NO_RULE)) ** 2
+            group.broken_rules += watch.rule != NO_RULE
+            group.broken_limits += watch.rule == LIMIT
+        if counted != known:
+            known, pooling = counted, evidence.pooling(counted)
+
+        _score(groups, tally, settings, pooling)
+        scores[row] = tally.score
+        is_ordinary, has_news = True, False
+        for number in range(1, len(groups)):
+            if groups[number].members:
+                life.review(groups, number, channels, watches, now)
+                is_ordinary &= groups[number].rows < life.BRIEF_ROWS
+                has_news |= groups[number].news != NOTHING
+        if groups[FREE].score > life.HOLD and settings.pages:
+            before = tally.numbered
+            life.admit(groups, tally, channels, watches, now.age)
+            has_news |= tally.numbered > before
+
+        if is_ordinary:
+            evidence.learn_reference(tally.reference, pooling * basis)
+        for position in range(width):
+            rule, number = channel_rules[position], watches[position].group
+            if rule.ignore or _is_watched(rule, channels):
+                keeps_time = number == FREE or (
+                    now.age - groups[number].opened < CALENDAR_HOURS and not groups[number].is_real
+                )
+                memory.learn(channels[position], now.age, keeps_time)
+        if has_news:
+            return row + 1
+    return 0

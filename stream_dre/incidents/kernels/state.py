@@ -1,0 +1,116 @@
+"""What the incident detector keeps beside the long memory."""
+
+from typing import Annotated
+
+from stream_dre._numerics.records import Floats
+from stream_dre.conditioning.kernels.memory.clock import Cycle
+from stream_dre.conditioning.kernels.memory.signals import SIGNALS
+
+MOST_OPEN = 7  # incidents; further faults join the newest
+FREE = 0  # the group of the channels that are in no incident
+OTHER_INTERVALS = 5
+
+# What has just happened to a group.
+NOTHING, OPENED, RECOVERED, SETTLED, ACCEPTED = range(5)
+# The rules beside the ratio.
+NO_RULE, LIMIT, ABSENT, FROZEN, OVERSTAYED = range(5)
+ABOVE, BELOW = 1, 2  # bits
+
+
+class Sighting:
+    """A channel's latest unusual reading."""
+
+    band: Annotated[Floats, 4]  # its value, expected value, low and high
+    view: int  # that gave most of its evidence
+
+
+class Episode:
+    """A channel's present or latest run of unusual readings."""
+
+    row: int
+    time: float
+    run: int  # unusual readings in succession
+    calm: int  # rows since the channel last stood out
+    sides: int  # on which the value left its range
+    reached: Annotated[Floats, SIGNALS]  # set as the channel leaves an incident
+
+
+class Watch:
+    short: float  # the channel's term in the basis function, as a mean over each test window
+    long: float
+    distance: float  # of its value outside its range, in ranges, over the short window
+    sighting: Sighting
+    episode: Episode
+    rule: int  # that it breaks
+    beyond_limit: int  # readings in succession
+    group: int
+    incident: int  # the number of the latest that it was in
+    has_had_real: bool  # so its incidents are never learnt
+
+
+class Rule:
+    """The operator's, for one channel."""
+
+    low: float
+    high: float
+    least_size: float
+    sides: int
+    only_while: int  # a channel, or -1
+    ignore: bool
+
+
+class Group:
+    """The channels of one open incident, or those that are in none."""
+
+    short: float
+    long: float
+    squares: float
+    broken_rules: int
+    broken_limits: int
+    members: int
+    score: float
+    severity: float  # the highest so far
+    severity_today: float
+    number: int
+    rows: int
+    calm: int
+    rows_since_joined: int
+    opened: float  # the stream's age, like `today`
+    today: float
+    news: int
+    is_real: bool
+
+
+class Reference:
+    products: Annotated[Floats, 2, 2]  # uLSIF's H, for the constant and the basis function
+    means: Annotated[Floats, 2]  # scratch, like the next two
+    coefficients: Annotated[Floats, 2]
+    factor: Annotated[Floats, 2, 2]
+    rows: float
+
+
+class Pager:
+    """Counts pages at one threshold. The first is the real one."""
+
+    pages: int
+    recent_pages: float
+    calm: int
+    is_open: bool
+
+
+class Tally:
+    reference: Reference
+    pagers: Annotated[Pager, 1 + OTHER_INTERVALS]
+    numbered: int  # incidents so far
+    score: float
+    row: int  # the latest one's number and time
+    time: float
+    maintenance_due: float  # seconds of it that begin with the next row
+    maintained_until: float
+    in_maintenance: bool
+
+
+class Settings:
+    cycle: Cycle
+    thresholds: Annotated[Floats, 1 + OTHER_INTERVALS]
+    pages: bool  # False while history is only learnt

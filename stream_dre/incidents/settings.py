@@ -1,0 +1,118 @@
+"""The operator's settings: how often to page, rules for channels, and maintenance windows."""
+
+import math
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from stream_dre._durations import DAY, HOUR, MINUTE, WEEK, Duration, duration_seconds
+from stream_dre._numerics.records import Floats, dtype_of
+from stream_dre._stream import check_choice, check_number
+from stream_dre.conditioning.zones import find_zone
+from stream_dre.incidents.kernels.state import ABOVE, BELOW, Rule
+
+Rules = Mapping[Hashable, Mapping[str, Any]]
+
+DEFAULT_PAGE_INTERVAL = "30d"
+COMPARED_INTERVALS = ("1d", "7d", "30d", "90d", "1y")
+# Needless pages on the real files of benchmarks/paging.py fall as the threshold to about the
+# inverse of this power.
+THRESHOLD_POWER = 0.55
+MOST_WINDOWS = 64
+
+_RULE_KEYS = ("low", "high", "direction", "least_size", "only_while", "ignore")
+_SIDES = {None: ABOVE | BELOW, "up": ABOVE, "down": BELOW}
+_WEEKDAYS = ("thu", "fri", "sat", "sun", "mon", "tue", "wed")  # 1970 began on a Thursday
+_CLOCK_TIME = r"([01]?\d|2[0-4]):([0-5]\d)"
+_RECURRING = re.compile(
+    rf"(?:({'|'.join(_WEEKDAYS)})[a-z]* +)?{_CLOCK_TIME} *- *{_CLOCK_TIME}", re.IGNORECASE
+)
+
+
+def check_settings(
+    page_interval: Duration = DEFAULT_PAGE_INTERVAL,
+    rules: Rules | None = None,
+    maintenance: Sequence[str] = (),
+    timezone: str | None = None,
+) -> None:
+    """Raise a ValueError that names the first setting that is wrong."""
+    threshold(page_interval)
+    window_table(maintenance, timezone)
+    if rules is not None and not isinstance(rules, Mapping):
+        raise ValueError(f"rules must map channels to their rules, not {rules!r}")
+    for channel, rule in (rules or {}).items():
+        _check_rule(f"the rule for {channel!r}", rule)
+
+
+def threshold(page_interval: Duration) -> float:
+    """The evidence that pages, as a multiple of the default's."""
+    seconds = duration_seconds("page_interval", page_interval)
+    if seconds < MINUTE:
+        raise ValueError(f"page_interval must be a minute or more, not {page_interval!r}")
+    return float((seconds / duration_seconds("", DEFAULT_PAGE_INTERVAL)) ** THRESHOLD_POWER)
+
+
+def rule_table(rules: Rules | None, names: Sequence[Hashable]) -> Any:
+    """Settings files name every channel by text, so a rule for "3" holds for channel 3."""
+    table: Any = np.zeros(len(names), dtype_of(Rule))
+    table["low"], table["high"] = -math.inf, math.inf
+    table["sides"], table["only_while"] = _SIDES[None], -1
+    position_of = {str(name): position for position, name in enumerate(names)} if rules else {}
+    for channel, rule in (rules or {}).items():
+        if (position := position_of.get(str(channel))) is not None:
+            entry = table[position]
+            for key in ("low", "high", "least_size", "ignore"):
+                entry[key] = rule.get(key, entry[key])
+            entry["sides"] = _SIDES[rule.get("direction")]
+            if "only_while" in rule:
+                entry["only_while"] = position_of.get(str(rule["only_while"]), -1)
+    return table
+
+
+def window_table(maintenance: Sequence[str], timezone: str | None) -> Floats:
+    """Each window's start, end and period, in seconds on the local clock."""
+    zone = UTC if timezone is None else find_zone(timezone)
+    if isinstance(maintenance, str) or not isinstance(maintenance, Sequence):
+        raise ValueError(f"maintenance must be a list of windows, not {maintenance!r}")
+    if len(maintenance) > MOST_WINDOWS:
+        raise ValueError(f"maintenance has at most {MOST_WINDOWS} windows, not {len(maintenance)}")
+    return np.array([_window(str(text).strip(), zone) for text in maintenance]).reshape(-1, 3)
+
+
+def _window(text: str, zone: Any) -> tuple[float, float, float]:
+    if found := _RECURRING.fullmatch(text):
+        start, end = (int(found[i]) * HOUR + int(found[i + 1]) * MINUTE for i in (2, 4))
+        length = (end - start) % DAY or DAY
+        start += _WEEKDAYS.index(found[1].lower()) * DAY if found[1] else 0
+        return start, start + length, WEEK if found[1] else DAY
+    try:
+        ends = [datetime.fromisoformat(part.strip()) for part in text.split("/")]
+        local = [time.astimezone(zone) if time.tzinfo else time for time in ends]
+        start, end = (time.replace(tzinfo=UTC).timestamp() for time in local)
+    except (ValueError, OverflowError):
+        raise ValueError(
+            f"a maintenance window must be like '02:00-02:30', 'Sun 22:00-04:00' or "
+            f"'2027-01-05T08:00/2027-01-05T12:00', not {text!r}"
+        ) from None
+    if end <= start:
+        raise ValueError(f"the maintenance window {text!r} ends before it starts")
+    return start, end, 0.0
+
+
+def _check_rule(name: str, rule: Any) -> None:
+    if not isinstance(rule, Mapping):
+        raise ValueError(f"{name} must be a table with keys of {_RULE_KEYS}, not {rule!r}")
+    for key, value in rule.items():
+        check_choice(f"a key in {name}", key, _RULE_KEYS)
+        if key == "direction":
+            check_choice(f"direction in {name}", value, ("up", "down"))
+        elif key in ("low", "high", "least_size"):
+            check_number(f"{key} in {name}", value, 0 if key == "least_size" else -1e99, 1e99)
+        elif not isinstance(value, bool if key == "ignore" else str | int):
+            wanted = "true or false" if key == "ignore" else "a channel's name"
+            raise ValueError(f"{key} in {name} must be {wanted}, not {value!r}")
+    if rule.get("low", -math.inf) > rule.get("high", math.inf):
+        raise ValueError(f"{name} has its low above its high")
