@@ -62,7 +62,10 @@ class Conditioner:
 
     def peek(self, rows: Floats, out: Floats) -> None:
         """The value and the spread of each row, were it to come next. Nothing is learnt."""
-        kernels.peek(self.stream, self.channels, rows, out)
+        self.bind_peek(rows, out)()
+
+    def bind_peek(self, row: Floats, out: Floats) -> Callable[[], None]:
+        return bind(kernels.peek, self.stream, self.channels, row, out)
 
     def unlearn(self, channel: int, start: float, stop: float, slots: range) -> None:
         """Forget a channel's readings between two ages of the stream, and in these slots."""
