@@ -2,16 +2,21 @@
 
 from collections.abc import Hashable
 from dataclasses import asdict
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 from river import base
 
+from stream_dre._durations import duration_seconds
+from stream_dre._numerics.records import Floats, Integers
 from stream_dre._stream import Row, State, StreamEstimator, check_choice, check_number
-from stream_dre.change.attribution import channel_scores, explain_alarm
-from stream_dre.change.engine import Engine
+from stream_dre._times import all_to_seconds
 from stream_dre.change.events import Change, ChangeBatch
-from stream_dre.change.kernels.state import FIRST_FIT
+from stream_dre.change.grid import LONGEST_PERIOD, SHORTEST_PERIOD, TimeGrid
+from stream_dre.change.model import NONE_MISSED, ChangeModel
+from stream_dre.conditioning import Forecaster
+from stream_dre.conditioning.kernels.forecast.state import FIRST_FIT
 
 _WARNING_SCORE = 0.7
 _SETTLING_ROWS = 30
@@ -33,7 +38,8 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         "sliding" follows the stream, and starts afresh after each change. "fixed" keeps the first
         `window` rows, or the rows given to `accept`, and so sees slow drift too.
     period
-        The length of the stream's cycle in rows. Cycles of up to 0.4 windows are found without it.
+        The length of the stream's cycle: a number of rows, or a duration such as "1d", for which
+        rows need their times. Cycles of up to 0.4 windows are found without it.
     window
         Rows in the reference. With a `period`, it is at least six of them.
 
@@ -54,101 +60,116 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         method: str = "ulsif",
         false_alarm_interval: float = 100_000,
         reference: str = "sliding",
-        period: float | None = None,
+        period: float | str | timedelta | None = None,
         window: int = 2048,
     ) -> None:
         check_choice("method", method, ("ulsif", "kliep"))
-        check_number("false_alarm_interval", false_alarm_interval, 100, 1e12)
         check_choice("reference", reference, ("sliding", "fixed"))
-        if period is not None:
-            check_number("period", period, 2, 1_000_000)
         check_number("window", window, 256, 1 << 23, whole=True)
+        self._grid: TimeGrid | None = None
+        self._period_rows: float | None = None
+        if isinstance(period, str | timedelta):
+            self._grid = TimeGrid(duration_seconds("period", period))
+        elif period is not None:
+            check_number("period", period, SHORTEST_PERIOD, LONGEST_PERIOD)
+            self._period_rows = period
         super().__init__()
+        self._model: ChangeModel | None = None
+        self.configure(false_alarm_interval)
         self.method = method
-        self.false_alarm_interval = false_alarm_interval
         self.reference = reference
         self.period = period
         self.window = window
         self.last_change: Change | None = None
         self._empty_rows = 0
-        self._engine: Engine | None = None
+        self._finds_rates = True  # a Monitor has turned its counters into rates already
 
     @property
     def rows(self) -> int:
         """How many rows it has been given."""
-        return int(self._engine.stream["rows"][0]) if self._engine else self._empty_rows
+        return self._model.rows[0] if self._model else self._empty_rows
 
     @property
     def score(self) -> float:
         """The latest divergence over its alarm level. Quiet streams stay near 0.3; 1 alarms."""
-        return float(self._engine.stream["score"][0]) if self._engine else 0.0
+        return self._model.score[0] if self._model else 0.0
 
     @property
     def warming_up(self) -> bool:
         """True while no channel has a reference, so that no change can be found."""
-        return not (self._engine and self._engine.stream["watching"][0])
+        return not (self._model and self._model.watched[0])
 
     @property
     def warning_detected(self) -> bool:
         """Whether evidence is building toward an alarm."""
-        if self._drift_detected or not self._engine:
+        if self._drift_detected or not self._model:
             return False
-        return bool(self._engine.stream["unreported_score"][0] >= _WARNING_SCORE)
+        return self._model.unreported_score[0] >= _WARNING_SCORE
 
     @property
     def shares(self) -> dict[Hashable, float]:
         """Each channel's share of the present evidence."""
-        if not self._engine:
+        if not self._model:
             return {}
-        strength = channel_scores(*self._engine.latest_scores()[:2]).astype(float) ** 2
+        strength = self._model.strengths() ** 2
         return dict(zip(self._index, (strength / (strength.sum() or 1)).tolist(), strict=True))
 
-    def update(self, x: Row) -> None:
-        """Take one row: a number, a sequence or a dict."""
-        if self._read_row(x):
-            self._drift_detected = self._step() > 0 and self._handle_alarm()
-        else:
-            self._empty_rows += 1
+    @property
+    def nbytes(self) -> int:
+        """The memory that its arrays take."""
+        return self._model.nbytes if self._model else 0
 
-    def update_many(self, X: Any) -> ChangeBatch:
+    def update(self, x: Row, time: Any = None) -> None:
+        """Take one row: a number, a sequence or a dict. A `period` in time needs its `time`."""
+        if not self._read_row(x):
+            self._empty_rows += 1
+        elif self._grid:
+            missed = self._place(None if time is None else [time], 1)
+            self._watch(self._row, self._residuals, missed)
+        else:
+            self._drift_detected = self._step() > 0 and self._take_news()
+
+    def update_many(self, X: Any, times: Any = None) -> ChangeBatch:
         """Take a 2-D array or a DataFrame, with the same result as `update` on each row."""
         rows = self._read_rows(X)
-        result = ChangeBatch(np.zeros(len(rows)), [])
-        if not self._engine:
+        if not self._model:
             self._empty_rows += len(rows)
-            return result
-        done = 0
-        while done < len(rows):
-            taken = self._engine.run(rows[done:], result.scores[done:])
-            self._drift_detected = taken > 0 and self._handle_alarm()
-            if self._drift_detected and self.last_change:
-                result.changes.append(self.last_change)
-            done = done + taken if taken else len(rows)
-        return result
+            return ChangeBatch(np.zeros(len(rows)), [])
+        return self._watch(rows, self._residuals, self._place(times, len(rows)))
 
     def skip(self, count: int) -> None:
         """Say that `count` rows went missing, so that cycles keep their phase."""
         check_number("count", count, 0, whole=True)
-        if self._engine:
-            self._engine.skip(count)
+        if self._model:
+            self._model.skip(count)
 
     def accept(self, X: Any = None) -> None:
         """Take the rows `X` as normal or, without them, whatever comes next.
 
-        `X` replaces all that was learnt, and does not count toward `rows`.
+        `X` replaces all that was learnt, and does not count toward `rows`. The next row need not
+        follow on from its last.
         """
         if X is not None:
             if len(X) < FIRST_FIT:
                 raise ValueError(f"a reference needs at least {FIRST_FIT} rows, not {len(X)}")
             rows = self._read_rows(X)
-            if not self._engine:
+            if not self._model:
                 raise ValueError("the reference has no numeric column")
-            self._engine.learn_reference(rows)
-        elif self._engine:
-            for number in range(self._width):
-                self._engine.restart(number, 1)
-            self._engine.stream[["watching", "score", "unreported_score"]] = 0
+            self._model.learn_reference(rows)
+        elif self._model:
+            self._model.start_afresh()
         self._drift_detected = False
+
+    def configure(self, false_alarm_interval: float) -> None:
+        """Change the rate of false alarms, and keep all that was learnt."""
+        check_number("false_alarm_interval", false_alarm_interval, 100, 1e12)
+        self.false_alarm_interval = false_alarm_interval
+        if self._model:
+            self._bind()
+
+    def recent_readings(self) -> Floats:
+        """Up to a window of the latest readings, as rows by channels, with NaN for none."""
+        return self._forecaster.recent() if self._model else np.empty((0, 0))
 
     def learn_one(self, x: Row) -> None:
         """`update`, under the name that a pipeline calls."""
@@ -158,10 +179,50 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         """Pass the row on unchanged."""
         return x
 
-    def _handle_alarm(self) -> bool:
-        assert self._engine
-        finding = explain_alarm(self._engine)
-        self._engine.respond(finding.affected, finding.ticks)
+    def _watch_one(self) -> None:
+        self._drift_detected = self._step() > 0 and self._take_news()
+
+    def _watch(
+        self, rows: Floats, residuals: Floats, missed: Integers = NONE_MISSED
+    ) -> ChangeBatch:
+        """Take checked rows, after so many `missed` before each, and write their residuals."""
+        assert self._model
+        result, done = ChangeBatch(np.empty(len(rows)), []), 0
+        while done < len(rows):
+            taken = self._model.run(rows, missed, result.scores, residuals, done)
+            self._drift_detected = taken > 0 and self._take_news()
+            if self._drift_detected and self.last_change:
+                result.changes.append(self.last_change)
+            done = taken or len(rows)
+        return result
+
+    def _place(self, times: Any, count: int) -> Integers:
+        if not (self._grid and count):
+            return NONE_MISSED
+        if times is None:
+            raise ValueError(f"with period={self.period!r}, a duration, each row needs its time")
+        missed = self._grid.place(all_to_seconds(times, count))
+        if self._grid.period_rows and not self._period_rows:
+            self._set_period(self._grid.period_rows)
+        return missed
+
+    def _set_period(self, rows: float) -> None:
+        if SHORTEST_PERIOD <= rows <= LONGEST_PERIOD and rows != self._period_rows:
+            self._period_rows = rows
+            if self._model:
+                self._forecaster.set_period(rows)
+                self._bind()
+
+    def _clear(self, position: int) -> None:
+        assert self._model
+        self._model.clear(position)
+
+    def _take_news(self) -> bool:
+        """Whether the latest row raised a new change."""
+        assert self._model
+        finding = self._model.take_news()
+        if finding is None:
+            return False
         row = self.rows - 1
         started_at = max(row - finding.rows + 1, 0)
         # A channel that shows the last change late is not a second event.
@@ -169,39 +230,45 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         last = self.last_change
         if last and last.started_at - margin <= started_at <= last.detected_at + margin:
             return False
-        names = self.channels
-        channels = tuple(names[number] for number in finding.channels)
-        self.last_change = Change(row, started_at, finding.size, channels, tuple(finding.shares))
+        names, (numbers, shares) = self.channels, self._model.moved()
+        channels = tuple(names[number] for number in numbers)
+        self.last_change = Change(row, started_at, finding.size, channels, shares)
         return True
 
     def _resize(self, width: int) -> None:
-        engine = Engine(
-            self._row,
-            self.false_alarm_interval,
-            self.window,
-            self.period,
-            kliep=self.method == "kliep",
-            fixed=self.reference == "fixed",
-        )
-        engine.stream["rows"] = engine.channels["clock"] = self.rows
-        if self._engine:
-            engine.fill(self._engine.arrays())
-        self._engine = engine
-        self._step = engine.step
+        if not self._model:
+            self._forecaster = Forecaster(self.window)
+            if self._period_rows:
+                self._forecaster.set_period(self._period_rows)
+            is_kliep, is_fixed = self.method == "kliep", self.reference == "fixed"
+            self._model = ChangeModel(self._forecaster, is_kliep, is_fixed, self._finds_rates)
+            self._model.rows[0] = self._empty_rows
+        self._model.widen(width)
+        self._residuals = np.full((1, width), np.nan)
+        self._bind()
+
+    def _bind(self) -> None:
+        assert self._model
+        self._step = self._model.bind(self.false_alarm_interval, self._row, self._residuals)
 
     def _dump(self) -> State:
         return super()._dump() | {
-            "engine": self._engine.arrays() if self._engine else None,
-            "empty_rows": self._empty_rows,
+            "model": self._model.dump() if self._model else None,
+            "rows": self.rows,
+            "finds_rates": self._finds_rates,
+            "period_rows": self._period_rows,
+            "grid": asdict(self._grid) if self._grid else None,
             "drift_detected": self._drift_detected,
             "last_change": asdict(self.last_change) if self.last_change else None,
         }
 
     def _load(self, state: State) -> None:
+        self._empty_rows, self._finds_rates = state["rows"], state["finds_rates"]
+        self._period_rows = state["period_rows"] or self._period_rows
+        self._grid = TimeGrid(**state["grid"]) if state["grid"] else self._grid
         super()._load(state)
-        if self._engine:
-            self._engine.fill(state["engine"])
-        self._empty_rows = state["empty_rows"]
+        if self._model:
+            self._model.load(state["model"])
         self._drift_detected = state["drift_detected"]
         if change := state["last_change"]:
             sequences = {name: tuple(change[name]) for name in ("channels", "shares")}

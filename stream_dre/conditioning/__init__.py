@@ -1,1 +1,5 @@
 """What is done to each row once, for all detectors: rates, long memory and forecast."""
+
+from stream_dre.conditioning.forecaster import Forecaster
+
+__all__ = ["Forecaster"]

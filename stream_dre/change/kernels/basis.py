@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from stream_dre._numerics.records import Floats
 from stream_dre._numerics.simd import LANES
 
 GRADES = 64
@@ -18,11 +19,9 @@ REACH = 3.0  # normal scores stop here, which bounds what any one row can add
 LOCATION, SPREAD, SKEW, SHOULDERS, LAG_ONE, LAG_TWO = range(6)
 MARGINALS = 4  # the functions of one reading; the lag functions take an earlier sign too
 FUNCTIONS = 6
-PAIR = FUNCTIONS  # the product of two channels' scores
-KINDS = PAIR + 1
 
 
-def normal_cdf(scores: np.ndarray) -> np.ndarray:
+def normal_cdf(scores: Floats) -> Floats:
     return np.array([0.5 * math.erfc(-score / math.sqrt(2)) for score in scores])
 
 
@@ -31,7 +30,7 @@ GRADE_PROBABILITY = np.diff([0, *normal_cdf((_SCORES[1:] + _SCORES[:-1]) / 2), 1
 KNOT_PROBABILITY = normal_cdf(np.linspace(-REACH, REACH, LANES))
 
 
-def _orthonormal_functions() -> np.ndarray:
+def _orthonormal_functions() -> Floats:
     z = _SCORES
     kernel = np.exp(-z * z / 2)
     raw = np.stack([np.ones(GRADES), z, z * z, -z * kernel, z * z * kernel], axis=1)

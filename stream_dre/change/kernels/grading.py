@@ -1,7 +1,5 @@
 """From an innovation to its grade in the reference, and on to the basis functions' values."""
 
-from typing import Any
-
 import numpy as np
 
 from stream_dre._numerics.jit import Single, inline
@@ -15,57 +13,40 @@ from stream_dre._numerics.simd import (
     minimum,
     where,
 )
-from stream_dre.change.kernels.basis import (
-    BASIS,
-    GRADES,
-    LAG_ONE,
-    LAG_TWO,
-    UNGRADED,
-)
+from stream_dre.change.kernels.basis import BASIS, GRADES, LAG_ONE, LAG_TWO, UNGRADED
+from stream_dre.change.kernels.state import Channel, Reference
 
-_LONE = 32  # ticks without another spike that make a spike a lone one
+_GOLDEN, _MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
+_CHANNEL_STEP = 4099  # a prime above the number of channels
+_HALF_WORD, _SPARE_BITS = np.uint64(32), np.uint64(40)
 
 
 @inline
-def noise(tick: int, stream: int) -> Single:
-    """Uniform on (-0.5, 0.5), and a function of its arguments alone, so it needs no state."""
-    bits = np.uint64(tick * 4099 + stream) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    return np.float32(np.int64(bits >> np.uint64(40))) * np.float32(2.0**-24) - np.float32(0.5)
+def noise(tick: int, number: int) -> Single:
+    """Uniform on (-0.5, 0.5): a multiply-and-shift hash of its arguments, so it needs no state."""
+    bits = np.uint64(tick * _CHANNEL_STEP + number) * _GOLDEN
+    bits = (bits ^ (bits >> _HALF_WORD)) * _MIXER
+    bits = (bits ^ (bits >> _HALF_WORD)) * _MIXER
+    return np.float32(np.int64(bits >> _SPARE_BITS)) * np.float32(2.0**-24) - np.float32(0.5)
 
 
 @inline
-def standardise(channel: Any, value: float) -> Single:
-    scaled = (value - channel.centre) * channel.inverse_scale
-    return min(max(scaled, np.float32(-1e6)), np.float32(1e6))
-
-
-@inline
-def is_lone_spike(channel: Any, tick: int) -> bool:
-    if not channel.suspect_run:
-        return False
-    lone = tick - channel.last_spike > _LONE
-    channel.last_spike = tick
-    return lone
-
-
-@inline
-def grade_of(channel: Any, error: float) -> int:
+def grade_of(reference: Reference, error: Single) -> int:
     """Interpolate between the reference's quantiles, which are evenly spaced in normal score."""
-    passed = (error - load(channel.knots, 0)) * load(channel.knot_slopes, 0)
-    position = lane_sum(minimum(maximum(passed, 0.0), 1.0))
-    return int(position * np.float32((GRADES - 1) / (LANES - 1)) + np.float32(0.5))
+    passed = (error - load(reference.knots, 0)) * load(reference.knot_slopes, 0)
+    position = lane_sum(minimum(maximum(passed, 0.0), 1.0))  # `maximum` turns NaN into 0
+    grade = int(position * np.float32((GRADES - 1) / (LANES - 1)) + np.float32(0.5))
+    return grade & (GRADES - 1)
 
 
 @inline
-def function_values(channel: Any, grade: int) -> Vector:
+def function_values(channel: Channel, grade: int) -> Vector:
     """Every basis function at this reading, one a lane, less its mean over the reference."""
-    lanes = load(LANE_NUMBERS, 0)
-    lagged = where(lanes < LAG_TWO, channel.previous_sign, channel.earlier_sign)
+    lanes, history = load(LANE_NUMBERS, 0), channel.history
+    lagged = where(lanes < LAG_TWO, history.previous_sign, history.earlier_sign)
     values = load(BASIS, grade * LANES) * where(lanes < LAG_ONE, 1.0, lagged)
     if grade != UNGRADED:
-        values -= load(channel.means, 0)
-        channel.earlier_sign = channel.previous_sign
-        channel.previous_sign = 1.0 if grade >= GRADES // 2 else -1.0
+        values -= load(channel.reference.means, 0)
+        history.earlier_sign = history.previous_sign
+        history.previous_sign = 2 * (grade // (GRADES // 2)) - 1
     return values

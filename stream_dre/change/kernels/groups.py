@@ -1,56 +1,43 @@
-"""One ratio over the locations of a group of channels, for small shifts in many at once."""
+"""One ratio over the locations of all channels, for small shifts in many at once."""
 
 import math
-from typing import Any
 
-from stream_dre._numerics.jit import inline, inner
+import numpy as np
+
+from stream_dre._numerics.jit import Single, inline
+from stream_dre._numerics.records import Singles
 from stream_dre._numerics.simd import LANES, Vector, load
 from stream_dre.change.kernels.basis import LOCATION
 from stream_dre.change.kernels.excess import inflation
 from stream_dre.change.kernels.limits import LENGTH, SHORTEST_WINDOW
-from stream_dre.change.kernels.state import FIRST_FIT, NEIGHBOURS
-from stream_dre.change.kernels.windows import SLOW_RATE
+from stream_dre.change.kernels.state import Channel, Group
+from stream_dre.conditioning.kernels.forecast.state import FIRST_FIT, Forecast
+
+# Laurent and Massart bound a weighted chi-squared variable with 2 and 2. These match the Chernoff
+# level of equal weights from 2 to 256 channels, and of one weight that outweighs the rest.
+_SPREAD_TERM, _TAIL_TERM = 1.9, 1.55
 
 
 @inline
-def pooled_evidence(channel: Any, now: Any) -> Vector:
-    """The channel's term in the divergence of a ratio built from a whole group's locations."""
-    sums, lengths = load(channel.sums, LOCATION * LANES), load(now, LENGTH * LANES)
-    return (
-        (lengths > SHORTEST_WINDOW - 1)
-        * sums
-        * sums
-        / (lengths * inflation(channel, LOCATION, lengths))
-    )
+def is_member(channel: Channel, forecast: Forecast) -> bool:
+    """A channel joins once its coupling with the others is known."""
+    is_known = channel.history.watched_ticks > FIRST_FIT
+    return is_known and not channel.latched_ticks and not forecast.fit.is_constant
 
 
 @inline
-def _coupling(later: Any, distance: int) -> float:
-    """How strongly two channels move together, at once or with a delay, beyond chance."""
-    lane = NEIGHBOURS - distance
-    rows = later.pair_rows[lane]
-    if rows < FIRST_FIT:
-        return 1.0
-    instant, slow = abs(later.pair_slopes[lane]), abs(later.pair_slow_products[lane])
-    instant = instant if instant * instant * rows > 6.0 else 0.0
-    slow = slow if slow * slow * rows * SLOW_RATE > 8.0 else 0.0
-    return min(max(instant, slow), 1.0)
+def pooled_evidence(channel: Channel, now: Singles) -> Vector:
+    """The channel's term in the divergence of the group's ratio: about 1 by chance."""
+    sums, lengths = load(channel.windows.sums, LOCATION * LANES), load(now, LENGTH * LANES)
+    variances = lengths * inflation(channel.reference, np.int64(LOCATION), lengths)
+    return (lengths > SHORTEST_WINDOW - 1) * sums * sums / variances
 
 
-@inner
-def group_limit(channels: Any, first: int, stop: int, evidence: float) -> float:
-    """The alarm level of a group's summed evidence, a weighted chi-squared variable."""
-    members, squares, largest = 0.0, 0.0, 1.0
-    for i in range(first, stop):
-        if channels[i].watching and not channels[i].constant:
-            members += 1
-            row_sum = 1.0
-            for j in range(first, stop):
-                if j != i and channels[j].watching and not channels[j].constant:
-                    coupling = _coupling(channels[max(i, j)], abs(i - j))
-                    row_sum += coupling
-                    squares += coupling * coupling
-            largest = max(largest, row_sum)
-    if members < 2:
-        return math.inf
-    return members + 1.35 * math.sqrt((members + squares) * evidence) + 2.0 * largest * evidence
+@inline
+def group_margin(group: Group, evidence: float) -> Single:
+    """How far the summed terms must pass the number of members, to alarm."""
+    if group.members < 2:
+        return np.float32(np.inf)
+    spread = math.sqrt((group.members + group.coupling) * evidence)
+    largest_weight = 1.0 + math.sqrt(group.coupling * (1 - 1 / group.members))
+    return np.float32(_SPREAD_TERM * spread + _TAIL_TERM * largest_weight * evidence)

@@ -4,12 +4,12 @@ uLSIF's closed form screens the channels and windows, and KLIEP is solved for th
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from stream_dre._numerics.jit import inline, inner
 from stream_dre._numerics.linalg import cholesky, cholesky_solve
+from stream_dre._numerics.records import Floats, Singles
 from stream_dre._numerics.simd import (
     LANES,
     Vector,
@@ -27,26 +27,27 @@ from stream_dre.change.kernels.basis import (
     FUNCTIONS,
     GRADE_PROBABILITY,
     GRADES,
-    KINDS,
     MARGINALS,
-    PAIR,
 )
-from stream_dre.change.kernels.excess import inflation
+from stream_dre.change.kernels.excess import inflation, is_jumping
 from stream_dre.change.kernels.limits import LENGTH, LIMITS, SHORT_WINDOW_MARGIN, kliep_curve
-from stream_dre.change.kernels.state import NEIGHBOURS
-from stream_dre.change.kernels.windows import function_scores, pair_scores
+from stream_dre.change.kernels.state import Channel
+from stream_dre.change.kernels.windows import function_scores, leading_function
+from stream_dre.conditioning.kernels.forecast.state import Forecast
 
-_CURVES = np.array([kliep_curve(kind) for kind in range(KINDS)])
+_CURVES = np.array([kliep_curve(function) for function in range(FUNCTIONS)])
 _FUNCTIONS_BY_GRADE = np.ascontiguousarray(BASIS[:GRADES, :MARGINALS].T)
 _PROBABILITY = GRADE_PROBABILITY.astype(np.float32)
 _PENALTY = 1.0  # on half the squared coefficients, against the window's whole log-likelihood
 _SHORTEST_JOINT_WINDOW = 8
+_MOST_STEPS, _CLOSE_ENOUGH = 12, 0.02
+NEWTON_SHAPE = (2, MARGINALS, MARGINALS)
 
 
 @inline
-def _divergence_over_square(kind: int, mean: float) -> float:
+def _divergence_over_square(function: int, mean: float) -> float:
     """The tabulated one-function solution, as a multiple of the squared mean."""
-    means, ratios = _CURVES[kind, 0], _CURVES[kind, 1]
+    means, ratios = _CURVES[function, 0], _CURVES[function, 1]
     low, high = 0, len(means) - 1
     while high - low > 1:
         middle = (low + high) // 2
@@ -56,41 +57,33 @@ def _divergence_over_square(kind: int, mean: float) -> float:
 
 
 @inner
-def single_score(channel: Any, now: Any, leading: float, evidence: Any) -> float:
+def single_score(channel: Channel, forecast: Forecast, now: Singles, levels: Floats) -> float:
     """KL divergence over its alarm level, for the function and window that lead this channel."""
-    for index in range(FUNCTIONS + NEIGHBOURS):
-        if index < FUNCTIONS:
-            kind, sums = index, channel.sums[index]
-            scores = function_scores(channel, index, now)
-        else:
-            kind, sums = PAIR, channel.pair_sums[index - FUNCTIONS]
-            scores = pair_scores(channel, load(sums, 0) * load(sums, 0), now)
-        if lane_max(scores) >= leading * 0.9999:
-            lane = first_lane_at(scores, lane_max(scores))
-            total, length = sums[lane], now[LENGTH, lane]
-            inverse_limit = now[LIMITS + 2 * kind + (total <= 0), lane]
-            deflated_square = leading / inverse_limit
-            ratio = _divergence_over_square(kind, total / length)
-            return deflated_square * ratio / ((length + SHORT_WINDOW_MARGIN) * evidence[kind])
-    return leading
+    leading, function, lane = leading_function(channel, forecast, now)
+    total, length = channel.windows.sums[function, lane], now[LENGTH, lane]
+    deflated_square = leading / now[LIMITS + 2 * function + (total <= 0), lane]
+    ratio = _divergence_over_square(function, total / length)
+    return deflated_square * ratio / ((length + SHORT_WINDOW_MARGIN) * levels[function])
 
 
 @inline
-def joint_screen(channel: Any, now: Any) -> Vector:
+def joint_screen(channel: Channel, forecast: Forecast, now: Singles) -> Vector:
     total = splat(0.0)
     for function in range(MARGINALS):
-        total += function_scores(channel, function, now)
+        total += function_scores(channel, forecast, function, now)
     return total * (load(now, LENGTH * LANES) > _SHORTEST_JOINT_WINDOW - 1)
 
 
 @inner
-def joint_divergence(means: Any, ridge: float, hessian: Any, work: Any, weights: Any) -> float:
+def joint_divergence(
+    means: Floats, ridge: float, hessian: Floats, work: Floats, weights: Singles
+) -> float:
     """Maximise KLIEP's objective over all marginal functions, by Newton's method."""
     coefficients, step, moments = work[0], work[1], work[2]
     for i in range(MARGINALS):
         coefficients[i] = step[i] = 0.0
     best = 0.0
-    for _ in range(12):
+    for _ in range(_MOST_STEPS):
         total = splat(0.0)
         for at in range(0, GRADES, LANES):
             exponent = splat(0.0)
@@ -128,21 +121,22 @@ def joint_divergence(means: Any, ridge: float, hessian: Any, work: Any, weights:
         for i in range(MARGINALS):
             coefficients[i] += step[i]
             gain += 0.5 * step[i] * moments[i]
-        if gain < 0.02 * best + 1e-9:
+        if gain < _CLOSE_ENOUGH * best + 1e-9:
             return best + gain
     return best
 
 
 @inner
-def joint_score(channel: Any, now: Any, evidence: float, newton: Any, weights: Any) -> float:
+def joint_score(
+    channel: Channel, forecast: Forecast, now: Singles, level: float, newton: Floats, spare: Singles
+) -> float:
     """KL divergence over its alarm level, for all of a channel's marginal functions together."""
-    screen = joint_screen(channel, now)
+    screen = joint_screen(channel, forecast, now)
     lane = first_lane_at(screen, lane_max(screen))
-    length = now[LENGTH, lane]
+    length, means = now[LENGTH, lane], newton[1, MARGINALS - 1]
     widest = splat(1.0)
     for function in range(MARGINALS):
-        newton[1, MARGINALS - 1, function] = channel.sums[function, lane] / length
-        widest = maximum(widest, inflation(channel, function, splat(length)))
-    means, work = newton[1, MARGINALS - 1], newton[1]
-    divergence = joint_divergence(means, _PENALTY / length, newton[0], work, weights)
-    return length * divergence / (lane_max(widest) * evidence)
+        means[function] = channel.windows.sums[function, lane] / length
+        widest = maximum(widest, inflation(channel.reference, function, splat(length)))
+    divergence = joint_divergence(means, _PENALTY / length, newton[0], newton[1], spare)
+    return length * divergence / ((1.0 if is_jumping(forecast) else lane_max(widest)) * level)

@@ -1,241 +1,222 @@
 """The loop over rows that serves both `update` and `update_many`."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from stream_dre._numerics.jit import Single, inline, inner, is_reading, kernel
-from stream_dre._numerics.order import median_of_three
-from stream_dre._numerics.simd import LANES, lane_max, load, maximum, splat, store
-from stream_dre.change.kernels.basis import BASIS, FUNCTIONS, LOCATION, UNGRADED
-from stream_dre.change.kernels.cycles import follow_cycle_level
-from stream_dre.change.kernels.excess import drop_excused_shifts, inflation
-from stream_dre.change.kernels.grading import (
-    function_values,
-    grade_of,
-    is_lone_spike,
-    noise,
-    standardise,
-)
-from stream_dre.change.kernels.groups import group_limit, pooled_evidence
+from stream_dre._numerics.records import Floats, Integers, Records, Singles
+from stream_dre._numerics.simd import LANES, Vector, lane_max, load, maximum, splat, store
+from stream_dre.change.kernels.basis import BASIS, LOCATION, UNGRADED
+from stream_dre.change.kernels.grading import grade_of, noise
+from stream_dre.change.kernels.groups import group_margin, is_member, pooled_evidence
+from stream_dre.change.kernels.indicators import MANY_VALUES, advance_indicator, forget_values
 from stream_dre.change.kernels.kliep import joint_score, joint_screen, single_score
 from stream_dre.change.kernels.limits import LENGTH
-from stream_dre.change.kernels.predictor import bridge_gap, innovation
-from stream_dre.change.kernels.reference import WORK_ROWS, refit
-from stream_dre.change.kernels.samples import usual_reading
-from stream_dre.change.kernels.state import LONGEST_WINDOW, NEIGHBOURS
-from stream_dre.change.kernels.windows import (
-    advance_pairs,
-    advance_windows,
-    function_scores,
-    pair_scores,
-    pair_values,
-    publish,
-    release_if_normal,
+from stream_dre.change.kernels.pairs import SLOW_SPAN, advance_pairs
+from stream_dre.change.kernels.reference import renew
+from stream_dre.change.kernels.state import (
+    LONGEST_WINDOW,
+    PAIR_SCORES,
+    PAIR_STRIDE,
+    SLOW_SCORES,
+    TRUSTS,
+    Channel,
+    Pairs,
+    Stream,
 )
+from stream_dre.change.kernels.windows import advance_windows, best_scores, empty_windows, phase
+from stream_dre.conditioning.kernels.forecast.fit import is_due
+from stream_dre.conditioning.kernels.forecast.ring import append, keeps_time, skip_ticks
+from stream_dre.conditioning.kernels.forecast.state import Forecast
+from stream_dre.conditioning.kernels.forecast.step import empty_ring, observe, residual, restart
+from stream_dre.conditioning.kernels.rates import to_rate
 
-_PHASE = LONGEST_WINDOW - 1
-
-
-@inline
-def _accept_reading(channel: Any, reading: float) -> Single:
-    """The reading as the ring stores it. A channel's first three only set its origin."""
-    channel.readings += 1
-    channel.repeats = (channel.repeats + 1) * (reading == channel.last_reading)
-    channel.last_reading = reading
-    spacing = min(np.float32(channel.gap + 1), np.float32(4) * channel.spacing)
-    channel.spacing += (spacing - channel.spacing) * np.float32(1 / 16)
-    channel.gap = 0
-    if channel.readings <= 3 and not channel.stored:
-        first = channel.first_readings
-        first[channel.readings - 1] = reading
-        channel.origin = median_of_three(first[0], first[1], first[2])
-        return np.float32(np.nan)
-    return np.float32(min(max(reading - channel.origin, -1e30), 1e30))
-
-
-@inline
-def _store(channel: Any, ring: Any, value: float, window: int) -> None:
-    """Add a tick to the ring. A long gap must not flush it, so only its phase is kept."""
-    if channel.gap > window // 4 and not channel.cycle:
-        return
-    ring[channel.position & (len(ring) - 1)] = value
-    channel.position += 1
-    if channel.stored or channel.readings > 3:
-        channel.stored = min(channel.stored + 1, window)
-        channel.reference_ticks = min(channel.reference_ticks + 1, window)
-    if channel.gap and channel.cycle and channel.gap % channel.cycle == 0:
-        channel.position -= channel.cycle
-        channel.stored = max(channel.stored - channel.cycle, 0)
-        channel.reference_ticks = max(channel.reference_ticks - channel.cycle, 0)
-
-
-@inline
-def _grade(channel: Any, number: int, ring: Any, value: float, gap: int) -> int:
-    tick = channel.position
-    if channel.cycle:
-        usual = usual_reading(ring, tick, channel.cycle, channel.cycles_used)
-        if math.isnan(usual):
-            return UNGRADED
-        value -= usual
-        if channel.frozen:
-            value += follow_cycle_level(channel, usual)
-    value = standardise(channel, value)
-    if gap > 4 * channel.spacing:
-        bridge_gap(channel, value, gap)
-    error = innovation(channel, value)
-    if is_lone_spike(channel, tick) or (channel.constant and error == 0):
-        return UNGRADED
-    return grade_of(channel, error + channel.dither * noise(tick, number))
-
-
-@inline
-def _phase(channel: Any) -> int:
-    return (channel.clock - 1) & _PHASE
+_NORMAL_SCORE = 0.25  # about the median of a quiet stream
+_LATCH_SPAN, _SHORTEST_LATCH = 4, 64  # it must be normal for so many times its delay, or ticks
+_SLOW_RATE = np.float32(2 / (SLOW_SPAN + 1))
 
 
 @inner
-def _evidence_is_building(channel: Any, schedule: Any) -> bool:
-    """A refit now could learn a change just before it alarms, so it waits a little."""
-    if not channel.watching or channel.readings >= channel.next_fit + 128:
-        return False
-    best = splat(0.0)
-    for function in range(FUNCTIONS):
-        best = maximum(function_scores(channel, function, schedule[_phase(channel)]), best)
-    return lane_max(best) > 0.55
+def start_afresh(channel: Channel, forecast: Forecast, changed_ticks: int) -> None:
+    """Let a channel learn a new reference, from the next row on."""
+    restart(forecast, changed_ticks)
+    empty_windows(channel)
+    forget_values(channel)
+    channel.is_watched = False
+    channel.latched_ticks = channel.history.busy_ticks = channel.history.watched_ticks = 0
+
+
+@inline
+def _as_rate(channel: Channel, forecast: Forecast, reading: float, clock: float) -> float:
+    rate = to_rate(channel.counter, reading, clock)
+    if channel.counter.flipped:
+        start_afresh(channel, forecast, np.int64(0))
+        empty_ring(forecast)
+        forecast.fit.is_ready = False
+    return rate
+
+
+@inline
+def _grade(channel: Channel, forecast: Forecast, error: Single, number: int) -> int:
+    fit = forecast.fit
+    is_left_out = math.isnan(error) or forecast.spikes.is_lone or (fit.is_constant and error == 0)
+    if is_left_out or not channel.is_watched:
+        return UNGRADED
+    return grade_of(channel.reference, error + fit.blur * noise(forecast.ring.position, number))
+
+
+@inline
+def _meet(channel: Channel, grade: int, meeting: Singles, number: int, row: int) -> None:
+    """Show the pairs this channel's score, and how far to trust it."""
+    meeting[row % PAIR_STRIDE, number] = score = BASIS[grade, LOCATION]
+    # The tiny term keeps the mean from decaying into slow subnormal numbers.
+    slow = meeting[SLOW_SCORES, number]
+    meeting[SLOW_SCORES, number] = slow + (score + np.float32(1e-12) - slow) * _SLOW_RATE
+    trust = channel.reference.trust if channel.is_watched else np.float32(0.0)
+    meeting[TRUSTS, number] = -trust if channel.latched_ticks else trust
+
+
+@inline
+def _release_if_normal(channel: Channel, scores: Vector, pair_score: Single, now: Singles) -> None:
+    """Let a channel whose change was reported alarm again, once it is back at its reference."""
+    recent = load(now, LENGTH * LANES) < channel.latched_ticks
+    if max(lane_max(scores * recent), pair_score) < _NORMAL_SCORE:
+        channel.latched_ticks = 0
+        empty_windows(channel)
 
 
 @kernel
 def run(
-    streams: Any,
-    all_settings: Any,
-    channels: Any,
-    rings: Any,
-    grades: Any,
-    schedule: Any,
-    work: Any,
-    all_solvers: Any,
-    rows: Any,
-    scores: Any,
+    streams: Records[Stream],
+    channels: Records[Channel],
+    forecasts: Records[Forecast],
+    rings: Singles,
+    pairs: Records[Pairs],
+    meeting: Singles,
+    schedule: Singles,
+    work: Singles,
+    gram: Floats,
+    newton: Floats | None,
+    rows: Floats,
+    missed: Integers,
+    scores: Floats,
+    residuals: Floats,
+    first: int,
 ) -> int:
-    """Take rows until one alarms. Returns how many it took if one did, and otherwise 0."""
-    stream, settings, solvers = streams[0], all_settings[0], all_solvers[0]
-    width = len(channels)
-    values, products, neighbours = work[0], work[1], work[WORK_ROWS:]
-    for row in range(len(rows)):
-        refits = 0
-        for number in range(width):
-            channel = channels[number]
-            # Refits that fall due together are spread over rows, to bound the time of each row.
-            due = channel.readings >= channel.next_fit and not channel.frozen
-            if due and refits <= width // 16 and not _evidence_is_building(channel, schedule):
-                lengths = load(schedule[_phase(channel)], LENGTH * LANES)
-                allowed = inflation(channel, LOCATION, lengths)
-                refit(channel, number, rings[number], settings, work, solvers.gram)
-                drop_excused_shifts(channel, allowed, lengths)
-                refits += 1
-            reading, gap = rows[row, number], channel.gap
-            grade, value = UNGRADED, np.float32(np.nan)
-            if is_reading(reading):
-                value = _accept_reading(channel, reading)
-                if channel.watching:
-                    grade = _grade(channel, number, rings[number], value, gap)
-            else:
-                channel.gap += 1
-            # A channel that is mostly silent keeps its own time, or its windows would be empty.
-            channel.ticking = not channel.gap or channel.spacing < 2 or channel.cycle > 0
-            if channel.ticking:
-                _store(channel, rings[number], value, settings.window)
-                grades[number, channel.clock & _PHASE] = grade
-                channel.clock += 1
-            publish(channel, grade, neighbours, number)
+    """Take rows from the `first` until one brings news. Returns the next one's number, or 0.
 
-        best = grouped = reported = pooled = splat(0.0)
-        leading = leading_joint = np.float32(0.0)
-        watching = leader = joint_leader = 0
+    `newton` is space for KLIEP, or None for uLSIF. `missed` counts the rows lost before each. It
+    and `residuals` may be one row long, to serve for all.
+    """
+    stream, width, spare = streams[0], len(channels), work[0]
+    settings, group = stream.settings, stream.group
+    levels, window = settings.levels, settings.forecast.window
+    for row in range(first, len(rows)):
+        lost, stream.missed = stream.missed + missed[min(row, len(missed) - 1)], 0
+        stream.clock += lost + 1
+        stream.has_news = False
+        best = reported = pooled = splat(0.0)
+        leading = leading_joint = indicated = np.float32(0.0)
+        refits = watched = members = leader = joint_leader = 0
         for number in range(width):
-            channel = channels[number]
-            watching += channel.watching
-            if channel.watching and channel.ticking:
-                now = schedule[_phase(channel)]
-                grade = grades[number, _phase(channel)]
-                functions = function_values(channel, grade)
-                store(values, 0, functions)
-                store(channel.sums_since_check, 0, load(channel.sums_since_check, 0) + functions)
-                own = advance_windows(channel, values, now)
-                if number:
-                    score = BASIS[grade, LOCATION]
-                    paired = pair_values(channel, score, neighbours, number, settings.window)
-                    store(products, 0, paired)
-                    own = maximum(
-                        advance_pairs(channel, min(number, NEIGHBOURS), products, now), own
-                    )
-                if channel.latched_ticks:
-                    reported = maximum(own, reported)
-                    release_if_normal(channel, own, now)
-                else:
-                    best = maximum(own, best)
-                    pooled += pooled_evidence(channel, now)
-                    if settings.kliep:
-                        single, joint = lane_max(own), lane_max(joint_screen(channel, now))
-                        if single > leading:
-                            leading, leader = single, number
-                        if joint > leading_joint:
-                            leading_joint, joint_leader = joint, number
-            if number % NEIGHBOURS == NEIGHBOURS - 1 or number == width - 1:
-                first = number - number % NEIGHBOURS
-                if stream.rows % 64 == 0 or refits:
-                    limit = group_limit(channels, first, number + 1, settings.group_evidence)
-                    channels[first].inverse_group_limit = 1.0 / limit
-                grouped = maximum(pooled * channels[first].inverse_group_limit, grouped)
-                pooled = splat(0.0)
+            channel, forecast, values = channels[number], forecasts[number], rings[number]
+            history, reading = channel.history, rows[row, number]
+            if lost:
+                skip_ticks(forecast, values, window, lost)
+            # Fits that fall due together are spread over rows, to bound the time of each row.
+            if is_due(forecast) and (refits <= width // LANES or settings.forecast.is_complete):
+                now = schedule[phase(channel)]
+                refits += renew(channel, forecast, values, number, settings, now, work, gram)
+                stream.has_news |= forecast.fit.is_held
+            watched += channel.is_watched
+            if settings.forecast.is_complete:
+                continue
+            if settings.finds_rates and is_reading(reading):
+                reading = _as_rate(channel, forecast, reading, stream.clock)
+            error = observe(forecast, values, reading)
+            residuals[min(row, len(residuals) - 1), number] = residual(forecast, error)
+            grade = _grade(channel, forecast, error, number)
+            _meet(channel, grade, meeting, number, stream.rows)
+            if not keeps_time(forecast):
+                continue
+            append(forecast, values, window)
+            history.clock += 1
+            history.grades[phase(channel)] = grade
+            if channel.indicator.values < MANY_VALUES:
+                value = np.float32(np.nan) if forecast.ring.gap else forecast.ring.last_value
+                may_score = channel.is_watched and not (
+                    forecast.fit.is_held or forecast.cycle.length
+                )
+                advance_indicator(channel, value, may_score, schedule, levels.indicator)
+                indicated = max(indicated, channel.indicator.score)
+            history.watched_ticks += channel.is_watched
+            history.busy_ticks = history.busy_ticks - 1 if grade == UNGRADED else LONGEST_WINDOW
+            if history.busy_ticks < 0:
+                channel.latched_ticks = 0
+                continue
+            now = schedule[phase(channel)]
+            advance_windows(channel, grade, now, spare)
+            own = best_scores(channel, forecast, now)
+            if channel.latched_ticks:
+                reported = maximum(own, reported)
+                _release_if_normal(channel, own, meeting[PAIR_SCORES, number], now)
+                continue
+            best = maximum(own, best)
+            if is_member(channel, forecast):
+                members += 1
+                pooled += pooled_evidence(channel, now)
+            if newton is not None:
+                single, joint = lane_max(own), lane_max(joint_screen(channel, forecast, now))
+                if single > leading:
+                    leading, leader = single, number
+                if joint > leading_joint:
+                    leading_joint, joint_leader = joint, number
+        stream.watched = watched
+        if settings.forecast.is_complete:
+            return 0
 
-        # For a group's locations, which are normal, the two methods find the same divergence.
-        score = lane_max(grouped if settings.kliep else maximum(best, grouped))
-        stream.joint_leader = -1
-        if leading > 0:
-            channel = channels[leader]
-            single = single_score(channel, schedule[_phase(channel)], leading, settings.evidence)
-            score = max(score, np.float32(single))
-        if leading_joint > 0:
-            channel = channels[joint_leader]
-            now = schedule[_phase(channel)]
-            joint = joint_score(channel, now, settings.joint_evidence, solvers.newton, values)
-            if joint > score:
-                score, stream.joint_leader = np.float32(joint), joint_leader
         stream.rows += 1
-        stream.watching = watching
+        if width > 1 and stream.rows % PAIR_STRIDE == 0:
+            advance_pairs(stream, forecasts, pairs, meeting)
+        store(group.pooled, 0, pooled)
+        group.members = members
+        group.score = (lane_max(pooled) - group.members) / group_margin(group, levels.group)
+        # The levels of pairs, indicators and the group are KLIEP's already.
+        score = max(max(stream.pair_score, indicated), group.score)
+        stream.joint_leader = -1
+        if newton is None:
+            score = max(score, lane_max(best))
+        else:
+            if leading > 0:
+                now = schedule[phase(channels[leader])]
+                kliep = single_score(channels[leader], forecasts[leader], now, levels.functions)
+                score = max(score, np.float32(kliep))
+            if leading_joint > 0:
+                channel, forecast = channels[joint_leader], forecasts[joint_leader]
+                now = schedule[phase(channel)]
+                kliep = joint_score(channel, forecast, now, levels.joint, newton, spare)
+                if kliep > score:
+                    score, stream.joint_leader = np.float32(kliep), joint_leader
         stream.unreported_score = score
-        stream.score = scores[row] = max(score, lane_max(reported))
-        if score >= 1.0 and not settings.learning:
+        stream.score = scores[row] = max(max(score, stream.reported_pair_score), lane_max(reported))
+        if (score >= 1.0 or stream.has_news) and not settings.is_learning:
             return row + 1
     return 0
 
 
 @kernel
-def skip(channels: Any, rings: Any, window: int, count: int) -> None:
-    """Make room in the rings for rows that never came. The test windows count only real rows."""
+def respond(
+    streams: Records[Stream],
+    channels: Records[Channel],
+    forecasts: Records[Forecast],
+    roles: Singles,
+) -> None:
+    """After an alarm, the channels that have a role keep a fixed reference, or learn a new one."""
+    ticks = streams[0].alarm.ticks
+    streams[0].pair_score = 0.0
     for number in range(len(channels)):
-        channel = channels[number]
-        ticks = count % channel.cycle if channel.cycle else min(count, window // 4)
-        for _ in range(ticks if channel.spacing < 2 or channel.cycle else 0):
-            channel.gap += 1
-            _store(channel, rings[number], np.float32(np.nan), window)
-        channel.gap += count - ticks
-
-
-@kernel
-def latest_scores(channels: Any, schedule: Any, own: Any, pairs: Any, pooled: Any) -> None:
-    """uLSIF's every score at the latest row: by channel, function or neighbour, and window."""
-    for number in range(len(channels)):
-        channel = channels[number]
-        if channel.watching:
-            now = schedule[_phase(channel)]
-            for function in range(FUNCTIONS):
-                store(own[number], function * LANES, function_scores(channel, function, now))
-            for neighbour in range(NEIGHBOURS):
-                sums = load(channel.pair_sums, neighbour * LANES)
-                store(pairs[number], neighbour * LANES, pair_scores(channel, sums * sums, now))
-            inverse_limit = channels[number - number % NEIGHBOURS].inverse_group_limit
-            store(pooled[number], 0, pooled_evidence(channel, now) * inverse_limit)
+        if roles[number] and forecasts[number].fit.is_held:
+            channels[number].latched_ticks = max(_LATCH_SPAN * ticks, _SHORTEST_LATCH)
+        elif roles[number]:
+            start_afresh(channels[number], forecasts[number], ticks)

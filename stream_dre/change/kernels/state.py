@@ -1,123 +1,143 @@
-"""What a change detector remembers. Field names are part of the checkpoint format."""
+"""What a change detector remembers, beside the forecast. All zero for a new stream or channel."""
 
-import numpy as np
+from typing import Annotated
 
+from stream_dre._numerics.jit import Single
+from stream_dre._numerics.records import Bytes, Floats, Singles
 from stream_dre._numerics.simd import LANES
-from stream_dre.change.kernels.basis import FUNCTIONS, KINDS, MARGINALS
+from stream_dre.change.kernels.basis import FUNCTIONS
+from stream_dre.conditioning.kernels.forecast.fit import Settings as ForecastSettings
+from stream_dre.conditioning.kernels.forecast.state import Lanes
+from stream_dre.conditioning.kernels.rates import Counter
 
 LONGEST_WINDOW = 1024  # and the period of the schedule on which test windows open
-NEIGHBOURS = LANES  # a channel is paired with this many before it, and pooled in such groups
-FIRST_FIT = 64  # readings after a start or a change
-FEWEST_READINGS = 48  # that a reference is fitted to
-GRAM_SIZE = 3 * LANES * LANES + LANES
+PAIR_STRIDE = 4  # rows that the pairs take in at once
+PAIR_DECAYS = (0.7, 0.92, 0.98)  # at each stride: memories of 13, 50 and 200 rows
 
-_VECTOR = ("f4", (LANES,))
-
-
-def _record(fields: list[tuple]) -> np.dtype:
-    """Padded to whole cache lines, so that the leading vectors of every record are aligned."""
-    size = np.dtype(fields, align=True).itemsize
-    return np.dtype([*fields, ("padding", "u1", (64 - size % 64,))], align=True)
+# Rows of the table in which channels, one a column, meet. The first hold the stride's scores.
+SLOW_SCORES, TRUSTS, PAIR_SCORES = range(PAIR_STRIDE, PAIR_STRIDE + 3)
+MEETING_ROWS = PAIR_STRIDE + 3
 
 
-CHANNEL = _record(
-    [
-        # Test windows, one a lane: sums of each function, and of the product with each neighbour.
-        ("sums", "f4", (FUNCTIONS, LANES)),
-        ("pair_sums", "f4", (NEIGHBOURS, LANES)),
-        # Predictor.
-        ("memory", *_VECTOR),
-        ("memory_without_spike", *_VECTOR),
-        ("weights", *_VECTOR),
-        # The reference: its quantiles, and for each function its mean and its excess variance.
-        ("knots", *_VECTOR),
-        ("knot_slopes", *_VECTOR),
-        ("means", *_VECTOR),
-        ("sums_since_check", *_VECTOR),
-        ("variances", *_VECTOR),
-        ("excess_slopes", *_VECTOR),
-        ("excess_caps", *_VECTOR),
-        # One lane a neighbour.
-        ("pair_rows", *_VECTOR),
-        ("pair_slopes", *_VECTOR),
-        ("pair_variances", *_VECTOR),
-        ("pair_slow_products", *_VECTOR),
-        # Readings are stored less this origin, which keeps float32 exact enough.
-        ("origin", "f8"),
-        ("first_readings", "f8", (3,)),
-        ("last_reading", "f8"),
-        ("repeats", "i8"),
-        ("clock", "i8"),  # of the test windows; a sparse channel's runs slower than the stream
-        ("position", "i8"),  # in the ring, where rows that never came take a place too
-        ("stored", "i8"),  # ticks in the ring
-        ("reference_ticks", "i8"),  # how many of them belong to the present regime
-        ("readings", "i8"),  # since the last restart
-        ("next_fit", "i8"),
-        ("fits_to_spare", "i8"),
-        ("gap", "i8"),
-        ("cycle", "i8"),
-        ("cycles_used", "i8"),
-        ("changed_ticks", "i8"),  # ticks between the last change's start and the restart
-        ("suspect_run", "i8"),
-        ("last_spike", "i8"),
-        ("latched_ticks", "i8"),  # above zero while a reported change from a fixed reference lasts
-        ("cycle_sum", "f8"),
-        ("cycle_level", "f8"),
-        ("cycle_drift", "f8"),
-        ("first_cycle_level", "f8"),
-        ("cycle_readings", "i8"),
-        ("spacing", "f4"),
-        ("centre", "f4"),
-        ("inverse_scale", "f4"),
-        ("intercept", "f4"),
-        ("dither", "f4"),
-        ("spike_gate", "f4"),
-        ("jump_gate", "f4"),
-        ("wildness", "f4"),
-        ("jump", "f4"),
-        ("error_slope", "f4"),
-        ("error_cap", "f4"),
-        ("trust", "f4"),
-        ("previous_sign", "f4"),
-        ("earlier_sign", "f4"),
-        ("slow_score", "f4"),
-        ("inverse_group_limit", "f4"),
-        ("watching", "?"),
-        ("ticking", "?"),
-        ("frozen", "?"),
-        ("constant", "?"),
-        ("jumped", "?"),
-    ]
-)
+class Windows:
+    """Sixteen test windows, one a lane."""
 
-STREAM = np.dtype(
-    [
-        ("rows", "i8"),
-        ("score", "f8"),
-        ("unreported_score", "f8"),
-        ("watching", "i8"),
-        ("joint_leader", "i8"),
-    ],
-    align=True,
-)
-
-# Derived from the parameters, and never stored.
-SETTINGS = np.dtype(
-    [
-        ("window", "i8"),
-        ("cycle", "i8"),
-        ("jump_decades", "f8"),
-        ("group_evidence", "f8"),
-        ("joint_evidence", "f8"),
-        ("evidence", "f8", (KINDS,)),
-        ("fixed", "?"),
-        ("kliep", "?"),
-        ("learning", "?"),  # alarms are off
-        ("complete", "?"),  # a given reference has all been read
-    ],
-    align=True,
-)
+    sums: Annotated[Singles, FUNCTIONS, LANES]
+    sums_since_check: Lanes  # one lane a function
 
 
-# Space for the solvers, shared by all detectors.
-SOLVERS = np.dtype([("gram", "f8", (GRAM_SIZE,)), ("newton", "f8", (2, MARGINALS, MARGINALS))])
+class IndicatorWindows:
+    """The same windows, and sixteen far longer ones, for a channel of two values."""
+
+    ones: Annotated[Singles, 2, LANES]
+    rows: Annotated[Singles, 2, LANES]
+
+
+class Reference:
+    """The quantiles of the forecast's errors, and for each function its mean and variance."""
+
+    knots: Lanes
+    knot_slopes: Lanes
+    means: Lanes
+    variances: Lanes
+    excess_slopes: Lanes  # by which a window's variance grows with its length, up to the cap
+    excess_caps: Lanes
+    error_slope: Single  # the same for the reference's own sampling error
+    error_cap: Single
+    trust: Single  # from 0 to 1: how nearly independent the rows are
+    fits_to_spare: int
+
+
+class Indicator:
+    values: int  # distinct ones since the last restart, counted up to three
+    zero: float  # the first of them
+    one: float
+    ones: float
+    rows: float
+    switches: float
+    was_one: bool
+    block_ones: Single
+    block_rows: Single
+    long_evidence: Single
+    long_length: Single
+    is_active: bool
+    score: Single
+    length: Single  # of the window that gave it
+
+
+class History:
+    grades: Annotated[Bytes, LONGEST_WINDOW]
+    clock: int  # of the test windows; a sparse channel's runs slower than the stream
+    busy_ticks: int  # until every window is empty again
+    watched_ticks: int
+    previous_sign: Single
+    earlier_sign: Single
+
+
+class Channel:
+    windows: Windows
+    indicator_windows: IndicatorWindows
+    reference: Reference
+    indicator: Indicator
+    history: History
+    counter: Counter
+    is_watched: bool
+    latched_ticks: int  # above zero while a reported change from a fixed reference lasts
+
+
+class Pairs:
+    """One channel with sixteen earlier ones, one a lane."""
+
+    sums: Annotated[Singles, len(PAIR_DECAYS), LANES]
+    rows: Lanes
+    slopes: Lanes  # of the earlier channel's score on this one's
+    extra_variances: Lanes  # of the products, beyond 1
+    slow_products: Lanes
+
+
+class Levels:
+    """Log-likelihood ratios that alarm, and for pairs the inverse squares of the sums that do."""
+
+    functions: Annotated[Floats, FUNCTIONS]
+    pairs: Annotated[Singles, len(PAIR_DECAYS)]
+    indicator: Single
+    group: float
+    joint: float
+    jump_decades: float
+
+
+class Settings:
+    forecast: ForecastSettings
+    levels: Levels
+    is_fixed: bool
+    is_learning: bool  # alarms are off
+    finds_rates: bool
+
+
+class Group:
+    pooled: Lanes
+    members: Single
+    coupling: Single  # the sum of their squared correlations, beyond chance
+    score: Single
+
+
+class Alarm:
+    ticks: int  # since the change began
+    rows: int
+    size: float
+
+
+class Stream:
+    group: Group
+    settings: Settings
+    alarm: Alarm
+    rows: int
+    clock: float  # the rows, with those that never came
+    missed: int  # before the next row
+    score: float
+    unreported_score: float
+    pair_score: Single
+    reported_pair_score: Single
+    watched: int
+    joint_leader: int  # the channel whose joint ratio gave the score, or -1
+    has_news: bool  # an alarm, or a reference that has just become fixed

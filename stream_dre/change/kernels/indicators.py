@@ -1,0 +1,123 @@
+"""Channels of two values, such as a classifier's errors.
+
+Ranks would blur them, and they need none: a ratio with one indicator as its basis is exact. Its
+log-likelihood against all the regime's other rows is the G statistic of a two by two table.
+"""
+
+import numpy as np
+
+from stream_dre._numerics.jit import Single, inline, inner
+from stream_dre._numerics.records import Singles
+from stream_dre._numerics.simd import (
+    LANES,
+    Vector,
+    first_lane_at,
+    lane_max,
+    load,
+    log,
+    maximum,
+    splat,
+    store,
+)
+from stream_dre.change.kernels.limits import KEEP, SHORTEST_WINDOW
+from stream_dre.change.kernels.state import LONGEST_WINDOW, Channel, Indicator
+
+MANY_VALUES = 3
+_SHORT, _LONG = 0, 1
+_BLOCK = 32  # ticks that are one tick of the long windows
+_MOST_ROWS = 2.0 * _BLOCK * LONGEST_WINDOW
+_FEWEST_OTHERS = 16
+_NONE = 1e-6  # a count of zero, for its logarithm
+_CORRELATION_CHANCE = 1.0  # standard errors
+_MOST_CORRELATION = 0.4  # of a row with the next; beyond it the forecast does better
+
+
+@inline
+def forget_values(channel: Channel) -> None:
+    indicator, windows = channel.indicator, channel.indicator_windows
+    indicator.values = 0
+    indicator.ones = indicator.rows = indicator.switches = 0.0
+    indicator.block_ones = indicator.block_rows = indicator.long_evidence = indicator.score = 0.0
+    indicator.is_active = indicator.was_one = False
+    for at in (_SHORT * LANES, _LONG * LANES):
+        store(windows.ones, at, splat(0.0))
+        store(windows.rows, at, splat(0.0))
+
+
+@inline
+def _term(observed: Vector, expected: Vector) -> Vector:
+    return observed * log(maximum(observed, _NONE) / maximum(expected, _NONE))
+
+
+@inner
+def _advance(
+    channel: Channel, which: int, new_ones: Single, new_rows: Single, now: Singles
+) -> tuple[float, float]:
+    """Add to one set of windows. Returns the best window's log-likelihood ratio and length."""
+    indicator, windows, at = channel.indicator, channel.indicator_windows, which * LANES
+    keep = load(now, KEEP * LANES)
+    ones, rows = load(windows.ones, at) * keep + new_ones, load(windows.rows, at) * keep + new_rows
+    store(windows.ones, at, ones)
+    store(windows.rows, at, rows)
+    if not indicator.is_active:
+        return np.float32(0.0), np.float32(0.0)
+    share = indicator.ones / indicator.rows
+    other_ones, others = indicator.ones - ones, indicator.rows - rows
+    evidence = _term(ones, rows * share) + _term(rows - ones, rows * (1.0 - share))
+    evidence += _term(other_ones, others * share) + _term(
+        others - other_ones, others * (1.0 - share)
+    )
+    evidence *= (rows > SHORTEST_WINDOW - 1) * (others > _FEWEST_OTHERS - 1)
+    best = lane_max(evidence)
+    return best, windows.rows[which, first_lane_at(evidence, best)]
+
+
+@inline
+def _count(indicator: Indicator, value: Single) -> bool:
+    """Tally a reading, and say whether it is the second of the two values."""
+    if not indicator.values:
+        indicator.zero, indicator.values = value, 1
+    is_one = value != indicator.zero
+    if is_one and (indicator.values == 1 or value != indicator.one):
+        indicator.one = value
+        indicator.values += 1
+    keep = 1.0 - (indicator.rows >= _MOST_ROWS) / _MOST_ROWS
+    indicator.rows = indicator.rows * keep + 1
+    indicator.ones = indicator.ones * keep + is_one
+    indicator.switches = indicator.switches * keep + (is_one != indicator.was_one)
+    indicator.was_one = is_one
+    return is_one
+
+
+@inner
+def advance_indicator(
+    channel: Channel, value: Single, may_score: bool, schedule: Singles, level: Single
+) -> None:
+    """Take the latest tick's value, or NaN, and set the indicator's score."""
+    indicator, tick = channel.indicator, channel.history.clock - 1
+    is_reading = value == value
+    is_one = is_reading and _count(indicator, value)
+    dispersion = 1.0
+    indicator.is_active = may_score and indicator.values == 2
+    if indicator.is_active:
+        # In a Markov chain with this correlation, counts vary by so much more.
+        expected = 2.0 * indicator.ones * (1.0 - indicator.ones / indicator.rows)
+        correlation = 1.0 - indicator.switches / expected
+        correlation = max(correlation - _CORRELATION_CHANCE / np.sqrt(indicator.rows), 0.0)
+        indicator.is_active = correlation < _MOST_CORRELATION
+        dispersion = (1.0 + correlation) / (1.0 - min(correlation, _MOST_CORRELATION))
+    ones, rows = np.float32(is_one), np.float32(is_reading)
+    now = schedule[tick & (LONGEST_WINDOW - 1)]
+    evidence, length = _advance(channel, np.int64(_SHORT), ones, rows, now)
+    indicator.block_ones += ones
+    indicator.block_rows += rows
+    if tick % _BLOCK == 0:
+        now = schedule[tick // _BLOCK & (LONGEST_WINDOW - 1)]
+        indicator.long_evidence, indicator.long_length = _advance(
+            channel, np.int64(_LONG), indicator.block_ones, indicator.block_rows, now
+        )
+        indicator.block_ones = indicator.block_rows = 0.0
+    if indicator.long_evidence > evidence:
+        evidence, length = indicator.long_evidence, indicator.long_length
+    indicator.score = indicator.is_active * evidence / (dispersion * level)
+    indicator.length = length

@@ -1,0 +1,213 @@
+"""The arrays of one change detector, and the kernels that run on them."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stream_dre._numerics.jit import bind
+from stream_dre._numerics.memory import CACHE_LINE, aligned_zeros
+from stream_dre._numerics.records import Floats, Integers, dtype_of, restore
+from stream_dre._numerics.simd import LANES
+from stream_dre._stream import State
+from stream_dre.change.kernels import attribution, run
+from stream_dre.change.kernels.kliep import NEWTON_SHAPE
+from stream_dre.change.kernels.limits import limits
+from stream_dre.change.kernels.pairs import first_block
+from stream_dre.change.kernels.state import MEETING_ROWS, Channel, Pairs, Stream
+from stream_dre.conditioning.forecaster import Forecaster, stored_readings, work_space
+from stream_dre.conditioning.kernels.forecast.ring import LONGEST_GAP
+
+NONE_MISSED = np.zeros(1, np.int64)
+STREAM, CHANNEL, PAIRS = (dtype_of(record, CACHE_LINE) for record in (Stream, Channel, Pairs))
+
+_NEWTON = np.zeros(NEWTON_SHAPE)
+
+# Measured on Gaussian noise: KLIEP's joint ratio adds alarms. So does a long reference, being
+# charged less error.
+_KLIEP_MARGIN = 1.25
+_USUAL_WINDOW, _LONG_WINDOWS, _WINDOW_POWER = 2048, 8, 0.1
+
+
+class Finding(NamedTuple):
+    rows: int  # since the change began
+    size: float
+
+
+def blank_arrays(width: int) -> dict[str, np.ndarray]:
+    """All that grows with the channels."""
+    return {
+        "channels": aligned_zeros((width,), CHANNEL),
+        "pairs": aligned_zeros((first_block(width),), PAIRS),
+        "meeting": aligned_zeros((MEETING_ROWS, -(-width // LANES) * LANES), np.float32),
+    }
+
+
+class ChangeModel:
+    """Call `widen`, then `bind`, before anything else."""
+
+    def __init__(
+        self, forecaster: Forecaster, is_kliep: bool, is_fixed: bool, finds_rates: bool
+    ) -> None:
+        self.forecaster, self._is_kliep = forecaster, is_kliep
+        self.stream = np.zeros(1, STREAM)
+        self.arrays: dict[str, np.ndarray] = {}
+        self.references: dict[int, Floats] = {}  # the readings behind each fixed one
+        self._settings = self.stream["settings"]
+        self._settings["is_fixed"], self._settings["finds_rates"] = is_fixed, finds_rates
+        # Each is read as `[0]`, many times faster than through NumPy.
+        self.rows, self.watched, self.score, self.unreported_score = (
+            self.stream[name].data for name in ("rows", "watched", "score", "unreported_score")
+        )
+
+    @property
+    def nbytes(self) -> int:
+        arrays = self.stream, *self.arrays.values(), *self.references.values()
+        return self.forecaster.nbytes + sum(array.nbytes for array in arrays)
+
+    def widen(self, width: int) -> None:
+        self.forecaster.widen(width)
+        old, self.arrays = self.arrays, blank_arrays(width)
+        for name, array in old.items():
+            self.arrays[name][tuple(map(slice, array.shape))] = array
+
+    def bind(self, interval: float, row: Floats, residuals: Floats) -> Callable[[], int]:
+        """Set the alarm levels. Returns `run` for this one row."""
+        forecaster, (channels, pairs, meeting) = self.forecaster, self.arrays.values()
+        longer = min(max(forecaster.window / _USUAL_WINDOW, 1), _LONG_WINDOWS)
+        margin = longer**_WINDOW_POWER * (_KLIEP_MARGIN if self._is_kliep else 1.0)
+        schedule, self._settings["levels"] = limits(interval * margin, len(channels))
+        self._settings["forecast"] = forecaster.settings
+        work, gram = work_space(forecaster.rings.shape[1])
+        self._strengths = work[attribution.STRENGTHS, : len(channels)]
+        self._roles = work[attribution.ROLES, : len(channels)]
+
+        records = self.stream, channels, forecaster.channels
+        state = *records, forecaster.rings, pairs, meeting, schedule, work
+        solvers = gram, _NEWTON if self._is_kliep else None
+        step = bind(run.run, *state, *solvers, row, NONE_MISSED, np.zeros(1), residuals, 0)
+        self.run: Callable[[Floats, Integers, Floats, Floats, int], int]
+        self.run = functools.partial(step.func, *state, *solvers)
+        self._explain = functools.partial(bind(attribution.explain, *state, True).func, *state)
+        self._respond = bind(run.respond, *records, self._roles)
+        return step
+
+    def skip(self, count: int) -> None:
+        self.stream["missed"] = min(int(self.stream["missed"][0]) + int(count), LONGEST_GAP)
+
+    def strengths(self) -> Floats:
+        """Each channel's evidence at the latest row."""
+        self._explain(False)
+        return self._strengths.astype(float)
+
+    def take_news(self) -> Finding | None:
+        """Deal with the row that `run` stopped at. If it alarmed, say what was found."""
+        if self.stream["has_news"][0]:
+            self._keep_references()
+        if self.unreported_score[0] < 1:
+            return None
+        self._explain(True)
+        self._respond()
+        return Finding(*self.stream["alarm"].item()[1:])
+
+    def moved(self) -> tuple[list[int], tuple[float, ...]]:
+        """Straight after `take_news`: the channels that moved, ranked, and their shares."""
+        roles, strengths = self._roles.tolist(), self._strengths.tolist()
+        numbers = [number for number, role in enumerate(roles) if role == attribution.MOVED]
+        numbers.sort(key=strengths.__getitem__, reverse=True)
+        total = sum(strengths[number] for number in numbers)
+        return numbers, tuple(strengths[n] / total if total else 1 / len(numbers) for n in numbers)
+
+    def start_afresh(self) -> None:
+        """Let every channel learn a new reference."""
+        self.references.clear()
+        self.forecaster.channels["fit"]["is_held"] = False
+        self._roles[:] = attribution.AFFECTED
+        self.stream["alarm"]["ticks"] = 1
+        self._respond()
+        self._silence()
+
+    def clear(self, number: int) -> None:
+        """Forget a channel altogether."""
+        self.forecaster.clear(number)
+        self.references.pop(number, None)
+        channels, pairs, meeting = self.arrays.values()
+        channels[number] = meeting[:, number] = self.stream["pair_score"] = 0
+
+    def learn_reference(self, rows: Floats) -> None:
+        """Forget everything, and make these rows the reference without counting them."""
+        counted, is_fixed = self.rows[0], self._settings["is_fixed"][0]
+        self.references.clear()
+        self.forecaster.clear(slice(None))
+        for array in self.arrays.values():
+            array[...] = 0
+        self._settings[["is_learning", "is_fixed"]] = True, False
+        self._run_from(rows, 0)
+        self._settings["is_fixed"] = is_fixed
+        channels = self.arrays["channels"]
+        channels["windows"] = channels["reference"]["fits_to_spare"] = 0
+        channels["counter"]["has_total"] = self.forecaster.channels["fit"]["next_at"] = 0
+        self._settings["forecast"]["is_complete"] = True
+        self._run_from(rows[:1], 0)
+        self._settings["forecast"]["is_complete"] = self._settings["is_learning"] = False
+        self.forecaster.expect_break()
+        self._keep_references()
+        self.arrays["pairs"]["sums"] = 0
+        self._silence()
+        self.rows[0] = counted
+
+    def dump(self) -> State:
+        return {
+            "forecaster": self.forecaster.dump(),
+            "arrays": {"stream": self.stream, **self.arrays},
+            "references": {str(number): each for number, each in self.references.items()},
+        }
+
+    def load(self, state: State) -> None:
+        """Take on `dump`'s result. If its layout is another, learn again from its readings."""
+        settings, counted = self._settings.copy(), self.rows[0]
+        references = {int(number): np.array(each) for number, each in state["references"].items()}
+        if restore(_named_apart(self.dump()), _named_apart(state)):
+            self._settings[...], self.references = settings, references
+            return
+        rows = stored_readings(
+            state["forecaster"]["rings"], state["forecaster"]["channels"]["ring"]
+        )
+        self._settings["finds_rates"] = False  # the stored readings are rates already
+        if references:
+            self.learn_reference(_with_references(rows, references))
+        else:
+            done = 0
+            while done := self._run_from(rows, done):
+                self.take_news()
+        self._settings[...], self.rows[0] = settings, counted
+
+    def _run_from(self, rows: Floats, first: int) -> int:
+        return self.run(rows, NONE_MISSED, np.empty(len(rows)), np.empty((1, rows.shape[1])), first)
+
+    def _silence(self) -> None:
+        self.stream[["score", "unreported_score", "pair_score", "reported_pair_score"]] = 0
+        self.watched[0] = int(self.arrays["channels"]["is_watched"].sum())
+
+    def _keep_references(self) -> None:
+        forecasts, rings = self.forecaster.channels, self.forecaster.rings
+        for number in np.flatnonzero(forecasts["fit"]["is_held"]).tolist():
+            if number not in self.references:
+                one = slice(number, number + 1)
+                self.references[number] = stored_readings(rings[one], forecasts["ring"][one])[:, 0]
+
+
+def _named_apart(state: State) -> dict[str, Any]:
+    parts = ("forecaster", "arrays")
+    return {f"{part}.{name}": array for part in parts for name, array in state[part].items()}
+
+
+def _with_references(rows: Floats, references: dict[int, Floats]) -> Floats:
+    """The recent rows, with a fixed reference in place of its channel's."""
+    length = max(len(rows), *map(len, references.values()))
+    merged = np.full((length, rows.shape[1]), np.nan)
+    for number in range(rows.shape[1]):
+        column = references.get(number, rows[:, number])
+        merged[length - len(column) :, number] = column
+    return merged

@@ -1,0 +1,1 @@
+"""The short-term forecast of each channel, from its own recent readings."""
