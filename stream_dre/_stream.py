@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_dre._cells import Extras, Newcomers, as_floats, as_key, split, split_frame
+from stream_dre._numerics.jit import is_reading
 
 Floats = NDArray[np.float64]
 Row = float | Sequence[Any] | Mapping[Any, Any] | NDArray[Any]
@@ -37,7 +38,7 @@ def check_number(
         raise ValueError(f"{name} must be a {'whole ' * whole}number {span}, not {value!r}")
 
 
-def _channel_order(name: Hashable) -> tuple[bool, Any]:
+def channel_order(name: Hashable) -> tuple[bool, Any]:
     return (False, name) if isinstance(name, Integral) else (True, str(name))
 
 
@@ -109,16 +110,21 @@ class StreamEstimator:
         self._pick = operator.itemgetter(*self._index) if width > 1 else dict.values
         self._resize(width)
 
+    def _rename(self, names: Mapping[Hashable, Hashable]) -> None:
+        """Give some channels new names, old to new, leaving them in their places."""
+        self._index = {names.get(name, name): place for name, place in self._index.items()}
+        self._pick = operator.itemgetter(*self._index) if self._width > 1 else dict.values
+
     def _admit(self, numbers: Mapping[Any, float]) -> None:
         """Give channels to those new keys of a row that should have one."""
-        self._add_channels(sorted(self._newcomers.admit(numbers, self._index), key=_channel_order))
+        self._add_channels(sorted(self._newcomers.admit(numbers, self._index), key=channel_order))
 
     def _expect_names(self, names: Collection[Hashable], grow: bool) -> None:
         new = [name for name in names if name not in self._index]
         if new and self._numbered:
             raise ValueError(f"this stream's channels are numbered, but a row names {new[0]!r}")
         if grow:
-            self._add_channels(sorted(new, key=_channel_order))
+            self._add_channels(sorted(new, key=channel_order))
 
     def _expect_positions(self, width: int, grow: bool) -> None:
         if not self._width:
@@ -179,8 +185,9 @@ class StreamEstimator:
             self._expect_names(numbers, grow=False)
             if grow:
                 self._admit(numbers)
+                index = self._index
             for key in [key for key in numbers if key not in index]:
-                if math.isfinite(value := numbers.pop(key)):
+                if is_reading(value := numbers.pop(key)):
                     texts[key] = value
         # Text where a number belongs is a missing reading, and no category.
         self._extras = {key: cell for key, cell in texts.items() if key not in index}

@@ -41,7 +41,9 @@ def all_to_seconds(times: Any, count: int) -> Floats:
         return times
     if times is None:
         return np.full(count, np.nan)
-    array = np.asarray(times)
+    # pandas gives times with a zone as objects, unless asked for its values, which are in UTC.
+    has_zone = getattr(getattr(times, "dtype", None), "tz", None) is not None
+    array = np.asarray(times.values if has_zone else times)
     if array.shape != (count,):
         raise ValueError(f"times must have shape ({count},), one for each row, not {array.shape}")
     if array.dtype.kind == "M":
@@ -49,6 +51,18 @@ def all_to_seconds(times: Any, count: int) -> Floats:
     if array.dtype.kind in "fiu":
         return np.require(array, np.float64, ["C", "A", "W"])
     return np.array([to_seconds(time) for time in array.tolist()], np.float64)
+
+
+def time_index(X: Any) -> Any:
+    """A DataFrame's or Series's index if it holds times, or else None."""
+    index = getattr(X, "index", None)
+    return index if getattr(getattr(index, "dtype", None), "kind", "") == "M" else None
+
+
+def zone_name(times: Any) -> str | None:
+    """The IANA name of a DatetimeIndex's zone, be it from zoneinfo or from pytz."""
+    zone = getattr(times, "tz", None)
+    return getattr(zone, "key", None) or getattr(zone, "zone", None)
 
 
 def iso_utc(seconds: float) -> str | float:

@@ -12,14 +12,17 @@ import json
 import math
 import struct
 import zlib
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
-from stream_dre.monitor import Monitor
+from stream_dre._cells import as_key
+from stream_dre.monitor import ADJUSTABLE, Monitor
+from stream_dre.monitor.migration import from_format_1
 
-VERSION = 1
+VERSION = 2
 
 # Magic, version and checksum keep their places in every version. The checksum covers the rest:
 # the lengths of two JSON texts (settings, then state), the texts, and the arrays' bytes.
@@ -34,7 +37,7 @@ class CheckpointError(ValueError):
 
 
 class SettingsChanged(CheckpointError):
-    """The checkpoint is sound, but was made with other settings."""
+    """The checkpoint is sound, but was made with other values of settings that cannot change."""
 
 
 def dumps(monitor: Monitor) -> bytes:
@@ -50,9 +53,12 @@ def dumps(monitor: Monitor) -> bytes:
         offset += value.nbytes
         return {_ARRAY: [_describe(value.dtype), value.shape, offset - value.nbytes]}
 
-    settings = json.dumps(monitor._parameters(), default=_plain).encode()
+    parameters = monitor._parameters()
+    # JSON would make text of the keys that are numbers.
+    parameters["rules"] = monitor.rules and list(monitor.rules.items())
+    header = json.dumps(parameters, default=_plain).encode()
     state = json.dumps(monitor._dump(), default=set_aside, separators=(",", ":")).encode()
-    parts = [_LENGTHS.pack(len(settings), len(state)), settings, state, *arrays]
+    parts = [_LENGTHS.pack(len(header), len(state)), header, state, *arrays]
     checksum = 0
     for part in parts:
         checksum = zlib.crc32(part, checksum)
@@ -60,8 +66,12 @@ def dumps(monitor: Monitor) -> bytes:
 
 
 def loads(data: bytes, like: Monitor | None = None) -> Monitor:
-    """The monitor that `dumps` saved. With `like`, its settings must be that monitor's."""
-    settings, state_text, arrays = _open(data, like)
+    """The monitor that `dumps` saved, in this release or an earlier one.
+
+    With `like`, it takes those of that monitor's settings that `Monitor.configure` can change, and
+    the others must be equal.
+    """
+    version, saved, state_text, arrays = _open(data, like)
 
     def fetch(entry: dict[str, Any]) -> Any:
         if not isinstance(entry.get(_ARRAY), list):
@@ -71,11 +81,14 @@ def loads(data: bytes, like: Monitor | None = None) -> Monitor:
 
     try:
         state = json.loads(state_text, object_hook=fetch)
-        state["channels"] = [_as_key(name) for name in state["channels"]]
-        monitor = Monitor(**settings)
-        monitor._load(state)
+        monitor = Monitor(**saved)
+        monitor._load(from_format_1(state) if version == 1 else state)
     except (ValueError, TypeError, LookupError) as error:
         raise CheckpointError(f"the checkpoint does not hold a monitor's state: {error}") from error
+    if like is not None:
+        wanted = {name: getattr(like, name) for name in ADJUSTABLE}
+        if any(getattr(monitor, name) != value for name, value in wanted.items()):
+            monitor.configure(**wanted)
     return monitor
 
 
@@ -84,7 +97,12 @@ def verify(data: bytes, like: Monitor | None = None) -> None:
     _open(data, like)
 
 
-def _open(data: bytes, like: Monitor | None) -> tuple[dict[str, Any], bytes, memoryview]:
+def settings(data: bytes) -> dict[str, Any]:
+    """The `Monitor` keywords that a sound checkpoint was made with."""
+    return _open(data, None)[1]
+
+
+def _open(data: bytes, like: Monitor | None) -> tuple[int, dict[str, Any], bytes, memoryview]:
     view = memoryview(data)
     if not _MAGIC.startswith(view[: len(_MAGIC)]):
         raise CheckpointError("this is not a stream_dre checkpoint, or its start is damaged")
@@ -101,17 +119,21 @@ def _open(data: bytes, like: Monitor | None) -> tuple[dict[str, Any], bytes, mem
         raise CheckpointError("the checkpoint is damaged: its checksum does not match")
     settings_length, state_length = _LENGTHS.unpack_from(view, _PREFIX.size)
     middle, end = start + settings_length, start + settings_length + state_length
-    settings = json.loads(bytes(view[start:middle]))
+    saved = json.loads(bytes(view[start:middle]))
+    if saved.get("rules"):
+        saved["rules"] = {as_key(name): rule for name, rule in saved["rules"]}
+    saved["maintenance"] = tuple(saved.get("maintenance", ()))
     if like is not None:
-        _compare(settings, like._parameters())
-    return settings, bytes(view[middle:end]), view[end:]
+        _compare(saved, like._parameters())
+    return version, saved, bytes(view[middle:end]), view[end:]
 
 
 def _compare(saved: dict[str, Any], wanted: dict[str, Any]) -> None:
     changed = [
         f"{name} was {saved[name]!r} and is now {value!r}"
         for name, value in wanted.items()
-        if saved.get(name, value) != value
+        if name not in ADJUSTABLE
+        and saved.get(name, value) != (_plain(value) if isinstance(value, timedelta) else value)
     ]
     if changed:
         raise SettingsChanged(f"the checkpoint was made with other settings: {'; '.join(changed)}")
@@ -120,11 +142,9 @@ def _compare(saved: dict[str, Any], wanted: dict[str, Any]) -> None:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.number | np.bool_):
         return value.item()
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}s"
     raise TypeError(f"a checkpoint cannot hold {value!r}: name channels with text or numbers")
-
-
-def _as_key(name: Any) -> Any:
-    return tuple(map(_as_key, name)) if isinstance(name, list) else name
 
 
 @functools.lru_cache(maxsize=256)

@@ -49,7 +49,7 @@ class Ledger:
                 entry = self.entries[name] = Entry(tally)
             entry.tally = tally
             self._add_growth(entry)
-            change, outlier = tally.take_peaks()
+            change, outlier, _ = tally.take_peaks()
             if turn:
                 entry.earlier_peaks, entry.later_peaks = entry.later_peaks, (change, outlier)
             else:

@@ -1,25 +1,58 @@
-"""What a monitor reports."""
+"""What a monitor finds."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import numpy as np
+from stream_dre._times import iso_utc, known
+from stream_dre.incidents import Band, Incident
 
-from stream_dre._stream import Floats
-from stream_dre._times import iso_utc
+_FIELDS = {
+    "outlier": ("row", "time", "channels", "score"),
+    "change": ("row", "time", "started_row", "started_time", "size", "shares", "channels", "score"),
+    "incident": (
+        *("incident", "row", "time", "started_row", "started_time"),
+        *("severity", "channels", "readings"),
+    ),
+    "resolved": ("incident", "row", "time", "how"),
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """A change or an outlier. Rows count from 0, and times are seconds since 1970.
+    """An incident, its end, a change or an outlier.
 
+    Attributes
+    ----------
+    kind
+        "incident", "resolved", "change" or "outlier". Only an incident is a page.
+    row, time
+        Where it was found. Rows count from 0, dropped ones too. Times are seconds since 1970.
+    score
+        The detector's score at that row, or an incident's severity.
+    channels
+        The channels to blame, the likeliest first.
+    started_row, started_time
+        Where an incident or a change began.
+    size, shares
+        A change's size, and each listed channel's share in it.
+    incident
+        The incident's number, which its "resolved" event repeats.
+    severity, readings
+        How far from normal an incident is, and each listed channel's value and usual range.
+    summary
+        An incident in one sentence. A change in how often something occurs has one too.
+    how
+        How an incident ended: "recovered", "settled" or "accepted".
+
+    Examples
+    --------
     >>> Event("outlier", row=7, time=60.0, score=4.25, channels=("flow",)).to_dict()
     {'event': 'outlier', 'row': 7, 'time': '1970-01-01T00:01:00Z', 'channels': ['flow'], \
 'score': 4.25}
     """
 
-    kind: Literal["change", "outlier"]
+    kind: Literal["incident", "resolved", "change", "outlier"]
     row: int
     time: float | None
     score: float
@@ -28,48 +61,50 @@ class Event:
     started_time: float | None = None
     size: float | None = None
     shares: tuple[float, ...] = ()
+    incident: int | None = None
+    severity: float | None = None
+    readings: Mapping[Hashable, Band] | None = field(default=None, hash=False)
+    summary: str | None = None
+    how: str | None = None
 
     def to_dict(self, format_time: Callable[[float], Any] = iso_utc) -> dict[str, Any]:
         """The event as the command and the sidecar print it."""
-        fields: dict[str, Any] = {
-            "event": self.kind,
-            "row": self.row,
-            "time": None if self.time is None else format_time(self.time),
-        }
-        if self.kind == "change":
-            started = self.started_time
-            fields["started_row"] = self.started_row
-            fields["started_time"] = None if started is None else format_time(started)
-            fields["size"] = self.size
-            fields["shares"] = list(self.shares)
-        fields["channels"] = list(self.channels)
-        fields["score"] = self.score
+        fields: dict[str, Any] = {"event": self.kind}
+        for name in _FIELDS[self.kind]:
+            value = getattr(self, name)
+            if name.endswith("time") and value is not None:
+                value = format_time(value)
+            elif name == "readings":
+                value = {str(channel): band_fields(band) for channel, band in value.items()}
+            fields[name] = list(value) if type(value) is tuple else value
+        if self.summary:
+            fields["summary"] = self.summary
         return fields
 
 
-class Report:
-    """A batch's events in row order, and its scores: one for each row, NaN if it was skipped."""
+def band_fields(band: Band) -> dict[str, float | None]:
+    return {name: known(figure) for name, figure in band._asdict().items()}
 
-    # A fleet makes a report for every row and reads only the events, so arrays are made late.
-    __slots__ = ("_has_target", "_pieces", "events")
 
-    def __init__(self, events: list[Event], pieces: list[Any], has_target: bool) -> None:
-        self.events = events
-        self._pieces = pieces
-        self._has_target = has_target
+def opening_event(incident: Incident) -> Event:
+    return Event(
+        "incident",
+        incident.row,
+        incident.time,
+        incident.severity,
+        incident.channels,
+        incident.started_row,
+        incident.started_time,
+        incident=incident.number,
+        severity=incident.severity,
+        readings=incident.readings,
+        summary=incident.summary,
+    )
 
-    @property
-    def change_scores(self) -> Floats:
-        return self._column(0)
 
-    @property
-    def outlier_scores(self) -> Floats:
-        return self._column(1)
-
-    @property
-    def predictions(self) -> Floats | None:
-        """Each row's prediction, made before its label was seen. None without a target."""
-        return self._column(2) if self._has_target else None
-
-    def _column(self, index: int) -> Floats:
-        return np.hstack([np.empty(0), *(piece[index] for piece in self._pieces)])
+def closing_event(incident: Incident) -> Event:
+    assert incident.resolved_row is not None
+    place = incident.resolved_row, incident.resolved_time
+    return Event(
+        "resolved", *place, 0.0, incident.channels, incident=incident.number, how=incident.how
+    )

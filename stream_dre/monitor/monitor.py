@@ -1,47 +1,42 @@
 """The estimator that the command, the sidecar and Spark all run."""
 
-import threading
 import time as wall
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from river import base
 
-from stream_dre._cells import as_floats
-from stream_dre._numerics.jit import is_reading
-from stream_dre._stream import (
-    Floats,
-    Row,
-    State,
-    StreamEstimator,
-    _channel_order,
-    check_number,
-)
-from stream_dre._times import all_to_seconds, is_plain, to_seconds
+from stream_dre._durations import Duration
+from stream_dre._stream import Row, check_number
+from stream_dre._times import all_to_seconds, known, time_index, to_seconds, zone_name
 from stream_dre.change import ChangeDetector
-from stream_dre.monitor.events import Event, Report
-from stream_dre.monitor.kernels.timeline import TARGET, UNSEEN
+from stream_dre.incidents import DEFAULT_PAGE_INTERVAL, Band, Incident, IncidentDetector, Learnt
+from stream_dre.monitor.detectors import Detectors, nbytes_for
+from stream_dre.monitor.events import Event
+from stream_dre.monitor.intake import Intake
+from stream_dre.monitor.pictures import Picture
+from stream_dre.monitor.report import Report
 from stream_dre.monitor.soft_sensor import SoftSensor
 from stream_dre.monitor.status import describe
 from stream_dre.monitor.watcher import Watcher
 from stream_dre.outliers import OutlierDetector
 
-# Up to this many rows, a loop is quicker than setting up a batch.
-_FEW_ROWS = 3
+_OF_INCIDENTS = ("page_interval", "rules", "maintenance", "timezone")
+ADJUSTABLE = ("false_alarm_interval", "false_flag_rate", *_OF_INCIDENTS)
 
 
-class Monitor(StreamEstimator, base.Transformer):
-    """Watch one stream for changes and outliers, and predict its target if it has one.
+class Monitor(Intake, base.Transformer):
+    """Watch one stream for incidents, changes and outliers, and predict its target if it has one.
 
-    Copies of earlier rows, late rows and rows with no reading are counted in `tally.rejected` and
-    not watched. Results do not depend on how rows are split into batches. In a river pipeline it
-    passes rows on unchanged.
+    Every row is watched, but for copies of earlier rows. Results do not depend on how rows are
+    split into batches. In a river pipeline it passes rows on unchanged.
 
     Parameters
     ----------
-    method, false_alarm_interval, reference, period
+    method, false_alarm_interval, reference
         As for `ChangeDetector`. The method is the `OutlierDetector`'s too.
+    period
+        The length of a cycle, in rows or as a duration such as "1d". Days and weeks need none.
     false_flag_rate
         As for `OutlierDetector`, whose default applies to None.
     target
@@ -49,17 +44,35 @@ class Monitor(StreamEstimator, base.Transformer):
         earlier row is that row's label.
     label_wait
         How many unlabelled rows are kept for their labels.
+    page_interval
+        About how long an ordinary stream should go between pages, as a duration.
+    rules
+        For chosen channels, a dict with any of "low", "high", "direction" ("up" or "down"),
+        "least_size", "only_while" (a channel) and "ignore".
+    maintenance
+        When nothing is learnt or paged: texts such as "02:00-02:30", "Sun 22:00-04:00" or
+        "2027-01-05T08:00/2027-01-05T12:00".
+    timezone
+        The IANA name of the zone of the stream's days and of `maintenance`. By default, that of
+        a DataFrame's index, or UTC.
+
+    Attributes
+    ----------
+    tally
+        The counts of rows, events and rejections.
+    max_channels
+        Beyond it, a new channel takes the place of one that has stopped, or is left out.
 
     Examples
     --------
     >>> import numpy as np
-    >>> rows = np.random.default_rng(0).normal(size=(3000, 2))
-    >>> rows[2500:, 1] += 3
+    >>> rows = np.random.default_rng(0).normal([30, 60], 0.5, size=(3000, 2))
+    >>> rows[2500:, 1] += 35
     >>> monitor = Monitor()
-    >>> report = monitor.update_many(rows, channels=("flow", "pressure"))
-    >>> [event.channels for event in report.events if event.kind == "change"]
-    [('pressure',)]
-    >>> monitor.update({"flow": None, "pressure": None}), monitor.tally.rejected
+    >>> report = monitor.update_many(rows, ("flow", "bearing"), times=np.arange(3000))
+    >>> [event.channels for event in report.events if event.kind == "incident"]
+    [('bearing',)]
+    >>> monitor.update({"flow": None, "bearing": None}), monitor.tally.rejected
     ([], {'no_reading': 1})
     """
 
@@ -68,12 +81,15 @@ class Monitor(StreamEstimator, base.Transformer):
         method: str = "ulsif",
         false_alarm_interval: int = 100_000,
         reference: str = "sliding",
-        period: int | None = None,
+        period: Duration | None = None,
         false_flag_rate: float | None = None,
         target: str | int | None = None,
         label_wait: int = 20_000,
+        page_interval: Duration = DEFAULT_PAGE_INTERVAL,
+        rules: Mapping[Any, Mapping[str, Any]] | None = None,
+        maintenance: Sequence[str] = (),
+        timezone: str | None = None,
     ) -> None:
-        super().__init__()
         check_number("label_wait", label_wait, 1, 10_000_000, whole=True)
         if not isinstance(target, str | int | None):
             raise ValueError(f"target must be a column's name or position, not {target!r}")
@@ -84,50 +100,28 @@ class Monitor(StreamEstimator, base.Transformer):
         self.false_flag_rate = false_flag_rate
         self.target = target
         self.label_wait = label_wait
+        self.page_interval = page_interval
+        self.rules = rules
+        self.maintenance = maintenance
+        self.timezone = timezone
 
-        self.change_detector = ChangeDetector(
-            method=method,
-            false_alarm_interval=false_alarm_interval,
-            reference=reference,
-            period=period,
-        )
+        self.change_detector = ChangeDetector(method, false_alarm_interval, reference, period)
         rate = {} if false_flag_rate is None else {"false_flag_rate": false_flag_rate}
         self.outlier_detector = OutlierDetector(method=method, **rate)
+        self._incidents = IncidentDetector(page_interval, rules, maintenance, timezone, period)
         sensor = None if target is None else SoftSensor(label_wait)
         self.regressor = sensor.regressor if sensor else None
-        self._watcher = Watcher(self.change_detector, self.outlier_detector, sensor)
+        detectors = Detectors(self._incidents, self.change_detector, self.outlier_detector)
+        super().__init__(Watcher(detectors, sensor))
         self.tally = self._watcher.tally
-        self._columns: tuple[Hashable, ...] = ()
-        self._row = np.empty((1, 0))
-        self._growing = threading.Lock()
-
-    @property
-    def channels(self) -> tuple[Hashable, ...]:
-        """The columns that have had a reading, in the order in which the detectors number them."""
-        return self._watcher.channels
-
-    @property
-    def rows(self) -> int:
-        """How many rows were given, watched or not."""
-        return self._watcher.timeline["rows"]
-
-    @property
-    def warming_up(self) -> bool:
-        return self.change_detector.warming_up
 
     def update(self, x: Row, time: Any = None, now: float | None = None) -> list[Event]:
         """Watch one row, taken at `time`, and return its events.
 
         `now` is when it arrived, by default the present. Only the tally uses it.
         """
-        events: list[Event] = []
         seconds = time if type(time) is float else to_seconds(time)
-        now = wall.time() if now is None else now
-        if not self._read_row(x):
-            self._resize(0)
-        while self._watcher.one(seconds, now, events) is None:
-            self._prepare_for(self._row[0])
-        return events
+        return self._watch_row(x, seconds, wall.time() if now is None else now, None)
 
     def update_many(
         self,
@@ -135,38 +129,32 @@ class Monitor(StreamEstimator, base.Transformer):
         channels: Sequence[Hashable] | None = None,
         times: Any = None,
         now: float | None = None,
+        extras: Sequence[dict[Any, Any] | None] | None = None,
     ) -> Report:
-        """Watch a DataFrame, or an array whose columns `channels` may name."""
-        now = wall.time() if now is None else now
-        if not (is_plain(X, 2) or hasattr(X, "columns")):
-            X = as_floats(X)
-        seconds = all_to_seconds(times, len(X) if X.shape else 0)
-        if channels is None:
-            rows = self._read_rows(X)
-        elif type(channels) is tuple and channels == self._columns and is_plain(X, 2, self._width):
-            rows = X
-        else:
-            rows = self._read_named(as_floats(X), channels)
-        if not self._width:
-            self._resize(0)
+        """Watch a DataFrame, or an array whose columns `channels` may name.
 
-        watcher, done, pieces = self._watcher, 0, []
-        events: list[Event] = []
-        piece: Any
-        while done < len(rows):
-            if len(rows) <= _FEW_ROWS:
-                self._row[0] = rows[done]
-                piece = watcher.one(seconds.item(done), now, events)
-                done += (finished := piece is not None)
-            else:
-                piece = watcher.run(rows[done:], seconds[done:], now, events)
-                done += len(piece[0])
-                finished = done == len(rows)
-            if piece is not None:
-                pieces.append(piece)
-            if not finished:
-                self._prepare_for(rows[done])
-        return Report(events, pieces, self.target is not None)
+        `times` default to a DatetimeIndex. `extras` has, for each row, a dict of the cells that
+        are in no column, such as text and sparse keys, or None.
+        """
+        times = time_index(X) if times is None else times
+        table = self._as_table(X, channels, extras)
+        report = Report(self.rows, all_to_seconds(times, len(table.rows)).copy())
+        if self.timezone is None and (zone := zone_name(times)) not in (None, "UTC"):
+            self.configure(timezone=zone)
+        self._watch_table(table, wall.time() if now is None else now, report)
+        if self.tally.alerts:
+            report._incidents |= {incident.number: incident for incident in self.open_incidents}
+        report.channels, report.units = self.channels, self.units
+        report.timezone, report.target = self.timezone, self.target
+        return report
+
+    def learn_one(self, x: dict[Any, Any]) -> None:
+        """`update`, under the name that a pipeline calls."""
+        self.update(x)
+
+    def transform_one(self, x: dict[Any, Any]) -> dict[Any, Any]:
+        """Pass the row on unchanged."""
+        return x
 
     def label(self, y: float, *, time: Any = None, row: int | None = None) -> bool:
         """Give an earlier row, named by its time or number, its label. False if none waits."""
@@ -194,77 +182,128 @@ class Monitor(StreamEstimator, base.Transformer):
     def blank(self, reason: str, count: int = 1) -> None:
         """Count cells that a reader took as missing, in rows that it kept."""
         check_number("count", count, 0, whole=True)
-        self.tally.blanked[reason] = self.tally.blanked.get(reason, 0) + int(count)
+        self.tally.count_blanked(reason, int(count))
 
-    def accept(self) -> None:
-        """Take the present as the new normal."""
+    def mark(self, number: int, verdict: str, now: float | None = None) -> list[Event]:
+        """Call an incident "normal", so that its like pages no more, or "real", never to be learnt.
+
+        Returns the events that this causes.
+        """
+        return self._watcher.announce(self._incidents.mark(number, verdict), now)
+
+    def accept(self, now: float | None = None) -> list[Event]:
+        """Take the present as the new normal. Returns the ends of the open incidents."""
         self.change_detector.accept()
         self.outlier_detector.accept()
+        return self._watcher.announce(self._incidents.accept(), now)
+
+    def maintain(self, duration: Duration, start: Any = None) -> None:
+        """Learn nothing and page nobody for this long, from `start` or from the next row's time."""
+        self._incidents.maintain(duration, known(to_seconds(start)))
+
+    def end_maintenance(self) -> None:
+        """End what `maintain` began."""
+        self._incidents.end_maintenance()
+
+    def configure(self, **settings: Any) -> None:
+        """Change settings, and lose nothing learnt.
+
+        They are `page_interval`, `false_alarm_interval`, `false_flag_rate`, `rules`,
+        `maintenance` and `timezone`.
+        """
+        if fixed := sorted(settings.keys() - ADJUSTABLE):
+            raise ValueError(f"{fixed[0]} cannot be changed; these can: {', '.join(ADJUSTABLE)}")
+        wanted = Monitor(**self._parameters() | settings)  # which checks them all first
+        if wanted.false_alarm_interval != self.false_alarm_interval:
+            self.change_detector.configure(false_alarm_interval=wanted.false_alarm_interval)
+        if (
+            rate := wanted.outlier_detector.false_flag_rate
+        ) != self.outlier_detector.false_flag_rate:
+            self.outlier_detector.configure(false_flag_rate=rate)
+        self._incidents.configure(**{name: getattr(wanted, name) for name in _OF_INCIDENTS})
+        self._watcher.detectors.bind()
+        vars(self).update(settings)
+
+    @property
+    def rows(self) -> int:
+        """How many rows were given, watched or not."""
+        return self._watcher.timeline.rows
+
+    @property
+    def newest_time(self) -> float | None:
+        """The highest time of any row, in seconds since 1970."""
+        return known(self._watcher.timeline.highest_time)
+
+    @property
+    def warming_up(self) -> bool:
+        """True while no change can be found yet."""
+        return self.change_detector.warming_up
+
+    @property
+    def incidents(self) -> Sequence[Incident]:
+        """The recent incidents, open or resolved."""
+        return self._incidents.incidents
+
+    @property
+    def open_incidents(self) -> Sequence[Incident]:
+        """The incidents that still go on."""
+        return self._incidents.open_incidents
+
+    @property
+    def incident_score(self) -> float:
+        """The latest row's score. 1 pages."""
+        return self._incidents.score
+
+    @property
+    def in_maintenance(self) -> bool:
+        """Whether the latest row fell in maintenance, declared or scheduled."""
+        return self._incidents.in_maintenance
+
+    @property
+    def learnt(self) -> Learnt:
+        """The seconds of history in the long memory, and how full that is, from 0 to 1."""
+        return self._incidents.learnt
+
+    @property
+    def units(self) -> dict[Any, str]:
+        """Channels' units, for the incidents' sentences. Fill it or replace it."""
+        return self._incidents.units
+
+    @units.setter
+    def units(self, units: Mapping[Any, str]) -> None:
+        self._incidents.units = dict(units)
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it holds."""
+        return self._watcher.nbytes
+
+    @staticmethod
+    def nbytes_for(width: int, target: bool = False) -> int:
+        """About how much memory a new monitor of so many channels would hold."""
+        return nbytes_for(width, target)
+
+    def bands(self) -> dict[Hashable, Band]:
+        """Each channel's latest value, what was expected, and its usual range."""
+        with self._growing:
+            bands = self._incidents.bands()
+            return {name: bands[name] for name in self.channels if name in bands}
+
+    def pages_at(self) -> dict[str, int]:
+        """About how many pages other values of `page_interval` would have given."""
+        return self._incidents.pages_at()
+
+    def trace(self) -> Picture:
+        """The latest 96 rows of all channels, over their usual ranges."""
+        watcher = self._watcher
+        with self._growing:
+            return watcher.pictures.trace(self.channels, *watcher.timeline.present())
+
+    def picture(self, number: int) -> Picture | None:
+        """An incident's leading channels from before its start, or None if it is long past."""
+        return self._watcher.pictures.picture(number, *self._watcher.timeline.present())
 
     def status(self) -> dict[str, Any]:
-        """The counts, scores and model errors, as JSON values. Any thread may ask."""
+        """The counts, scores, open incidents and model errors as JSON. Any thread may ask."""
         with self._growing:
-            return describe(self._watcher, self.target)
-
-    def learn_one(self, x: dict[Any, Any]) -> None:
-        self.update(x)
-
-    def transform_one(self, x: dict[Any, Any]) -> dict[Any, Any]:
-        return x
-
-    def _read_named(self, X: Floats, names: Sequence[Hashable]) -> Floats:
-        if X.ndim != 2 or not X.shape[1] == len(names) == len(set(names)):
-            raise ValueError(
-                f"channels must give one name, each different, to every column of a batch: "
-                f"its shape is {X.shape}, and the names are {tuple(names)}"
-            )
-        self._expect_names(names, grow=False)
-        # Columns keep the order they came in, so that the next such batch needs no copy.
-        self._add_channels([name for name in names if name not in self._index])
-        if tuple(names) == self._columns:
-            return X
-        rows = np.full((len(X), self._width), np.nan)
-        rows[:, [self._index[name] for name in names]] = X
-        return rows
-
-    def _prepare_for(self, cells: Floats) -> None:
-        """Do what the timeline stopped for: a row that follows a gap, or brings new channels."""
-        if self._watcher.pass_missed_rows():
-            return
-        taken = {*self.channels, self.target}
-        named_cells = zip(self._columns, cells.tolist(), strict=True)
-        new = [name for name, value in named_cells if is_reading(value) and name not in taken]
-        with self._growing:
-            self._watcher.add_channels(sorted(new, key=_channel_order))
-        self._resize(self._width)
-
-    def _resize(self, width: int) -> None:
-        self._columns = tuple(self._index)
-        role_of: dict[Hashable, int] = {name: role for role, name in enumerate(self.channels)}
-        if self.target is not None:
-            role_of[self.target] = TARGET
-            self._watcher.target_column = self._index.get(self.target)
-        roles = np.array([role_of.get(name, UNSEEN) for name in self._columns], np.int32)
-        self._watcher.timeline.bind(roles, self._row)
-
-    def _dump(self) -> State:
-        watcher = self._watcher
-        return super()._dump() | {
-            "watched": [self._index[name] for name in self.channels],
-            "tally": self.tally.dump(),
-            "timeline": watcher.timeline.dump(),
-            "changes": self.change_detector._dump(),
-            "outliers": self.outlier_detector._dump(),
-            "sensor": watcher.sensor and watcher.sensor.dump(),
-        }
-
-    def _load(self, state: State) -> None:
-        watcher = self._watcher
-        watcher.channels = tuple(state["channels"][column] for column in state["watched"])
-        super()._load(state)
-        self.tally.load(state["tally"])
-        watcher.timeline.load(state["timeline"])
-        self.change_detector._load(state["changes"])
-        self.outlier_detector._load(state["outliers"])
-        if watcher.sensor is not None:
-            watcher.sensor.load(state["sensor"])
+            return describe(self._watcher, self.target, self.left_out)

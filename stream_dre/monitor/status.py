@@ -1,37 +1,44 @@
 """A monitor's present state as JSON values."""
 
+from collections.abc import Hashable
 from typing import Any
 
 from stream_dre._times import iso_utc, known
+from stream_dre.monitor.events import opening_event
 from stream_dre.monitor.soft_sensor import SoftSensor
 from stream_dre.monitor.watcher import Watcher
 
 
-def describe(watcher: Watcher, target: Any) -> dict[str, Any]:
-    tally, timeline = watcher.tally, watcher.timeline
-    changes, outliers = watcher.changes, watcher.outliers
-    shares: dict[Any, float] = changes.shares
-    newest = known(timeline["newest"])
+def describe(watcher: Watcher, target: Any, left_out: dict[Hashable, str]) -> dict[str, Any]:
+    tally, clock, detectors = watcher.tally, watcher.timeline.clock, watcher.detectors
+    incidents, changes, outliers = detectors.incidents, detectors.changes, detectors.outliers
+    shares = list(changes.shares.values())
+    latest, learnt = known(clock["time"]), incidents.learnt
     return {
         "channels": list(watcher.channels),
-        "rows": timeline["rows"],
+        "left_out": {str(name): why for name, why in left_out.items()},
+        "rows": watcher.timeline.rows,
         "samples": tally.samples,
+        "incidents": tally.incidents,
         "changes": tally.changes,
         "outliers": tally.outliers,
         "rejected": dict(tally.rejected),
         "blanked": dict(tally.blanked),
-        "gaps": timeline["gaps"],
-        "clock_resets": timeline["resets"],
-        "last_time": None if newest is None else iso_utc(newest),
+        "gaps": int(clock["gaps"]),
+        "out_of_order": int(clock["out_of_order"]),
+        "clock_resets": int(clock["resets"]),
+        "last_time": None if latest is None else iso_utc(latest),
         "warming_up": bool(changes.warming_up),
+        "history_seconds": known(learnt.seconds),
+        "learnt": known(learnt.share),
+        "in_maintenance": incidents.in_maintenance,
+        "open_incidents": [opening_event(each).to_dict() for each in incidents.open_incidents],
+        "incident_score": known(incidents.score),
         "change_score": known(changes.score),
         "change_threshold": changes.threshold,
         "outlier_score": known(outliers.score),
         "outlier_threshold": outliers.threshold,
-        "shares": {
-            str(name): known(shares.get(position, 0.0))
-            for position, name in enumerate(watcher.channels)
-        },
+        "shares": dict(zip(map(str, watcher.channels), map(known, shares), strict=False)),
         "model": watcher.sensor and _describe_model(watcher.sensor, target, tally.labels),
     }
 

@@ -1,81 +1,146 @@
 """Which rows of a stream reached the detectors, and when they were taken."""
 
-import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stream_dre._numerics.jit import bind
-from stream_dre._stream import Floats, State
+from stream_dre._numerics.records import Bytes, Floats, Integers, dtype_of, restore
+from stream_dre._stream import State
 from stream_dre.monitor.kernels import timeline as core
+from stream_dre.monitor.kernels.copies import (
+    EXACT_ROWS,
+    MARKS,
+    RING_SIZES,
+    RING_STRIDES,
+    Mark,
+    slot_of,
+)
 
 Place = tuple[int, float]
 
-_FIELDS = {name: index for index, name in enumerate(core.CLOCK.names or ())}
+_NEW = np.zeros(1, dtype_of(core.Progress))
+_NEW["clock"]["time"] = _NEW["run"]["time"] = math.nan
+_NEW["clock"]["furthest"] = _NEW["run"]["highest_time"] = -math.inf
+_ROWS, _PASSED = (_NEW.dtype.fields[name][1] // 8 for name in ("rows", "passed"))  # type: ignore[index]
+
+
+class Passed(NamedTuple):
+    """The rows that go on to the detectors, with the stream's clock and the rows missed before."""
+
+    readings: Floats
+    clocks: Floats
+    numbers: Integers
+    missed: Integers
 
 
 class Timeline:
     """The detectors count only the rows that pass: their count is a `position`, not a row."""
 
     def __init__(self) -> None:
-        self._clock = np.zeros(1, core.CLOCK)
-        self._clock["newest"] = self._clock["before_leap"] = math.nan
-        self._marks = np.zeros(sum(core.RING_SIZES), core.MARK)
-        self._marks["time"] = math.nan
+        self._progress = _NEW.copy()
+        self._marks = np.zeros(MARKS, dtype_of(Mark))
+        self._keys = np.zeros(EXACT_ROWS + MARKS, np.uint32)
+        self._counts = self._progress.view(np.int64).data
+        # The position of each channel's latest reading.
+        self.last_seen = np.zeros(0, np.int64)
 
-    def __getitem__(self, name: str) -> Any:
-        return self._clock.item()[_FIELDS[name]]
+    @property
+    def rows(self) -> int:
+        return self._counts[_ROWS]
 
-    def bind(self, roles: Any, row: Floats) -> None:
-        """Set what each column is, and the buffer from which `admit_one` takes its row."""
-        passed = np.empty((1, np.count_nonzero(roles >= 0)))
-        time, verdict = np.empty(1), np.empty(1, np.uint8)
-        self.cells, self.readings = row[0], passed[0]
+    @property
+    def passed(self) -> int:
+        return self._counts[_PASSED]
+
+    @property
+    def clock(self) -> Any:
+        """A record with the fields of `kernels.clock.Clock`."""
+        return self._progress["clock"][0]
+
+    @property
+    def highest_time(self) -> float:
+        return self._progress["run"]["highest_time"].item()
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self._arrays().values())
+
+    def bind(self, width: int, roles: Any, row: Floats) -> None:
+        """Set the number of channels, the buffer of `admit_one`'s row, and what each column is."""
+        if width > len(self.last_seen):
+            self.last_seen = np.append(self.last_seen, np.zeros(width - len(self.last_seen), int))
+        counts = np.zeros((2, 1), np.int64)
+        self.latest = Passed(np.empty((1, width)), np.empty(1), *counts)
+        time, extras, verdict = np.empty(1), np.zeros(1, np.int64), np.empty(1, np.uint8)
         self._time: Any = time.data
-        self._verdict = verdict.data
-        admit: Any = bind(core.admit, self._clock, self._marks, roles, row, time, passed, verdict)
-        self._admit = admit
-        self._admit_any = functools.partial(admit.func, self._clock, self._marks, roles)
+        self._extras, self._verdict = extras.data, verdict.data
+        given = roles, row, time, extras, verdict, *self.latest[:2], counts
+        self._admit = bind(core.admit, *self._arrays().values(), *given)
 
-    def admit_one(self, time: float) -> int | None:
-        """The row's verdict, or None if it follows a gap or has a reading in an unseen column."""
-        self._time[0] = time
-        return self._verdict[0] if self._admit()[0] else None
+    def admit_one(self, time: float, extras: int) -> int:
+        """The row's verdict. If it passes, it is in `latest`."""
+        self._time[0], self._extras[0] = time, extras
+        self._admit()
+        return self._verdict[0]
 
-    def admit_many(self, rows: Floats, times: Floats) -> tuple[Any, Floats, "Locator"]:
-        """Judge rows up to the first at which `admit_one` would stop.
-
-        Returns their verdicts, the readings of those that pass, and their locator.
-        """
+    def admit_many(
+        self, roles: Any, rows: Floats, times: Floats, extras: Integers
+    ) -> tuple[Bytes, Passed, "Locator"]:
+        """Judge rows up to the first that has a new channel, or may be an old row's label."""
         # A batch overwrites marks that its own first rows may need.
-        earlier = self._marks.tobytes()
-        readings = np.empty((len(rows), len(self.readings)))
-        verdicts = np.empty(len(rows), np.uint8)
-        judged, count = self._admit_any(rows, times, readings, verdicts)
-        verdicts = verdicts[:judged]
-        passed: Any = range(count) if count == judged else np.flatnonzero(verdicts <= core.EMPTY)
+        earlier, first = self._marks.tobytes(), self.passed
+        size = len(rows)
+        readings, clocks = np.empty((size, len(self.last_seen))), np.empty(size)
+        verdicts, counts = np.empty(size, np.uint8), np.empty((2, size), np.int64)
+        given = roles, rows, times, extras, verdicts, readings, clocks, counts
+        first_row = self.rows
+        judged, count = self._admit.func(*self._admit.args[:4], *given)
+        numbers, missed = counts[core.NUMBER, :count], counts[core.MISSED, :count]
 
         def place(position: int, ring: int) -> Place:
-            first_row, first_position = self["rows"] - judged, self["passed"] - count
-            if position < first_position:
-                return _recall(np.frombuffer(earlier, core.MARK), first_row, position, ring)
-            index = int(passed[position - first_position])
-            return first_row + index, times.item(index)
+            if position < first:
+                return _recall(np.frombuffer(earlier, self._marks.dtype), position, ring)
+            row = numbers.item(position - first)
+            return row, times.item(row - first_row)
 
-        return verdicts, readings[:count], Locator(place)
+        passed = Passed(readings[:count], clocks[:count], numbers, missed)
+        return verdicts[:judged], passed, Locator(place)
+
+    def settle_label(self, joined: bool) -> None:
+        """Say whether the row that may be an old row's label was one. If not, admit it again."""
+        if joined:
+            self._counts[_ROWS] += 1
+        else:
+            self._progress["label_checked"] = True
 
     def locator(self) -> "Locator":
         """The locator for the latest row."""
-        return Locator(lambda position, ring: _recall(self._marks, self["rows"], position, ring))
+        return Locator(lambda position, ring: _recall(self._marks, position, ring))
+
+    def present(self) -> tuple[int, "Locator"]:
+        """The latest position, and its locator."""
+        return self.passed - 1, self.locator()
 
     def dump(self) -> State:
-        return {"clock": self._clock, "marks": self._marks}
+        return {"rows": self.rows, "passed": self.passed, "arrays": self._arrays()}
 
     def load(self, state: State) -> None:
-        self._clock[:] = state["clock"]
-        self._marks[:] = state["marks"]
+        """Each array stands alone, so one whose layout has changed costs only what it held."""
+        for name, array in self._arrays().items():
+            if name in state["arrays"]:
+                restore({name: array}, {name: state["arrays"][name]})
+        self._counts[_ROWS], self._counts[_PASSED] = state["rows"], state["passed"]
+
+    def _arrays(self) -> dict[str, Any]:
+        return {
+            "progress": self._progress,
+            "marks": self._marks,
+            "keys": self._keys,
+            "last_seen": self.last_seen,
+        }
 
 
 class Locator:
@@ -86,8 +151,8 @@ class Locator:
 
     def find(self, position: int, seen_from: int) -> Place:
         """Exact for a recent position; an older one is interpolated between two marks."""
-        for ring, stride in enumerate(core.RING_STRIDES):
-            oldest = (seen_from // stride - core.RING_SIZES[ring] + 1) * stride
+        for ring, stride in enumerate(RING_STRIDES):
+            oldest = (seen_from // stride - RING_SIZES[ring] + 1) * stride
             if position >= oldest:
                 break
         low = max(position - position % stride, oldest)
@@ -100,7 +165,6 @@ class Locator:
         return row, low_time + share * (high_time - low_time)
 
 
-def _recall(marks: Any, rows: int, position: int, ring: int) -> Place:
-    slot = core.RING_STARTS[ring] + position // core.RING_STRIDES[ring] % core.RING_SIZES[ring]
-    time, row_modulo, _ = marks[slot].item()
-    return rows - (rows - row_modulo) % 2**32, time
+def _recall(marks: Any, position: int, ring: int) -> Place:
+    time, row = marks[slot_of(position, ring)].item()
+    return row, time

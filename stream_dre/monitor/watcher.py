@@ -1,178 +1,296 @@
 """Take rows past the timeline, through the detectors and the regressor, and into the tally."""
 
 import math
-from collections.abc import Hashable, Sequence
+import time as wall
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from stream_dre._cells import Extras
 from stream_dre._numerics.jit import is_reading
-from stream_dre._stream import Floats, StreamEstimator
+from stream_dre._numerics.records import Bytes, Floats, Integers
+from stream_dre._stream import State
 from stream_dre._times import known
-from stream_dre.change import Change, ChangeDetector
-from stream_dre.monitor.events import Event
+from stream_dre.change import Change
+from stream_dre.incidents import Notice
+from stream_dre.monitor.channels import with_spares
+from stream_dre.monitor.detectors import Detectors
+from stream_dre.monitor.events import Event, closing_event, opening_event
 from stream_dre.monitor.kernels import timeline as core
+from stream_dre.monitor.pictures import Pictures
+from stream_dre.monitor.report import CHANGE, Piece, Report
 from stream_dre.monitor.soft_sensor import SoftSensor
-from stream_dre.monitor.tally import Tally
-from stream_dre.monitor.timeline import Locator, Timeline
-from stream_dre.outliers import Outlier, OutlierDetector
+from stream_dre.monitor.tally import Alert, Tally
+from stream_dre.monitor.timeline import Locator, Passed, Timeline
+from stream_dre.outliers import Outlier
 
-_SKIPPED = (math.nan, math.nan, math.nan)
 _REASON = {
     core.EMPTY: "no_reading",
     core.BEFORE_FIRST: "no_reading",
     core.DUPLICATE: "duplicate",
-    core.LATE: "late",
     core.LABEL_ONLY: "unmatched_label",
 }
 
 
 class Watcher:
-    """`one` and `run` return the change scores, the outlier scores and the predictions."""
+    """`one` and `many` give the same results. Within a row, an incident's event comes last."""
 
-    def __init__(
-        self, changes: ChangeDetector, outliers: OutlierDetector, sensor: SoftSensor | None
-    ) -> None:
-        self.changes, self.outliers, self.sensor = changes, outliers, sensor
-        self.timeline = Timeline()
-        self.tally = Tally()
+    def __init__(self, detectors: Detectors, sensor: SoftSensor | None) -> None:
+        self.detectors, self.sensor = detectors, sensor
+        self.timeline, self.tally, self.pictures = Timeline(), Tally(), Pictures()
         self.channels: tuple[Hashable, ...] = ()
-        self.target_column: int | None = None
+        self.capacity = 0
 
-    def add_channels(self, names: Sequence[Hashable]) -> None:
-        positions = range(len(self.channels), len(self.channels) + len(names))
-        self.channels += tuple(names)
-        estimators: list[StreamEstimator] = [self.changes, self.outliers]
-        if self.sensor is not None:
-            self.sensor.widen(len(self.channels))
-            estimators.append(self.sensor.regressor)
-        for estimator in estimators:
-            estimator._numbered = True
-            estimator._add_channels(positions)
+    @property
+    def rows_to_pause(self) -> int:
+        """How many rows `many` may take at once."""
+        return 1 << 30
 
-    def pass_missed_rows(self) -> bool:
-        """Tell the detectors of the gap that the timeline stopped at. False if it was no gap."""
-        if missed := self.timeline["missed"]:
-            self.changes.skip(missed)
-            self.outliers.skip(missed)
-        return missed > 0
+    @property
+    def nbytes(self) -> int:
+        return self.detectors.nbytes + self.pictures.nbytes
 
-    def one(self, time: float, now: float, events: list[Event]) -> tuple[float, ...] | None:
-        """Watch the row that the timeline is bound to, unless the timeline stops before it."""
-        timeline, tally, changes = self.timeline, self.tally, self.changes
-        verdict = timeline.admit_one(time)
-        if verdict is None:
-            return None
+    def arrange(self, names: tuple[Hashable, ...], capacity: int, roles: Any, row: Floats) -> None:
+        """Set the channels, and the buffer from which `one` takes its row."""
+        self.channels, self.capacity = names, capacity
+        self._row, self._roles = row, roles
+        self.timeline.bind(capacity, roles, row)
+        if capacity:
+            self.detectors.arrange(with_spares(names, capacity), self.timeline.latest)
+            self.pictures.bind(self.detectors.conditioned)
+            if self.sensor:
+                self.sensor.widen(capacity)
+                regressor = self.sensor.regressor
+                regressor._numbered = True
+                regressor._add_channels(range(regressor._width, capacity))
+
+    def clear(self, place: int) -> None:
+        """Forget a channel, whose place goes to a new one."""
+        self.detectors.clear(place)
+        self.pictures.clear(place)
+
+    def one(
+        self, time: float, extras: Extras, digest: int, now: float, report: Report | None
+    ) -> list[Event]:
+        """Watch the row in the buffer."""
+        timeline, detectors, pictures = self.timeline, self.detectors, self.pictures
+        position = timeline.passed
+        verdict = timeline.admit_one(time, digest)
+        if verdict == core.OLD_LABEL:
+            joined = self._join(_labels_in(self._row, self._roles)[0], time, True, now)
+            timeline.settle_label(joined)
+            return [] if joined else self.one(time, extras, digest, now, report)
         if verdict:
-            self._turn_away(verdict, timeline.cells, time, now)
+            self._turn_away(verdict, _labels_in(self._row, self._roles)[0], time, now)
             if verdict != core.EMPTY:
-                return _SKIPPED
+                return []
 
-        outlier = self.outliers.update(timeline.readings)
-        changes.update(timeline.readings)
-        change_score, outlier_score = changes.score, self.outliers.score
-        if outlier is not None:
-            events.append(self._outlier_event(outlier, timeline.locator(), now))
-        if changes.drift_detected:
-            change: Any = changes.last_change
-            events.append(self._change_event(change, change_score, timeline.locator(), now))
-        if verdict:
-            return _SKIPPED
+        notices = detectors.condition_one()
+        flipped = pictures.keep(detectors.conditioned, 0, 1, position)
+        outlier, change, scores = detectors.detect_one(extras, flipped)
+        events = []
+        if outlier or change or notices or pictures.unfinished:
+            locator = timeline.locator()
+            if outlier:
+                events.append(self._outlier_event(outlier, locator, now))
+            if change:
+                events.append(self._change_event(change, scores[CHANGE], locator, now))
+            pictures.draw(detectors.conditioned, 1, position, locator)
+            events += self._announce(notices, position, locator, now, report)
+        if detectors.period_seconds:
+            detectors.follow_pace(timeline)
+        if not verdict:
+            self.tally.count_samples(1, now, *scores)
+            if self.sensor:
+                label, row = _labels_in(self._row, self._roles)[0], timeline.rows - 1
+                self._predict(timeline.latest.readings[0], extras, label, row, time, now, report)
+        if report:
+            shown = [[math.nan if verdict else score] for score in scores]
+            report._pieces.append(Piece([timeline.rows - 1], shown, detectors.conditioned.copy()))
+        return events
 
-        tally.count_samples(1, now, change_score, outlier_score)
-        if self.sensor is None:
-            return change_score, outlier_score, math.nan
-        row = timeline["rows"] - 1
-        prediction = self._predict(timeline.readings, timeline.cells, row, time, now)
-        return change_score, outlier_score, prediction
-
-    def run(self, rows: Floats, times: Floats, now: float, events: list[Event]) -> tuple[Any, ...]:
-        """Watch rows for as long as the timeline does not stop."""
-        verdicts, readings, locator = self.timeline.admit_many(rows, times)
+    def many(
+        self,
+        roles: Any,
+        rows: Floats,
+        times: Floats,
+        digests: Integers,
+        texts: list[Extras] | None,
+        now: float,
+        report: Report,
+    ) -> int:
+        """Watch rows up to the first that only `one` can take. Returns how many."""
+        first_row = self.timeline.rows
+        verdicts, passed, locator = self.timeline.admit_many(roles, rows, times, digests)
         samples = len(verdicts) - int(np.count_nonzero(verdicts))
-        change_scores, outlier_scores = self._detect(readings, locator, now, events)
-        if samples < len(verdicts):
-            change_scores = _spread(change_scores, verdicts)
-            outlier_scores = _spread(outlier_scores, verdicts)
-        if samples:
-            peaks = core.highest(change_scores), core.highest(outlier_scores)
-            self.tally.count_samples(samples, now, *peaks)
-
-        if self.sensor is not None:
-            predictions = self._predict_run(verdicts, readings, rows, times, now)
-            return change_scores, outlier_scores, predictions
-        if samples < len(verdicts):
+        if len(passed.numbers):
+            extras = texts and [texts[row - first_row] for row in passed.numbers.tolist()]
+            piece = self._detect(passed, extras, locator, now, report)
+            if samples < len(passed.numbers):
+                piece.scores[:, verdicts[passed.numbers - first_row] == core.EMPTY] = np.nan  # type: ignore[call-overload]
+            if samples:
+                self.tally.count_samples(samples, now, *np.fmax.reduce(piece.scores, 1).tolist())
+            report._pieces.append(piece)
+        if self.sensor:
+            labels = _labels_in(rows[: len(verdicts)], roles)
+            self._predict_many(verdicts, passed.readings, texts, labels, times, now, report)
+        elif samples < len(verdicts):
             for verdict, count in enumerate(np.bincount(verdicts).tolist()):
                 if verdict and count:
                     self.tally.count_rejected(_REASON[verdict], count, now)
-        return change_scores, outlier_scores, ()
+        return len(verdicts)
+
+    def announce(self, notices: Iterable[Notice], now: float | None) -> list[Event]:
+        """The events for what an operator's call has caused."""
+        now = wall.time() if now is None else now
+        return self._announce(notices, *self.timeline.present(), now, None)
+
+    def dump(self) -> State:
+        return self.detectors.dump() | {
+            "tally": self.tally.dump(),
+            "timeline": self.timeline.dump(),
+            "pictures": self.pictures.dump(),
+            "sensor": self.sensor and self.sensor.dump(),
+        }
+
+    def load(self, state: State) -> None:
+        self.tally.load(state["tally"])
+        self.timeline.load(state["timeline"])
+        self.pictures.load(state["pictures"])
+        self.detectors.load(state, self.timeline)
+        if self.sensor:
+            self.sensor.load(state["sensor"])
 
     def _detect(
-        self, readings: Floats, locator: Locator, now: float, events: list[Event]
-    ) -> tuple[Floats, Floats]:
-        if not len(readings):
-            return np.empty(0), np.empty(0)
-        changed, flagged = self.changes.update_many(readings), self.outliers.update_many(readings)
-        if changed.changes or flagged.outliers:
-            first_position = self.timeline["passed"] - len(readings)
-            found = [self._outlier_event(outlier, locator, now) for outlier in flagged.outliers]
-            for change in changed.changes:
-                score = float(changed.scores[change.detected_at - first_position])
-                found.append(self._change_event(change, score, locator, now))
-            events += sorted(found, key=lambda event: event.row)
-        return changed.scores, flagged.scores
+        self,
+        passed: Passed,
+        extras: Sequence[Extras] | None,
+        locator: Locator,
+        now: float,
+        report: Report,
+    ) -> Piece:
+        size, detectors, pictures = len(passed.numbers), self.detectors, self.pictures
+        first = self.timeline.passed - size
+        conditioned, incident_scores, notices = detectors.incidents.run(*passed[:3])
+        # A picture starts from the trace as it was at the page, so the trace goes notice by notice.
+        announced, done, flipped = [], 0, False
+        for notice in [*notices, None]:
+            stop = int(passed.numbers.searchsorted(_row_of(notice))) + 1 if notice else size
+            flipped |= pictures.keep(conditioned, done, stop, first)
+            if pictures.unfinished:
+                pictures.draw(conditioned, stop, first, locator)
+            if notice:
+                announced += self._announce([notice], first + stop - 1, locator, now, report)
+            done = stop
 
-    def _predict_run(
-        self, verdicts: Any, readings: Floats, rows: Floats, times: Floats, now: float
-    ) -> Floats:
-        predictions = np.full(len(verdicts), np.nan)
-        first_row, passed = self.timeline["rows"] - len(verdicts), iter(readings)
-        for i, verdict in enumerate(verdicts.tolist()):
-            x: Any = next(passed) if verdict <= core.EMPTY else None
-            if verdict:
-                self._turn_away(verdict, rows[i], times[i], now)
-            else:
-                predictions[i] = self._predict(x, rows[i], first_row + i, times[i], now)
-        return predictions
+        scores = np.empty((3, size))
+        outliers, changes = detectors.detect_many(
+            conditioned, passed.missed, extras, flipped, scores
+        )
+        scores[-1] = incident_scores
+        found = [self._outlier_event(outlier, locator, now) for outlier in outliers]
+        for change in changes:
+            score = scores.item(CHANGE, change.detected_at - first)
+            found.append(self._change_event(change, score, locator, now))
+        report.events += sorted(found + announced, key=lambda event: event.row)
+        if detectors.period_seconds:
+            detectors.follow_pace(self.timeline)
+        return Piece(passed.numbers, scores, conditioned)
 
-    def _predict(self, readings: Floats, cells: Floats, row: int, time: float, now: float) -> float:
-        assert self.sensor is not None
-        label = self._label_in(cells)
-        prediction = self.sensor.update(readings, label, row, time)
-        if label == label:
-            self.tally.count_label(self.sensor.degraded, now)
-        return prediction
-
-    def _turn_away(self, verdict: int, cells: Floats, time: float, now: float) -> None:
-        label, exactly = self._label_in(cells), verdict != core.LABEL_ONLY
-        if self.sensor and label == label and self.sensor.join_time(label, time, exactly):
-            self.tally.count_label(self.sensor.degraded, now)
-        else:
-            self.tally.count_rejected(_REASON[verdict], 1, now)
-
-    def _label_in(self, cells: Floats) -> float:
-        label = math.nan if self.target_column is None else float(cells[self.target_column])
-        return label if is_reading(label) else math.nan
+    def _announce(
+        self,
+        notices: Iterable[Notice],
+        position: int,
+        locator: Locator,
+        now: float,
+        report: Report | None,
+    ) -> list[Event]:
+        events = []
+        for kind, incident in notices:
+            if report:
+                report._incidents[incident.number] = incident
+            if kind == "resolved":
+                self.tally.resolve(incident.number, now)
+                self.pictures.close(incident.number, position)
+                events.append(closing_event(incident))
+                continue
+            opening = str(incident.channels[0]), incident.summary, incident.severity, incident.time
+            self.tally.count_incident(Alert(incident.number, *opening, now))
+            columns = {n: self.channels.index(n) for n in incident.channels if n in self.channels}
+            age = incident.row - incident.started_row
+            self.pictures.open(incident.number, columns, age, position, locator)
+            events.append(opening_event(incident))
+        return events
 
     def _outlier_event(self, outlier: Outlier, locator: Locator, now: float) -> Event:
-        self.tally.count_outlier(outlier.row, self.outliers.false_flag_rate, now)
+        self.tally.count_outlier(outlier.row, self.detectors.outliers.false_flag_rate, now)
         row, time = locator.find(outlier.row, outlier.row)
-        return Event("outlier", row, known(time), outlier.score, self._named(outlier.channels))
+        channels = tuple(self.channels[place] for place in outlier.channels)  # type: ignore[call-overload]
+        return Event("outlier", row, known(time), outlier.score, channels)
 
     def _change_event(self, change: Change, score: float, locator: Locator, now: float) -> Event:
         self.tally.count_change(now)
         row, time = locator.find(change.detected_at, change.detected_at)
         started_row, started_time = locator.find(change.started_at, change.detected_at)
-        found = row, known(time), score, self._named(change.channels)
-        return Event("change", *found, started_row, known(started_time), change.size, change.shares)
+        channels = tuple(self.channels[place] for place in change.channels)
+        found = row, known(time), score, channels, started_row, known(started_time)
+        return Event("change", *found, change.size, change.shares)
 
-    def _named(self, positions: Sequence[Any]) -> tuple[Hashable, ...]:
-        return tuple(self.channels[position] for position in positions)
+    def _predict_many(
+        self,
+        verdicts: Bytes,
+        readings: Floats,
+        texts: list[Extras] | None,
+        labels: list[float],
+        times: Floats,
+        now: float,
+        report: Report,
+    ) -> None:
+        first_row, passed = self.timeline.rows - len(verdicts), iter(readings)
+        for i, verdict in enumerate(verdicts.tolist()):
+            x: Any = next(passed) if verdict <= core.EMPTY else None
+            if verdict:
+                self._turn_away(verdict, labels[i], times.item(i), now)
+            else:
+                extras = texts[i] if texts else None
+                self._predict(x, extras, labels[i], first_row + i, times.item(i), now, report)
+
+    def _predict(
+        self,
+        readings: Floats,
+        extras: Extras | None,
+        label: float,
+        row: int,
+        time: float,
+        now: float,
+        report: Report | None,
+    ) -> None:
+        assert self.sensor is not None
+        prediction = self.sensor.update(readings, label, row, time)
+        if label == label:
+            self.tally.count_label(self.sensor.degraded, now)
+        if report:
+            report._predicted[row] = prediction, math.nan, math.nan, label
+
+    def _turn_away(self, verdict: int, label: float, time: float, now: float) -> None:
+        if not self._join(label, time, verdict != core.LABEL_ONLY, now):
+            self.tally.count_rejected(_REASON[verdict], 1, now)
+
+    def _join(self, label: float, time: float, exactly: bool, now: float) -> bool:
+        if not (self.sensor and label == label and self.sensor.join_time(label, time, exactly)):
+            return False
+        self.tally.count_label(self.sensor.degraded, now)
+        return True
 
 
-def _spread(scores: Floats, verdicts: Any) -> Floats:
-    """The scores of the rows that passed, placed among all rows."""
-    spread = np.full(len(verdicts), np.nan)
-    spread[verdicts <= core.EMPTY] = scores
-    spread[verdicts == core.EMPTY] = np.nan
-    return spread
+def _labels_in(rows: Floats, roles: Any) -> list[float]:
+    """Each row's value of the target, or NaN."""
+    if core.TARGET not in (listed := roles.tolist()):
+        return [math.nan] * len(rows)
+    cells = rows[:, listed.index(core.TARGET)].tolist()
+    return [cell if is_reading(cell) else math.nan for cell in cells]
+
+
+def _row_of(notice: Notice) -> Any:
+    return notice.incident.resolved_row if notice.kind == "resolved" else notice.incident.row

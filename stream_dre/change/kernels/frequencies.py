@@ -1,0 +1,178 @@
+"""Test whether things occur in a different share of the latest rows than of the earlier ones.
+
+On an indicator basis the density ratio is the ratio of two shares, and KLIEP's objective is the
+two-sample likelihood ratio, which is the evidence here.
+"""
+
+import math
+from typing import Annotated
+
+from stream_dre._numerics.jit import Single, inline, inner, is_reading, kernel
+from stream_dre._numerics.records import Bytes, Floats, Records
+
+BLOCK = 32  # rows between tests
+RING = 16  # blocks in the longest window
+LEAST_REFERENCE = 2  # blocks
+# The age of an item that has not begun, and of one that begins with the next block.
+UNBORN, WAITING = -2, -1
+# In a lasting change, each of the latest blocks shows this much of the window's difference.
+LASTING_SHARE = 0.25
+# Runs of a two-state Markov chain multiply the variance by 1 + 2 (stickiness - 1). Twice that
+# covers their tail, which is geometric.
+RUN_PENALTY = 4.0
+PRIOR_ONSETS = 2.0
+
+
+class Item:
+    """One thing that a row may have: a category, a sparse key, or a missing reading."""
+
+    mask: int  # a bit for each row of the block that is being filled
+    age: int  # blocks since it began
+    counts: Annotated[Bytes, RING]  # newest first
+    new_onsets: Annotated[Bytes, 2]  # of the latest two blocks, which may hold a change
+    was_present: bool
+    latched: bool  # it has left a fixed reference, and has not come back
+    earlier_count: Single  # before the ring
+    earlier_rows: Single
+    onsets: Single  # rows that have it after one that has not
+    expected: Single  # how many of them independent rows would have had
+    past_expected: Single  # the part of that from before the latest change
+    score: Single  # the evidence over its alarm level
+    span: Single  # the blocks of the best window
+    before: Single
+    after: Single
+
+
+class Test:
+    rows: int
+    level: float
+    reference_rows: float
+    fixed: bool
+    pooled: bool  # the items are values of one column, and so come in runs alike
+    lasting_blocks: int
+
+
+@kernel
+def advance(items: Records[Item], tests: Records[Test], rows: Floats) -> int:
+    """Note which cells are missing, and test at each block's end.
+
+    Returns the number of rows up to an alarm, or 0. Items that are marked by the caller are given
+    rows with no columns.
+    """
+    test = tests[0]
+    for i in range(len(rows)):
+        bit = 1 << test.rows % BLOCK
+        for column in range(rows.shape[1]):
+            if not is_reading(rows[i, column]):
+                items[column].mask |= bit
+            elif items[column].age == UNBORN:
+                items[column].age = WAITING
+        test.rows += 1
+        if test.rows % BLOCK == 0 and _close_block(items, test):
+            return i + 1
+    return 0
+
+
+@inner
+def _close_block(items: Records[Item], test: Test) -> bool:
+    expected = onsets = 0.0
+    for item in items:
+        if item.age >= 0:
+            _push(item, test)
+        item.age += item.age != UNBORN
+        item.mask = 0
+        item.expected = _expected_onsets(item)
+        expected += item.expected
+        onsets += item.onsets
+    least_stickiness = max(1.0, test.pooled * _stickiness(expected, onsets))
+    alarm = False
+    for item in items:
+        stickiness = max(least_stickiness, _stickiness(item.expected, item.onsets))
+        _judge(item, test, test.level * (1 + RUN_PENALTY * (stickiness - 1)))
+        alarm |= item.score >= 1 and not item.latched
+    return alarm
+
+
+@inline
+def _bits(mask: int) -> int:
+    count = 0
+    while mask:
+        mask &= mask - 1
+        count += 1
+    return count
+
+
+@inner
+def _push(item: Item, test: Test) -> None:
+    fading = 1.0
+    if item.earlier_rows >= test.reference_rows:
+        fading -= BLOCK / item.earlier_rows
+    if item.age >= RING and not (test.fixed and fading < 1):
+        item.earlier_count = fading * item.earlier_count + item.counts[RING - 1]
+        item.earlier_rows = fading * item.earlier_rows + BLOCK
+    if fading < 1:
+        fading = 1 - BLOCK / (item.earlier_rows + (RING - 2) * BLOCK)
+    item.onsets = fading * item.onsets + item.new_onsets[1]
+    item.past_expected *= fading
+    for back in range(RING - 1, 0, -1):
+        item.counts[back] = item.counts[back - 1]
+    item.counts[0] = _bits(item.mask)
+    item.new_onsets[1] = item.new_onsets[0]
+    item.new_onsets[0] = _bits(item.mask & ~(2 * item.mask + item.was_present))
+    item.was_present = item.mask >> (BLOCK - 1) > 0
+
+
+@inner
+def _expected_onsets(item: Item) -> float:
+    count, rows = float(item.earlier_count), float(item.earlier_rows)
+    for back in range(2, min(item.age, RING)):
+        count += item.counts[back]
+        rows += BLOCK
+    return item.past_expected + count * (rows - count) / max(rows, 1.0)
+
+
+@inline
+def _stickiness(expected: float, onsets: float) -> float:
+    return (expected + PRIOR_ONSETS) / (onsets + PRIOR_ONSETS)
+
+
+@inner
+def _judge(item: Item, test: Test, level: float) -> None:
+    """Find the window that differs most from the rows before it."""
+    blocks = min(item.age, RING)
+    is_frozen = test.fixed and item.earlier_rows >= test.reference_rows
+    count, rows = float(item.earlier_count), float(item.earlier_rows)
+    ring_count = 0
+    for back in range(blocks):
+        ring_count += item.counts[back]
+    item.score = 0
+    if count + ring_count == 0:
+        return
+    fewest, most, recent, strongest = BLOCK, 0, 0, 0.0
+    for span in range(1, blocks + 1):
+        recent += item.counts[span - 1]
+        if span <= test.lasting_blocks:
+            fewest, most = min(fewest, item.counts[span - 1]), max(most, item.counts[span - 1])
+        if not is_frozen:
+            count = item.earlier_count + ring_count - recent
+            rows = item.earlier_rows + (blocks - span) * BLOCK
+        if span < test.lasting_blocks or rows < LEAST_REFERENCE * BLOCK:
+            continue
+        before, after = count / rows, recent / (span * BLOCK)
+        pooled = (count + recent) / (rows + span * BLOCK)
+        score = rows * _divergence(before, pooled) + span * BLOCK * _divergence(after, pooled)
+        strongest = max(strongest, score / level)
+        mark = BLOCK * (before + LASTING_SHARE * (after - before))
+        if score > item.score * level and (fewest > mark if after > before else most < mark):
+            item.score, item.span, item.before, item.after = score / level, span, before, after
+    item.latched &= strongest > LASTING_SHARE
+
+
+@inline
+def _divergence(share: float, reference: float) -> float:
+    """Kullback-Leibler, between two coins."""
+    divergence = 0.0
+    if 0 < reference < 1:
+        divergence += share * math.log(share / reference) if share > 0 else 0.0
+        divergence += (1 - share) * math.log((1 - share) / (1 - reference)) if share < 1 else 0.0
+    return divergence

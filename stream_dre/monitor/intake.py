@@ -1,0 +1,168 @@
+"""How a monitor takes rows and batches, and gives their columns channels."""
+
+import threading
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from stream_dre._cells import Extras, as_floats, as_key
+from stream_dre._numerics.jit import is_reading
+from stream_dre._stream import MAX_CHANNELS, Row, State, StreamEstimator, channel_order
+from stream_dre._times import is_plain
+from stream_dre.monitor import channels as slots
+from stream_dre.monitor.batches import Table, check_names, digest_of, table_of_frame
+from stream_dre.monitor.events import Event
+from stream_dre.monitor.report import Report
+from stream_dre.monitor.watcher import Watcher
+
+FEW_ROWS = 3  # up to here, a loop is quicker than setting up a batch
+PIECE_CELLS = 1 << 14  # a piece's arrays stay in the processor's cache from one step to the next
+PIECE_AFTER_STOP = 16  # rows; a row that needed care of its own is often followed by more
+LISTED_NAMES = 32
+
+
+class Intake(StreamEstimator):
+    """The columns of `_index` are the channels and the target."""
+
+    target: Any
+    max_channels = MAX_CHANNELS
+
+    def __init__(self, watcher: Watcher) -> None:
+        super().__init__()
+        self._watcher = watcher
+        self._row = np.empty((1, 0))
+        self._refused: list[Hashable] = []
+        self._batch_names: tuple[Hashable, ...] | None = None
+        self._growing = threading.Lock()
+
+    @property
+    def channels(self) -> tuple[Hashable, ...]:
+        """The columns that are watched by their values."""
+        return self._watcher.channels
+
+    @property
+    def left_out(self) -> dict[Hashable, str]:
+        """Columns that are not watched, and why: "identifier" or "too_many_channels"."""
+        refused = (name for name in self._refused if name not in self._index)
+        return self._watcher.detectors.left_out | dict.fromkeys(refused, "too_many_channels")
+
+    def _watch_row(self, x: Row, time: float, now: float, report: Report | None) -> list[Event]:
+        self._read_row(x)
+        if not self._watcher.capacity:
+            self._resize(self._width, least_capacity=1 if self._extras else 0)
+        if extras := self._extras:
+            return self._watcher.one(time, extras, digest_of(extras), now, report)
+        return self._watcher.one(time, extras, 0, now, report)
+
+    def _as_table(
+        self, X: Any, names: Sequence[Hashable] | None, extras: Sequence[Extras | None] | None
+    ) -> Table:
+        if names is not None:
+            table = Table(tuple(names), X if is_plain(X, 2) else as_floats(X), extras)
+            if table.rows.shape[1:] != (len(names),):
+                raise ValueError(
+                    f"channels must give one name to every column of a batch: its shape is "
+                    f"{table.rows.shape}, and the names are {table.names}"
+                )
+        elif hasattr(X, "columns"):
+            if extras is not None:
+                raise ValueError("a DataFrame holds its own text: extras go with an array")
+            table = table_of_frame(X)
+        else:
+            rows = self._read_rows(X)
+            table = Table(tuple(self._index), rows, extras)
+        if extras is not None and len(extras) != len(table.rows):
+            raise ValueError(f"extras must have {len(table.rows)} entries, one for each row")
+        if table.names != self._batch_names:
+            check_names(table.names)
+            self._expect_names(table.names, grow=False)
+        return table
+
+    def _watch_table(self, table: Table, now: float, report: Report) -> None:
+        """Plain rows go in pieces, and the others one by one, as dicts."""
+        watcher, done, size = self._watcher, 0, len(table.rows)
+        piece = size
+        while done < size:
+            if watcher.capacity and size - done > FEW_ROWS:
+                piece = min(piece, max(PIECE_CELLS // watcher.capacity, PIECE_AFTER_STOP))
+                stop = min(done + min(piece, watcher.rows_to_pause), size)
+                done = self._watch_piece(table, done, stop, now, report)
+                piece = 2 * piece if done == stop else PIECE_AFTER_STOP
+                if done == stop:
+                    continue
+            report.events += self._watch_row(table.row(done), report.times.item(done), now, report)
+            done += 1
+
+    def _watch_piece(self, table: Table, start: int, stop: int, now: float, report: Report) -> int:
+        """Returns the row at which it stopped."""
+        if table.names != self._batch_names:
+            self._batch_names = table.names
+            self._batch_roles = slots.roles_of(table.names, self.channels, self.target)
+        texts, digests = None, np.zeros(stop - start, np.int64)
+        if table.extras:
+            texts, digests = table.texts(start, stop, self._index)
+        if not len(digests):
+            return start
+        rows = slice(start, start + len(digests))
+        given = self._batch_roles, table.rows[rows], report.times[rows], digests
+        return start + self._watcher.many(*given, texts, now, report)
+
+    def _admit(self, numbers: Mapping[Any, float]) -> None:
+        readings = {name: value for name, value in numbers.items() if is_reading(value)}
+        if self.target in readings and self.target not in self._index:
+            self._add_channels([self.target])
+        readings.pop(self.target, None)
+        limit = min(self.max_channels, MAX_CHANNELS - (self.target is not None))
+        if room := max(0, limit - len(self.channels)):
+            new = self._newcomers.admit(readings, self._index if self.channels else ())
+        else:
+            new = [name for name in readings if name not in self._index]
+        new.sort(key=channel_order)
+        if beyond := new[room:]:
+            self._replace_stopped(beyond, readings)
+        self._add_channels(new[:room])
+
+    def _replace_stopped(self, names: list[Hashable], readings: Mapping[Any, float]) -> None:
+        channels, watcher = self.channels, self._watcher
+        places = slots.stopped(watcher.timeline, len(channels), len(names))
+        places = [place for place in places if channels[place] not in readings]
+        if refused := names[len(places) :]:
+            watcher.tally.count_blanked("too_many_channels", len(refused))
+            self._refused = list(dict.fromkeys(self._refused + refused))[:LISTED_NAMES]
+        if renamed := {channels[place]: name for place, name in zip(places, names, strict=False)}:
+            with self._growing:
+                self._rename(renamed)
+                watcher.channels = tuple(renamed.get(name, name) for name in channels)
+                for place in places:
+                    watcher.clear(place)
+            self._resize(self._width)
+
+    def _resize(self, width: int, least_capacity: int = 0) -> None:
+        watcher = self._watcher
+        taken = {*watcher.channels, self.target}
+        names = (*watcher.channels, *(name for name in self._index if name not in taken))
+        capacity = slots.capacity_for(len(names), watcher.capacity, self.max_channels)
+        roles = slots.roles_of(tuple(self._index), names, self.target)
+        with self._growing:
+            watcher.arrange(names, max(capacity, least_capacity), roles, self._row)
+        self._batch_names = None
+
+    def _dump(self) -> State:
+        watcher = self._watcher
+        layout = {
+            "watched": [self._index[name] for name in watcher.channels],
+            "capacity": watcher.capacity,
+            "refused": self._refused,
+        }
+        return super()._dump() | layout | watcher.dump()
+
+    def _load(self, state: State) -> None:
+        watcher = self._watcher
+        names = tuple(as_key(state["channels"][column]) for column in state["watched"])
+        watcher.channels, watcher.capacity = names, state["capacity"]
+        super()._load(state)
+        if not self._width:
+            self._resize(0)
+        self._refused = [as_key(name) for name in state["refused"]]
+        watcher.load(state)

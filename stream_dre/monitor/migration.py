@@ -1,0 +1,51 @@
+"""A monitor's state of checkpoint format 1, as format 2 has it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from stream_dre._stream import State
+from stream_dre.monitor.kernels import copies
+from stream_dre.monitor.timeline import Timeline
+
+# Where format 1 kept the marks of every row, every 32nd and every 1,024th: start, size, stride.
+_OLD_RINGS = ((0, 512, 1), (512, 128, 32), (640, 128, 1024))
+_SAME_FIELDS = ("step", "steps", "pace", "irregularity", "owed", "gaps", "resets")
+
+
+def from_format_1(state: State) -> State:
+    return state | {
+        "capacity": len(state["watched"]),
+        "refused": [],
+        "units": [],
+        "timeline": _timeline(state["timeline"], len(state["watched"])),
+        "pictures": {"trace": None, "incidents": []},
+        "incidents": None,
+    }
+
+
+def _timeline(old: State, width: int) -> State:
+    clock, marks = old["clock"][0], old["marks"]
+    rows, passed = int(clock["rows"]), int(clock["passed"])
+    arrays: Any = Timeline().dump()["arrays"] | {"last_seen": np.full(width, max(passed - 1, 0))}
+    progress = arrays["progress"][0]
+    progress["has_channel"] = width > 0
+    for name in _SAME_FIELDS:
+        progress["clock"][name] = clock[name]
+    progress["clock"]["time"] = progress["run"]["time"] = clock["newest"]
+    progress["run"]["highest_time"] = np.fmax.reduce(marks["time"], initial=-math.inf)
+    progress["run"]["digest"], progress["run"]["stamps"] = clock["newest_digest"], passed
+    progress["run"]["start"] = max(passed - 1, 0)
+
+    remembered = {
+        position: marks[start + position // stride % size].item()
+        for start, size, stride in _OLD_RINGS
+        for position in range(0, passed, stride)[-size:]
+    }
+    new_marks = arrays["marks"].view(np.recarray)
+    with np.errstate(over="ignore"):
+        for position, (time, row_modulo, digest) in sorted(remembered.items()):
+            row = rows - (rows - row_modulo) % 2**32
+            copies.remember(new_marks, arrays["keys"], position, row, time, digest)
+    return {"rows": rows, "passed": passed, "arrays": arrays}

@@ -1,0 +1,159 @@
+"""Readings over their usual ranges: the latest of all channels, and those of each incident."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stream_dre._cells import as_key
+from stream_dre._numerics.jit import bind
+from stream_dre._numerics.records import Floats, Integers, Singles, restore
+from stream_dre._stream import State
+from stream_dre.conditioning.kernels.planes import HIGH, LOW, VALUE
+from stream_dre.monitor.kernels.trace import COARSE_POINTS, COARSE_STRIDE, FINE_POINTS, keep
+from stream_dre.monitor.timeline import Locator
+
+LEADING_CHANNELS = 3
+LATER_POINTS = 128  # since the page; when they are full, every other one goes
+POINTS_AFTER_END = 16
+FINISHED_PICTURES = 8
+
+
+class Picture(NamedTuple):
+    """`values`, `low` and `high` have a column for each channel, and a row for each of `rows`."""
+
+    channels: tuple[Hashable, ...]
+    rows: Integers
+    times: Floats
+    values: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass
+class _Drawing:
+    """An incident's picture. After `paged`, it takes the positions that `stride` divides."""
+
+    channels: Sequence[Hashable]
+    columns: list[int]
+    places: Floats  # the row and time of each point
+    points: Singles
+    paged: int
+    earlier: int  # how many points there are up to the page
+    stride: int = 1
+    last: int | None = None  # the position at which it ends, once the incident has
+
+    @property
+    def next(self) -> int:
+        return self.paged + self.stride * (len(self.places) - self.earlier + 1)
+
+    @property
+    def finished(self) -> bool:
+        return self.last is not None and self.next > self.last
+
+    def add(self, place: tuple[int, float], point: Any) -> None:
+        self.places = np.vstack([self.places, place])
+        self.points = np.concatenate([self.points, point[:, None]], axis=1)
+        if len(self.places) - self.earlier == LATER_POINTS:
+            dropped = slice(self.earlier, None, 2)
+            self.places = np.delete(self.places, dropped, axis=0)
+            self.points = np.delete(self.points, dropped, axis=1)
+            self.stride *= 2
+
+
+class Pictures:
+    def __init__(self) -> None:
+        self._trace = np.empty((3, FINE_POINTS + COARSE_POINTS, 0), np.float32)
+        self._drawings: dict[int, _Drawing] = {}
+        self.unfinished: list[_Drawing] = []
+
+    @property
+    def nbytes(self) -> int:
+        drawings = list(self._drawings.values())
+        return self._trace.nbytes + sum(d.places.nbytes + d.points.nbytes for d in drawings)
+
+    def bind(self, conditioned: Floats) -> None:
+        """Take the width of this buffer for one row. `keep_one(position)` then keeps that row."""
+        old = self._trace
+        self._trace = np.full((*old.shape[:2], conditioned.shape[2]), np.nan, np.float32)
+        self._trace[:, :, : old.shape[2]] = old
+        self._keep = bind(keep, self._trace, conditioned, 0, 1, 0).func
+
+    def clear(self, position: int) -> None:
+        self._trace[:, :, position] = np.nan
+
+    def keep(self, conditioned: Floats, start: int, stop: int, first: int) -> bool:
+        """Keep some rows of a batch that starts at position `first`. True if a channel flipped."""
+        return self._keep(self._trace, conditioned, start, stop, first)
+
+    def draw(self, conditioned: Floats, stop: int, first: int, locator: Locator) -> None:
+        """Bring the unfinished pictures up to row `stop` of that batch."""
+        for drawing in self.unfinished:
+            while (position := drawing.next) < first + stop and not drawing.finished:
+                point = conditioned[[VALUE, LOW, HIGH], position - first][:, drawing.columns]
+                with np.errstate(over="ignore"):
+                    drawing.add(locator.find(position, position), point.astype(np.float32))
+        self.unfinished = [drawing for drawing in self.unfinished if not drawing.finished]
+
+    def open(
+        self, number: int, columns: dict[Hashable, int], age: int, position: int, locator: Locator
+    ) -> None:
+        """Start the picture of an incident that began `age` rows before it paged at `position`."""
+        places, points = self._recent(position, locator, 2 * age)
+        leading = list(columns.items())[:LEADING_CHANNELS]
+        names, kept = [name for name, _ in leading], [column for _, column in leading]
+        drawing = _Drawing(names, kept, places, points[:, :, kept], position, len(places))
+        self._drawings[number] = drawing
+        self.unfinished.append(drawing)
+
+    def close(self, number: int, position: int) -> None:
+        if drawing := self._drawings.get(number):
+            drawing.last = position + POINTS_AFTER_END * drawing.stride
+        closed = sorted((d.last, n) for n, d in self._drawings.items() if d.last is not None)
+        for _, old in closed[:-FINISHED_PICTURES]:
+            del self._drawings[old]
+        self.unfinished = [d for d in self._drawings.values() if not d.finished]
+
+    def trace(self, channels: Sequence[Hashable], position: int, locator: Locator) -> Picture:
+        places, points = self._recent(position, locator, 0)
+        return _picture(channels, places, points[:, :, : len(channels)])
+
+    def picture(self, number: int, position: int, locator: Locator) -> Picture | None:
+        if (drawing := self._drawings.get(number)) is None:
+            return None
+        places, points = drawing.places, drawing.points
+        if not drawing.finished and position > drawing.next - drawing.stride:
+            places = np.vstack([places, locator.find(position, position)])
+            latest = self._trace[:, [position % FINE_POINTS]][:, :, drawing.columns]
+            points = np.concatenate([points, latest], axis=1)
+        return _picture(drawing.channels, places, points)
+
+    def dump(self) -> State:
+        drawings = [vars(d) | {"number": number} for number, d in self._drawings.items()]
+        return {"trace": {"points": self._trace}, "incidents": drawings}
+
+    def load(self, state: State) -> None:
+        restore({"points": self._trace}, state["trace"])
+        for saved in state["incidents"]:
+            fields = saved | {name: saved[name].copy() for name in ("places", "points")}
+            fields["channels"] = [as_key(name) for name in saved["channels"]]
+            number = fields.pop("number")
+            self._drawings[number] = _Drawing(**fields)
+        self.unfinished = [d for d in self._drawings.values() if not d.finished]
+
+    def _recent(self, position: int, locator: Locator, reach: int) -> tuple[Floats, Singles]:
+        """The fine points up to `position`, after coarse ones that go back `reach` rows."""
+        fine = range(max(0, position + 1 - FINE_POINTS), position + 1)
+        oldest = max(0, position - reach, position - COARSE_STRIDE * (COARSE_POINTS - 1))
+        coarse = range(oldest + -oldest % COARSE_STRIDE, fine.start, COARSE_STRIDE)
+        slots = [FINE_POINTS + earlier // COARSE_STRIDE % COARSE_POINTS for earlier in coarse]
+        slots += [earlier % FINE_POINTS for earlier in fine]
+        places = [locator.find(earlier, position) for earlier in (*coarse, *fine)]
+        return np.array(places, float).reshape(-1, 2), self._trace[:, slots]
+
+
+def _picture(channels: Sequence[Hashable], places: Floats, points: Singles) -> Picture:
+    values, low, high = np.where(np.isfinite(points), points, np.nan).astype(float)
+    rows, times = places.T
+    return Picture(tuple(channels), rows.astype(np.int64), times.copy(), values, low, high)
