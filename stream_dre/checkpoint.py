@@ -122,7 +122,6 @@ def _open(data: bytes, like: Monitor | None) -> tuple[int, dict[str, Any], bytes
     saved = json.loads(bytes(view[start:middle]))
     if saved.get("rules"):
         saved["rules"] = {as_key(name): rule for name, rule in saved["rules"]}
-    saved["maintenance"] = tuple(saved.get("maintenance", ()))
     if like is not None:
         _compare(saved, like._parameters())
     return version, saved, bytes(view[middle:end]), view[end:]

@@ -108,5 +108,5 @@ class Detectors:
         if state["incidents"]:
             self.incidents.load(state["incidents"])
         for estimator, name in ((self.changes, "changes"), (self.outliers, "outliers")):
-            estimator._load(state[name] | {"channels": []})
+            estimator._load(state[name])
         self.bind()

@@ -102,13 +102,13 @@ class Monitor(Intake, base.Transformer):
         self.label_wait = label_wait
         self.page_interval = page_interval
         self.rules = rules
-        self.maintenance = maintenance
         self.timezone = timezone
 
         self.change_detector = ChangeDetector(method, false_alarm_interval, reference, period)
         rate = {} if false_flag_rate is None else {"false_flag_rate": false_flag_rate}
         self.outlier_detector = OutlierDetector(method=method, **rate)
         self._incidents = IncidentDetector(page_interval, rules, maintenance, timezone, period)
+        self.maintenance = list(maintenance)  # river takes a tuple for a class and its parameters
         sensor = None if target is None else SoftSensor(label_wait)
         self.regressor = sensor.regressor if sensor else None
         detectors = Detectors(self._incidents, self.change_detector, self.outlier_detector)
@@ -222,7 +222,7 @@ class Monitor(Intake, base.Transformer):
             self.outlier_detector.configure(false_flag_rate=rate)
         self._incidents.configure(**{name: getattr(wanted, name) for name in _OF_INCIDENTS})
         self._watcher.detectors.bind()
-        vars(self).update(settings)
+        vars(self).update({name: getattr(wanted, name) for name in settings})
 
     @property
     def rows(self) -> int:

@@ -40,7 +40,7 @@ class Timeline:
     """The detectors count only the rows that pass: their count is a `position`, not a row."""
 
     def __init__(self) -> None:
-        self._progress = _NEW.copy()
+        self._progress = _NEW.view(np.uint8).copy().view(_NEW.dtype)  # with its padding
         self._marks = np.zeros(MARKS, dtype_of(Mark))
         self._keys = np.zeros(EXACT_ROWS + MARKS, np.uint32)
         self._counts = self._progress.view(np.int64).data
