@@ -41,9 +41,9 @@ def all_to_seconds(times: Any, count: int) -> Floats:
         return times
     if times is None:
         return np.full(count, np.nan)
-    # pandas gives times with a zone as objects, unless asked for its values, which are in UTC.
+    # pandas would give times with a zone as objects, which are slow to read.
     has_zone = getattr(getattr(times, "dtype", None), "tz", None) is not None
-    array = np.asarray(times.values if has_zone else times)
+    array = np.asarray(times, "M8[us]" if has_zone else None)
     if array.shape != (count,):
         raise ValueError(f"times must have shape ({count},), one for each row, not {array.shape}")
     if array.dtype.kind == "M":
