@@ -263,7 +263,8 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         }
 
     def _load(self, state: State) -> None:
-        self._empty_rows, self._finds_rates = state["rows"], state["finds_rates"]
+        self._empty_rows = state["rows"]
+        self._finds_rates &= state["finds_rates"]
         self._period_rows = state["period_rows"] or self._period_rows
         self._grid = TimeGrid(**state["grid"]) if state["grid"] else self._grid
         super()._load(state)
