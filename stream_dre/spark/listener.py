@@ -1,12 +1,13 @@
 """Gather the workers' counts on the driver."""
 
+import json
 import time
 from typing import Any
 
 from pyspark.sql import SparkSession
 from pyspark.sql.streaming import StreamingQueryListener
 
-from stream_dre.monitor import REASONS, Tally
+from stream_dre.monitor import REASONS, Alert, Tally
 
 OBSERVATION = "stream_dre:"
 
@@ -29,13 +30,25 @@ class _Listener(StreamingQueryListener):
         for name, sums in event.progress.observedMetrics.items():
             if name.startswith(OBSERVATION):
                 tally = self.tallies.setdefault(name.removeprefix(OBSERVATION), Tally())
-                _add(tally, {count: value for count, value in sums.asDict().items() if value})
+                counts = {count: value for count, value in sums.asDict().items() if value}
+                for alerts in counts.pop("alerts", ()):
+                    _follow(tally, [Alert(**fields) for fields in json.loads(alerts)])
+                _add(tally, counts)
 
     def onQueryStarted(self, event: Any) -> None:
         """A query's counts appear with its first micro-batch."""
 
     def onQueryTerminated(self, event: Any) -> None:
         """A query's counts stay, so that its silence raises an alert."""
+
+
+def _follow(tally: Tally, alerts: list[Alert]) -> None:
+    """A key repeats its open alerts in each micro-batch, so a new driver learns of them too."""
+    for alert in alerts:
+        if all(alert.number != other.number for other in tally.alerts):
+            tally.alerts += (alert,)
+        if alert.resolved_at:
+            tally.resolve(alert.number, alert.resolved_at)
 
 
 def _add(tally: Tally, counts: dict[str, int]) -> None:
@@ -45,6 +58,7 @@ def _add(tally: Tally, counts: dict[str, int]) -> None:
     if "changes" in counts:
         tally.changes += counts["changes"]
         tally.last_change_at = now
+    tally.incidents += counts.get("incidents", 0)
     tally.outliers += counts.get("outliers", 0)
     if "burst" in counts:
         tally.last_burst_at = now

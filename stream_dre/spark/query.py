@@ -6,15 +6,23 @@ from typing import Any
 
 from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as sql
-from pyspark.sql.pandas.types import from_arrow_schema
 
+from stream_dre._durations import WEEK
 from stream_dre._stream import MAX_CHANNELS, check_number
 from stream_dre.monitor import Monitor
 from stream_dre.spark.listener import OBSERVATION
-from stream_dre.spark.worker import COUNTS, OUTPUT, Worker
+from stream_dre.spark.worker import COUNTS, RANK, TIME, Worker
 
-_WEEK = 7 * 86_400
-_CENTURY = 5200 * _WEEK
+_CENTURY = 5200 * WEEK
+# A key holds weeks of learning, so it outlasts a plant's holiday.
+_EXPIRE_AFTER = 5 * WEEK
+_EVENT = (
+    "stream string, event string, row bigint, time double, started_row bigint, "
+    "started_time double, size double, shares array<double>, channels array<string>, score double, "
+    "incident bigint, severity double, "
+    "readings map<string, struct<value double, expected double, low double, high double>>, "
+    "summary string, how string, counts map<string, bigint>, alerts string"
+)
 
 
 def watch(
@@ -28,7 +36,7 @@ def watch(
     summaries: bool = False,
     **settings: Any,
 ) -> DataFrame:
-    """The changes and outliers of each key's rows, taken in time order.
+    """The incidents, changes and outliers of each key's rows, taken in time order.
 
     Parameters
     ----------
@@ -40,7 +48,7 @@ def watch(
         The columns to watch. By default, all other numeric and boolean columns.
     expire_after
         Seconds without a row after which a key's state is dropped; `math.inf` is never. The
-        default is a week, but never with a fixed reference, which could not be learnt again.
+        default is five weeks, but never with a fixed reference, which could not be learnt again.
     name
         The `stream` label under which `totals` counts this query.
     summaries
@@ -50,43 +58,45 @@ def watch(
     """
     monitor = Monitor(**settings)
     if expire_after is None:
-        expire_after = math.inf if monitor.reference == "fixed" else _WEEK
+        expire_after = math.inf if monitor.reference == "fixed" else _EXPIRE_AFTER
     if expire_after != math.inf:
         check_number("expire_after", expire_after, 1, _CENTURY)
     kinds = {field.name: field.dataType for field in rows.schema}
     inputs = _choose_inputs(kinds, key, time, channels, monitor.target)
     watched = (*inputs, *([] if monitor.target is None else [str(monitor.target)]))
-    worker = Worker(settings, watched, expires=expire_after != math.inf)
+    is_number = isinstance(kinds[time], types.NumericType)
+    worker = Worker(settings, watched, expire_after != math.inf, times_are_numbers=is_number)
 
     seconds, as_time = _time_conversions(time, kinds[time])
     readings = [_column(channel).try_cast("double") for channel in watched]
     # Rows of one time stay as they came, except that a bare label follows its row.
     rank = sql.coalesce(*readings[: len(inputs)]).isNull().cast("double")
     stream = _column(key).cast("string").alias("stream")
-    numbers = [seconds.alias("time"), rank.alias("rank")]
-    numbers += [reading.alias(f"reading_{i}") for i, reading in enumerate(readings)]
+    arrival = sql.unix_millis(sql.current_timestamp()).cast("double")
+    numbers = sql.array(seconds, rank, arrival, *readings).alias("numbers")
 
     if rows.isStreaming:
-        found = _observe(_run_stateful(rows, stream, numbers, worker, expire_after), name)
+        found = _observe(_parse(_run_stateful(rows, stream, numbers, worker, expire_after)), name)
     else:
-        table = rows.select(stream, *numbers).repartition("stream")
-        found = table.sortWithinPartitions("stream", "time", "rank").mapInArrow(
-            worker.backfill, from_arrow_schema(OUTPUT)
-        )
+        table = rows.select(stream, numbers).repartition("stream")
+        table = table.sortWithinPartitions("stream", table["numbers"][TIME], table["numbers"][RANK])
+        found = _parse(table.mapInArrow(worker.backfill, "json string"))
     found = found.withColumns({field: as_time(found[field]) for field in ("time", "started_time")})
-    if not summaries:
-        return found.where(found["event"] != "summary").drop("counts")
-    return found.withColumn("counts", sql.map_from_arrays(sql.lit(list(COUNTS)), "counts"))
+    if summaries:
+        return found.drop("alerts")
+    return found.where(found["event"] != "summary").drop("counts", "alerts")
+
+
+def _parse(texts: DataFrame) -> DataFrame:
+    return texts.select(sql.from_json("json", _EVENT).alias("fields")).select("fields.*")
 
 
 def _run_stateful(
-    rows: DataFrame, stream: Column, numbers: list[Column], worker: Worker, expire_after: float
+    rows: DataFrame, stream: Column, numbers: Column, worker: Worker, expire_after: float
 ) -> DataFrame:
     # Keys expire by a watermark on the arrival. One on the sensors' clocks would let one wrong
     # clock drop the rows of all keys, and processing-time timeouts never let a query come to rest.
-    now = sql.current_timestamp()
-    arrival = now.alias("arrival"), sql.unix_millis(now).alias("arrival_ms")
-    table = rows.select(stream, *arrival, *numbers)
+    table = rows.select(stream, sql.current_timestamp().alias("arrival"), numbers)
     if worker.expires:
         if any("spark.watermarkDelayMs" in field.metadata for field in rows.schema):
             raise ValueError(
@@ -96,7 +106,7 @@ def _run_stateful(
         table = table.withWatermark("arrival", f"{math.ceil(expire_after)} seconds")
     return table.groupBy("stream").applyInPandasWithState(
         worker.resume,
-        from_arrow_schema(OUTPUT),
+        "json string",
         "checkpoint binary",
         "append",
         "EventTimeTimeout" if worker.expires else "NoTimeout",
@@ -104,8 +114,8 @@ def _run_stateful(
 
 
 def _observe(found: DataFrame, name: str) -> DataFrame:
-    sums = [sql.sum(found["counts"][i]).alias(count) for i, count in enumerate(COUNTS)]
-    return found.observe(OBSERVATION + name, *sums)
+    sums = [sql.sum(found["counts"][count]).alias(count) for count in COUNTS]
+    return found.observe(OBSERVATION + name, *sums, sql.collect_list("alerts").alias("alerts"))
 
 
 def _choose_inputs(

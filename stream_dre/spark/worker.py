@@ -1,40 +1,32 @@
 """What runs in Spark's Python workers.
 
-Its input has the key, if streaming the arrival in two forms, and then only numbers: the time, the
-rank among rows of that time, and the readings.
+Spark converts every column anew for each key, so there are few. A row comes as its key and one
+array: its time, its rank among rows of that time, its arrival in milliseconds, and its readings.
+An event leaves as one JSON text.
 """
 
+import functools
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import orjson
 import pandas as pd
 import pyarrow as pa
 
 from stream_dre import checkpoint
 from stream_dre._stream import Floats
-from stream_dre.monitor import REASONS, Monitor
+from stream_dre.monitor import REASONS, Alert, Monitor
 
-COUNTS = ("samples", "changes", "outliers", "burst", "degraded", *REASONS)
-OUTPUT = pa.schema(
-    {
-        "stream": pa.string(),
-        "event": pa.string(),
-        "row": pa.int64(),
-        "time": pa.float64(),
-        "started_row": pa.int64(),
-        "started_time": pa.float64(),
-        "size": pa.float64(),
-        "shares": pa.list_(pa.float64()),
-        "channels": pa.list_(pa.string()),
-        "score": pa.float64(),
-        "counts": pa.list_(pa.int64()),
-    }
-)
-_FIELDS = OUTPUT.names
-_COLUMNS = pd.Index(_FIELDS)
+COUNTS = ("samples", "incidents", "changes", "outliers", "burst", "degraded", *REASONS)
+TIME, RANK, ARRIVAL, FIRST_READING = range(4)
+# Seconds since 1970 stay below this for three thousand years, and milliseconds passed it in 1973.
+MOST_SECONDS = 1e11
+
+_OUTPUT = pd.Index(["json"])
 
 
 @dataclass(frozen=True)
@@ -42,76 +34,105 @@ class Worker:
     settings: dict[str, Any]
     channels: tuple[str, ...]
     expires: bool
+    times_are_numbers: bool
+
+    @functools.cached_property
+    def _wanted(self) -> Monitor:
+        return Monitor(**self.settings)
 
     def resume(
         self, key: tuple[Any], frames: Iterable[pd.DataFrame], state: Any
     ) -> Iterator[pd.DataFrame]:
         """Take one key through one micro-batch."""
+        stream = None if pd.isna(key[0]) else key[0]
+        run = _Run(self, stream, self._restore(stream, state))
         if state.hasTimedOut:
             state.remove()
-            return
-        stream = None if pd.isna(key[0]) else key[0]
-        monitor = Monitor(**self.settings)
-        if state.exists:
-            try:
-                monitor = checkpoint.loads(state.get[0], like=monitor)
-            except checkpoint.CheckpointError as error:
-                raise type(error)(f"the state of {stream!r} cannot be used: {error}") from None
-        frame = pd.concat(frames)
-        numbers = frame.iloc[:, 3:].to_numpy(np.float64)
-        order = np.lexsort((numbers[:, 1], numbers[:, 0]))
-        run = _Run(stream, monitor, self.channels)
-        rows = run.advance(numbers[order])
-        state.update((checkpoint.dumps(monitor),))
-        if self.expires:
-            state.setTimeoutTimestamp(int(frame["arrival_ms"].iloc[0]))
-        yield _as_frame([*rows, run.summary()])
+            texts = run.expire()
+        else:
+            numbers = np.array([row for frame in frames for row in frame["numbers"].to_numpy()])
+            order = np.lexsort((numbers[:, RANK], numbers[:, TIME]))
+            texts = [*run.advance(numbers[order]), run.summary()]
+            state.update((checkpoint.dumps(run.monitor),))
+            if self.expires:
+                state.setTimeoutTimestamp(int(numbers[0, ARRIVAL]))
+        yield pd.DataFrame(np.array(texts, object)[:, None], columns=_OUTPUT, dtype=object)
 
     def backfill(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """Take a partition that is sorted by key and time, holding one batch at a time."""
         run = None
         for batch in batches:
-            keys = batch.column(0).dictionary_encode(null_encoding="encode")
+            keys = batch["stream"].dictionary_encode(null_encoding="encode")
             starts = np.flatnonzero(np.diff(keys.indices.to_numpy(), prepend=-1))
-            columns = [column.to_numpy(zero_copy_only=False) for column in batch.columns[1:]]
-            pieces = np.split(np.column_stack(columns), starts[1:])
-            rows: list[dict[str, Any]] = []
+            cells = batch["numbers"].flatten().to_numpy(zero_copy_only=False)
+            pieces = np.split(cells.reshape(-1, FIRST_READING + len(self.channels)), starts[1:])
+            texts: list[str] = []
             for stream, numbers in zip(keys.dictionary.to_pylist(), pieces, strict=False):
                 if run is None or run.stream != stream:
-                    rows += [run.summary()] if run else []
-                    run = _Run(stream, Monitor(**self.settings), self.channels)
-                rows += run.advance(numbers)
-            yield pa.RecordBatch.from_pylist(rows, OUTPUT)
+                    texts += [run.summary()] if run else []
+                    run = _Run(self, stream, Monitor(**self.settings))
+                texts += run.advance(numbers)
+            yield pa.record_batch({"json": pa.array(texts, pa.string())})
         if run:
-            yield pa.RecordBatch.from_pylist([run.summary()], OUTPUT)
+            yield pa.record_batch({"json": [run.summary()]})
+
+    def _restore(self, stream: str | None, state: Any) -> Monitor:
+        if not state.exists:
+            return Monitor(**self.settings)
+        try:
+            return checkpoint.loads(state.get[0], like=self._wanted)
+        except checkpoint.CheckpointError as error:
+            raise type(error)(f"the state of {stream!r} cannot be used: {error}") from None
 
 
 class _Run:
     """A monitor, and what it has counted since it was taken up."""
 
-    def __init__(self, stream: str | None, monitor: Monitor, channels: tuple[str, ...]) -> None:
-        self.stream, self._monitor, self._channels = stream, monitor, channels
+    def __init__(self, worker: Worker, stream: str | None, monitor: Monitor) -> None:
+        self._worker, self.stream, self.monitor = worker, stream, monitor
         self._before = self._counts()
+        self._resolved_before = [alert for alert in monitor.tally.alerts if alert.resolved_at]
 
-    def advance(self, numbers: Floats) -> list[dict[str, Any]]:
+    def advance(self, numbers: Floats) -> list[str]:
         # A row without a key or a time has no place in any stream.
-        placed = np.isfinite(numbers[:, 0]) & (self.stream is not None)
-        self._monitor.reject("malformed", int(np.count_nonzero(~placed)))
+        placed = np.isfinite(numbers[:, TIME]) & (self.stream is not None)
+        self.monitor.reject("malformed", int(np.count_nonzero(~placed)))
         numbers = numbers[placed]
-        report = self._monitor.update_many(numbers[:, 2:], self._channels, numbers[:, 0])
-        return [{"stream": self.stream, **event.to_dict(float)} for event in report.events]
+        unit = _per_second(numbers[:, TIME]) if self._worker.times_are_numbers else 1
+        times = numbers[:, TIME] / unit
+        report = self.monitor.update_many(numbers[:, FIRST_READING:], self._worker.channels, times)
+        as_given = float if unit == 1 else lambda seconds: float(round(seconds * unit))
+        return [self._text(event.to_dict(as_given)) for event in report.events]
 
-    def summary(self) -> dict[str, Any]:
+    def expire(self) -> list[str]:
+        """The key's state goes, so its alerts must end."""
+        return [self.summary()] if self.monitor.accept() else []
+
+    def summary(self) -> str:
         growth = self._counts() - self._before
-        for incident in ("burst", "degraded"):
-            growth[incident] = growth[incident] > 0
-        counts = [int(growth[name]) for name in COUNTS]
-        return {"stream": self.stream, "event": "summary", "counts": counts}
+        for trouble in ("burst", "degraded"):
+            growth[trouble] = growth[trouble] > 0
+        alerts = [
+            self._for_the_query(alert)._asdict()
+            for alert in self.monitor.tally.alerts
+            if alert not in self._resolved_before
+        ]
+        counts = {name: int(growth[name]) for name in COUNTS}
+        return self._text({"event": "summary", "counts": counts, "alerts": alerts or None})
+
+    def _for_the_query(self, alert: Alert) -> Alert:
+        """Its number must be unlike other keys' numbers, and the same after a restart."""
+        number = zlib.crc32(f"{self.stream} {alert.number}".encode())
+        return alert._replace(number=number, summary=f"{self.stream}: {alert.summary}")
+
+    def _text(self, fields: dict[str, Any]) -> str:
+        return orjson.dumps({"stream": self.stream, **fields}).decode()
 
     def _counts(self) -> Counter[str]:
-        tally = self._monitor.tally
+        tally = self.monitor.tally
         figures: dict[str, Any] = {
             "samples": tally.samples,
+            "incidents": tally.incidents,
             "changes": tally.changes,
             "outliers": tally.outliers,
             "burst": tally.last_burst_at,
@@ -120,7 +141,7 @@ class _Run:
         return Counter(figures | tally.rejected)
 
 
-def _as_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    # pandas takes one block of objects far more quickly than a list of rows.
-    cells = np.fromiter((row.get(name) for row in rows for name in _FIELDS), object)
-    return pd.DataFrame(cells.reshape(len(rows), -1), columns=_COLUMNS, dtype=object)
+def _per_second(times: Floats) -> int:
+    """1, or 1,000 for sorted times that are milliseconds since 1970, and so on to nanoseconds."""
+    middle = abs(times[len(times) // 2]) if len(times) else 0
+    return 1000 ** sum(middle >= MOST_SECONDS * 1000**power for power in range(3))

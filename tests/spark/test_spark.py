@@ -48,6 +48,8 @@ def fleet():
     frames = []
     for number in range(6):
         values, times = stepped(ROWS, step_at=2000 + 90 * number, seed=number)
+        values[1500:1600, 0] += 70 * (number == 1)
+        values[2500:, 2] -= 70 * (number == 2)
         at = pd.to_datetime(times + 0.25, unit="s", utc=True).as_unit("us")
         frames.append(pd.DataFrame(values, columns=NAMES).assign(pump=f"p{number}", at=at))
     return pd.concat(frames)
@@ -68,20 +70,19 @@ def in_one_process(fleet, **settings):
     found = []
     for pump, rows in fleet.groupby("pump"):
         report = Monitor(**settings).update_many(rows[list(NAMES)], times=rows["at"])
-        found += [
-            (pump, e.row, e.kind, e.time, e.started_row, e.started_time, e.channels, e.score)
-            for e in report.events
-        ]
-    assert sum(event[2] == "change" for event in found) >= fleet["pump"].nunique()
-    return sorted(found)
+        found += [{"stream": pump} | event.to_dict(float) for event in report.events]
+    assert {event["event"] for event in found} == {"incident", "resolved", "change", "outlier"}
+    return in_order(found)
+
+
+def in_order(events):
+    return sorted(events, key=lambda e: (e["stream"], e["row"], e["event"], e.get("incident")))
 
 
 def collect(events):
     times = {name: sql.col(name).cast("double") for name in ("time", "started_time")}
-    return sorted(
-        (e.stream, e.row, e.event, e.time, e.started_row, e.started_time, (*e.channels,), e.score)
-        for e in events.withColumns(times).collect()
-    )
+    rows = [row.asDict(True) for row in events.withColumns(times).drop("partition").collect()]
+    return in_order({name: cell for name, cell in row.items() if cell is not None} for row in rows)
 
 
 def drop_file(folder, rows):
@@ -118,7 +119,7 @@ def test_a_backfill_gives_a_single_processs_events(spark, fleet, tmp_path):
 
 
 def test_a_restarted_query_neither_loses_nor_repeats_an_event(spark, fleet, tmp_path):
-    collector = Collector(totals(spark))
+    collector = Collector(tallies := totals(spark))
     drop_file(tmp_path, pd.concat([fleet[fleet.index < 2095], bad_rows(fleet)]))
     query = start_query(spark, tmp_path, {"processingTime": "0 seconds"}, name="plant")
     query.processAllAvailable()
@@ -144,14 +145,22 @@ def test_a_restarted_query_neither_loses_nor_repeats_an_event(spark, fleet, tmp_
     while (found := scrape(collector)).get(("samples_total", "plant")) != 6 * ROWS + 7:
         assert time.monotonic() < deadline, found
         time.sleep(0.1)
-    assert found["changes_total", "plant"] == sum(event[2] == "change" for event in expected)
+    assert found["changes_total", "plant"] == sum(event["event"] == "change" for event in expected)
+    pages = [f"{e['stream']}: {e['summary']}" for e in expected if e["event"] == "incident"]
+    alerts = tallies["plant"].alerts
+    assert sorted(alert.summary for alert in alerts) == sorted(pages)
+    assert tallies["plant"].incidents == len(pages)
+    still_open = [alert.summary[:2] for alert in alerts if not alert.resolved_at]
+    assert "p2" in still_open
+    assert len(still_open) == len(pages) - sum(e["event"] == "resolved" for e in expected)
     assert found["rejected_total", "plant", "duplicate"] == 6 * 5 + 1
     assert found["fleet_rejected_total", "malformed"] == 2
     assert found["last_change_timestamp_seconds", "plant"] > 0
 
     drop_file(tmp_path, fleet.iloc[-1:])
-    with pytest.raises(StreamingQueryException, match="'p5'.*interval was 100000 and is now 5000"):
-        run_query(spark, tmp_path, false_alarm_interval=5000)
+    with pytest.raises(StreamingQueryException, match="'p5'.*method was 'ulsif' and is now"):
+        run_query(spark, tmp_path, method="kliep")
+    run_query(spark, tmp_path, page_interval="7d", rules={"flow": {"high": 200}})
 
 
 def test_an_idle_key_expires(spark, fleet, tmp_path):
