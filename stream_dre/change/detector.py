@@ -1,6 +1,6 @@
 """The change detector that users call."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from river import base
 
+from stream_dre._cells import Extras, as_key
 from stream_dre._durations import duration_seconds
 from stream_dre._numerics.records import Floats, Integers
 from stream_dre._stream import Row, State, StreamEstimator, check_choice, check_number
 from stream_dre._times import all_to_seconds
 from stream_dre.change.events import Change, ChangeBatch
+from stream_dre.change.frequencies import Finding, Frequencies
 from stream_dre.change.grid import LONGEST_PERIOD, SHORTEST_PERIOD, TimeGrid
 from stream_dre.change.model import NONE_MISSED, ChangeModel
 from stream_dre.conditioning import Forecaster
@@ -26,7 +28,8 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
     """Finds lasting changes in a stream of one or many channels.
 
     The score is the divergence of recent rows from a reference, as estimated by their density
-    ratio, over the level at which it alarms. See docs/changes.md.
+    ratio, over the level at which it alarms. It also watches how often each category, sparse key
+    and missing reading occurs. See docs/changes.md.
 
     Parameters
     ----------
@@ -75,6 +78,8 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
             self._period_rows = period
         super().__init__()
         self._model: ChangeModel | None = None
+        self._frequencies = Frequencies(window, reference == "fixed")
+        self._frequency_score = 0.0  # of the last change, if it was one of theirs
         self.configure(false_alarm_interval)
         self.method = method
         self.reference = reference
@@ -92,12 +97,14 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
     @property
     def score(self) -> float:
         """The latest divergence over its alarm level. Quiet streams stay near 0.3; 1 alarms."""
+        if self._drift_detected and self._frequency_score:
+            return self._frequency_score
         return self._model.score[0] if self._model else 0.0
 
     @property
     def warming_up(self) -> bool:
         """True while no channel has a reference, so that no change can be found."""
-        return not (self._model and self._model.watched[0])
+        return not (self._model and self._model.watched[0] or self._frequencies.is_watching)
 
     @property
     def warning_detected(self) -> bool:
@@ -115,27 +122,33 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         return dict(zip(self._index, (strength / (strength.sum() or 1)).tolist(), strict=True))
 
     @property
+    def left_out(self) -> dict[Hashable, str]:
+        """Text columns that are not watched, and why: "identifier" or "too_many_channels"."""
+        return self._frequencies.left_out
+
+    @property
     def nbytes(self) -> int:
         """The memory that its arrays take."""
-        return self._model.nbytes if self._model else 0
+        return self._frequencies.nbytes + (self._model.nbytes if self._model else 0)
 
     def update(self, x: Row, time: Any = None) -> None:
         """Take one row: a number, a sequence or a dict. A `period` in time needs its `time`."""
         if not self._read_row(x):
             self._empty_rows += 1
+            finding = self._frequencies.update(self._extras, ())
+            self._drift_detected = bool(finding and self._take_finding(finding))
         elif self._grid:
             missed = self._place(None if time is None else [time], 1)
-            self._watch(self._row, self._residuals, missed)
+            self._watch(self._row, self._residuals, missed, [self._extras])
         else:
-            self._drift_detected = self._step() > 0 and self._take_news()
+            self._watch_one(self._extras)
 
     def update_many(self, X: Any, times: Any = None) -> ChangeBatch:
         """Take a 2-D array or a DataFrame, with the same result as `update` on each row."""
         rows = self._read_rows(X)
         if not self._model:
-            self._empty_rows += len(rows)
-            return ChangeBatch(np.zeros(len(rows)), [])
-        return self._watch(rows, self._residuals, self._place(times, len(rows)))
+            return self._watch(rows, rows, extras=self._batch_extras)
+        return self._watch(rows, self._residuals, self._place(times, len(rows)), self._batch_extras)
 
     def skip(self, count: int) -> None:
         """Say that `count` rows went missing, so that cycles keep their phase."""
@@ -153,17 +166,22 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
             if len(X) < FIRST_FIT:
                 raise ValueError(f"a reference needs at least {FIRST_FIT} rows, not {len(X)}")
             rows = self._read_rows(X)
-            if not self._model:
-                raise ValueError("the reference has no numeric column")
-            self._model.learn_reference(rows)
+            if self._model:
+                self._model.learn_reference(rows)
+            elif not self._batch_extras:
+                raise ValueError("the reference has no numeric column, and no text")
         elif self._model:
             self._model.start_afresh()
+        self._frequencies.restart()
+        if X is not None:
+            self._frequencies.update_many(rows, self._batch_extras, self._index)
         self._drift_detected = False
 
     def configure(self, false_alarm_interval: float) -> None:
         """Change the rate of false alarms, and keep all that was learnt."""
         check_number("false_alarm_interval", false_alarm_interval, 100, 1e12)
         self.false_alarm_interval = false_alarm_interval
+        self._frequencies.configure(false_alarm_interval)
         if self._model:
             self._bind()
 
@@ -179,21 +197,35 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         """Pass the row on unchanged."""
         return x
 
-    def _watch_one(self) -> None:
+    def _watch_one(self, extras: Extras) -> None:
         self._drift_detected = self._step() > 0 and self._take_news()
+        if finding := self._frequencies.update(extras, self._index):
+            self._drift_detected = self._drift_detected or self._take_finding(finding)
 
     def _watch(
-        self, rows: Floats, residuals: Floats, missed: Integers = NONE_MISSED
+        self,
+        rows: Floats,
+        residuals: Floats,
+        missed: Integers = NONE_MISSED,
+        extras: Sequence[Extras | None] | None = None,
     ) -> ChangeBatch:
         """Take checked rows, after so many `missed` before each, and write their residuals."""
-        assert self._model
-        result, done = ChangeBatch(np.empty(len(rows)), []), 0
+        result, done, first = ChangeBatch(np.zeros(len(rows)), []), 0, self.rows
+        findings = self._frequencies.update_many(rows, extras, self._index)
         while done < len(rows):
-            taken = self._model.run(rows, missed, result.scores, residuals, done)
+            stop = next((row + 1 for row in findings if row >= done), len(rows))
+            taken = 0
+            if self._model:
+                taken = self._model.run(rows[:stop], missed, result.scores, residuals, done)
+            else:
+                self._empty_rows = first + stop
             self._drift_detected = taken > 0 and self._take_news()
+            done = taken or stop
+            if (finding := findings.get(done - 1)) and not self._drift_detected:
+                self._drift_detected = self._take_finding(finding)
+                result.scores[done - 1] = self.score
             if self._drift_detected and self.last_change:
                 result.changes.append(self.last_change)
-            done = taken or len(rows)
         return result
 
     def _place(self, times: Any, count: int) -> Integers:
@@ -216,24 +248,40 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
     def _clear(self, position: int) -> None:
         assert self._model
         self._model.clear(position)
+        self._frequencies.gaps.clear(position)
+
+    def _rename(self, names: Mapping[Hashable, Hashable]) -> None:
+        super()._rename(names)
+        self._frequencies.release(list(names.values()))
 
     def _take_news(self) -> bool:
         """Whether the latest row raised a new change."""
         assert self._model
         finding = self._model.take_news()
-        if finding is None:
-            return False
-        row = self.rows - 1
-        started_at = max(row - finding.rows + 1, 0)
-        # A channel that shows the last change late is not a second event.
-        margin = max(_SETTLING_ROWS, finding.rows // 3)
-        last = self.last_change
-        if last and last.started_at - margin <= started_at <= last.detected_at + margin:
+        if finding is None or (start := self._start_of_new_change(finding.rows)) is None:
             return False
         names, (numbers, shares) = self.channels, self._model.moved()
         channels = tuple(names[number] for number in numbers)
-        self.last_change = Change(row, started_at, finding.size, channels, shares)
+        self.last_change = Change(self.rows - 1, start, finding.size, channels, shares)
+        self._frequency_score = 0.0
         return True
+
+    def _take_finding(self, finding: Finding) -> bool:
+        if (start := self._start_of_new_change(finding.rows)) is None:
+            return False
+        self.last_change = Change(self.rows - 1, start, *finding[2:])
+        self._frequency_score = finding.score
+        return True
+
+    def _start_of_new_change(self, rows: int) -> int | None:
+        """None if it is the last change, which some channel shows late."""
+        start, margin, last = (
+            max(self.rows - rows, 0),
+            max(_SETTLING_ROWS, rows // 3),
+            self.last_change,
+        )
+        is_old = last and last.started_at - margin <= start <= last.detected_at + margin
+        return None if is_old else start
 
     def _resize(self, width: int) -> None:
         if not self._model:
@@ -244,6 +292,7 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
             self._model = ChangeModel(self._forecaster, is_kliep, is_fixed, self._finds_rates)
             self._model.rows[0] = self._empty_rows
         self._model.widen(width)
+        self._frequencies.widen(self._row, self._index)
         self._residuals = np.full((1, width), np.nan)
         self._bind()
 
@@ -258,6 +307,8 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
             "finds_rates": self._finds_rates,
             "period_rows": self._period_rows,
             "grid": asdict(self._grid) if self._grid else None,
+            "frequencies": self._frequencies.dump(),
+            "frequency_score": self._frequency_score,
             "drift_detected": self._drift_detected,
             "last_change": asdict(self.last_change) if self.last_change else None,
         }
@@ -270,7 +321,10 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         super()._load(state)
         if self._model:
             self._model.load(state["model"])
+        if "frequencies" in state:
+            self._frequencies.load(state["frequencies"])
+            self._frequency_score = state["frequency_score"]
         self._drift_detected = state["drift_detected"]
         if change := state["last_change"]:
-            sequences = {name: tuple(change[name]) for name in ("channels", "shares")}
+            sequences = {name: as_key(list(change[name])) for name in ("channels", "shares")}
             self.last_change = Change(**change | sequences)

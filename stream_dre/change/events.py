@@ -25,6 +25,9 @@ class Change:
         The channels that moved, the most telling first.
     shares
         Each one's share of the evidence. They add up to 1.
+    summary
+        For a change in how often a category, a missing reading or a sparse key occurs, a sentence
+        with the shares before and after.
     """
 
     detected_at: int
@@ -32,6 +35,7 @@ class Change:
     size: float
     channels: tuple[Hashable, ...]
     shares: tuple[float, ...]
+    summary: str | None = None
 
 
 class ChangeBatch(NamedTuple):

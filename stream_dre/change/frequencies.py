@@ -1,7 +1,7 @@
 """Changes in how often things occur: categories, missing readings and sparse keys."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,20 +54,21 @@ class _Move(NamedTuple):
 class Frequencies:
     """Takes each row's numbers and extras, and tests every 32 rows. Memory is bounded."""
 
-    def __init__(self, interval: float, reference_rows: int, fixed: bool) -> None:
-        self._interval = interval
+    def __init__(self, reference_rows: int, fixed: bool) -> None:
+        """Call `configure` before any row."""
         self._settings = reference_rows, fixed
         self.gaps = Gaps(*self._settings)
+        self._rows = self.gaps.test["rows"].data
         self._columns: dict[Hashable, Categories] = {}
         self._sparse: tuple[SparseKeys, Familiarity] | tuple[()] = ()
-        self.left_out_for_good: dict[Hashable, str] = {}
-        self.counts_extras = False
+        self._left_out: dict[Hashable, str] = {}
+        self._counts_extras = False
 
     @property
     def left_out(self) -> dict[Hashable, str]:
         columns = list(self._columns.items())
         suspects = {name: "identifier" for name, column in columns if column.is_identifier}
-        return suspects | self.left_out_for_good
+        return suspects | self._left_out
 
     @property
     def nbytes(self) -> int:
@@ -83,38 +84,40 @@ class Frequencies:
         self._interval = interval
         self.gaps.test["level"] = self._level()
 
-    def widen(self, row: Floats, names: Sequence[Hashable]) -> None:
+    def widen(self, row: Floats, names: Iterable[Hashable]) -> None:
         """Take the buffer of one row. The channels are now `names`."""
         known = len(self.gaps.items)
         self.gaps.widen(row)
         self.gaps.test["level"] = self._level()
-        self.release(names[known:])
+        self.release(list(names)[known:])
 
     def release(self, names: Sequence[Hashable]) -> None:
         """These have become channels, so it is no change that they occur here no more."""
         for name in names:
             self._columns.pop(name, None)
-            self.left_out_for_good.pop(name, None)
+            self._left_out.pop(name, None)
         if self._sparse and names:
             keys, familiarity = self._sparse
             keys.restart([code % len(keys.items) for code in codes_of(names)])
             familiarity.restart()
 
-    def update(self, extras: Extras | None, names: Sequence[Hashable]) -> Finding | None:
+    def update(self, extras: Extras | None, names: Iterable[Hashable]) -> Finding | None:
         """Take the row in the buffer."""
         if extras:
-            self._count(extras, 1 << self.gaps.test["rows"].item() % BLOCK)
-        return self._conclude(self.gaps.step() > 0, names)
+            self._count(extras, 1 << self._rows[0] % BLOCK)
+        if (alarm := self.gaps.step()) or self._counts_extras:
+            return self._conclude(alarm > 0, names)
+        return None
 
     def update_many(
-        self, rows: Floats, extras: Sequence[Extras | None] | None, names: Sequence[Hashable]
+        self, rows: Floats, extras: Sequence[Extras | None] | None, names: Iterable[Hashable]
     ) -> dict[int, Finding]:
         """The findings by their row in the batch."""
         found, done = {}, 0
         while done < len(rows):
             stop = len(rows)
-            if extras or self.counts_extras:
-                filled = self.gaps.test["rows"].item() % BLOCK
+            if extras or self._counts_extras:
+                filled = self._rows[0] % BLOCK
                 stop = min(stop, done + BLOCK - filled)
                 for place, cells in enumerate(extras[done:stop] if extras else (), filled):
                     if cells:
@@ -131,17 +134,17 @@ class Frequencies:
 
     def dump(self) -> State:
         return {
-            "rows": self.gaps.test["rows"].item(),
+            "rows": self._rows[0],
             "gaps": self.gaps.dump(),
             "columns": [[name, column.dump()] for name, column in self._columns.items()],
             "sparse": [group.dump() for group in self._sparse],
-            "left_out": list(self.left_out_for_good.items()),
+            "left_out": list(self._left_out.items()),
         }
 
-    def load(self, state: State, row: Floats) -> None:
-        self.gaps.test["rows"] = state["rows"]
+    def load(self, state: State) -> None:
+        """Call `widen` first."""
+        self._rows[0] = state["rows"]
         self.gaps.load(state["gaps"])
-        self.gaps.widen(row)
         for name, saved in state["columns"]:
             self._columns[as_key(name)] = Categories(*self._settings)
             self._columns[as_key(name)].load(saved)
@@ -149,8 +152,8 @@ class Frequencies:
             self._sparse = SparseKeys(*self._settings), Familiarity(*self._settings)
             for group, saved in zip(self._sparse, state["sparse"], strict=True):
                 group.load(saved)
-        self.left_out_for_good = {as_key(name): why for name, why in state["left_out"]}
-        self.counts_extras = bool(self._groups())
+        self._left_out = {as_key(name): why for name, why in state["left_out"]}
+        self._counts_extras = bool(self._groups() or self._left_out)
 
     def _groups(self) -> list[Occurrences]:
         return [*self._columns.values(), *self._sparse]
@@ -160,7 +163,7 @@ class Frequencies:
         return math.log(self._interval / BLOCK * WINDOWS * max(1, items or len(self.gaps.items)))
 
     def _count(self, extras: Extras, bit: int) -> None:
-        self.counts_extras = True
+        self._counts_extras = True
         keys = []
         for name, cell in extras.items():
             if not isinstance(cell, str):
@@ -179,20 +182,21 @@ class Frequencies:
             familiarity.count(codes, bit)
 
     def _open_column(self, name: Hashable) -> Categories | None:
-        if name in self.left_out_for_good:
+        if name in self._left_out:
             return None
         if len(self._columns) < MOST_COLUMNS:
             return self._columns.setdefault(name, Categories(*self._settings))
-        if len(self.left_out_for_good) < MOST_COLUMNS:
-            self.left_out_for_good[name] = "too_many_channels"
+        if len(self._left_out) < MOST_COLUMNS:
+            self._left_out[name] = "too_many_channels"
         return None
 
-    def _conclude(self, gaps_alarm: bool, names: Sequence[Hashable]) -> Finding | None:
+    def _conclude(self, gaps_alarm: bool, names: Iterable[Hashable]) -> Finding | None:
         moves = []
         if gaps_alarm:
+            names = list(names)
             for place, figures in _settle(self.gaps, whole=False):
                 moves.append(_Move(names[place], f"{names[place]} is missing", *figures))
-        if self.counts_extras and self.gaps.test["rows"].item() % BLOCK == 0:
+        if self._counts_extras and self._rows[0] % BLOCK == 0:
             moves += self._close_columns() + self._close_sparse()
         return _finding(moves) if moves else None
 
@@ -201,8 +205,8 @@ class Frequencies:
         for name, column in list(self._columns.items()):
             if column.is_hopeless:
                 del self._columns[name]
-                if len(self.left_out_for_good) < 2 * MOST_COLUMNS:
-                    self.left_out_for_good[name] = "identifier"
+                if len(self._left_out) < 2 * MOST_COLUMNS:
+                    self._left_out[name] = "identifier"
             elif column.close_block(self._level(len(column.items) * len(self._columns))):
                 values, settled = list(column.values), _settle(column, whole=True)
                 for place, figures in () if column.is_identifier else settled:

@@ -1,5 +1,6 @@
 """The things whose frequency is watched: missing readings, a column's values, and sparse keys."""
 
+import functools
 import zlib
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -77,16 +78,25 @@ class Gaps(Occurrences):
 
     lasting_blocks = 4  # a dropout of under 70 rows is no change
     pooled = False
+    row = np.empty((1, 0))
+
+    @functools.cached_property
+    def step(self) -> functools.partial[int]:
+        """Takes the values in `row`, as `run` takes a batch: up to an alarm."""
+        return bind(advance, self.items, self.test, self.row)
 
     def widen(self, row: Floats) -> None:
-        """`step()` then takes the values in `row`, and `run(rows)` a batch, up to an alarm."""
         known = len(self.items)
         self.items = np.append(self.items, np.zeros(row.shape[1] - known, self.items.dtype))
         self.items["age"][known:] = UNBORN
-        self.step = bind(advance, self.items, self.test, row)
+        self.row = row
+        vars(self).pop("step", None)
 
     def run(self, rows: Floats) -> int:
         return self.step.func(self.items, self.test, rows)
+
+    def load(self, state: State) -> None:
+        restore({"items": self.items}, {"items": state["items"]})
 
     def clear(self, place: int) -> None:
         self.items[place] = 0
