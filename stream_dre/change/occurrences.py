@@ -55,7 +55,7 @@ class Occurrences:
         old = self.items[places]
         fresh = np.zeros_like(old)
         fresh["age"] = np.minimum(old["age"], WAITING)
-        fresh["onsets"], fresh["past_expected"] = old["onsets"], old["expected"]
+        fresh["earlier_onsets"], fresh["past_expected"] = old["onsets"], old["expected"]
         self.items[places] = fresh
 
     def dump(self) -> State:

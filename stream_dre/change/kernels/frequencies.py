@@ -21,6 +21,7 @@ LASTING_SHARE = 0.25
 # covers their tail, which is geometric.
 RUN_PENALTY = 4.0
 PRIOR_ONSETS = 2.0
+MATURE_ONSETS = 5  # for each value of a column
 
 
 class Item:
@@ -29,12 +30,13 @@ class Item:
     mask: int  # a bit for each row of the block that is being filled
     age: int  # blocks since it began
     counts: Annotated[Bytes, RING]  # newest first
-    new_onsets: Annotated[Bytes, 2]  # of the latest two blocks, which may hold a change
+    block_onsets: Annotated[Bytes, RING]  # rows that have it after one that has not
     was_present: bool
     latched: bool  # it has left a fixed reference, and has not come back
     earlier_count: Single  # before the ring
     earlier_rows: Single
-    onsets: Single  # rows that have it after one that has not
+    earlier_onsets: Single
+    onsets: Single
     expected: Single  # how many of them independent rows would have had
     past_expected: Single  # the part of that from before the latest change
     score: Single  # the evidence over its alarm level
@@ -81,13 +83,15 @@ def _close_block(items: Records[Item], test: Test) -> bool:
             _push(item, test)
         item.age += item.age != UNBORN
         item.mask = 0
-        item.expected = _expected_onsets(item)
+        _count_onsets(item)
         expected += item.expected
         onsets += item.onsets
     least_stickiness = max(1.0, test.pooled * _stickiness(expected, onsets))
     alarm = False
     for item in items:
         stickiness = max(least_stickiness, _stickiness(item.expected, item.onsets))
+        if item.expected == 0 and onsets >= MATURE_ONSETS * len(items):
+            stickiness = 1.0  # so many runs have passed that a new value is news, in a run or not
         _judge(item, test, test.level * (1 + RUN_PENALTY * (stickiness - 1)))
         alarm |= item.score >= 1 and not item.latched
     return alarm
@@ -104,31 +108,31 @@ def _bits(mask: int) -> int:
 
 @inner
 def _push(item: Item, test: Test) -> None:
-    fading = 1.0
-    if item.earlier_rows >= test.reference_rows:
-        fading -= BLOCK / item.earlier_rows
-    if item.age >= RING and not (test.fixed and fading < 1):
+    is_full = item.earlier_rows >= test.reference_rows
+    if item.age >= RING and not (test.fixed and is_full):
+        fading = 1 - BLOCK / item.earlier_rows if is_full else 1.0
         item.earlier_count = fading * item.earlier_count + item.counts[RING - 1]
         item.earlier_rows = fading * item.earlier_rows + BLOCK
-    if fading < 1:
-        fading = 1 - BLOCK / (item.earlier_rows + (RING - 2) * BLOCK)
-    item.onsets = fading * item.onsets + item.new_onsets[1]
-    item.past_expected *= fading
+        item.earlier_onsets = fading * item.earlier_onsets + item.block_onsets[RING - 1]
+        item.past_expected *= fading
     for back in range(RING - 1, 0, -1):
         item.counts[back] = item.counts[back - 1]
+        item.block_onsets[back] = item.block_onsets[back - 1]
     item.counts[0] = _bits(item.mask)
-    item.new_onsets[1] = item.new_onsets[0]
-    item.new_onsets[0] = _bits(item.mask & ~(2 * item.mask + item.was_present))
+    item.block_onsets[0] = _bits(item.mask & ~(2 * item.mask + item.was_present))
     item.was_present = item.mask >> (BLOCK - 1) > 0
 
 
 @inner
-def _expected_onsets(item: Item) -> float:
+def _count_onsets(item: Item) -> None:
+    """A change looks like a long run, so the latest blocks are left out: all, once it has more."""
     count, rows = float(item.earlier_count), float(item.earlier_rows)
-    for back in range(2, min(item.age, RING)):
+    item.onsets = item.earlier_onsets
+    for back in range(min(max(item.age - RING, 2), RING), min(item.age, RING)):
         count += item.counts[back]
         rows += BLOCK
-    return item.past_expected + count * (rows - count) / max(rows, 1.0)
+        item.onsets += item.block_onsets[back]
+    item.expected = item.past_expected + count * (rows - count) / max(rows, 1.0)
 
 
 @inline
