@@ -12,6 +12,7 @@ from stream_dre._numerics.jit import bind
 from stream_dre._numerics.records import Floats, dtype_of, restore
 from stream_dre._stream import State
 from stream_dre.change.kernels.frequencies import BLOCK, UNBORN, WAITING, Item, Test, advance
+from stream_dre.conditioning.conditioner import widened
 
 MOST_VALUES = 256  # of one column; enough for countries
 IDENTIFIER_RUNS = 6  # runs of one value, after which a column may look like an identifier
@@ -53,7 +54,7 @@ class Occurrences:
         """Learn these items anew, keeping only how much they come in runs."""
         self._store_masks()
         old = self.items[places]
-        fresh = np.zeros_like(old)
+        fresh = np.zeros(len(old), old.dtype)
         fresh["age"] = np.minimum(old["age"], WAITING)
         fresh["earlier_onsets"], fresh["past_expected"] = old["onsets"], old["expected"]
         self.items[places] = fresh
@@ -87,7 +88,7 @@ class Gaps(Occurrences):
 
     def widen(self, row: Floats) -> None:
         known = len(self.items)
-        self.items = np.append(self.items, np.zeros(row.shape[1] - known, self.items.dtype))
+        self.items = widened(self.items, row.shape[1])
         self.items["age"][known:] = UNBORN
         self.row = row
         vars(self).pop("step", None)
@@ -130,7 +131,8 @@ class Categories(Occurrences):
             if value not in values:
                 values[value] = len(values)
                 # The last item is that of a value yet to come: it has a past in which it never was.
-                self.items = np.append(self.items, self.items[-1:])
+                self.items = widened(self.items, len(values) + 1)
+                self.items[-1] = self.items[-2]
         if (place := values.get(value)) is not None:
             self.masks[place] = self.masks.get(place, 0) | bit
 

@@ -35,7 +35,7 @@ def test_the_summary_gives_the_shares():
 @pytest.mark.nojit
 @pytest.mark.parametrize("seed", range(3))
 def test_the_evidence_is_the_two_sample_likelihood_ratio(seed):
-    lost = np.random.default_rng(seed).random(13 * BLOCK) < np.repeat([0.2, 0.5], [9 * BLOCK, 128])
+    lost = np.random.default_rng(seed).random(13 * BLOCK) < np.repeat([0.05, 0.5], [9 * BLOCK, 128])
     lost[0], lost[1:] = False, lost[1:] & ~lost[:-1]  # with no runs, nothing is discounted
     rows = np.where(lost, np.nan, 1.0)[:, None]
     frequencies = Frequencies(2048, fixed=False)

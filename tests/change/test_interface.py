@@ -102,8 +102,10 @@ SPOILERS = {
 def test_dirty_input_neither_alarms_nor_blinds(method, name):
     rows = as_dicts(stepping())
     SPOILERS[name](rows)
-    scores, [change] = feed(ChangeDetector(method=method), rows)
+    scores, [*gaps, change] = feed(ChangeDetector(method=method), rows)
     assert np.isfinite(scores).all()
+    assert bool(gaps) == (name in ("None", "missing key"))
+    assert all("is missing" in gap.summary for gap in gaps)
     assert change.channels[0] == "b" and 1500 <= change.detected_at < 1520
 
 

@@ -17,6 +17,7 @@ LEAST_REFERENCE = 2  # blocks
 UNBORN, WAITING = -2, -1
 # In a lasting change, each of the latest blocks shows this much of the window's difference.
 LASTING_SHARE = 0.25
+RELEASE_SCORE = 0.25  # below it, an item is back at its fixed reference
 # Runs of a two-state Markov chain multiply the variance by 1 + 2 (stickiness - 1). Twice that
 # covers their tail, which is geometric.
 RUN_PENALTY = 4.0
@@ -31,8 +32,6 @@ class Item:
     age: int  # blocks since it began
     counts: Annotated[Bytes, RING]  # newest first
     block_onsets: Annotated[Bytes, RING]  # rows that have it after one that has not
-    was_present: bool
-    latched: bool  # it has left a fixed reference, and has not come back
     earlier_count: Single  # before the ring
     earlier_rows: Single
     earlier_onsets: Single
@@ -43,6 +42,8 @@ class Item:
     span: Single  # the blocks of the best window
     before: Single
     after: Single
+    was_present: bool
+    latched: bool  # it has left a fixed reference, and has not come back
 
 
 class Test:
@@ -152,7 +153,7 @@ def _judge(item: Item, test: Test, level: float) -> None:
     item.score = 0
     if count + ring_count == 0:
         return
-    fewest, most, recent, strongest = BLOCK, 0, 0, 0.0
+    fewest, most, recent = BLOCK, 0, 0
     for span in range(1, blocks + 1):
         recent += item.counts[span - 1]
         if span <= test.lasting_blocks:
@@ -165,11 +166,12 @@ def _judge(item: Item, test: Test, level: float) -> None:
         before, after = count / rows, recent / (span * BLOCK)
         pooled = (count + recent) / (rows + span * BLOCK)
         score = rows * _divergence(before, pooled) + span * BLOCK * _divergence(after, pooled)
-        strongest = max(strongest, score / level)
-        mark = BLOCK * (before + LASTING_SHARE * (after - before))
-        if score > item.score * level and (fewest > mark if after > before else most < mark):
+        if score > item.score * level:
             item.score, item.span, item.before, item.after = score / level, span, before, after
-    item.latched &= strongest > LASTING_SHARE
+    item.latched &= item.score > RELEASE_SCORE
+    mark = BLOCK * (item.before + LASTING_SHARE * (item.after - item.before))
+    if not (fewest > mark if item.after > item.before else most < mark):
+        item.score = 0
 
 
 @inline
