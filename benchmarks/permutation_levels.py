@@ -15,13 +15,21 @@ def autoregressive(rng, correlation, shape):
     return lfilter([1], [1, -correlation], shocks, axis=0)
 
 
+def drifting(size, correlation):
+    return lambda rng, shape: rng.normal(size * autoregressive(rng, correlation, shape))
+
+
 STREAMS = {
     "Gaussian": lambda rng, shape: rng.normal(size=shape),
     "Poisson counts": lambda rng, shape: rng.poisson(1, shape).astype(float),
     "AR(0.5)": lambda rng, shape: autoregressive(rng, 0.5, shape),
     "AR(0.9)": lambda rng, shape: autoregressive(rng, 0.9, shape),
     "AR(0.99)": lambda rng, shape: autoregressive(rng, 0.99, shape),
-    "noise on 0.4 AR(0.99)": lambda rng, shape: rng.normal(0.4 * autoregressive(rng, 0.99, shape)),
+    "noise on 0.4 AR(0.99)": drifting(0.4, 0.99),
+    "noise on 0.2 AR(0.99)": drifting(0.2, 0.99),
+    "noise on 0.1 AR(0.99)": drifting(0.1, 0.99),
+    "noise on 0.3 AR(0.97)": drifting(0.3, 0.97),
+    "noise on 0.2 AR(0.997)": drifting(0.2, 0.997),
 }
 
 

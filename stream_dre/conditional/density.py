@@ -14,17 +14,20 @@ from stream_dre.ratio.basis import (
     squared_distances,
     subsample,
 )
-from stream_dre.ratio.estimator import Estimator
-from stream_dre.ratio.inputs import align, check_paired, read_table
+from stream_dre.ratio.estimator import Supervised
+from stream_dre.ratio.inputs import align, check_paired, read_table, require_target
 from stream_dre.ratio.kernel_model import MAX_CENTRES
 from stream_dre.ratio.selection import descend, folds
 from stream_dre.ratio.solvers import solve_nonnegative
 
 WIDTHS = 2.0 ** np.arange(1, -6.1, -0.5)  # as multiples of the median distance
 RIDGES = 10.0 ** np.arange(1, -5.1, -1)  # as multiples of the mean diagonal entry
+START = 6, 6, 2  # the places in those grids of a quarter of the median distance, and of 0.1
+SELECTION_ROWS = 2000
+STRAY_NATS = 10  # for each column of y: a spike must not set the widths
 
 
-class ConditionalDensity(Estimator):
+class ConditionalDensity(Supervised):
     """p(y | x) as the ratio p(x, y) / p(x): it may be skewed, or have several modes.
 
     The result is a mixture of Gaussians in y whose weights depend on x. The widths and the ridge
@@ -44,13 +47,14 @@ class ConditionalDensity(Estimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         check_number("centres", self.centres, 1, MAX_CENTRES, whole=True)
+        require_target(y)
         (inputs, names), (outputs, output_names) = read_table("X", X, least=5), read_table("y", y)
         check_paired(X=inputs, y=outputs)
         self._start_fit()
-        self._output_names, self._flat = output_names, np.ndim(y) == 1
+        self._output_names, self._flat = output_names, np.asarray(y).ndim == 1
         self._scale_x, self._scale_y = Scaling.of(inputs), Scaling.of(outputs)
         rng = np.random.default_rng(self.random_state)
-        few = subsample(np.arange(len(inputs)), max(2000, self.centres), rng)
+        few = subsample(np.arange(len(inputs)), max(SELECTION_ROWS, self.centres), rng)
         x, y = self._scale_x(inputs[few]), self._scale_y(outputs[few])
         anchors = subsample(np.arange(len(few)), self.centres, rng)
         self._x_centres, self._y_centres = x[anchors], y[anchors]
@@ -132,7 +136,7 @@ def _mixture_weights(distances: Floats, width: float, coefficients: Floats) -> F
 def _log_density(weights: Floats, distances: Floats, width: float, columns: int) -> Floats:
     nearest = distances.min(axis=1)
     rest = np.sum(weights * gaussian(distances - nearest[:, None], width), axis=1)
-    logs = np.log(np.maximum(rest, 1e-300)) - nearest / (2 * width**2)
+    logs = np.log(np.maximum(rest, np.finfo(float).tiny)) - nearest / (2 * width**2)
     return logs - columns * np.log(np.sqrt(2 * np.pi) * width)
 
 
@@ -152,7 +156,7 @@ def _select(x: Floats, y: Floats, anchors: Rows, rng: np.random.Generator) -> tu
             fit = _solve(near_x[kept].T @ near_x[kept], overlap, y[anchors[used]], y_width, ridge)
             weights = _mixture_weights(by_x[unseen], x_width, fit)
             logs = _log_density(weights, by_y[unseen], y_width, y.shape[1])
-            total -= np.maximum(logs, -10 * y.shape[1]).sum()  # a spike must not set the widths
+            total -= np.maximum(logs, -STRAY_NATS * y.shape[1]).sum()
         return total
 
-    return descend(grids, (6, 6, 2), risk)
+    return descend(grids, START, risk)

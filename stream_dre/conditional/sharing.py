@@ -1,15 +1,21 @@
 """Sharing rows across tasks or domains by ratio weights (Bickel and others, 2008)."""
 
-import copy
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 
 from stream_dre._stream import Floats
 from stream_dre.conditional.classifier import ProbabilisticClassifier
 from stream_dre.ratio.basis import Rows
 from stream_dre.ratio.estimator import Estimator
-from stream_dre.ratio.inputs import check_paired, holds_labels, read_labels, read_table
+from stream_dre.ratio.inputs import (
+    check_paired,
+    holds_labels,
+    read_labels,
+    read_table,
+    require_target,
+)
 
 
 def task_weights(X: Any, y: Any, tasks: Any, *, random_state: Any = 0) -> dict[Any, Floats]:
@@ -62,15 +68,14 @@ class MultiTask(Estimator):
 
     def fit(self, X: Any, y: Any, tasks: Any) -> Self:
         rows, names = read_table("X", X)
-        if y is None:
-            raise ValueError("y is missing: every row needs its output")
+        require_target(y)
         weights = task_weights(rows, y, tasks, random_state=self.random_state)
         self._start_fit()
         template = self.estimator
         if template is None:
             template = ProbabilisticClassifier(random_state=self.random_state)
         self.estimators_ = {
-            task: copy.deepcopy(template).fit(rows, y, sample_weight=own)
+            task: clone(template, safe=False).fit(rows, y, sample_weight=own)
             for task, own in weights.items()
         }
         return self._finish_fit(rows.shape[1], names)

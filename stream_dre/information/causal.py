@@ -4,16 +4,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize
 
 from stream_dre._stream import Floats, check_number
 from stream_dre.information.independence import independence_test
 from stream_dre.information.least_squares import SquaredInformation, squared_mutual_information
 from stream_dre.information.product_basis import SELECTION_ROWS, WIDTHS, draw_rows, take
 from stream_dre.information.variables import LEAST_ROWS, normal_scores
-from stream_dre.ratio.basis import Scaling, gaussian
+from stream_dre.ratio.basis import ROUNDING, Scaling, gaussian
 from stream_dre.ratio.inputs import check_paired, read_table
-from stream_dre.ratio.selection import RIDGES, left_out
-from stream_dre.ratio.solvers import RidgePath
+from stream_dre.ratio.least_squares import UNPENALISED, leave_one_out
+from stream_dre.ratio.selection import RIDGES
+
+# The curve is a line and bumps over the cause's normal scores. The narrowest just overlap.
+BUMPS, BUMP_WIDTHS = 40, (2, 1, 0.5, 0.25, 0.12)
+CENTRES = 64
+STOPPING = {"maxiter": 30, "ftol": 1e-4}  # the search starts near its end
+EXACT_FIT = 1e-6  # residuals below this, in spreads, are rounding, whose pattern means nothing
 
 
 @dataclass(frozen=True)
@@ -69,15 +76,15 @@ def _read_column(name: str, data: Any) -> Floats:
 
 def _residuals(cause: Floats, effect: Floats, rng: np.random.Generator) -> Floats:
     """Those of the curve, near the least-squares one, that leaves them least dependent."""
-    from scipy.optimize import minimize
-
     ranks = normal_scores(cause)
     _, residuals, moves = min(
-        (_regress(cause, ranks, effect[:, 0], width) for width in (2, 1, 0.5, 0.25, 0.12)),
+        (_regress(cause, ranks, effect[:, 0], width) for width in BUMP_WIDTHS),
         key=lambda fit: fit[0],
     )
-    start = residuals[:, None] / (residuals.std() + 1e-12)
-    model = SquaredInformation.tune([ranks, start], draw_rows([ranks], 64, rng), rng, WIDTHS[:4])
+    start = residuals[:, None] / (residuals.std() + ROUNDING)
+    model = SquaredInformation.tune(
+        [ranks, start], draw_rows([ranks], CENTRES, rng), rng, WIDTHS[:4]
+    )
 
     def dependence(shift: Floats) -> tuple[float, Floats]:
         # Dependence is summed over the rows, so that the pull back to least squares fades.
@@ -85,25 +92,20 @@ def _residuals(cause: Floats, effect: Floats, rng: np.random.Generator) -> Float
         gradient = shift - len(ranks) * moves.T @ gradient[:, 0]
         return float(len(ranks) * value + shift @ shift / 2), gradient
 
-    options = {"maxiter": 30, "ftol": 1e-4}
     shift = minimize(
-        dependence, np.zeros(moves.shape[1]), jac=True, method="L-BFGS-B", options=options
+        dependence, np.zeros(moves.shape[1]), jac=True, method="L-BFGS-B", options=STOPPING
     ).x
-    # An exact fit leaves only rounding, whose pattern means nothing.
-    return (start[:, 0] - moves @ shift) * (residuals.std() > 1e-6)
+    return (start[:, 0] - moves @ shift) * (residuals.std() > EXACT_FIT)
 
 
 def _regress(
     cause: Floats, ranks: Floats, effect: Floats, width: float
 ) -> tuple[float, Floats, Floats]:
     """A ridge fit's leave-one-out error, its residuals, and axes of its uncertainty."""
-    bumps = gaussian((ranks - np.linspace(ranks.min(), ranks.max(), 40)) ** 2, width)
-    # Large, so that the ridge spares the straight line.
-    features = np.column_stack([bumps, 1e3 * cause, np.full(len(cause), 1e3)])
-    path = RidgePath.of(features.T @ features / len(cause), RIDGES)
-    errors = features @ path.solve(effect @ features / len(cause)) - effect[:, None]
-    held_out = left_out(errors, errors, 1.0, path.leverages(features) / len(cause))
-    losses = np.abs(held_out).mean(axis=0)
-    best = losses.argmin()
-    moves = features @ path.axes * np.sqrt(path.gains[:, best] / len(cause))
-    return losses[best], -errors[:, best], moves
+    bumps = gaussian((ranks - np.linspace(ranks.min(), ranks.max(), BUMPS)) ** 2, width)
+    features = np.column_stack([bumps, UNPENALISED * cause, np.full(len(cause), UNPENALISED)])
+    shares = np.full(len(cause), 1 / len(cause))
+    fits = leave_one_out(features, shares, shares * effect, RIDGES)
+    losses = ((float(np.abs(fit.left_out[:, 0] - effect).mean()), fit) for fit in fits)
+    loss, best = min(losses, key=lambda trial: trial[0])
+    return loss, effect - best.scores[:, 0], features @ best.root / np.sqrt(len(cause))

@@ -4,21 +4,29 @@ import itertools
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from stream_dre._stream import Floats, check_number
 from stream_dre.information.least_squares import SquaredInformation
 from stream_dre.information.product_basis import SELECTION_ROWS, WIDTHS, draw_rows
 from stream_dre.information.variables import LEAST_ROWS
-from stream_dre.ratio.basis import subsample
-from stream_dre.ratio.estimator import Transformer
+from stream_dre.ratio.basis import deviation, subsample
+from stream_dre.ratio.estimator import Estimator
 from stream_dre.ratio.inputs import align, check_limit, read_table
 from stream_dre.ratio.rotations import climb
 
 MAX_COMPONENTS = 16
-SWEEPS = 6
+LEAST_VARIANCE = 1e-10  # of a principal component of scaled columns: any less is rounding
+LEAST_SPREAD = 1e-302  # below this, `components_` could overflow
+CENTRES = 50
+LARGEST_RIDGE = 1e-2  # a larger one would flatten the dependence that is left near the solution
+START_ANGLES = 6
+# Sweeps end when no pair turns further, in radians, than the search's rows can fix a direction.
+SWEEPS, LEAST_TURN = 6, 0.02
 
 
-class IndependentComponents(Transformer):
+class IndependentComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Unmixes columns into sources with the least squared-loss mutual information.
 
     It turns each pair of whitened components in turn, since sources that are independent in pairs
@@ -38,14 +46,17 @@ class IndependentComponents(Transformer):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        rows, names = read_table("X", X, least=LEAST_ROWS)
+        rows, names = read_table("X", X, least=LEAST_ROWS, flat=False)
         self._start_fit()
         self.mean_ = rows.mean(axis=0)
         centred = rows - self.mean_
-        unit = np.where(np.ptp(rows, axis=0) > 0, centred.std(axis=0), np.inf)
+        unit = deviation(rows)
+        if (unit[unit > 0] < LEAST_SPREAD).any():
+            raise ValueError(f"a column of X varies by less than {LEAST_SPREAD:g}: rescale it")
+        unit[unit == 0] = np.inf
         centred /= unit
         variances, axes = np.linalg.eigh(centred.T @ centred / len(rows))
-        rank = int(np.sum(variances > 1e-10))
+        rank = int(np.sum(variances > LEAST_VARIANCE))
         if not rank:
             raise ValueError("every column of X is constant")
         count = rank if self.count is None else self.count
@@ -56,24 +67,20 @@ class IndependentComponents(Transformer):
         rotation = _unmix(subsample(centred, SELECTION_ROWS, rng) @ axes / spreads, rng)
         self.components_ = rotation @ (axes / spreads).T / unit
         self.mixing_ = np.nan_to_num(unit, posinf=0)[:, None] * (axes * spreads) @ rotation.T
+        self._n_features_out = count
         return self._finish_fit(rows.shape[1], names)
 
     def transform(self, X: Any) -> Floats:
         return (self._read(X) - self.mean_) @ self.components_.T
 
     def inverse_transform(self, X: Any) -> Floats:
-        self._check_fitted()
+        check_is_fitted(self)
         sources = align("X", read_table("X", X), "the sources", len(self.components_), None)
         return sources @ self.mixing_.T + self.mean_
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = False
-        return tags
-
 
 def _unmix(rows: Floats, rng: np.random.Generator) -> Floats:
-    rotation, centres = np.eye(rows.shape[1]), draw_rows([rows], 50, rng)
+    rotation, centres = np.eye(rows.shape[1]), draw_rows([rows], CENTRES, rng)
     pairs = [list(pair) for pair in itertools.combinations(range(len(rotation)), 2)]
     if not pairs:
         return rotation
@@ -82,14 +89,14 @@ def _unmix(rows: Floats, rng: np.random.Generator) -> Floats:
     trials = [np.hsplit(mixed[:, pair] @ turn.T, 2) for pair in pairs[:2] for turn in _turns(2)]
     tuned = (SquaredInformation.tune(trial, centres, rng, WIDTHS[1:4]) for trial in trials)
     model = max(tuned, key=lambda model: model.held_out)
-    model = model._replace(ridge=min(model.ridge, 1e-2))
+    model = model._replace(ridge=min(model.ridge, LARGEST_RIDGE))
     for _ in range(SWEEPS):
         largest = 0.0
         for pair in pairs:
             turn = _separate(rows @ rotation[pair].T, model)
             rotation[pair] = turn @ rotation[pair]
             largest = max(largest, abs(turn[0, 0] * turn[0, 1]))
-        if largest < 0.02:
+        if largest < LEAST_TURN:
             break
     return rotation
 
@@ -108,5 +115,5 @@ def _separate(rows: Floats, model: SquaredInformation) -> Floats:
         value, gradients = model.with_gradients(np.hsplit(rows @ turn.T, 2))
         return -value, -np.hstack(gradients).T @ rows
 
-    start = min(_turns(6), key=lambda turn: model.value(np.hsplit(rows @ turn.T, 2)))
+    start = min(_turns(START_ANGLES), key=lambda turn: model.value(np.hsplit(rows @ turn.T, 2)))
     return climb(independence, start)

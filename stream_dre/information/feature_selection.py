@@ -4,22 +4,27 @@ import itertools
 from typing import Any, Self
 
 import numpy as np
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from stream_dre._stream import Floats, check_number
-from stream_dre.information.product_basis import SELECTION_ROWS, WIDTHS, draw_rows, take
+from stream_dre.information.product_basis import CENTRES, SELECTION_ROWS, WIDTHS, draw_rows, take
 from stream_dre.information.variables import LEAST_ROWS, normal_scores, read_variable
 from stream_dre.ratio.basis import Rows, gaussian, squared_distances
-from stream_dre.ratio.estimator import Transformer
-from stream_dre.ratio.inputs import check_limit, check_paired, read_table
+from stream_dre.ratio.estimator import Supervised
+from stream_dre.ratio.inputs import check_limit, check_paired, read_table, require_target
+from stream_dre.ratio.least_squares import UNPENALISED, leave_one_out
 from stream_dre.ratio.permutation import joint_bases
-from stream_dre.ratio.selection import RIDGES, left_out
-from stream_dre.ratio.solvers import RidgePath
+from stream_dre.ratio.selection import RIDGES
 
 MAX_COLUMNS = 1000
 MOST_COLUMNS_FOR_PAIRS = 50
+FINALISTS = 3  # the additions that a rough estimate passes on to the full one
+# An addition must gain what the best of so many noise columns would, and this share of the rest.
+LEAST_GAIN = 0.02
 
 
-class FeatureSelector(Transformer):
+class FeatureSelector(SelectorMixin, Supervised):
     """Adds, one at a time, the columns that together say most about y.
 
     By default it stops when no column, nor any pair among up to 50, adds more than chance; or set
@@ -37,7 +42,8 @@ class FeatureSelector(Transformer):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        rows, names = read_table("X", X, least=LEAST_ROWS)
+        rows, names = read_table("X", X, least=LEAST_ROWS, flat=False)
+        require_target(y)
         pair = [rows, read_variable("y", y)]
         check_paired(X=rows, y=pair[1])
         check_limit("FeatureSelector", rows.shape[1], MAX_COLUMNS, "columns")
@@ -50,8 +56,8 @@ class FeatureSelector(Transformer):
         return self._finish_fit(rows.shape[1], names)
 
     def _search(self, rows: Floats, target: Floats, rng: np.random.Generator) -> None:
-        features = joint_bases(target, 100, rng)[0](target)
-        centres = draw_rows([rows], 100, rng)
+        features = joint_bases(target, CENTRES, rng)[0](target)
+        centres = draw_rows([rows], CENTRES, rng)
         chosen: list[int] = []
         gained = [0.0]
 
@@ -65,9 +71,9 @@ class FeatureSelector(Transformer):
             }
             information, added = max(
                 (_information(rows[:, options[added]], features, centres, WIDTHS[:-1]), added)
-                for added in sorted(options, key=lambda added: -rough[added])[:3]
+                for added in sorted(options, key=lambda added: -rough[added])[:FINALISTS]
             )
-            chance = (2 + 2 * np.log(len(options))) / len(rows) + 0.02 * gained[-1]
+            chance = (2 + 2 * np.log(len(options))) / len(rows) + LEAST_GAIN * gained[-1]
             return information - gained[-1] - chance, information, added
 
         while room := (self.count or rows.shape[1]) - len(chosen):
@@ -81,18 +87,9 @@ class FeatureSelector(Transformer):
             gained += [found[1]] * len(found[2])
         self.selected_, self.information_ = np.array(chosen, np.intp), np.array(gained[1:])
 
-    def get_support(self, indices: bool = False) -> Rows:
-        """A mask of the selected columns, or their positions in ascending order."""
-        self._check_fitted()
-        mask = np.isin(np.arange(self.n_features_in_), self.selected_)
-        return np.flatnonzero(mask) if indices else mask
-
-    def get_feature_names_out(self, input_features: Any = None) -> Rows:
-        mask = self.get_support()
-        names = self._names if input_features is None else input_features
-        return np.fromiter([f"x{i}" for i in range(len(mask))] if names is None else names, object)[
-            mask
-        ]
+    def _get_support_mask(self) -> Rows:
+        check_is_fitted(self)
+        return np.isin(np.arange(self.n_features_in_), self.selected_)
 
     def transform(self, X: Any) -> Floats:
         return self._read(X)[:, self.get_support()]
@@ -105,14 +102,13 @@ def _information(rows: Floats, target: Floats, centres: Rows, widths: Floats) ->
     fit a ridge regression, and it loses less to each added column than one product a centre does.
     """
     distances = squared_distances(rows, rows[centres]) / (2 * rows.shape[1] - 1)
+    shares = np.full(len(rows), 1 / len(rows))
     least = total = np.sum(target**2)
     for width in widths:
         kernels = gaussian(distances, width)
-        kernels -= kernels.mean(axis=0)
-        path = RidgePath.of(kernels.T @ kernels / len(rows), RIDGES[2::2])
-        rotated, leverages = kernels @ path.axes, (1 + path.leverages(kernels)) / len(rows)
-        means = rotated.T @ target / len(rows)
-        for gains, leverage in zip(path.gains.T, leverages.T, strict=True):
-            errors = rotated @ (means * gains[:, None]) - target
-            least = min(least, np.sum(left_out(errors, errors, 1.0, leverage[:, None]) ** 2))
+        features = np.column_stack(
+            [kernels - kernels.mean(axis=0), np.full(len(rows), UNPENALISED)]
+        )
+        for fit in leave_one_out(features, shares, target / len(rows), RIDGES[2::2]):
+            least = min(least, np.sum((fit.left_out - target) ** 2))
     return float(total - least) / (2 * len(rows))

@@ -8,9 +8,10 @@ import numpy as np
 
 from stream_dre._stream import Floats
 from stream_dre.information.variables import read_pair
-from stream_dre.ratio.blocks import MAX_BLOCKS, Blocks, memory
+from stream_dre.ratio.blocks import MAX_BLOCKS, MEMORIES, Blocks, memory
 from stream_dre.ratio.inputs import check_limit
 from stream_dre.ratio.permutation import (
+    COLUMN_BUMPS,
     check_settings,
     column_bases,
     family_p_values,
@@ -18,7 +19,9 @@ from stream_dre.ratio.permutation import (
 )
 
 MAX_ROWS = 100_000
-LEAST_BLOCKS = 5
+LEAST_BLOCKS = 5  # their 120 arrangements allow a p-value under 0.01
+FINEST_BUMPS = 40, 0.02
+CENTRES = 40  # the statistic's cost is their square
 
 
 @dataclass(frozen=True)
@@ -48,23 +51,30 @@ def independence_test(
     check_limit("independence_test", total, MAX_ROWS, "rows")
     # If either variable has no memory, its rows can be permuted freely.
     gap = 0 if block else min(max(map(memory, variable.T)) for variable in pair)
-    blocks = Blocks(block or max(3 * gap, math.ceil(total / MAX_BLOCKS)), gap)
+    blocks = Blocks(block or max(MEMORIES * gap, math.ceil(total / MAX_BLOCKS)), gap)
     kept = blocks.rows(total)
     if len(kept) < LEAST_BLOCKS:
         return IndependenceResult(math.nan, blocks.length)
-    firsts, seconds = (_features(variable[kept.ravel()], rng) for variable in pair)
+    (smooth_x, fine_x, *finest_x), (smooth_y, fine_y, *finest_y) = (
+        _features(variable[kept.ravel()], rng) for variable in pair
+    )
+    # A wiggly relation is fine in one variable and smooth in the other.
+    views = [(smooth_x, smooth_y), (fine_x, fine_y)]
+    views += [(own, smooth_y) for own in finest_x] + [(smooth_x, own) for own in finest_y]
     order = np.arange(kept.size).reshape(kept.shape)
-    statistics = np.empty((len(firsts), permutations + 1))
+    statistics = np.empty((len(views), permutations + 1))
     for column in statistics.T:
         # With every product of a feature of x and one of y as the basis, this is the estimate.
-        for view, (first, second) in enumerate(zip(firsts, seconds, strict=True)):
+        for view, (first, second) in enumerate(views):
             column[view] = np.sum((first.T @ second[order.ravel()] / kept.size) ** 2) / 2
         order = rng.permutation(order)
-    return IndependenceResult(float(family_p_values(statistics).min()), blocks.length)
+    return IndependenceResult(float(family_p_values(statistics)[:, 0].min()), blocks.length)
 
 
 def _features(rows: Floats, rng: np.random.Generator) -> list[Floats]:
-    """Whitened features: a smooth set and a fine one."""
+    """Whitened features: a smooth set, a fine one, and for a single column a finer still."""
     if rows.shape[1] == 1:
-        return [basis(rows[:, 0]) for basis in column_bases(rows[:, 0], rng)]
-    return [basis(rows) for basis in joint_bases(rows, 40, rng)[:2]]
+        return [
+            basis(rows[:, 0]) for basis in column_bases(rows[:, 0], [*COLUMN_BUMPS, FINEST_BUMPS])
+        ]
+    return [basis(rows) for basis in joint_bases(rows, CENTRES, rng)[:2]]

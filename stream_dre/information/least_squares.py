@@ -6,18 +6,18 @@ import numpy as np
 
 from stream_dre._stream import Floats
 from stream_dre.information.product_basis import (
-    SELECTION_ROWS,
     WIDTHS,
     Pair,
-    draw_rows,
+    best_model,
     factors,
     factors_in_chunks,
+    merit,
     take,
 )
 from stream_dre.information.variables import read_pair
 from stream_dre.ratio.basis import Rows, point_gradients
+from stream_dre.ratio.least_squares import RidgePath, solve_ridge
 from stream_dre.ratio.selection import RIDGES, folds
-from stream_dre.ratio.solvers import RidgePath, solve_ridge
 
 
 def squared_mutual_information(x: Any, y: Any, *, random_state: Any = 0) -> float:
@@ -30,11 +30,9 @@ def squared_mutual_information(x: Any, y: Any, *, random_state: Any = 0) -> floa
     >>> round(squared_mutual_information(x, x + 3**0.5 * noise), 1)  # correlation 0.5
     0.2
     """
-    pair, rng = read_pair(x, y), np.random.default_rng(random_state)
-    few = take(pair, draw_rows(pair, SELECTION_ROWS, rng))
-    centres = draw_rows(few, 100, rng)
-    model = SquaredInformation.tune(few, centres, rng)
-    pieces = factors_in_chunks(pair, take(few, centres), model.width)
+    rng = np.random.default_rng(random_state)
+    pair, few, model = best_model(read_pair(x, y), rng, SquaredInformation.tune)
+    pieces = factors_in_chunks(pair, take(few, model.centres), model.width)
     excess, matrix = _moments(sum(map(_sums, pieces), np.zeros(())))
     coefficients = solve_ridge(matrix, excess, model.ridge)
     # The fitted value is as far above the truth as the held-out one is below it.
@@ -71,7 +69,7 @@ class SquaredInformation(NamedTuple):
             models += [
                 cls(centres, width, *row) for row in zip(RIDGES, held_out, optimism, strict=True)
             ]
-        return max(models, key=lambda model: model.held_out - model.optimism / 4)
+        return max(models, key=merit)
 
     def value(self, pair: Pair) -> float:
         excess, matrix = _moments(_sums(factors(pair, take(pair, self.centres), self.width)))

@@ -1,17 +1,17 @@
 """Maximum-likelihood mutual information (Suzuki, Sugiyama, Sese and Kanamori, 2008)."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stream_dre._stream import Floats
 from stream_dre.information.product_basis import (
-    SELECTION_ROWS,
-    WIDTHS,
+    LEAST_RATIO,
     Pair,
-    draw_rows,
+    best_model,
     factors,
     factors_in_chunks,
+    merit,
     take,
 )
 from stream_dre.information.variables import read_pair
@@ -27,16 +27,12 @@ def mutual_information(x: Any, y: Any, *, random_state: Any = 0) -> float:
 
     >>> rng = np.random.default_rng(0)
     >>> x, noise = rng.normal(size=(2, 1000))
-    >>> round(mutual_information(x, x + 3**0.5 * noise), 1)  # correlation 0.5
-    0.1
+    >>> round(mutual_information(x, 0.8 * x + 0.6 * noise), 1)  # -log(0.6) is 0.51
+    0.5
     """
-    pair, rng = read_pair(x, y), np.random.default_rng(random_state)
-    few = take(pair, draw_rows(pair, SELECTION_ROWS, rng))
-    centres = take(few, draw_rows(few, 100, rng))
-    splits = [held for (held,) in folds(rng, len(few[0]), count=4)]
-    _, optimism, width = max(
-        (*_cross_validate(factors(few, centres, width), splits), width) for width in WIDTHS[1:]
-    )
+    rng = np.random.default_rng(random_state)
+    pair, few, model = best_model(read_pair(x, y), rng, _tune)
+    centres, width = take(few, model.centres), model.width
     design = Design(
         np.arange(len(pair[0])), lambda rows: _products(factors(take(pair, rows), centres, width))
     )
@@ -44,7 +40,23 @@ def mutual_information(x: Any, y: Any, *, random_state: Any = 0) -> float:
     masses = np.prod(np.divide(sums, len(design)), axis=0)
     fitted = np.log(design @ maximise_likelihood(design, masses, 1 / len(design))).mean()
     # The fitted value is as far above the truth as the held-out one is below it.
-    return max(float(fitted - optimism / 2 * len(few[0]) / len(design)), 0.0)
+    return max(float(fitted - model.optimism / 2 * len(few[0]) / len(design)), 0.0)
+
+
+class _Model(NamedTuple):
+    held_out: float
+    optimism: float
+    width: float
+    centres: Rows
+
+
+def _tune(pair: Pair, centres: Rows, rng: np.random.Generator, widths: Floats) -> _Model:
+    splits = [held for (held,) in folds(rng, len(pair[0]), count=4)]
+    models = (
+        _Model(*_cross_validate(factors(pair, take(pair, centres), width), splits), width, centres)
+        for width in widths
+    )
+    return max(models, key=merit)
 
 
 def _products(kernels: Pair) -> Floats:
@@ -67,6 +79,6 @@ def _cross_validate(kernels: Pair, splits: list[Rows]) -> tuple[float, float]:
 
 
 def _attained(fit: Floats, kernels: Pair) -> float:
-    return np.log(np.maximum(_products(kernels) @ fit, 1e-2)).mean() - np.log(
+    return np.log(np.maximum(_products(kernels) @ fit, LEAST_RATIO)).mean() - np.log(
         _masses(kernels) @ fit
     )

@@ -3,21 +3,29 @@
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from stream_dre._stream import Floats, check_number
 from stream_dre.information.least_squares import SquaredInformation
-from stream_dre.information.product_basis import SELECTION_ROWS, WIDTHS, draw_rows, take
+from stream_dre.information.product_basis import CENTRES, SELECTION_ROWS, WIDTHS, draw_rows, take
 from stream_dre.information.variables import LEAST_ROWS, read_variable
 from stream_dre.ratio.basis import Scaling, whitening
-from stream_dre.ratio.estimator import Transformer
-from stream_dre.ratio.inputs import check_limit, check_paired, read_table
+from stream_dre.ratio.estimator import Supervised
+from stream_dre.ratio.inputs import check_limit, check_paired, read_table, require_target
 from stream_dre.ratio.permutation import joint_bases
 from stream_dre.ratio.rotations import climb, extensions
+from stream_dre.ratio.subspace_search import MOMENT_REACH
 
 MAX_COLUMNS = 200
+VARIANCE_FLOOR = 1e-3
+START_WIDTH, START_RIDGE = 0.5, 1e-3  # from the middle of their grids
+# A dimension must add twice what fitting its weights to noise gives, and this share of the rest:
+# a second one can always sharpen the first a little.
+LEAST_GAIN = 0.15
+GUESS_CENTRES = 20
 
 
-class SufficientReduction(Transformer):
+class SufficientReduction(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Supervised):
     """The few linear combinations of X that keep what it says about y.
 
     It climbs to the largest squared-loss mutual information, `information_`. By default it adds
@@ -36,7 +44,8 @@ class SufficientReduction(Transformer):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        rows, names = read_table("X", X, least=LEAST_ROWS)
+        rows, names = read_table("X", X, least=LEAST_ROWS, flat=False)
+        require_target(y)
         pair, width = [rows, read_variable("y", y)], rows.shape[1]
         check_paired(X=rows, y=pair[1])
         check_limit("SufficientReduction", width, MAX_COLUMNS, "columns")
@@ -46,18 +55,19 @@ class SufficientReduction(Transformer):
         rng = np.random.default_rng(self.random_state)
         self.scaling_ = Scaling.of(rows)
         rows, target = take(pair, draw_rows(pair, SELECTION_ROWS, rng))
-        sphere = whitening(self.scaling_(rows), 1e-3)
+        sphere = whitening(self.scaling_(rows), VARIANCE_FLOOR)
         rows = self.scaling_(rows) @ sphere
         guesses, frame, information = _guesses(rows, target, rng), np.empty((0, width)), 0.0
         while len(frame) < (self.dimensions or width):
             larger, more = _search(rows, target, extensions(frame, guesses), rng)
-            chance = 2 * width / len(rows) + 0.15 * information
+            chance = 2 * width / len(rows) + LEAST_GAIN * information
             if self.dimensions is None and len(frame) and more < information + chance:
                 break
             frame, information = larger, more
         self._axes = frame @ sphere
-        self.components_ = self._axes / self.scaling_.unit
+        self.components_ = self.scaling_.per_unit(self._axes)
         self.dimensions_, self.information_ = len(frame), float(information)
+        self._n_features_out = len(frame)
         return self._finish_fit(width, names)
 
     def transform(self, X: Any) -> Floats:
@@ -67,8 +77,8 @@ class SufficientReduction(Transformer):
 
 def _guesses(rows: Floats, target: Floats, rng: np.random.Generator) -> list[Floats]:
     """Ranked axes along which the rows' mean, and their covariance, vary with the target."""
-    rows = rows.clip(-5, 5)
-    features = joint_bases(target, 20, rng)[1](target)
+    rows = rows.clip(-MOMENT_REACH, MOMENT_REACH)
+    features = joint_bases(target, GUESS_CENTRES, rng)[1](target)
     means = rows.T @ features
     spreads = np.zeros((rows.shape[1],) * 2)
     for feature in features.T:
@@ -81,7 +91,7 @@ def _search(
     rows: Floats, target: Floats, starts: list[Floats], rng: np.random.Generator
 ) -> tuple[Floats, float]:
     rows = rows / np.sqrt(2 * len(starts[0]) - 1)  # about the projection's median distance
-    model = SquaredInformation(draw_rows([rows], 100, rng), width=0.5, ridge=1e-3)
+    model = SquaredInformation(draw_rows([rows], CENTRES, rng), START_WIDTH, START_RIDGE)
 
     def information(frame: Floats) -> tuple[float, Floats]:
         value, (gradient, _) = model.with_gradients([rows @ frame.T, target])

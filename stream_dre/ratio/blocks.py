@@ -6,11 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_dre._stream import Floats
-from stream_dre.ratio.basis import Rows, ranker
+from stream_dre.ratio.basis import ROUNDING, Rows, deviation, ranker
 
 MAX_BLOCKS = 4096
 ENOUGH_BLOCKS = 32  # more add little power, and longer ones are safer
-LEAST_ARRANGEMENTS = 100
+LEAST_ARRANGEMENTS = 100  # allow a p-value of 0.01
+# These are checked for the tests' level by benchmarks/permutation_levels.py.
+MEMORIES = 3  # in a block
+HALF_LIVES = 4  # in a memory, after which a correlation is down to 6%
+CHANCE_OF_ROWS, CHANCE_OF_MEANS = 2, 3  # the standard errors beyond which a correlation is real
+COARSENING = 8
+LEAST_MEANS, MOST_MEANS = 48, 2**15
+LEAST_SPANS = 5
+RESTLESS = 25  # times the other sample's wander: an F ratio that chance gives once in 100
 
 
 class Blocks(NamedTuple):
@@ -30,7 +38,7 @@ class Blocks(NamedTuple):
 
     def suffice(self, *totals: int) -> bool:
         """Whether two samples of these lengths can be arranged in enough ways for a test."""
-        one, other = (min(self.within(total), 500) for total in totals)
+        one, other = (min(self.within(total), LEAST_ARRANGEMENTS) for total in totals)
         # With equal counts, an arrangement and its mirror image give the same statistic.
         ways = math.comb(one + other, one) // (1 + (one == other))
         return self.length == 1 or ways >= LEAST_ARRANGEMENTS
@@ -38,43 +46,44 @@ class Blocks(NamedTuple):
 
 def memory(column: Floats) -> int:
     """How many rows a column takes to forget its level and its spread. Independent rows give 0."""
-    ranks = ranker(column)(column) - 0.5
-    series, longest = np.stack([ranks, np.abs(ranks)]), 0
+    present = column[~np.isnan(column)]
+    ranks = ranker(present)(present) - 0.5
+    series, scale, longest = np.stack([ranks, np.abs(ranks)]), 1, 0.0
     # Means of ever more rows bring out a slow drift that noise hides from single rows.
-    for scale in 8 ** np.arange(12):
-        count = series.shape[1]
-        if scale > 1 and count < 48:
-            break
-        if count <= 2**15:
+    while (count := series.shape[1]) >= (2 if scale == 1 else LEAST_MEANS):
+        if count <= MOST_MEANS:
             spectrum = np.fft.rfft(series - series.mean(axis=1, keepdims=True), 2 * count)
             for products in np.fft.irfft(np.abs(spectrum) ** 2)[:, :count]:
-                chance = (2 if scale == 1 else 3) * products[0] / np.sqrt(count)
-                if products[1] > chance + 1e-12:
-                    longest = max(longest, math.ceil(scale * _fading_time(products[1:])))
-        series = series[:, : count // 8 * 8].reshape(2, -1, 8).mean(axis=2) if count > 7 else series
-    return longest
+                errors = CHANCE_OF_ROWS if scale == 1 else CHANCE_OF_MEANS
+                if products[1] > errors * products[0] / np.sqrt(count) + ROUNDING:
+                    longest = max(longest, scale * _fading_time(products[1:]))
+        groups = count // COARSENING
+        series = series[:, : groups * COARSENING].reshape(2, groups, COARSENING).mean(axis=2)
+        scale *= COARSENING
+    return math.ceil(longest * len(column) / len(present))
 
 
 def _fading_time(covariances: Floats) -> float:
-    """Four half-lives of these lagged covariances, whose own tail is too noisy to read.
+    """A few half-lives of these lagged covariances, whose own tail is too noisy to read.
 
     A cycle's reach zero sooner than that.
     """
     half = covariances[0] / 2
     lag = np.argmax(covariances < half)
     half_life = lag - (half - covariances[lag]) / (covariances[lag - 1] - covariances[lag])
-    return float(min(4 * half_life, np.argmax(covariances < 0)))
+    return float(min(HALF_LIVES * half_life, np.argmax(covariances < 0)))
 
 
 def choose_blocks(one: Floats, other: Floats) -> list[Blocks]:
-    """Each column's blocks for a two-sample test: three times its memory, in few lengths."""
+    """Each column's blocks for a two-sample test: a few times its memory, in few lengths."""
     memories = np.array([_shared_memory(*series) for series in zip(one.T, other.T, strict=True)])
     fewer = min(len(one), len(other))
     shortest = max(fewer // ENOUGH_BLOCKS, 1)
     options = (max(fewer // count, 1) for count in range(1, 7))
     longest = next((n for n in options if Blocks(n).suffice(len(one), len(other))), 1)
-    # Rather than give up on a column, accept blocks that are a third shorter.
-    lengths = np.where(2 * memories <= longest, np.minimum(3 * memories, longest), 3 * memories)
+    # Rather than give up on a column, accept blocks that are one memory shorter.
+    lengths = MEMORIES * memories
+    lengths = np.where(lengths - memories <= longest, np.minimum(lengths, longest), lengths)
     lengths = np.maximum(lengths, shortest)
     classes = np.ceil(np.log(lengths / shortest) / np.log(3))
     classes[lengths > longest] = -lengths[lengths > longest]
@@ -94,10 +103,12 @@ def _shared_memory(one: Floats, other: Floats) -> int:
     memories = memory(one), memory(other)
     calm, restless = (one, other) if memories[0] < memories[1] else (other, one)
     span = max(memories) // 2
-    if span and len(calm) >= 5 * span and _wander(restless, span) > 25 * _wander(calm, span):
+    can_tell = span and len(calm) >= LEAST_SPANS * span
+    if can_tell and _wander(restless, span) > np.sqrt(RESTLESS) * _wander(calm, span):
         return min(memories)
     return max(memories)
 
 
 def _wander(column: Floats, span: int) -> float:
-    return column[Blocks(span).rows(len(column))].mean(axis=1).var()
+    levels = np.nan_to_num(column - np.nanmedian(column))
+    return float(deviation(levels[Blocks(span).rows(len(column))].mean(axis=1)))

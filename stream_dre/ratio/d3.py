@@ -1,14 +1,14 @@
 """Direct density-ratio estimation with dimensionality reduction, or D³."""
 
-import copy
 import itertools
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from stream_dre._stream import Floats, check_choice, check_number
-from stream_dre.ratio.basis import chunks, subsample, whitening
+from stream_dre.ratio.basis import ROUNDING, SPIKE, chunks, subsample, whitening
 from stream_dre.ratio.estimator import RatioEstimator
 from stream_dre.ratio.inputs import check_limit
 from stream_dre.ratio.local_fisher import local_fisher_axes
@@ -29,8 +29,9 @@ class D3(RatioEstimator):
     Held-out rows choose the number of `dimensions` by default. `estimator`, by default `ULSIF()`,
     is fitted to all the projected rows; the search sees 2,000 a sample, of up to 512 columns.
 
-    `components_` has a row for each direction, in the data's units. `shares_` says how much of
-    each column lies in the subspace, scaled to sum to 1.
+    `components_` has a row for each direction, in the data's units, and `axes_` the same in
+    spreads. Their columns are those of `encoding_.sources`. `shares_` says how much of each column
+    lies in the subspace, scaled to sum to 1.
 
     >>> rng = np.random.default_rng(0)
     >>> new, old = rng.normal(size=(2, 500, 10))
@@ -64,7 +65,7 @@ class D3(RatioEstimator):
         return self._project(self._read(X))
 
     def _project(self, rows: Floats) -> Floats:
-        return np.concatenate([self.scaling_(chunk) @ self._axes.T for chunk in chunks(rows)])
+        return np.concatenate([self.scaling_(chunk) @ self.axes_.T for chunk in chunks(rows)])
 
     def _ratio(self, rows: Floats) -> Floats:
         return self.estimator_.ratio(self._project(rows))
@@ -84,10 +85,11 @@ class D3(RatioEstimator):
         self.dimensions_ = self.dimensions or self._choose_dimensions(top, bottom, rng)
         frames = self._frames(ProjectedDivergence(top, bottom, rng))
         frame = next(itertools.islice(frames, self.dimensions_ - 1, None))
-        self._axes = frame @ sphere
-        self.components_ = self._axes / self.scaling_.unit
-        self.shares_ = _shares(pooled.clip(-8, 8), self._axes)
-        self.estimator_ = copy.deepcopy(self.estimator) or ULSIF(random_state=self.random_state)
+        self.axes_ = frame @ sphere
+        self.components_ = self.scaling_.per_unit(self.axes_)
+        shares = _shares(pooled.clip(-SPIKE, SPIKE), self.axes_)
+        self.shares_ = np.bincount(self.encoding_.sources, shares)
+        self.estimator_ = clone(self.estimator or ULSIF(random_state=self.random_state))
         self.estimator_.fit(self._project(numerator), self._project(denominator))
 
     def _frames(self, divergence: ProjectedDivergence) -> Iterator[Floats]:
@@ -118,5 +120,5 @@ class D3(RatioEstimator):
 def _shares(rows: Floats, axes: Floats) -> Floats:
     """Not the axes' own weights: those also favour a column that only cancels another's noise."""
     rows = rows - rows.mean(axis=0)
-    explained = np.sum((np.linalg.qr(rows @ axes.T)[0].T @ rows) ** 2, axis=0) + 1e-12
+    explained = np.sum((np.linalg.qr(rows @ axes.T)[0].T @ rows) ** 2, axis=0) + ROUNDING
     return explained / explained.sum()

@@ -1,13 +1,11 @@
 """How far apart two samples are, read off a fitted ratio."""
 
-import copy
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
-from stream_dre._stream import Floats
 from stream_dre.ratio.estimator import RatioEstimator
-from stream_dre.ratio.inputs import read_samples
 from stream_dre.ratio.log_linear import LogLinearKLIEP
 from stream_dre.ratio.ulsif import ULSIF
 
@@ -24,8 +22,8 @@ def pearson_divergence(
     >>> round(pearson_divergence(rng.normal(0, 0.5, 2000), rng.normal(0, 1, 2000)), 1)
     0.3
     """
-    model, top, bottom = _fit(estimator or ULSIF(), numerator, denominator)
-    return max(model.score(top, bottom), 0.0)
+    model = clone(estimator or ULSIF()).fit(numerator, denominator)
+    return max(model.score(numerator, denominator), 0.0)
 
 
 def kl_divergence(
@@ -37,13 +35,6 @@ def kl_divergence(
     >>> round(kl_divergence(rng.normal(1, 1, 2000), rng.normal(0, 1, 2000)), 1)
     0.5
     """
-    model, top, _ = _fit(estimator or LogLinearKLIEP(), numerator, denominator)
+    ratios = clone(estimator or LogLinearKLIEP()).fit(numerator, denominator).ratio(numerator)
     # A ratio clipped to 0 at a numerator row must not make the whole estimate infinite.
-    return max(float(np.log(np.maximum(model.ratio(top), 1 / len(top))).mean()), 0.0)
-
-
-def _fit(
-    estimator: RatioEstimator, numerator: Any, denominator: Any
-) -> tuple[RatioEstimator, Floats, Floats]:
-    top, bottom, _ = read_samples(numerator=numerator, denominator=denominator)
-    return copy.deepcopy(estimator).fit(top, bottom), top, bottom
+    return max(float(np.log(np.maximum(ratios, 1 / len(ratios))).mean()), 0.0)

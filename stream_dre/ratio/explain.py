@@ -8,7 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_dre._stream import Floats, check_number
-from stream_dre.ratio.basis import Design, GaussianBasis, Scaling, median_distance, subsample
+from stream_dre.ratio.basis import (
+    DISTANCE_ROWS,
+    ROUNDING,
+    Design,
+    GaussianBasis,
+    Scaling,
+    median_distance,
+    subsample,
+)
 from stream_dre.ratio.d3 import D3
 from stream_dre.ratio.inputs import LARGEST_VALUE, read_samples
 from stream_dre.ratio.subspace_search import column_gaps
@@ -16,6 +24,14 @@ from stream_dre.ratio.ulsif import ULSIF
 
 LEAST_ROWS = 10
 MOST_CHANNELS = 16
+SCREENING_ROWS = 2000
+# About the largest evidence that chance gives, as a + b log(channels): the growth of a maximum of
+# chi-squared values, which is twice as fast among pairs.
+CHANCE_ALONE, CHANCE_IN_PAIRS = (4, 1.5), (8, 4)
+CORRELATION_REACH = 3.0  # in spreads, so that one spike is no correlation
+LARGEST_CORRELATION = 0.999  # Fisher's scale is infinite at 1
+LEAST_SHOWN_SHARE, LEAST_SHOWN_WEIGHT = 0.05, 0.2
+LEAST_NOVELTY = 1e-6  # where nothing is new, rows still rank by how common they are
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +62,14 @@ class Explanation:
     def describe(self, first_row: int = 0) -> str:
         """A few lines for people. They leave out the smallest terms."""
         shares = zip(self.channels, self.shares, strict=True)
-        main = [f"{name} {share:.0%}" for name, share in shares if share >= 0.05]
+        main = [f"{name} {share:.0%}" for name, share in shares if share >= LEAST_SHOWN_SHARE]
         lines = [f"divergence {self.divergence:.2f} of 1, in {', '.join(main)}"]
         for direction in self.directions:
             terms = zip(direction, self.channels, strict=True)
             formula = " ".join(
-                f"{weight:+.2f} {name}" for weight, name in terms if abs(weight) >= 0.2
+                f"{weight:+.2f} {name}"
+                for weight, name in terms
+                if abs(weight) >= LEAST_SHOWN_WEIGHT
             )
             lines.append(f"differs along {formula}")
         rows = ", ".join(str(first_row + row) for row in self.typical_rows)
@@ -88,7 +106,7 @@ def explain_change(
     old, new, kept = old[:, suspects], new[:, suspects], usable[suspects]
     model = D3(estimator=ULSIF(mixing=0.5)).fit(numerator=new, denominator=old)
     order = np.argsort(-model.shares_, kind="stable")
-    directions = (model.components_ * model.scaling_.unit)[:, order]
+    directions = model.axes_[:, order]
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     directions *= np.sign([row[np.abs(row).argmax()] for row in directions])[:, None]
     ranked = np.argsort(-_typicality(model, new) * present[1][:, kept].dot(model.shares_))
@@ -112,15 +130,14 @@ def _suspects(old: Floats, new: Floats) -> NDArray[np.intp]:
     A window is short, and a search among all its channels would find differences in the noise.
     """
     rng = np.random.default_rng(0)
-    old, new = subsample(old, 2000, rng), subsample(new, 2000, rng)
+    old, new = subsample(old, SCREENING_ROWS, rng), subsample(new, SCREENING_ROWS, rng)
     scaling = Scaling.of(old, new)
     old, new = scaling(old), scaling(new)
     chance = 1 / (len(old) - 3) + 1 / (len(new) - 3)
     pairs = (_correlations(old) - _correlations(new)) ** 2 / chance
-    # Each is scaled by about the largest value that chance gives among this many channels.
-    search = np.log(old.shape[1] + 1)
-    alone = column_gaps(old, new) / chance / (4 + 1.5 * search)
-    evidence = np.maximum(alone, pairs.max(axis=0) / (8 + 4 * search))
+    search = np.array([1, np.log(old.shape[1] + 1)])
+    alone = column_gaps(old, new) / chance / (search @ CHANCE_ALONE)
+    evidence = np.maximum(alone, pairs.max(axis=0) / (search @ CHANCE_IN_PAIRS))
     if evidence.max() > 1:
         return np.flatnonzero(evidence >= max(1, np.sort(evidence)[-MOST_CHANNELS:][0]))
     return np.sort(np.argsort(-evidence)[:MOST_CHANNELS])
@@ -128,18 +145,18 @@ def _suspects(old: Floats, new: Floats) -> NDArray[np.intp]:
 
 def _correlations(rows: Floats) -> Floats:
     """On Fisher's scale, where their error does not depend on their size."""
-    scaled = Scaling.of(rows)(rows).clip(-3, 3)
-    scaled = (scaled - scaled.mean(axis=0)) / (scaled.std(axis=0) + 1e-12)
+    scaled = Scaling.of(rows)(rows).clip(-CORRELATION_REACH, CORRELATION_REACH)
+    scaled = (scaled - scaled.mean(axis=0)) / (scaled.std(axis=0) + ROUNDING)
     correlations = scaled.T @ scaled / len(rows)
     np.fill_diagonal(correlations, 0)
-    return np.arctanh(0.999 * correlations)
+    return np.arctanh(LARGEST_CORRELATION * correlations)
 
 
 def _typicality(model: D3, new: Floats) -> Floats:
     """High for rows that are common now and were rare before."""
     points = model.transform(new)
     scaling = Scaling.of(points, standardize=False)
-    anchors = scaling(subsample(points, 200, np.random.default_rng(0)))
+    anchors = scaling(subsample(points, DISTANCE_ROWS, np.random.default_rng(0)))
     near = GaussianBasis(scaling, anchors, median_distance(anchors) / 2)
     density = Design(points, near) @ np.ones(len(anchors))
-    return density * np.maximum(np.minimum(model.ratio(new), 2) - 1, 1e-6)
+    return density * np.maximum(np.minimum(model.ratio(new), 2) - 1, LEAST_NOVELTY)

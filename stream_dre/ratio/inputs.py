@@ -6,13 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
+from sklearn.utils import check_array, column_or_1d
 
 from stream_dre._stream import Floats, check_number
 
 Names = tuple[Hashable, ...] | None
 
 MAX_CLASSES = 200
+MOST_WHOLE_LABELS = 10  # more distinct whole numbers than this are counts or readings
 LARGEST_VALUE = 1e150  # beyond this, squares overflow
+SMALLEST_SETTING = 1e-100  # below this, a width's square underflows in a kernel
 
 
 class Table(NamedTuple):
@@ -22,30 +26,49 @@ class Table(NamedTuple):
     names: Names
 
 
-def read_table(name: str, data: Any, *, least: int = 1, gaps: bool = False) -> Table:
-    """`data` as a 2-D array of at least `least` rows. A 1-D input is one column.
+def read_table(
+    name: str, data: Any, *, least: int = 1, gaps: bool = False, flat: bool = True
+) -> Table:
+    """`data` as a 2-D array of at least `least` rows. Errors call it `name`.
 
-    Errors call the input `name`. Values must be finite, unless `gaps` is set.
+    Values must be finite, unless `gaps` is set. A 1-D input is one column if `flat` is set.
     """
+    names = column_names(name, data)
+    if names:
+        rows = np.column_stack([_as_floats(f"column {n!r} of {name}", data[n]) for n in names])
+    else:
+        rows = _as_floats(name, data)
+    if rows.ndim == 1 and flat:
+        rows = rows[:, None]
+    if rows.size and not flat:
+        check_array(rows, ensure_all_finite=False, input_name=name)
+    check_shape(name, rows.shape, least)
+    if not gaps:
+        check_range(name, rows, names)
+    return Table(rows, names)
+
+
+def column_names(name: str, data: Any) -> Names:
     names = tuple(data.columns) if hasattr(data, "columns") else None
     if names is not None and len(set(names)) < len(names):
         repeated = next(column for column in names if names.count(column) > 1)
         raise ValueError(f"{name} has the column {repeated!r} more than once")
-    if names is None:
-        rows = _as_floats(name, data)
-    else:
-        rows = np.empty((len(data), len(names)))
-        for position, column in enumerate(names):
-            rows[:, position] = _as_floats(f"column {column!r} of {name}", data[column])
-    if rows.ndim == 1:
-        rows = rows[:, None]
-    if rows.ndim != 2:
-        raise ValueError(f"{name} must have shape (rows, columns), not {rows.shape}")
-    if not rows.size:
-        raise ValueError(f"{name} is empty: its shape is {rows.shape}")
-    if len(rows) < least:
-        raise ValueError(f"{name} needs at least {least} rows, but has {len(rows)}")
-    if not gaps and not -LARGEST_VALUE < rows.min() <= rows.max() < LARGEST_VALUE:
+    return names
+
+
+def check_shape(name: str, shape: tuple[int, ...], least: int) -> None:
+    if shape[1:] == (0,) and shape[0]:
+        check_array(np.empty(shape), input_name=name)  # raises scikit-learn's own error
+    if 0 in shape:
+        raise ValueError(f"{name} is empty: its shape is {shape}")
+    if len(shape) != 2:
+        raise ValueError(f"{name} must have shape (rows, columns), not {shape}")
+    if shape[0] < least:
+        raise ValueError(f"{name} needs at least {least} rows, but has {shape[0]} sample(s)")
+
+
+def check_range(name: str, rows: Floats, names: Names) -> None:
+    if not -LARGEST_VALUE < rows.min() <= rows.max() < LARGEST_VALUE:
         row, position = np.argwhere(~(np.abs(rows) < LARGEST_VALUE))[0]
         value = rows[row, position]
         column = names[position] if names else int(position)
@@ -53,33 +76,62 @@ def read_table(name: str, data: Any, *, least: int = 1, gaps: bool = False) -> T
             f"{name} has {'NaN' if np.isnan(value) else value} in row {row}, column {column!r}: "
             f"values must be finite and smaller than {LARGEST_VALUE:g}"
         )
-    return Table(rows, names)
 
 
-def _as_floats(name: str, data: Any) -> Floats:
-    if hasattr(data, "toarray"):
+def is_missing(cell: Any) -> bool:
+    """None, NaN, and pandas's own marks, which are told by name so as not to need pandas."""
+    return not isinstance(cell, str) and str(cell) in ("None", "nan", "<NA>", "NaT")
+
+
+def as_array(name: str, data: Any) -> NDArray[Any]:
+    """Floats if every cell is a number, and otherwise objects. A masked cell is missing."""
+    if issparse(data):
         raise ValueError(f"{name} is sparse: pass {name}.toarray()")
     try:
         array = np.asarray(data)
-        if array.dtype.kind not in "cmM":
-            return np.ma.filled(np.ma.asarray(data, dtype=np.float64), np.nan)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{name} must hold numbers, in rows of equal length: {error}") from None
-    raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    except ValueError as error:
+        raise ValueError(f"{name} must have rows of equal length: {error}") from None
+    if array.dtype.kind in "cmM":
+        kind = "Complex" if array.dtype.kind == "c" else "Time"
+        raise ValueError(f"{name} must hold real numbers. {kind} data not supported")
+    if np.ma.is_masked(data):
+        data = array = np.where(data.mask, None, array)
+    try:
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError):
+        return np.asarray(data, object)
+
+
+def _as_floats(name: str, data: Any) -> Floats:
+    array = as_array(name, data)
+    if array.dtype.kind == "O":
+        array = np.where(np.vectorize(is_missing)(array), np.nan, array)
+    try:
+        return array.astype(np.float64, copy=False)
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}") from None
+
+
+def column_order(
+    name: str, count: int, given: Names, other: str, width: int, names: Names
+) -> list[int]:
+    """Where a table has the columns of `other`. Named columns may come in any order."""
+    if names is not None and given is not None:
+        position = {column: index for index, column in enumerate(given)}
+        order = [position.pop(column, -1) for column in names]
+        if position or -1 in order:
+            missing = [column for column, index in zip(names, order, strict=True) if index < 0]
+            fault = f"lacks {missing}" if missing else f"also has {list(position)}"
+            raise ValueError(f"{name} must have the same columns as {other}, but {fault}")
+        return order
+    if count != width:
+        raise ValueError(f"{name} has {count} columns, but {other} has {width}")
+    return list(range(width))
 
 
 def align(name: str, table: Table, other: str, width: int, names: Names) -> Floats:
-    """The table's rows, with the columns of `other`. Named columns may come in any order."""
-    if names is not None and table.names is not None and names != table.names:
-        missing = [column for column in names if column not in table.names]
-        extra = [column for column in table.names if column not in names]
-        if missing or extra:
-            fault = f"lacks {missing}" if missing else f"also has {extra}"
-            raise ValueError(f"{name} must have the same columns as {other}, but {fault}")
-        return table.rows[:, [table.names.index(column) for column in names]]
-    if table.rows.shape[1] != width:
-        raise ValueError(f"{name} has {table.rows.shape[1]} columns, but {other} has {width}")
-    return table.rows
+    """The table's rows, with the columns of `other`."""
+    return table.rows[:, column_order(name, table.rows.shape[1], table.names, other, width, names)]
 
 
 def read_samples(
@@ -100,10 +152,9 @@ def read_labels(name: str, data: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
         labels = labels[:, 0]
     if labels.ndim != 1 or not len(labels):
         raise ValueError(f"{name} must be one label a row, not of shape {labels.shape}")
-    absent = ("None", "nan", "<NA>", "NaT", "inf", "-inf")
     if labels.dtype.kind in "fO":
         for label in set(labels.tolist()):
-            if not isinstance(label, str) and str(label) in absent:
+            if is_missing(label) or label in (np.inf, -np.inf):
                 raise ValueError(f"{name} has a missing or infinite label: {label}")
     try:
         classes, codes = np.unique(labels, return_inverse=True)
@@ -111,6 +162,36 @@ def read_labels(name: str, data: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
         raise ValueError(f"{name} mixes labels of different types") from None
     check_limit(name, len(classes), MAX_CLASSES, "distinct labels")
     return classes, codes
+
+
+def read_classes(y: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """`read_labels` for a classifier's target."""
+    labels = column_or_1d(y, warn=True)
+    if labels.dtype.kind == "f" and (labels[np.isfinite(labels)] % 1).any():
+        raise ValueError("y must be class labels, but it is continuous")
+    return read_labels("y", labels)
+
+
+def read_column(name: str, data: Any, X: Any) -> Floats:
+    """One finite number for each row of `X`."""
+    column = read_table(name, data).rows
+    if column.shape[1] != 1:
+        raise ValueError(f"{name} must be one number a row, not of shape {column.shape}")
+    check_paired(**{"X": X, name: column})
+    return column[:, 0]
+
+
+def read_row_weights(name: str, data: Any, X: Any) -> Floats:
+    """A weight for each row of `X`. None gives ones."""
+    weights = np.ones(len(X)) if data is None else read_column(name, data, X)
+    if weights.min() < 0 or not weights.any():
+        raise ValueError(f"{name} must not be negative, nor all zero")
+    return weights
+
+
+def require_target(y: Any) -> None:
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None")
 
 
 def holds_labels(data: Any) -> bool:
@@ -126,7 +207,7 @@ def holds_labels(data: Any) -> bool:
         if not all(isinstance(value, Integral) for value in values.flat):
             return False
     return values.dtype.kind in "bUS" or (
-        values.dtype.kind in "iuO" and len(np.unique(values)) <= 10
+        values.dtype.kind in "iuO" and len(np.unique(values)) <= MOST_WHOLE_LABELS
     )
 
 
@@ -149,5 +230,5 @@ def candidates(name: str, given: Any, default: Sequence[float] | Floats) -> Floa
         given = default
     values = list(given) if np.ndim(given) == 1 and len(given) else [given]
     for value in values:
-        check_number(name, value, 1e-100)
+        check_number(name, value, SMALLEST_SETTING)
     return np.sort(np.array(values, np.float64))[::-1]

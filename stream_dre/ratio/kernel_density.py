@@ -5,12 +5,24 @@ from typing import Any
 import numpy as np
 
 from stream_dre._stream import Floats
-from stream_dre.ratio.basis import chunks, gaussian, median_distance, squared_distances, subsample
+from stream_dre.ratio.basis import (
+    CHUNK_CELLS,
+    CLASS_DISTANCE,
+    ROUNDING,
+    chunks,
+    gaussian,
+    median_distance,
+    squared_distances,
+    subsample,
+)
 from stream_dre.ratio.estimator import RatioEstimator
 from stream_dre.ratio.inputs import candidates, check_limit
 from stream_dre.ratio.log_model import bounded_exp
 
 MAX_ROWS = 100_000
+SELECTION_ROWS, HELD_ROWS = 2000, 500
+WIDTH_FACTORS = 2 ** np.arange(0, -6, -1 / 3)
+STRAY_NATS = 20  # below the typical log density: as for a row six deviations out
 
 
 class KernelDensityRatio(RatioEstimator):
@@ -35,30 +47,41 @@ class KernelDensityRatio(RatioEstimator):
     def _fit(self, numerator: Floats, denominator: Floats, rng: np.random.Generator) -> None:
         longest = max(len(numerator), len(denominator))
         check_limit("KernelDensityRatio", longest, MAX_ROWS, "rows a sample")
-        self._samples = self.scaling_(numerator), self.scaling_(denominator)
+        self._samples = self._scale(numerator), self._scale(denominator)
         # A column that never varies has no density, and would only multiply in the two widths.
-        self._columns = int(np.sum(np.ptp(np.concatenate(self._samples), axis=0) > 0))
-        self.widths_ = tuple(self._choose_width(sample, rng) for sample in self._samples)
+        indicators = self.encoding_.indicators
+        self._columns = int(np.sum(np.ptp(np.concatenate(self._samples), axis=0)[~indicators] > 0))
+        widths = [self._choose_width(sample, rng) for sample in self._samples]
+        # Likewise for categories and gaps, whose masses cancel only under a common width.
+        self.widths_ = (max(widths),) * 2 if indicators.any() else tuple(widths)
+
+    def _scale(self, rows: Floats) -> Floats:
+        return self.scaling_(rows) * np.where(self.encoding_.indicators, CLASS_DISTANCE, 1)
 
     def _choose_width(self, sample: Floats, rng: np.random.Generator) -> float:
-        if len(sample) > 2000 and self.width is None:
-            # The best width shrinks at a known rate as rows are added.
-            shrink = (2000 / len(sample)) ** (1 / (self._columns + 4))
-            return shrink * self._choose_width(subsample(sample, 2000, rng), rng)
-        default = median_distance(sample) * 2 ** np.arange(0, -6, -1 / 3)
+        if len(sample) > SELECTION_ROWS and self.width is None:
+            # The best width shrinks as rows are added, at the rate of Scott's rule.
+            shrink = (SELECTION_ROWS / len(sample)) ** (1 / (self._columns + 4))
+            return shrink * self._choose_width(subsample(sample, SELECTION_ROWS, rng), rng)
+        default = median_distance(sample[:, ~self.encoding_.indicators]) * WIDTH_FACTORS
         widths = candidates("width", self.width, default)
-        held = subsample(np.arange(len(sample)), min(500, 2_000_000 // len(sample)), rng)
+        held = subsample(
+            np.arange(len(sample)), min(HELD_ROWS, 4 * CHUNK_CELLS // len(sample)), rng
+        )
         distances = squared_distances(sample[held], sample)
         distances[np.arange(len(held)), held] = np.inf
+        if self.encoding_.indicators.any():
+            # Filled gaps are copies of one another, and would shrink the width to nothing.
+            distances[distances < ROUNDING * CLASS_DISTANCE**3] = CLASS_DISTANCE**2
         logs = np.array([_log_density(distances, width, self._columns) for width in widths])
         # A stray row has no likelihood under any sensible width, and must not set it.
-        logs = np.maximum(logs, np.median(logs[0]) - 20 - 2 * self._columns)
+        logs = np.maximum(logs, np.median(logs[0]) - STRAY_NATS - 2 * self._columns)
         return float(widths[logs.mean(axis=1).argmax()])
 
     def _ratio(self, rows: Floats) -> Floats:
         logs = []
         for sample, width in zip(self._samples, self.widths_, strict=True):
-            parts = chunks(self.scaling_(rows), 1 + 500_000 // len(sample))
+            parts = chunks(self._scale(rows), 1 + CHUNK_CELLS // len(sample))
             distances = (squared_distances(part, sample) for part in parts)
             logs.append(np.concatenate([_log_density(d, width, self._columns) for d in distances]))
         return bounded_exp(logs[0] - logs[1])

@@ -7,7 +7,7 @@ import numpy as np
 from stream_dre._stream import Floats, check_number
 from stream_dre.ratio.basis import WIDTH_FACTORS, GaussianBasis, median_distance, subsample
 from stream_dre.ratio.estimator import RatioEstimator
-from stream_dre.ratio.inputs import align, candidates, check_limit, read_table
+from stream_dre.ratio.inputs import candidates, check_limit
 from stream_dre.ratio.selection import SELECTION_ROWS
 
 MAX_CENTRES = 2000
@@ -42,9 +42,9 @@ class KernelModel(RatioEstimator):
         if np.ndim(self.centres) == 0:
             check_number("centres", self.centres, 1, MAX_CENTRES, whole=True)
             return self._draw_centres(numerator, denominator, rng).copy()
-        table = read_table("centres", self.centres)
-        check_limit(type(self).__name__, len(table.rows), MAX_CENTRES, "centres")
-        return align("centres", table, "numerator", numerator.shape[1], self._names).copy()
+        centres = self.encoding_.encode("centres", self.centres)
+        check_limit(type(self).__name__, len(centres), MAX_CENTRES, "centres")
+        return centres
 
     def _draw_centres(
         self, numerator: Floats, denominator: Floats, rng: np.random.Generator

@@ -10,6 +10,9 @@ from stream_dre.ratio.kernel_model import KernelModel
 from stream_dre.ratio.selection import Mask, folds, likelihood_risk
 from stream_dre.ratio.solvers import maximise_likelihood
 
+# A long sample starts from the fit to this many of its rows, which saves most passes over it.
+START_ROWS = 10_000
+
 
 class KLIEP(KernelModel):
     """The most likely ratio that is a non-negative sum of kernels and a constant.
@@ -49,8 +52,8 @@ class KLIEP(KernelModel):
     def _solve(self, numerator: Floats, denominator: Floats) -> Floats:
         masses = Design(denominator, self.basis_).mean()
         start = None
-        if len(numerator) > 40_000:
-            start = self._solve(numerator[:: len(numerator) // 10_000], denominator)
+        if len(numerator) > 4 * START_ROWS:
+            start = self._solve(numerator[:: len(numerator) // START_ROWS], denominator)
         top = Design(numerator, self.basis_)
         return maximise_likelihood(top, masses, 1 / len(denominator), start)
 

@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 
 from stream_dre._stream import Floats, check_number
 from stream_dre.ratio.basis import (
+    CHUNK_CELLS,
     WIDTH_FACTORS,
     chunks,
     gaussian,
@@ -15,11 +17,14 @@ from stream_dre.ratio.basis import (
 )
 from stream_dre.ratio.estimator import RatioEstimator
 from stream_dre.ratio.inputs import candidates, check_limit
+from stream_dre.ratio.least_squares import RidgePath
 from stream_dre.ratio.selection import RIDGES, folds, unseen_mass
-from stream_dre.ratio.solvers import RidgePath
 
 MAX_NUMERATOR_ROWS = 100_000
 MAX_DENOMINATOR_ROWS = 5000
+SELECTION_ROWS = 1000, 400  # of each sample: selection is cubic in the denominator's
+MOST_STEPS = 5000
+TOLERANCE = 1e-5  # of a weight
 
 
 class KMM(RatioEstimator):
@@ -57,7 +62,8 @@ class KMM(RatioEstimator):
         check_limit("KMM", len(numerator), MAX_NUMERATOR_ROWS, "numerator rows")
         check_limit("KMM", len(denominator), MAX_DENOMINATOR_ROWS, "denominator rows")
         self._top, self._bottom = self.scaling_(numerator), self.scaling_(denominator)
-        self._select(subsample(self._top, 1000, rng), subsample(self._bottom, 400, rng), rng)
+        top, bottom = map(subsample, (self._top, self._bottom), SELECTION_ROWS, (rng, rng))
+        self._select(top, bottom, rng)
         gram = gaussian(squared_distances(self._bottom, self._bottom), self.width_)
         gram /= len(gram)
         target = self._embed(self._bottom, self._top, np.ones(len(numerator)))
@@ -66,7 +72,7 @@ class KMM(RatioEstimator):
 
     def _embed(self, rows: Floats, sample: Floats, weights: Floats) -> Floats:
         """The sample's weighted mean in kernel space, evaluated at the rows."""
-        parts = chunks(rows, 1 + 500_000 // len(sample))
+        parts = chunks(rows, 1 + CHUNK_CELLS // len(sample))
         sums = [gaussian(squared_distances(part, sample), self.width_) @ weights for part in parts]
         return np.concatenate(sums) / len(sample)
 
@@ -103,7 +109,6 @@ class KMM(RatioEstimator):
 
 def _level(values: Floats, bound: float) -> float:
     """What to take from each value so that, clipped to the bounds, their mean is 1."""
-    from scipy.optimize import brentq
 
     def surplus(level: float) -> float:
         return np.clip(values - level, 0, bound).mean() - 1
@@ -116,10 +121,10 @@ def _match(gram: Floats, target: Floats, ridge: float, bound: float) -> Floats:
     steepest = gram.sum(axis=1).max() + ridge
     momentum = (1 - np.sqrt(ridge / steepest)) / (1 + np.sqrt(ridge / steepest))
     weights = ahead = np.ones(len(target))
-    for _ in range(5000):
+    for _ in range(MOST_STEPS):
         moved = ahead - (gram @ ahead - target + ridge * (ahead - 1)) / steepest
         previous, weights = weights, np.clip(moved - _level(moved, bound), 0, bound)
-        if np.abs(weights - ahead).max() * steepest < 1e-5 * ridge:
+        if np.abs(weights - ahead).max() * steepest < TOLERANCE * ridge:
             break
         ahead = weights + momentum * (weights - previous)
     return weights

@@ -6,7 +6,8 @@ from stream_dre._stream import Floats
 from stream_dre.ratio.basis import gaussian, inverse_root, squared_distances
 from stream_dre.ratio.rotations import orthonormal
 
-NEIGHBOUR = 7
+NEIGHBOUR = 7  # sets each row's scale, as in Zelnik-Manor and Perona (2004)
+FLOOR = 1e-6  # for copied rows and constant directions
 
 
 def local_fisher_axes(*samples: Floats) -> Floats:
@@ -17,13 +18,13 @@ def local_fisher_axes(*samples: Floats) -> Floats:
     for sample in samples:
         distances = squared_distances(sample, sample)
         rank = min(NEIGHBOUR, len(sample) - 1)
-        radii = np.sqrt(np.partition(distances, rank, axis=1)[:, rank]) + 1e-6
+        radii = np.sqrt(np.partition(distances, rank, axis=1)[:, rank]) + FLOOR
         affinity = gaussian(distances / np.outer(radii, radii), np.sqrt(0.5))
         local = _scatter(sample, affinity)
         within += local / len(sample)
         between += local * (1 / len(rows) - 1 / len(sample))
         between -= _scatter(sample, np.ones_like(affinity)) / len(rows)
-    sphere = inverse_root(within, 1e-6 * np.trace(within) / len(within) + 1e-12)
+    sphere = inverse_root(within, FLOOR * np.trace(within) / len(within) + FLOOR**2)
     axes = sphere @ np.linalg.eigh(sphere @ between @ sphere)[1]
     return orthonormal(axes.T[::-1])
 

@@ -8,12 +8,15 @@ from stream_dre._stream import Floats
 from stream_dre.ratio.basis import WIDTH_FACTORS, Design, GaussianBasis, subsample
 from stream_dre.ratio.inputs import candidates
 from stream_dre.ratio.kernel_model import KernelModel
-from stream_dre.ratio.selection import RIDGES, left_out, unseen_mass
+from stream_dre.ratio.least_squares import left_out
+from stream_dre.ratio.selection import RIDGES, unseen_mass
 from stream_dre.ratio.solvers import Loss, minimise_loss
+
+LARGEST_LOG = 50.0  # no sample attests such a ratio, and its square is still finite
 
 
 def bounded_exp(scores: Floats) -> Floats:
-    return np.exp(np.clip(scores, -50, 50))
+    return np.exp(np.clip(scores, -LARGEST_LOG, LARGEST_LOG))
 
 
 class LogModel(KernelModel):

@@ -3,12 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
 
 from stream_dre._stream import Floats
-from stream_dre.ratio.basis import Rows, squared_distances, subsample
+from stream_dre.ratio.basis import ROUNDING, Rows, squared_distances, subsample
 from stream_dre.ratio.log_model import bounded_exp
 
 LEAST_VARIANCE = 1e-4
+# The start only has to be near an optimum: ten rounds of k-means, in which spikes are pulled in.
+START_ROUNDS, START_REACH, START_VARIANCE = 10, 10.0, 0.01
+STOPPING = {"maxiter": 150, "ftol": 1e-5}  # well within the likelihood's sampling error
 
 
 class Mixture(NamedTuple):
@@ -76,27 +80,25 @@ def initial_mixture(top: Floats, count: int, rank: int, rng: np.random.Generator
     """Bumps on the numerator's clusters, along their principal axes but wider."""
     means = subsample(top, 1, rng)
     while len(means) < count:
-        apart = np.sqrt(squared_distances(top, means).min(axis=1).clip(1e-12, 100))
+        apart = np.sqrt(squared_distances(top, means).min(axis=1).clip(ROUNDING, START_REACH**2))
         means = np.vstack([means, top[rng.choice(len(top), p=apart / apart.sum())]])
-    for _ in range(10):
+    for _ in range(START_ROUNDS):
         members = np.eye(count)[squared_distances(top, means).argmin(axis=1)]
         means = (members.T @ top + means) / (members.sum(axis=0) + 1)[:, None]
-    offsets = (top - means[:, None]).clip(-10, 10) * members.T[:, :, None]
+    offsets = (top - means[:, None]).clip(-START_REACH, START_REACH) * members.T[:, :, None]
     variances, axes = np.linalg.eigh(offsets.mT @ offsets / (members.sum(0) + 1)[:, None, None])
-    factors = (axes * np.sqrt(2 * np.abs(variances) + 0.01)[:, None])[:, :, -rank:]
-    return Mixture(np.zeros(count), means, factors, np.log(variances.mean(axis=1) + 0.01))
+    factors = (axes * np.sqrt(2 * np.abs(variances) + START_VARIANCE)[:, None])[:, :, -rank:]
+    return Mixture(np.zeros(count), means, factors, np.log(variances.mean(axis=1) + START_VARIANCE))
 
 
 def fit_mixture(start: Mixture, top: Floats, bottom: Floats) -> Mixture:
     """The nearest optimum, scaled to a mean of 1 over the denominator."""
-    from scipy.optimize import minimize
 
     def loss(values: Floats) -> tuple[float, Floats]:
         return mixture_loss(start.refill(values), top, bottom)
 
-    options = {"maxiter": 150, "ftol": 1e-5}
     mixture = start.refill(
-        minimize(loss, start.flatten(), jac=True, method="L-BFGS-B", options=options).x
+        minimize(loss, start.flatten(), jac=True, method="L-BFGS-B", options=STOPPING).x
     )
     log_mass = np.logaddexp.reduce(mixture.log_ratio(bottom)) - np.log(len(bottom))
     return mixture._replace(log_heights=mixture.log_heights - log_mass)

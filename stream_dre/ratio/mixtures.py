@@ -15,6 +15,9 @@ from stream_dre.ratio.selection import folds, grow, likelihood_risk
 
 MAX_ROWS = 100_000
 MAX_COLUMNS = 100
+MAX_COMPONENTS = 20
+SELECTION_ROWS = 1500
+COMPONENTS, RANKS = (1, 2, 3, 4, 6, 8), (1, 2, 4, 8)  # tried in turn while they gain
 
 
 class GaussianMixtureKLIEP(RatioEstimator):
@@ -44,9 +47,9 @@ class GaussianMixtureKLIEP(RatioEstimator):
         check_limit(name, max(len(numerator), len(denominator)), MAX_ROWS, "rows a sample")
         check_limit(name, numerator.shape[1], MAX_COLUMNS, "columns")
         if self.components is not None:
-            check_number("components", self.components, 1, 20, whole=True)
+            check_number("components", self.components, 1, MAX_COMPONENTS, whole=True)
         top, bottom = self.scaling_(numerator), self.scaling_(denominator)
-        few = subsample(top, 1500, rng), subsample(bottom, 1500, rng)
+        few = subsample(top, SELECTION_ROWS, rng), subsample(bottom, SELECTION_ROWS, rng)
         splits = list(folds(rng, *map(len, few), count=3))
 
         @functools.cache
@@ -63,7 +66,7 @@ class GaussianMixtureKLIEP(RatioEstimator):
             return likelihood_risk(above, below)
 
         ranks = self._ranks(top.shape[1])
-        counts = [self.components] if self.components else [1, 2, 3, 4, 6, 8]
+        counts = [self.components] if self.components else COMPONENTS
         count = grow(counts, lambda count: risk(count, ranks[0]))
         rank = grow(ranks, lambda rank: risk(count, rank))
         self._mixture = fit_mixture(start(count, rank), top, bottom)
@@ -102,4 +105,4 @@ class PPCAMixtureKLIEP(GaussianMixtureKLIEP):
         if self.rank is not None:
             check_number("rank", self.rank, 1, columns, whole=True)
             return [self.rank]
-        return sorted({max(1, min(rank, columns - 1)) for rank in (1, 2, 4, 8)})
+        return sorted({max(1, min(rank, columns - 1)) for rank in RANKS})

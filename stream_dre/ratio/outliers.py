@@ -13,9 +13,17 @@ from stream_dre.ratio.basis import (
     subsample,
     whitening,
 )
-from stream_dre.ratio.inputs import read_samples
+from stream_dre.ratio.encoding import encode_samples
 from stream_dre.ratio.kliep import KLIEP
 from stream_dre.ratio.ulsif import ULSIF
+
+# Outliers are few, so cross-validation would favour a flat ratio, which ranks nothing. These fixed
+# settings are checked on labelled tables by benchmarks/ratio_accuracy.py.
+NEAREST_SHARE = 0.1  # of the inliers, which a typical kernel reaches
+LEAST_WIDTH = 0.05  # of the median distance, for inliers that are mostly copies
+WIDTH_ROWS, CENTRES = 500, 200
+RIDGES = [1e-2, 1e-3]
+VARIANCE_FLOOR = 0.01
 
 
 def outlier_scores(
@@ -33,21 +41,20 @@ def outlier_scores(
     7
     """
     check_choice("method", method, ("ulsif", "kliep"))
-    clean, new, _ = read_samples(inliers=inliers, rows=rows)
-    scaling, rng = Scaling.of(clean), np.random.default_rng(random_state)
-    sphere = whitening(scaling(subsample(clean, SCALING_ROWS, rng)), 0.01)
+    clean, new, encoding = encode_samples(inliers=inliers, rows=rows)
+    scaling = Scaling.of(clean, indicators=encoding.indicators)
+    rng = np.random.default_rng(random_state)
+    sphere = whitening(scaling(subsample(clean, SCALING_ROWS, rng)), VARIANCE_FLOOR)
     clean, new = scaling(clean) @ sphere, scaling(new) @ sphere
-    # Outliers are few, so cross-validation would favour a flat ratio, which ranks nothing. Instead
-    # a typical kernel reaches the nearest tenth of the inliers.
-    few = subsample(clean, 500, rng)
-    reach = np.sqrt(np.median(np.quantile(squared_distances(few, few), 0.1, axis=1)))
-    width = max(reach, median_distance(few) / 20)
-    centres = subsample(few, 200, rng)
+    few = subsample(clean, WIDTH_ROWS, rng)
+    reach = np.sqrt(np.median(np.quantile(squared_distances(few, few), NEAREST_SHARE, axis=1)))
+    width = max(reach, LEAST_WIDTH * median_distance(few))
+    centres = subsample(few, CENTRES, rng)
     shared: dict[str, Any] = {
         "centres": centres,
         "width": width,
         "standardize": False,
         "random_state": rng,
     }
-    model = ULSIF(ridge=[1e-2, 1e-3], **shared) if method == "ulsif" else KLIEP(**shared)
+    model = ULSIF(ridge=RIDGES, **shared) if method == "ulsif" else KLIEP(**shared)
     return 1 - model.fit(numerator=clean, denominator=new).ratio(new)

@@ -7,11 +7,20 @@ the angle turned, with the rate at which the function rises at first.
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import expm
 
 from stream_dre._stream import Floats
 
 Objective = Callable[[Floats], tuple[float, Floats]]
 Turn = tuple[Callable[[float], Floats], float]
+
+# In radians. A sample of a few thousand rows fixes a direction to about 0.02.
+LEAST_ANGLE, MOST_ANGLE = 1e-3, 0.5
+SUFFICIENT_GAIN = 0.25  # Armijo's rule: the share of the promised gain that a turn must reach
+TOLERANCE = 1e-4  # of the objective
+LEAST_RATE = 1e-9
+MOST_TURNS, TURNS_A_MOVE = 40, 4
+SPARE_GUESSES = 3  # axes tried beyond those that the frame may hold already
 
 
 def orthonormal(rows: Floats) -> Floats:
@@ -23,7 +32,7 @@ def orthonormal(rows: Floats) -> Floats:
 def extensions(frame: Floats, guesses: list[Floats]) -> list[Floats]:
     """Frames of one more dimension to start from. Each guess is a ranked set of axes."""
     size = len(frame) + 1
-    starts = [np.vstack([frame, axis]) for axes in guesses for axis in axes[: size + 3]]
+    starts = [np.vstack([frame, axis]) for axes in guesses for axis in axes[: size + SPARE_GUESSES]]
     starts += [axes[:size] for axes in guesses if 1 < size <= len(axes)]
     return [orthonormal(start) for start in starts]
 
@@ -41,8 +50,6 @@ def _gradient(frame: Floats, gradient: Floats) -> Turn:
 
 def _natural_gradient(frame: Floats, gradient: Floats) -> Turn:
     """Along a geodesic of the Stiefel manifold, so the rows never stop being orthonormal."""
-    from scipy.linalg import expm
-
     span = np.linalg.qr(np.vstack([frame, gradient]).T)[0]
     product = (frame @ span).T @ (gradient @ span)
     skew = product - product.T
@@ -94,21 +101,21 @@ def climb(objective: Objective, frame: Floats, way: str = "natural_gradient") ->
     moves = frame.size if way == "givens" else 1
     value, gradient = objective(frame)
     reach = np.inf
-    for _ in range(40 + 4 * moves):
+    for _ in range(MOST_TURNS + TURNS_A_MOVE * moves):
         turn, rate = TURNS[way](frame, gradient)
-        if rate < 1e-9:
+        if rate < LEAST_RATE:
             break
-        angle = min(0.5, reach * rate)
-        while angle > 1e-3:
+        angle = min(MOST_ANGLE, reach * rate)
+        while angle > LEAST_ANGLE:
             trial = turn(angle)
             reached, slope = objective(trial)
-            if reached > value + angle * rate / 4:
+            if reached > value + SUFFICIENT_GAIN * angle * rate:
                 break
             angle /= 2
         else:
             break
         gain = reached - value
         frame, value, gradient, reach = trial, reached, slope, 2 * angle / rate
-        if gain * moves < 1e-4 * abs(value):
+        if gain * moves < TOLERANCE * abs(value):
             break
     return frame

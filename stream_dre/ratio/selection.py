@@ -14,6 +14,10 @@ Mask = NDArray[np.bool_]
 # Settings are chosen on at most this many rows of a sample; the final fit uses them all.
 SELECTION_ROWS = 4000
 RIDGES = 10.0 ** np.arange(1, -6.1, -0.5)
+# The charges below are checked on known ratios by benchmarks/ratio_accuracy.py.
+UNSEEN_ROWS = 2
+STANDARD_ERRORS = 0.5  # half of Breiman's one-standard-error rule
+LEAST_RATIO = 1e-3  # one held-out row beyond every kernel must not decide a likelihood
 
 
 def folds(rng: np.random.Generator, *lengths: int, count: int = 5) -> Iterator[list[Mask]]:
@@ -52,29 +56,19 @@ def descend(
         start = best
 
 
-def left_out(
-    scores: Floats, slopes: Floats, curvatures: Floats | float, leverages: Floats
-) -> Floats:
-    """Each row's score had its term been dropped from the loss: exact for least squares.
-
-    `leverages` are the rows' quadratic forms in the inverse Hessian, over the sample's length.
-    """
-    return scores + slopes * leverages / np.maximum(1 - curvatures * leverages, 1e-9)
-
-
 def unseen_mass(slopes: Floats, denominator_rows: int) -> Floats:
     """What a held-out loss misses where the numerator has rows and the denominator has none.
 
     There a larger ratio looks better without limit, since the term that would punish it has no
-    row to act on. So charge each candidate for two more denominator rows, drawn like the
+    row to act on. So charge each candidate for a few more denominator rows, drawn like the
     numerator's. `slopes` is that term's slope in the log ratio, at the numerator's rows.
     """
-    return 2 * slopes.mean(axis=0) / denominator_rows
+    return UNSEEN_ROWS * slopes.mean(axis=0) / denominator_rows
 
 
 def likelihood_risk(numerator: Floats, denominator: Floats) -> float:
     """KLIEP's loss for held-out ratios, raised by its standard error and the unseen mass."""
-    logs = np.log(np.maximum(numerator, 1e-3))
+    logs = np.log(np.maximum(numerator, LEAST_RATIO))
     error = np.sqrt(logs.var() / len(logs) + denominator.var() / len(denominator))
     loss = denominator.mean() - logs.mean()
-    return float(loss + error / 2 + unseen_mass(numerator, len(denominator)))
+    return float(loss + STANDARD_ERRORS * error + unseen_mass(numerator, len(denominator)))

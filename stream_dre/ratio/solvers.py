@@ -1,45 +1,30 @@
-"""The optimisations behind the batch methods: least squares, likelihood, and any smooth loss."""
+"""The optimisations that need iteration: KLIEP's likelihood, and any smooth loss."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.optimize import nnls
 
 from stream_dre._stream import Floats
-from stream_dre.ratio.basis import Design, chunks
+from stream_dre.ratio.basis import ROUNDING, Design, chunks
+from stream_dre.ratio.least_squares import moments
 
 # Maps a sample's scores to each row's loss, and its slope and curvature in the score.
 Loss = Callable[[Floats], tuple[Floats, Floats, Floats]]
 
-
-class RidgePath(NamedTuple):
-    """(matrix + ridge I)⁻¹ for many ridges, from one eigendecomposition. A column is a ridge."""
-
-    axes: Floats
-    gains: Floats
-
-    @classmethod
-    def of(cls, matrix: Floats, ridges: Floats) -> "RidgePath":
-        values, axes = np.linalg.eigh(matrix)
-        return cls(axes, 1 / (np.maximum(values, 0)[:, None] + ridges))
-
-    def solve(self, vector: Floats) -> Floats:
-        return self.axes @ ((vector @ self.axes)[:, None] * self.gains)
-
-    def leverages(self, features: Floats) -> Floats:
-        """Each row's quadratic form in the inverse."""
-        return np.square(features @ self.axes) @ self.gains
-
-
-def solve_ridge(matrix: Floats, vector: Floats, ridge: float) -> Floats:
-    return np.asarray(np.linalg.solve(matrix + ridge * np.eye(len(matrix)), vector), np.float64)
+# Newton's method, with the backtracking of Boyd and Vandenberghe's Convex Optimization.
+MOST_STEPS = 100
+SUFFICIENT_GAIN = 0.1  # the share of the promised gain that a step must reach
+STEP_LENGTHS = 0.5 ** np.arange(50)
+TOLERANCE = 1e-6  # of the gain that is left: far below a mean loss's sampling error
+JITTER = 1e-9  # keeps a singular Hessian solvable
+# Newton's method is slow to bring back a share or a ratio that has been cut to almost nothing.
+LEAST_START, DEEPEST_CUT = 0.01, 0.9
 
 
 def solve_nonnegative(matrix: Floats, vector: Floats, ridge: float) -> Floats:
     """The minimum of the quadratic that `solve_ridge` minimises, with no entry below 0."""
-    from scipy.linalg import solve_triangular
-    from scipy.optimize import nnls
-
     lower = np.linalg.cholesky(matrix + ridge * np.eye(len(matrix)))
     target = solve_triangular(lower, vector, lower=True, check_finite=False)
     return nnls(lower.T, target, maxiter=30 * len(vector))[0]
@@ -58,24 +43,23 @@ def maximise_likelihood(
     # sum to the loss makes it 1 at the optimum, which leaves only the bounds.
     prices = np.maximum(masses, floor)
     shares = np.ones(len(prices)) if start is None else start * prices
-    shares = 0.99 * shares / shares.sum() + 0.01 / len(shares)
-    shares[-1] += 0.01
+    shares = (1 - LEAST_START) * shares / shares.sum() + LEAST_START / len(shares)
+    shares[-1] += LEAST_START
     fitted = numerator @ (shares / prices)
-    for _ in range(100):
-        pull, hessian = numerator.moments(1 / fitted)
+    for _ in range(MOST_STEPS):
+        # Each step is a uLSIF problem with bounds, whose rows are weighted by the fit so far.
+        pulls = 1 / (len(fitted) * fitted)
+        hessian, pull = moments(numerator, pulls / fitted, pulls)
         pull, hessian = pull / prices, hessian / np.outer(prices, prices)
-        hessian[np.diag_indices_from(hessian)] *= 1 + 1e-9
-        step = solve_nonnegative(hessian, hessian @ shares + pull - 1, 1e-9) - shares
+        hessian[np.diag_indices_from(hessian)] *= 1 + JITTER
+        step = solve_nonnegative(hessian, hessian @ shares + pull - 1, JITTER) - shares
         gain = (pull - 1) @ step
-        if gain < 1e-7:
+        if gain < TOLERANCE / 10:
             break
         change = numerator @ (step / prices) / fitted
-        # Newton's method is slow to bring back a row whose ratio has been cut to almost nothing.
-        length = min(1.0, 0.9 / max(-change.min(), 1e-12))
-        while length > 1e-9 and np.log1p(length * change).mean() < length * (
-            step.sum() + gain / 10
-        ):
-            length /= 2
+        for length in STEP_LENGTHS * min(1.0, DEEPEST_CUT / max(-change.min(), ROUNDING)):
+            if np.log1p(length * change).mean() >= length * (step.sum() + SUFFICIENT_GAIN * gain):
+                break
         shares, fitted = shares + length * step, fitted * (1 + length * change)
     coefficients = shares / shares.sum() / prices
     coefficients[-1] += max(1 - masses @ coefficients, 0)
@@ -89,7 +73,7 @@ def minimise_loss(
 
     The last feature is the constant, which the ridge spares.
     """
-    penalty = np.append(np.full(len(start) - 1, ridge), 1e-9)
+    penalty = np.append(np.full(len(start) - 1, ridge), JITTER)
 
     def objective(coefficients: Floats, scores: list[Floats]) -> float:
         total = penalty @ coefficients**2 / 2
@@ -99,7 +83,7 @@ def minimise_loss(
 
     coefficients, scores = start, [design @ start for design, _ in samples]
     value = objective(coefficients, scores)
-    for _ in range(100):
+    for _ in range(MOST_STEPS):
         gradient, hessian = penalty * coefficients, np.diag(penalty)
         for design, loss in samples:
             for features in design:
@@ -109,13 +93,13 @@ def minimise_loss(
                     weighted = features * np.sqrt(np.maximum(curvature, 0) / len(design))[:, None]
                     hessian += weighted.T @ weighted
         step = -np.linalg.solve(hessian, gradient)
-        if -gradient @ step < 1e-6:
+        if -gradient @ step < TOLERANCE:
             return coefficients + step, hessian
         changes = [design @ step for design, _ in samples]
-        for length in 0.5 ** np.arange(50):
+        for length in STEP_LENGTHS:
             trial = [score + length * move for score, move in zip(scores, changes, strict=True)]
             reached = objective(coefficients + length * step, trial)
-            if reached <= value + length * (gradient @ step) / 10:
+            if reached <= value + length * SUFFICIENT_GAIN * (gradient @ step):
                 break
         else:
             break

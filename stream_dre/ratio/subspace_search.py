@@ -6,12 +6,18 @@ import numpy as np
 
 from stream_dre._stream import Floats
 from stream_dre.ratio.basis import gaussian, point_gradients, squared_distances, subsample
+from stream_dre.ratio.least_squares import solve_ridge
 from stream_dre.ratio.rotations import climb, extensions
-from stream_dre.ratio.solvers import solve_ridge
 from stream_dre.ratio.ulsif import ULSIF
 
 WIDTHS = [2.0, 1.0, 0.5, 0.25]  # of whitened rows
 RIDGES = [1e-1, 1e-2, 1e-3, 1e-4]
+START = 0.7, 1e-2  # a width and a ridge from the middle of those
+CENTRES = 25  # from each sample: enough for the one to three dimensions of a usual subspace
+MOMENT_REACH = 5.0  # in spreads: third and fourth moments need tighter bounds than a variance
+# One column's basis: bumps over 99% of a Gaussian, which overlap their neighbours.
+BUMP_CENTRES, BUMP_WIDTH = np.linspace(-2.5, 2.5, 11), 0.4
+LEAST_MASS = 0.01  # of a bump, so that one row in an empty one is no evidence
 
 
 class ProjectedDivergence:
@@ -24,11 +30,11 @@ class ProjectedDivergence:
     def __init__(self, top: Floats, bottom: Floats, rng: np.random.Generator) -> None:
         self.top, self.bottom = top, bottom
         self.rows = np.concatenate([top, bottom])
-        self.centres = np.concatenate([subsample(top, 25, rng), subsample(bottom, 25, rng)])
+        self.centres = np.concatenate([subsample(rows, CENTRES, rng) for rows in (top, bottom)])
         lengths = [len(top), len(bottom)]
         self.weights = np.repeat(0.5 / np.array(lengths), lengths)
         self.targets = np.repeat([2.0, 0.0], lengths)
-        self.width, self.ridge = 1.0, 1e-2
+        self.width, self.ridge = START
 
     def __call__(self, frame: Floats) -> tuple[float, Floats]:
         points, centres = self.rows @ frame.T, self.centres @ frame.T
@@ -64,13 +70,14 @@ class ProjectedDivergence:
         guesses = self._guesses()
         frame = np.empty((0, self.rows.shape[1]))
         while len(frame) < self.rows.shape[1]:
-            self.width, self.ridge = 0.7, 1e-2
+            self.width, self.ridge = START
             frame = self.refine(max(extensions(frame, guesses), key=lambda s: self(s)[0]), way)
             yield frame
 
     def _guesses(self) -> list[Floats]:
         """Ranked axes along which the samples differ in mean, variance, tails or one column."""
-        rows = self.rows.clip(-5, 5) - self.rows.clip(-5, 5).mean(axis=0)
+        rows = self.rows.clip(-MOMENT_REACH, MOMENT_REACH)
+        rows -= rows.mean(axis=0)
         contrast = self.weights * (self.targets - 1)
         guesses = [(contrast @ rows)[None]]
         lengths = np.sum(rows**2, axis=1)
@@ -83,7 +90,9 @@ class ProjectedDivergence:
 def column_gaps(first: Floats, second: Floats) -> Floats:
     """For each scaled column, the squared distance between the samples' means in a small basis."""
     gaps = np.zeros(first.shape[1])
-    for centre in np.linspace(-2.5, 2.5, 11):
-        one, other = (gaussian((rows - centre) ** 2, 0.4).mean(axis=0) for rows in (first, second))
-        gaps += (one - other) ** 2 / (one + other + 0.01)
+    for centre in BUMP_CENTRES:
+        one, other = (
+            gaussian((rows - centre) ** 2, BUMP_WIDTH).mean(axis=0) for rows in (first, second)
+        )
+        gaps += (one - other) ** 2 / (one + other + LEAST_MASS)
     return gaps

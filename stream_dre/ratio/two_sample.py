@@ -4,22 +4,25 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stream_dre._stream import Floats
-from stream_dre.ratio.basis import CHUNK_ROWS, chunks, subsample
-from stream_dre.ratio.blocks import Blocks, choose_blocks
-from stream_dre.ratio.inputs import check_limit, read_samples
-from stream_dre.ratio.permutation import (
-    Basis,
-    check_settings,
-    column_bases,
-    family_p_values,
-    joint_bases,
+from stream_dre.ratio.arrangements import Arrangements
+from stream_dre.ratio.aspects import Aspect, joint_views, pair_view, split_aspects
+from stream_dre.ratio.basis import (
+    RANKING_ROWS,
+    SCALING_ROWS,
+    subsample,
 )
+from stream_dre.ratio.blocks import Blocks, choose_blocks
+from stream_dre.ratio.encoding import read_columns
+from stream_dre.ratio.inputs import check_limit
+from stream_dre.ratio.permutation import check_settings, family_p_values, share_above
 
 MAX_COLUMNS = 4096
 QUANTILES = np.linspace(0, 1, 513)[1::2]
+# Columns alone get twice the level that pairs and the joint law get: most changes show in one.
+ALONE, TOGETHER = 2.0, 1.0
+CLEAR = 0.05  # a p-value that settles a column, though another aspect of it cannot be judged
 
 
 @dataclass(frozen=True)
@@ -40,11 +43,14 @@ class ColumnDifference:
 class TwoSampleResult:
     """`p_value` covers each column and their joint law. It is NaN if none could be judged.
 
-    `columns` has the clearest difference first.
+    `columns` has the clearest difference first. `pair` names the two columns whose relation
+    differs most, and `pair_p_value` allows for all the others.
     """
 
     p_value: float
     columns: tuple[ColumnDifference, ...]
+    pair: tuple[Any, Any] | None = None
+    pair_p_value: float = np.nan
 
 
 def two_sample_test(
@@ -57,6 +63,7 @@ def two_sample_test(
 ) -> TwoSampleResult:
     """Test whether two samples come from one distribution, by permuting blocks of rows.
 
+    Columns may hold numbers or categories. How often a cell is missing is compared too.
     Rows are taken to be in time order, and each column's memory sets the length of its blocks.
     Pass `block` to set it yourself: 1 for independent rows that have been sorted.
 
@@ -68,86 +75,92 @@ def two_sample_test(
     (True, 2)
     """
     check_settings(permutations, block)
-    one, other, names = read_samples(first=first, second=second, least=block or 2)
-    samples, width = (one, other), one.shape[1]
-    check_limit("two_sample_test", width, MAX_COLUMNS, "columns")
+    *cells, encoding = read_columns(first=first, second=second, least=block or 2)
+    names = encoding.names or range(len(encoding.columns))
+    check_limit("two_sample_test", len(names), MAX_COLUMNS, "columns")
+    aspects, one, other = split_aspects(cells[0], cells[1], encoding)
     rng = np.random.default_rng(random_state)
-    layouts = [Blocks(block)] * width if block else choose_blocks(one, other)
+    layouts = [Blocks(block)] * len(aspects) if block else choose_blocks(one, other)
     judged = sorted({blocks for blocks in layouts if block or blocks.suffice(len(one), len(other))})
     pooled = _pool(one, other, rng)
-    bases = [column_bases(column, rng) for column in pooled.T]
-    p_values, least = np.full(width, np.nan), np.nan
+    p_values, least, pairs = np.full(len(aspects), np.nan), np.nan, []
     for blocks in judged:
-        own = [column for column in range(width) if layouts[column] == blocks]
-        views: list[tuple[Any, Basis]] = [(c, basis) for c in own for basis in bases[c]]
-        together = [column for column in range(width) if layouts[column] <= blocks]
-        if len(together) > 1:
-            views += [(together, basis) for basis in joint_bases(pooled[:, together], 100, rng)]
-        found = family_p_values(_statistics(samples, views, blocks, permutations, rng))
-        found = np.minimum(found * len(judged), 1)  # the block lengths share the level
-        p_values[own] = found[: 2 * len(own)].reshape(-1, 2).min(axis=1)
+        dealt = Arrangements((one, other), pooled, blocks, permutations, rng)
+        ready = [i for i, layout in enumerate(layouts) if layout <= blocks]
+        if not block:
+            dealt.allow_drift({i: aspects[i] for i in ready})
+        own = [i for i in ready if layouts[i] == blocks]
+        views = [(i, basis) for i in own for basis in aspects[i].bases(pooled[:, i])]
+        alone = [dealt.divergences(*view) for view in views]
+        together, pair = _together(dealt, [aspects[i] for i in ready], ready, pooled[:, ready], rng)
+        found = _p_values(alone, together, len(judged))
+        np.fmin.at(p_values, [i for i, _ in views], found[: len(views)])
         least = np.fmin(least, found.min())
-    columns = [
-        ColumnDifference(name, _divergence(*pair), float(p_value), blocks.length)
-        for name, pair, p_value, blocks in zip(
-            names or range(width), zip(one.T, other.T, strict=True), p_values, layouts, strict=True
+        if pair:
+            pairs.append((float(found[-1]), pair))
+    parts: list[list[ColumnDifference]] = [[] for _ in names]
+    for i, aspect in enumerate(aspects):
+        divergence = _divergence(aspect, one[:, i], other[:, i])
+        parts[aspect.column].append(
+            ColumnDifference(
+                names[aspect.column], divergence, float(p_values[i]), layouts[i].length
+            )
         )
-    ]
-    columns.sort(key=lambda column: (np.nan_to_num(column.p_value, nan=2), -column.divergence))
-    return TwoSampleResult(float(least), tuple(columns))
+    columns = sorted(map(_clearest, parts), key=_clarity)
+    if not pairs:
+        return TwoSampleResult(float(least), tuple(columns))
+    pair_p_value, (left, right) = min(pairs)
+    return TwoSampleResult(float(least), tuple(columns), (names[left], names[right]), pair_p_value)
+
+
+def _together(
+    dealt: Arrangements,
+    aspects: list[Aspect],
+    positions: list[int],
+    pooled: Floats,
+    rng: np.random.Generator,
+) -> tuple[list[Floats], tuple[int, ...]]:
+    """The statistics of the joint law, last among them that of pairs, and the pair that leads."""
+    products, owners = pair_view(aspects, pooled)
+    if not len(owners):
+        return [], ()
+    lines = [dealt.divergences(positions, basis) for basis in joint_views(aspects, pooled, rng)]
+    line, best = dealt.strongest(positions, products)
+    return [*lines, line], tuple(owners[best].tolist())
+
+
+def _p_values(alone: list[Floats], together: list[Floats], tests: int) -> Floats:
+    """Each statistic's, allowing for all of them and for so many `tests` that share the level."""
+    families = (alone, ALONE), (together, TOGETHER)
+    weighted = np.vstack([family_p_values(np.array(f)) / weight for f, weight in families if f])
+    return np.minimum(tests * share_above(-weighted.min(axis=0), -weighted[:, 0]), 1)
+
+
+def _clarity(column: ColumnDifference) -> tuple[float, float]:
+    return np.nan_to_num(column.p_value, nan=2), -column.divergence
+
+
+def _clearest(parts: list[ColumnDifference]) -> ColumnDifference:
+    """Of a column's values and its gaps. What could not be judged is not passed off as alike."""
+    best = min(parts, key=_clarity)
+    return best if best.p_value <= CLEAR else next((p for p in parts if np.isnan(p.p_value)), best)
 
 
 def _pool(one: Floats, other: Floats, rng: np.random.Generator) -> Floats:
     """Rows to build the bases on, drawn with no regard to their sample."""
-    drawn = subsample(np.arange(len(one) + len(other)), 4096, rng)
+    drawn = subsample(np.arange(len(one) + len(other)), RANKING_ROWS, rng)
     return np.concatenate(
         [one[drawn[drawn < len(one)]], other[drawn[drawn >= len(one)] - len(one)]]
     )
 
 
-def _statistics(
-    samples: tuple[Floats, Floats],
-    views: list[tuple[Any, Basis]],
-    blocks: Blocks,
-    permutations: int,
-    rng: np.random.Generator,
-) -> Floats:
-    """For each view, the divergence as observed and then under each permutation of the blocks."""
-    kept = [blocks.rows(len(sample)) for sample in samples]
-    observed = np.repeat([True, False], [len(rows) for rows in kept])
-    arrangements = np.vstack([observed, rng.permuted(np.tile(observed, (permutations, 1)), axis=1)])
-    statistics = []
-    for columns, basis in views:
-        means = np.vstack(
-            [_block_means(s, columns, basis, rows) for s, rows in zip(samples, kept, strict=True)]
-        )
-        means = (means - means.mean(axis=0)) / len(kept[0])
-        parts = [np.sum((part @ means) ** 2, axis=1) / 2 for part in chunks(arrangements, 500)]
-        statistics.append(np.concatenate(parts))
-    return np.array(statistics)
-
-
-def _block_means(sample: Floats, columns: Any, basis: Basis, kept: NDArray[np.intp]) -> Floats:
-    means = []
-    for group in chunks(kept, max(CHUNK_ROWS // kept.shape[1], 1)):
-        pieces = chunks(group.T)
-        total = sum(_features(sample, columns, basis, piece).sum(axis=0) for piece in pieces)
-        means.append(total / kept.shape[1])
-    return np.vstack(means)
-
-
-def _features(sample: Floats, columns: Any, basis: Basis, rows: NDArray[np.intp]) -> Floats:
-    flat = rows.ravel()
-    features = basis(sample[np.ix_(flat, columns)] if np.ndim(columns) else sample[flat, columns])
-    return features.reshape(*rows.shape, features.shape[1])
-
-
-def _divergence(one: Floats, other: Floats) -> float:
+def _divergence(aspect: Aspect, *sides: Floats) -> float:
     """Twice the Pearson divergence from the even mixture, less what chance alone would give."""
     rng = np.random.default_rng(0)
-    even = np.concatenate([np.quantile(side, QUANTILES, method="nearest") for side in (one, other)])
-    basis = column_bases(even, rng)[-1]
-    first, second = (basis(subsample(side, 20_000, rng)) for side in (one, other))
+    present = [side[~np.isnan(side)] for side in sides]
+    even = np.concatenate([np.quantile(side, QUANTILES, method="nearest") for side in present])
+    basis = aspect.bases(even)[-1]
+    first, second = (basis(subsample(side, SCALING_ROWS, rng)) for side in present)
     gap = np.sum((first.mean(axis=0) - second.mean(axis=0)) ** 2)
     chance = sum(side.var(axis=0).sum() / len(side) for side in (first, second))
     return float(np.clip((gap - chance) / 4, 0, 1))

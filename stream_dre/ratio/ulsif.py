@@ -1,5 +1,6 @@
 """Unconstrained least-squares importance fitting (Kanamori, Hido and Sugiyama, 2009)."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,12 @@ from stream_dre._stream import Floats, check_number
 from stream_dre.ratio.basis import Design, GaussianBasis
 from stream_dre.ratio.inputs import candidates
 from stream_dre.ratio.kernel_model import KernelModel
-from stream_dre.ratio.selection import RIDGES, left_out, unseen_mass
-from stream_dre.ratio.solvers import RidgePath, solve_ridge
+from stream_dre.ratio.least_squares import Fit, leave_one_out, moments, solve_ridge
+from stream_dre.ratio.selection import RIDGES, unseen_mass
+
+# The least of many noisy losses flatters flexible models, so they pay this many times their
+# variance. Checked by benchmarks/ratio_accuracy.py.
+VARIANCE_CHARGE = 3.0
 
 
 class ULSIF(KernelModel):
@@ -52,53 +57,35 @@ class ULSIF(KernelModel):
     ) -> GaussianBasis:
         check_number("mixing", self.mixing, 0, 0.999)
         ridges = candidates("ridge", self.ridge, RIDGES)
-        near, far = bases[0].distances(top), bases[0].distances(bottom)
-        losses, risks = np.stack(
-            [self._leave_one_out(basis.at(near), basis.at(far), ridges) for basis in bases], axis=1
-        )
-        best, column = np.unravel_index(risks.argmin(), risks.shape)
-        self.ridge_ = float(ridges[column])
-        self.leave_one_out_loss_ = float(losses[best, column])
-        return bases[best]
+        shares, pulls = self._terms(len(top), len(bottom))
+        distances, trials = bases[0].distances(np.concatenate([top, bottom])), []
+        for basis in bases:
+            features = basis.at(distances)
+            for fit in leave_one_out(features, shares, pulls, ridges):
+                ratios = self._left_out(fit, features, shares, pulls)
+                loss = float(shares @ ratios**2 / 2 - pulls @ ratios)
+                slopes = (1 - self.mixing) * (ratios[: len(top)] - 1) ** 2
+                charge = VARIANCE_CHARGE * pulls**2 @ fit.leverages + unseen_mass(
+                    slopes, len(bottom)
+                )
+                trials.append((loss + charge, loss, fit.ridge, basis))
+        _, self.leave_one_out_loss_, self.ridge_, best = min(trials, key=lambda trial: trial[0])
+        return best
 
-    def _leave_one_out(self, top: Floats, bottom: Floats, ridges: Floats) -> Floats:
-        """For each ridge, the leave-one-out loss, and that loss raised for what it cannot see."""
-        mixing = self.mixing
-        mean, matrix = self._moments(Design(top), Design(bottom))
-        path = RidgePath.of(matrix, ridges)
-        coefficients = path.solve(mean)
-        top_ratios, noise = self._left_out(top, path, coefficients, mixing, 1)
-        bottom_ratios, _ = self._left_out(bottom, path, coefficients, 1 - mixing, 0)
-        loss = (mixing * top_ratios**2 / 2 - top_ratios).mean(axis=0)
-        loss += (1 - mixing) * np.mean(bottom_ratios**2, axis=0) / 2
-        # The least of many noisy losses flatters flexible models, so they pay for their variance.
-        unseen = unseen_mass((1 - mixing) * (top_ratios - 1) ** 2, len(bottom))
-        return np.stack([loss, loss + 3 * noise + unseen])
+    def _terms(self, *lengths: int) -> tuple[Floats, Floats]:
+        """The share and the pull of each row: the numerator's, then the denominator's."""
+        shares = np.array([self.mixing, 1 - self.mixing]) / lengths
+        return np.repeat(shares, lengths), np.repeat([1 / lengths[0], 0.0], lengths)
 
-    def _left_out(
-        self, features: Floats, path: RidgePath, coefficients: Floats, share: float, pull: float
-    ) -> tuple[Floats, Floats]:
-        """Left-out ratios and mean leverages of rows whose loss is share r² / 2 - pull r."""
-        scores = features @ coefficients
-        leverages = path.leverages(features) / len(features)
-        ratios = left_out(scores, share * scores - pull, share, leverages)
+    def _left_out(self, fit: Fit, features: Floats, shares: Floats, pulls: Floats) -> Floats:
+        ratios = fit.left_out[:, 0]
         if self.clip_coefficients:
-            rotated = features @ path.axes / len(features)
-            for column, slopes in enumerate((share * ratios - pull).T):
-                moves = (rotated * path.gains[:, column] * slopes[:, None]) @ path.axes.T
-                clipped = np.maximum(coefficients[:, column] + moves, 0)
-                ratios[:, column] = np.einsum("ij,ij->i", features, clipped)
-        return np.maximum(ratios, 0), leverages.mean(axis=0)
-
-    def _moments(self, top: Design, bottom: Design) -> tuple[Floats, Floats]:
-        matrix = bottom.moments()[1]
-        if not self.mixing:
-            return top.mean(), matrix
-        mean, square = top.moments()
-        return mean, self.mixing * square + (1 - self.mixing) * matrix
+            moves = (shares * ratios - pulls)[:, None] * features @ (fit.root @ fit.root.T)
+            ratios = np.einsum("ij,ij->i", features, np.maximum(fit.coefficients.T + moves, 0))
+        return np.maximum(ratios, 0)
 
     def _solve(self, numerator: Floats, denominator: Floats) -> Floats:
-        top, bottom = Design(numerator, self.basis_), Design(denominator, self.basis_)
-        mean, matrix = self._moments(top, bottom)
-        coefficients = solve_ridge(matrix, mean, self.ridge_)
+        features = chain(Design(numerator, self.basis_), Design(denominator, self.basis_))
+        matrix, vector = moments(features, *self._terms(len(numerator), len(denominator)))
+        coefficients = solve_ridge(matrix, vector, self.ridge_)
         return np.maximum(coefficients, 0) if self.clip_coefficients else coefficients

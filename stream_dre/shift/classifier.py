@@ -3,16 +3,21 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from sklearn.base import ClassifierMixin
 
 from stream_dre._stream import Floats, check_number
 from stream_dre.ratio.estimator import Estimator
-from stream_dre.ratio.inputs import check_paired, read_labels, read_table
+from stream_dre.ratio.inputs import check_paired, read_classes
 from stream_dre.ratio.selection import folds
 from stream_dre.shift.features import make_basis
-from stream_dre.shift.weights import effective_sample_size, flattenings_to_try, read_weights
+from stream_dre.shift.weights import effective_sample_size, flattenings_to_try, read_training
+
+FOLDS = 5
 
 
-class ImportanceWeightedClassifier(Estimator):
+class ImportanceWeightedClassifier(ClassifierMixin, Estimator):
     """Logistic regression in which each row counts as its importance to the power `flattening`.
 
     By default the flattening is the one of 0, 0.1, ..., 1 with the least error rate in five-fold
@@ -33,16 +38,18 @@ class ImportanceWeightedClassifier(Estimator):
         self.ridge = ridge
 
     def fit(self, X: Any, y: Any, weights: Any = None, *, X_test: Any = None) -> Self:
-        """Fit with the importance `weights` of the rows, or estimate them from `X_test`."""
-        rows, names = read_table("X", X, least=5)
-        classes, codes = read_labels("y", y)
+        """Fit with the importance `weights` of the rows, or estimate them from `X_test`.
+
+        With neither, this is ordinary logistic regression.
+        """
+        (rows, names), importances = read_training(X, weights, X_test, least=FOLDS)
+        classes, codes = read_classes(y)
         check_paired(X=rows, y=codes)
         check_number("ridge", self.ridge, 0)
         flattenings, basis = flattenings_to_try(self.flattening), make_basis(self.basis, rows)
-        importances = read_weights(X, weights, X_test)
         self._start_fit()
         features, targets = basis(rows), np.eye(len(classes))[codes]
-        errors = self._validate(features, targets, importances, flattenings)
+        errors = self._validate(features, targets, importances / importances.max(), flattenings)
         self.flattening_ = flattenings[errors.argmin()]
         flattened = importances**self.flattening_
         self.coef_ = _fit_logistic(features, targets, flattened, self.ridge)
@@ -53,25 +60,19 @@ class ImportanceWeightedClassifier(Estimator):
     def predict_proba(self, X: Any) -> Floats:
         """A row of probabilities, in the order of `classes_`, for each row."""
         rows = self._read(X)
-        return np.exp(_log_softmax(self.basis_(rows) @ self.coef_))
+        return np.exp(log_softmax(self.basis_(rows) @ self.coef_, axis=1))
 
     def predict(self, X: Any) -> Any:
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
-    def score(self, X: Any, y: Any) -> float:
-        """The share of rows that are classified rightly."""
-        predictions, (classes, codes) = self.predict(X), read_labels("y", y)
-        check_paired(X=predictions, y=codes)
-        return float(np.mean(predictions == classes[codes]))
-
     def _validate(
         self, features: Floats, targets: Floats, weights: Floats, flattenings: tuple[float, ...]
     ) -> Floats:
         errors = np.zeros(len(flattenings))
-        if len(flattenings) == 1:
+        if len(flattenings) == 1 or not np.ptp(weights):
             return errors
-        for (held,) in folds(np.random.default_rng(0), len(features)):
+        for (held,) in folds(np.random.default_rng(0), len(features), count=FOLDS):
             coefficients = None
             for i, flattening in enumerate(flattenings):
                 training = features[~held], targets[~held], weights[~held] ** flattening
@@ -80,32 +81,17 @@ class ImportanceWeightedClassifier(Estimator):
                 errors[i] += weights[held] @ (guesses != targets[held].argmax(axis=1))
         return errors
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags
-
-        tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        return tags
-
-
-def _log_softmax(scores: Floats) -> Floats:
-    from scipy.special import log_softmax
-
-    return log_softmax(scores, axis=1)
-
 
 def _fit_logistic(
     features: Floats, targets: Floats, weights: Floats, ridge: float, start: Floats | None = None
 ) -> Floats:
-    from scipy.optimize import minimize
-
     shape = features.shape[1], targets.shape[1]
     shares = weights[:, None] / (weights.sum() or 1.0)
     penalty = ridge / len(features) * (features != 1).any(axis=0)[:, None]
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         coefficients = flat.reshape(shape)
-        logs = _log_softmax(features @ coefficients)
+        logs = log_softmax(features @ coefficients, axis=1)
         value = np.sum(penalty * coefficients**2) / 2 - np.sum(shares * targets * logs)
         slope = features.T @ (shares * (np.exp(logs) - targets)) + penalty * coefficients
         return value, slope.ravel()

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from stream_dre._stream import Floats, check_number
-from stream_dre.ratio.inputs import read_table
+from stream_dre.ratio.basis import ROUNDING
+from stream_dre.ratio.inputs import read_column, read_table
 from stream_dre.shift.features import Basis, learning_matrix, make_basis, second_moment
 from stream_dre.shift.least_squares import ImportanceWeightedLeastSquares
-from stream_dre.shift.weights import read_column
 
-TEST_DRAWS = 10_000
+TEST_DRAWS = 10_000  # know the test inputs' moments to a few percent
+DRAWS_A_PICK = 20  # so that few rows are picked twice
+UNDETERMINED = 1e-6  # of the predictions' variance, far above rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,14 +55,14 @@ class Goal:
         variance = float(np.sum(self.moments @ learning * learning))
         # Inputs that leave part of the model undetermined only seem to have a small variance.
         missed = learning @ features - np.eye(len(learning))
-        if np.sum(missed @ self.moments * missed) > 1e-6 * np.trace(self.moments):
+        if np.sum(missed @ self.moments * missed) > UNDETERMINED * np.trace(self.moments):
             variance = np.inf
         return Design(inputs, weights, variance, self.basis, chosen)
 
     def strangeness(self, rows: Floats) -> Floats:
         """The squared length of each row's features, once the test inputs' are made white."""
         features = self.basis(rows)
-        return np.sum(features @ np.linalg.pinv(self.moments, 1e-12) * features, axis=1)
+        return np.sum(features @ np.linalg.pinv(self.moments, ROUNDING) * features, axis=1)
 
 
 def q_optimal_design(
@@ -109,7 +111,7 @@ def wiens_design(test: Any, count: int, basis: Any = "linear", random_state: Any
     1.3
     """
     goal, rng = _prepare(test, basis, count, random_state)
-    pool = _draw(test, max(TEST_DRAWS, 20 * count), rng)
+    pool = _draw(test, max(TEST_DRAWS, DRAWS_A_PICK * count), rng)
     lengths = np.sqrt(goal.strangeness(pool))
     picks = rng.choice(len(pool), count, p=lengths / lengths.sum())
     return goal.design(pool[picks], lengths.mean() / lengths[picks])

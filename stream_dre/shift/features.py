@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stream_dre._stream import Floats, check_choice
-from stream_dre.ratio.basis import GaussianBasis, Scaling, median_distance, subsample
+from stream_dre.ratio.basis import GaussianBasis, Scaling, magnitude, median_distance, subsample
 from stream_dre.ratio.inputs import check_limit, check_paired, read_table
 
 Basis = Callable[[Floats], Floats]
@@ -17,6 +17,8 @@ Basis = Callable[[Floats], Floats]
 DEGREES = {"linear": 1, "quadratic": 2, "cubic": 3}
 KERNEL_CENTRES = 50
 MAX_FEATURES = 2000
+RANK_TOLERANCE = 1e-13  # of a Gram matrix's eigenvalues: some hundreds of roundings
+LARGEST_FEATURE = 1e100  # beyond this, products of features overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,10 @@ class Polynomial:
     degree: int
 
     def __call__(self, rows: Floats) -> Floats:
-        scaled = (rows - self.scaling.centre) / self.scaling.unit
+        offsets = rows - self.scaling.centre
+        if (np.abs(offsets) / LARGEST_FEATURE ** (1 / self.degree) > self.scaling.unit).any():
+            raise ValueError("a row lies too far from the others for a polynomial to reach it")
+        scaled = offsets / self.scaling.unit
         columns = [np.ones(len(rows))]
         for degree in range(1, self.degree + 1):
             for term in itertools.combinations_with_replacement(scaled.T, degree):
@@ -82,13 +87,20 @@ def learning_matrix(features: Floats, weights: Floats, ridge: float = 0.0) -> Fl
 
     The ridge counts in rows of average weight, and spares features that are all ones.
     """
-    weighted = features.T * (weights / weights.mean())
-    gram = weighted @ features + np.diag(ridge * (features != 1).any(axis=0))
     # Equilibrated, so that the units of a user's features do not decide which are dropped.
+    penalties = np.sqrt(ridge) * (features != 1).any(axis=0)
+    units = magnitude(np.vstack([features, penalties]))
+    features, weights = features / units, weights / weights.max()
+    weighted = features.T * (weights / weights.mean())
+    gram = weighted @ features + np.diag((penalties / units) ** 2)
     sizes = np.sqrt(np.diag(gram))
     sizes[sizes == 0] = 1.0
-    outer = np.outer(sizes, sizes)
-    return np.linalg.pinv(gram / outer, 1e-13, hermitian=True) / outer @ weighted
+    inverse = np.linalg.pinv(gram / sizes / sizes[:, None], RANK_TOLERANCE, hermitian=True)
+    with np.errstate(over="ignore"):
+        learning = inverse @ (weighted / sizes[:, None]) / sizes[:, None] / units[:, None]
+    if not np.isfinite(learning).all():
+        raise ValueError("a feature is so small that its coefficient overflows: rescale it")
+    return learning
 
 
 def leverages(features: Floats, learning: Floats) -> Floats:

@@ -4,23 +4,26 @@ import itertools
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils import column_or_1d
 
 from stream_dre._stream import Floats, check_number
+from stream_dre.ratio.basis import magnitude
 from stream_dre.ratio.estimator import Estimator
-from stream_dre.ratio.inputs import read_table
+from stream_dre.ratio.inputs import read_column
+from stream_dre.ratio.least_squares import left_out
 from stream_dre.shift.features import Basis, learning_matrix, leverages, make_basis
 from stream_dre.shift.weights import (
     effective_sample_size,
     flattenings_to_try,
-    read_column,
-    read_weights,
+    read_training,
 )
 
 KERNEL_WIDTHS = (1.0, 0.5, 0.25)
 KERNEL_RIDGES = (1.0, 0.1, 0.001)
 
 
-class ImportanceWeightedLeastSquares(Estimator):
+class ImportanceWeightedLeastSquares(RegressorMixin, Estimator):
     """Least squares in which each row counts as its importance to the power `flattening`.
 
     `basis` is "linear", "quadratic", "cubic", "kernel", or a function from rows to features.
@@ -43,25 +46,27 @@ class ImportanceWeightedLeastSquares(Estimator):
         self.ridge = ridge
 
     def fit(self, X: Any, y: Any, weights: Any = None, *, X_test: Any = None) -> Self:
-        """Fit with the importance `weights` of the rows, or estimate them from `X_test`."""
-        rows, names = read_table("X", X, least=2)
-        labels = read_column("y", y, rows)
+        """Fit with the importance `weights` of the rows, or estimate them from `X_test`.
+
+        With neither, this is ordinary least squares.
+        """
+        (rows, names), importances = read_training(X, weights, X_test, least=2)
+        labels = read_column("y", column_or_1d(y, warn=True), rows)
         flattenings = flattenings_to_try(self.flattening)
         bases, ridges = self._settings(rows)
-        importances = read_weights(X, weights, X_test)
         self._start_fit()
-        self.error_ = np.inf
+        # Errors are compared free of units, in which their squares could all underflow.
+        size, shares, least = magnitude(labels), importances / importances.max(), np.inf
         for basis in bases:
             features = basis(rows)
             for flattening, ridge in itertools.product(flattenings, ridges):
-                learning = learning_matrix(features, importances**flattening, ridge)
-                coefficients = learning @ labels
-                unexplained = np.maximum(1 - leverages(features, learning), 1e-9)
-                left_out = (labels - features @ coefficients) / unexplained
-                error = float(np.mean(importances * left_out**2))
-                if error < self.error_ or not hasattr(self, "coef_"):
-                    self.error_, self.coef_, self.basis_ = error, coefficients, basis
+                learning = learning_matrix(features, shares**flattening, ridge)
+                errors = features @ (learning @ (labels / size)) - labels / size
+                unseen = left_out(errors, errors, 1.0, leverages(features, learning))
+                if (error := np.mean(shares * unseen**2)) < least:
+                    least, self.coef_, self.basis_ = error, learning @ labels, basis
                     self.flattening_, self.ridge_ = flattening, ridge
+        self.error_ = float(least) * float(size) ** 2 * float(importances.max())
         self.weights_ = importances
         self.effective_sample_size_ = effective_sample_size(importances**self.flattening_)
         return self._finish_fit(rows.shape[1], names)
@@ -69,12 +74,6 @@ class ImportanceWeightedLeastSquares(Estimator):
     def predict(self, X: Any) -> Floats:
         rows = self._read(X)
         return self.basis_(rows) @ self.coef_
-
-    def score(self, X: Any, y: Any) -> float:
-        """The share of the labels' variance that the predictions explain."""
-        predictions = self.predict(X)
-        labels = read_column("y", y, predictions)
-        return float(1 - np.mean((labels - predictions) ** 2) / labels.var())
 
     def _settings(self, rows: Floats) -> tuple[list[Basis], tuple[float, ...]]:
         is_kernel = self.basis == "kernel"
@@ -84,10 +83,3 @@ class ImportanceWeightedLeastSquares(Estimator):
             return bases, KERNEL_RIDGES if is_kernel else (0.0,)
         check_number("ridge", self.ridge, 0)
         return bases, (self.ridge,)
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import RegressorTags
-
-        tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        return tags

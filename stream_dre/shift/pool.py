@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_dre._stream import Floats, check_choice
+from stream_dre.ratio.basis import ROUNDING
 from stream_dre.ratio.inputs import read_table
 from stream_dre.shift.designs import Design, Goal, least_variance
 from stream_dre.shift.features import second_moment
 
 TILTS = np.linspace(0, 1, 11)
+START_RIDGE = 1e-6  # makes the variance finite before any row is chosen
 
 
 def choose_from_pool(
@@ -32,9 +34,9 @@ def choose_from_pool(
     goal.check_count("count", count, len(rows))
     if method == "q_optimal":
         features = goal.basis(rows)
-        chosen, _ = reduce_variance(features, features, features[:0], count, ridge=1e-6)
+        chosen, _ = reduce_variance(features, features, features[:0], count, ridge=START_RIDGE)
         return goal.design(rows[chosen], np.ones(count), chosen)
-    rng, strangeness = np.random.default_rng(random_state), goal.strangeness(rows) + 1e-12
+    rng, strangeness = np.random.default_rng(random_state), goal.strangeness(rows) + ROUNDING
     designs = []
     for tilt in TILTS:
         chances = _inclusion_chances(strangeness**tilt, count)

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from river.base import Classifier
+from sklearn.base import BaseEstimator, is_classifier
 
 from stream_dre._stream import Floats, check_choice, check_number
-from stream_dre.ratio.inputs import check_paired
-from stream_dre.shift.weights import read_column, read_weights
+from stream_dre.ratio.inputs import check_paired, read_column
+from stream_dre.shift.weights import read_weights
 
 Predictor = Callable[[Any], Any]
 
@@ -27,7 +29,7 @@ def iwcv(
     weights: Any = None,
     *,
     X_test: Any = None,
-    loss: Any = "squared",
+    loss: Any = None,
     folds: int | str = 10,
     shuffle: bool = False,
 ) -> float:
@@ -39,7 +41,8 @@ def iwcv(
     - a scikit-learn or river model, which is copied and trained without weights;
     - a function `(X, y, weights) -> predict`, where `predict` maps rows to predictions.
 
-    `loss` is "squared", "absolute", "zero_one", or a function `(y, predicted) -> losses`.
+    `loss` is "squared", "absolute", "zero_one", or a function `(y, predicted) -> losses`. By
+    default it is "zero_one" for a classifier or labels that are not numbers, and else "squared".
     `folds` is a count or "leave_one_out". Folds are runs of consecutive rows, which leak least on
     a stream; set `shuffle` if the rows are sorted.
 
@@ -52,7 +55,7 @@ def iwcv(
     inputs, labels = _read_pair(X, y)
     count = len(labels) if folds == "leave_one_out" else folds
     check_number("folds, unless 'leave_one_out',", count, 2, len(labels), whole=True)
-    measure, importances = _read_loss(loss), read_weights(X, weights, X_test)
+    measure, importances = _read_loss(loss, learner, labels), read_weights(X, weights, X_test)
     order = np.random.default_rng(0).permutation(len(labels)) if shuffle else np.arange(len(labels))
     errors = []
     for held in np.array_split(order, int(count)):
@@ -64,12 +67,12 @@ def iwcv(
 
 
 def estimate_error(
-    model: Any, X: Any, y: Any, weights: Any = None, *, X_test: Any = None, loss: Any = "squared"
+    model: Any, X: Any, y: Any, weights: Any = None, *, X_test: Any = None, loss: Any = None
 ) -> float:
     """A trained model's mean loss on the test inputs, before their labels come.
 
     `X` and `y` are labelled rows that the model was not trained on. `model` has `predict` or
-    river's `predict_one`, or is a function from rows to predictions.
+    river's `predict_one`, or is a function from rows to predictions. `loss` is as for `iwcv`.
 
     >>> rng = np.random.default_rng(0)
     >>> X, X_test = rng.uniform(0, 3, 1000), rng.normal(2, 0.1, 500)
@@ -77,9 +80,9 @@ def estimate_error(
     4
     """
     inputs, labels = _read_pair(X, y)
-    measure, importances = _read_loss(loss), read_weights(X, weights, X_test)
+    measure, importances = _read_loss(loss, model, labels), read_weights(X, weights, X_test)
     losses = _losses(measure, labels, _predictor(model)(inputs))
-    return float(np.average(losses, weights=importances))
+    return float(np.average(losses, weights=importances / importances.max()))
 
 
 def _read_pair(X: Any, y: Any) -> tuple[Any, Any]:
@@ -94,7 +97,17 @@ def _read_pair(X: Any, y: Any) -> tuple[Any, Any]:
     return inputs, labels
 
 
-def _read_loss(loss: Any) -> Callable[[Any, Any], Any]:
+def _is_classifier(model: Any) -> bool:
+    model = getattr(model, "__self__", model)  # as for `model.predict`
+    if isinstance(model, BaseEstimator):
+        return is_classifier(model)
+    return isinstance(model, Classifier)  # river's pipelines answer for their last step
+
+
+def _read_loss(loss: Any, model: Any, labels: Any) -> Callable[[Any, Any], Any]:
+    if loss is None:
+        are_names = labels.dtype.kind in "bUS" or isinstance(labels.flat[0], str | bool)
+        loss = "zero_one" if are_names or _is_classifier(model) else "squared"
     if callable(loss):
         return loss
     check_choice("loss", loss, LOSSES)

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from stream_dre._stream import Floats, check_number
 from stream_dre.ratio import ULSIF
-from stream_dre.ratio.inputs import check_paired, read_samples, read_table
+from stream_dre.ratio.encoding import read_columns
+from stream_dre.ratio.inputs import Table, read_row_weights, read_table
 
 FLATTENINGS = tuple(step / 10 for step in range(11))
 
@@ -14,27 +17,17 @@ def importance_weights(X: Any, X_test: Any, estimator: Any = None) -> Floats:
 
     `estimator` is any of `stream_dre.ratio`'s, and `ULSIF()` by default.
 
-    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> train, test = rng.normal(0, 1, 500), rng.normal(1, 0.5, 500)
     >>> round(np.average(train, weights=importance_weights(train, test)).item())
     1
     """
-    train, test, _ = read_samples(X=X, X_test=X_test)
+    read_columns(X=X, X_test=X_test)  # so that an error calls them by these names
     estimator = ULSIF() if estimator is None else estimator
-    weights = estimator.fit(numerator=test, denominator=train).ratio(train)
+    weights = estimator.fit(numerator=X_test, denominator=X).ratio(X)
     if not weights.any():
         raise ValueError("no row of X is like those of X_test, so weights cannot bridge the two")
     return weights / weights.mean()
-
-
-def read_column(name: str, data: Any, X: Any) -> Floats:
-    """One finite number for each row of `X`."""
-    column = read_table(name, data).rows
-    if column.shape[1] != 1:
-        raise ValueError(f"{name} must be one number a row, not of shape {column.shape}")
-    check_paired(**{"X": X, name: column})
-    return column[:, 0]
 
 
 def read_weights(X: Any, weights: Any, X_test: Any) -> Floats:
@@ -43,10 +36,14 @@ def read_weights(X: Any, weights: Any, X_test: Any) -> Floats:
         if X_test is None:
             raise ValueError("pass the importance `weights`, or `X_test` to estimate them from")
         return importance_weights(X, X_test)
-    values = read_column("weights", weights, X)
-    if values.min() < 0 or not values.any():
-        raise ValueError("weights must not be negative, nor all zero")
-    return values
+    return read_row_weights("weights", weights, X)
+
+
+def read_training(X: Any, weights: Any, X_test: Any, least: int) -> tuple[Table, Floats]:
+    """A model's rows and their importances. With neither source of those, all rows count alike."""
+    is_shifted = weights is not None or X_test is not None
+    table = read_table("X", X, least=least, flat=is_shifted)
+    return table, read_weights(X, weights, X_test) if is_shifted else np.ones(len(table.rows))
 
 
 def flattenings_to_try(flattening: float | None) -> tuple[float, ...]:

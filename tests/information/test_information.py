@@ -7,6 +7,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
+from benchmarks.mutual_information import CURVES, true_information
 from benchmarks.permutation_levels import autoregressive
 from stream_dre import information
 from stream_dre.information.least_squares import SquaredInformation
@@ -138,6 +139,17 @@ def test_transformers_work_in_a_pipeline(rng, step):
     assert pipeline.score(X[100:], X[100:, 1]) > 0.95
 
 
+def test_a_fast_wave_carries_the_information_that_its_noise_leaves(rng):
+    curve, noise = CURVES["sin(16πx), noise 0.3"]
+    x = rng.random(1000)
+    y = rng.normal(curve(x), noise)
+    assert information.mutual_information(y, x) == pytest.approx(
+        true_information(curve, noise), abs=0.15
+    )
+    assert information.squared_mutual_information(x, y) > 0.5
+    assert information.independence_test(x, y, permutations=99).p_value < 0.05
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -156,4 +168,4 @@ def test_bad_input_is_named(rng, function):
         (x + np.inf, "y has inf"),
     ]:
         with pytest.raises(ValueError, match=message):
-            function(x, y)
+            function(x[:, None], y)

@@ -78,6 +78,20 @@ def test_identical_constants_give_one_and_disjoint_samples_stay_finite(model):
     assert 0 <= old < new < np.inf
 
 
+def test_it_finds_the_ratio_of_categories_and_of_gaps(model):
+    rng = np.random.default_rng(0)
+
+    def sample(shares, missing):
+        x = np.where(rng.random(600) < missing, np.nan, rng.normal(size=600))
+        return pd.DataFrame({"x": x, "country": rng.choice(["de", "fr", None], 600, p=shares)})
+
+    model.fit(sample([0.2, 0.3, 0.5], 0.5), sample([0.5, 0.3, 0.2], 0.25))
+    rows = sample([0.5, 0.3, 0.2], 0.25)
+    truth = rows.country.map({"de": 0.4, "fr": 1}).fillna(2.5) * np.where(rows.x.isna(), 2, 2 / 3)
+    assert np.mean((model.ratio(rows) - truth) ** 2) < 0.3 * np.mean((1 - truth) ** 2)
+    assert np.isfinite(model.ratio([[0.0, "a new one"], [None, "de"]])).all()
+
+
 def test_it_must_be_fitted_first(model):
     with pytest.raises(NotFittedError, match="not fitted"):
         model.ratio([1.0])

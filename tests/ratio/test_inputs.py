@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +5,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from stream_dre import ratio
+from stream_dre.ratio.inputs import read_table
 
 ROWS = np.random.default_rng(0).normal(size=(20, 2))
 FRAME = pd.DataFrame(ROWS, columns=["a", "b"])
@@ -23,11 +21,8 @@ FRAME = pd.DataFrame(ROWS, columns=["a", "b"])
         (ROWS[None], r"shape \(rows, columns\)"),
         (None, r"shape \(rows, columns\)"),
         ([[1, 2], [3]], "rows of equal length"),
-        ([[1, 2], [3, None]], "NaN in row 1, column 1"),
-        (np.ma.masked_greater(ROWS, 1), "NaN in row"),
         (FRAME.replace(ROWS[4, 1], np.inf), "inf in row 4, column 'b'"),
-        (FRAME.astype("Float64").shift(), "NaN in row 0, column 'a'"),
-        (FRAME.assign(b="on"), "column 'b' of denominator must hold numbers"),
+        (FRAME.assign(b="on"), "'on' in row 0, column 'b', among numbers"),
         (FRAME.assign(b=pd.Timestamp(0)), "column 'b' of denominator must hold real numbers"),
         (FRAME.rename(columns={"b": "c"}), r"lacks \['b'\]"),
         (FRAME.assign(c=1), r"also has \['c'\]"),
@@ -89,17 +84,13 @@ def test_nested_parameters_follow_scikit_learn():
     model = clone(ratio.D3(estimator=ratio.ULSIF())).set_params(estimator__mixing=0.5)
     assert model.get_params()["estimator__mixing"] == 0.5
     assert repr(model) == "D3(estimator=ULSIF(mixing=0.5))"
-    with pytest.raises(ValueError, match="no parameter 'sigma'"):
+    with pytest.raises(ValueError, match="Invalid parameter 'sigma'"):
         model.set_params(sigma=1)
 
 
-def test_the_toolbox_needs_neither_scikit_learn_nor_pandas():
-    script = """
-import sys
-sys.modules.update(sklearn=None, pandas=None)
-import stream_dre
-stream_dre.ratio.ULSIF().fit([1, 2, 3], [2, 3, 4]).ratio([1])
-stream_dre.information.mutual_information(range(20), range(20))
-stream_dre.conditional.ProbabilisticClassifier().fit([1, 2, 3], [0, 0, 1])
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
+@pytest.mark.parametrize(
+    "gappy", [[[1, 2], [3, None]], np.ma.masked_greater(ROWS, 1), FRAME.astype("Float64").shift()]
+)
+def test_tools_that_need_numbers_name_a_gap(gappy):
+    with pytest.raises(ValueError, match="X has NaN in row"):
+        read_table("X", gappy)

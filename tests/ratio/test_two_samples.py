@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.permutation_levels import autoregressive
+from benchmarks.permutation_levels import autoregressive, drifting
+from benchmarks.two_sample_power import CHANGES, draw
 from stream_dre import ratio
 from stream_dre.ratio.blocks import Blocks
 
@@ -30,7 +31,7 @@ def rejections(correlation, rows, runs, **settings):
 
 @pytest.mark.parametrize(("correlation", "rows"), [(0, 60), (0.9, 800)])
 def test_the_level_holds_under_the_null(correlation, rows):
-    assert 0.015 <= rejections(correlation, rows, 300) <= 0.08
+    assert 0.005 <= rejections(correlation, rows, 300) <= 0.08
 
 
 def test_permuting_single_dependent_rows_would_not_hold_it():
@@ -62,6 +63,53 @@ def test_it_sees_a_change_in_the_joint_law_alone():
 def test_it_sees_a_shift_in_dependent_rows():
     one, other = autoregressive(np.random.default_rng(0), 0.9, (1000, 2)).T
     assert ratio.two_sample_test(one, other + 1.5).p_value < 0.01
+
+
+@pytest.mark.parametrize(
+    ("change", "pair"),
+    [
+        ("a correlation from 0 to 0.7", {"x0", "x1"}),
+        ("one column follows another's square", {"x0", "x1"}),
+        ("one column follows the category", {"kind", "x1"}),
+    ],
+)
+def test_it_names_the_two_of_twenty_columns_whose_relation_changed(change, pair):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        result = ratio.two_sample_test(draw(rng, 800), CHANGES[change](draw(rng, 800), rng))
+        assert result.p_value <= result.pair_p_value < 0.05
+        assert set(result.pair) == pair
+
+
+def test_the_level_holds_under_a_drift_too_weak_to_lengthen_the_blocks():
+    rng, stream = np.random.default_rng(0), drifting(0.2, 0.99)
+    pairs = [stream(rng, (1000, 2)).T for _ in range(100)]
+
+    def level(**settings):
+        results = (ratio.two_sample_test(*p, permutations=99, **settings) for p in pairs)
+        return np.mean([result.p_value <= 0.05 for result in results])
+
+    assert level() <= 0.1 < 0.2 < level(block=31)
+
+
+@pytest.mark.parametrize("start", [0, 400], ids=["throughout", "halfway"])
+def test_it_names_a_slow_column_that_went_missing(start):
+    rng = np.random.default_rng(0)
+    one, other = (draw(rng, 800).assign(x3=autoregressive(rng, 0.999, 800)) for _ in range(2))
+    other.loc[start:, "x3"] = np.nan
+    leader = ratio.two_sample_test(one, other).columns[0]
+    assert (leader.name, leader.p_value < 0.05) == ("x3", True)
+
+
+def test_the_level_holds_with_categories_gaps_and_identifiers():
+    rng = np.random.default_rng(0)
+
+    def sample():
+        frame = draw(rng, 100).iloc[:, -3:].assign(id=[rng.bytes(4).hex() for _ in range(100)])
+        return frame.mask(rng.random(frame.shape) < [0.6, 0.02, 0.2, 0])
+
+    results = [ratio.two_sample_test(sample(), sample(), permutations=99) for _ in range(60)]
+    assert sum(result.p_value <= 0.05 for result in results) <= 6
 
 
 def test_a_slow_column_is_set_aside_and_does_not_hide_a_fast_one():

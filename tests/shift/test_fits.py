@@ -86,7 +86,6 @@ def test_class_priors():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"weights": None}, "pass the importance `weights`, or `X_test`"),
         ({"weights": -np.ones(10)}, "negative"),
         ({"weights": np.ones(9)}, "weights has 9"),
         ({"y": np.ones(9)}, "y has 9"),

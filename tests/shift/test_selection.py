@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from river import dummy, stats
+from river.naive_bayes import GaussianNB
 from sklearn.dummy import DummyRegressor
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -43,9 +44,31 @@ def test_runs_of_rows_do_not_leak_as_shuffled_folds_do():
     assert shift.iwcv(*common, loss="zero_one") == 1
     assert shift.iwcv(*common, loss="zero_one", shuffle=True) < 0.1
     with pytest.raises(ValueError, match="zero_one"):
-        shift.iwcv(*common)
+        shift.iwcv(*common, loss="squared")
     with pytest.raises(ValueError, match="folds"):
         shift.iwcv(*common, folds=201)
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [KNeighborsClassifier(3), shift.ImportanceWeightedClassifier(0), GaussianNB()],
+    ids=["scikit-learn", "ours", "river"],
+)
+def test_a_classifiers_error_does_not_depend_on_its_class_numbers(learner):
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=90)
+    X, weights = rng.normal(y)[:, None], np.ones(90)
+    expected = shift.iwcv(learner, X, y, weights, loss="zero_one", folds=3)
+    assert 0.2 < expected < 0.7
+    assert shift.iwcv(learner, X, 100 * y, weights, folds=3) == expected
+
+
+def test_estimate_error_tells_a_classifier_from_a_regressor_of_counts():
+    X, y, weights = np.zeros((4, 1)), [0, 0, 0, 8], np.ones(4)
+    classifier = KNeighborsClassifier(4).fit(X, y)
+    assert shift.estimate_error(classifier, X, y, weights) == 0.25
+    assert shift.estimate_error(classifier.predict, X, y, weights) == 0.25
+    assert shift.estimate_error(DummyRegressor().fit(X, y), X, y, weights) == 12
 
 
 def test_iwsic_is_unbiased_but_for_a_constant_when_the_model_is_right():

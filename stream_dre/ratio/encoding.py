@@ -1,0 +1,173 @@
+"""Tables with categories and missing cells, as numbers.
+
+Short of rare values the map is one to one, so it leaves a density ratio as it was.
+"""
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_dre._cells import as_number
+from stream_dre._stream import Floats
+from stream_dre.ratio.basis import Rows
+from stream_dre.ratio.inputs import (
+    Names,
+    as_array,
+    check_range,
+    check_shape,
+    column_names,
+    column_order,
+    is_missing,
+)
+
+# The commonest values of a category get an indicator each, and all others share one. More would
+# leave 100 kernels too few for each value.
+MOST_LEVELS = 32
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column of numbers. With `has_gaps`, a second column says where `middle` stands in."""
+
+    middle: float
+    has_gaps: bool
+
+    @property
+    def indicators(self) -> list[bool]:
+        return [False, True] if self.has_gaps else [False]
+
+    def encode(self, values: Floats) -> Floats:
+        gaps = np.isnan(values)
+        filled = np.where(gaps, self.middle, values)
+        return np.column_stack([filled, gaps]) if self.has_gaps else filled[:, None]
+
+
+@dataclass(frozen=True)
+class Categories:
+    """An indicator for each of `levels`, among which None is a gap, and one for all the rest."""
+
+    levels: tuple[Hashable, ...]
+
+    @property
+    def indicators(self) -> list[bool]:
+        return [True] * (len(self.levels) + 1)
+
+    def codes(self, cells: Rows) -> NDArray[np.intp]:
+        code = {level: position for position, level in enumerate(self.levels)}
+        return np.array([code.get(cell, len(code)) for cell in cells.tolist()], np.intp)
+
+    def encode(self, cells: Rows) -> Floats:
+        return np.eye(len(self.levels) + 1)[self.codes(cells)]
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """What each column of some samples holds."""
+
+    columns: tuple[Numbers | Categories, ...]
+    names: Names
+
+    @property
+    def indicators(self) -> NDArray[np.bool_]:
+        """Which encoded columns are indicators."""
+        return np.concatenate([column.indicators for column in self.columns])
+
+    @property
+    def sources(self) -> NDArray[np.intp]:
+        """The column that each encoded column comes from."""
+        return np.repeat(np.arange(len(self.columns)), [len(c.indicators) for c in self.columns])
+
+    def encode(self, name: str, data: Any) -> Floats:
+        """New rows of the same columns. Errors call them `name`."""
+        cells, names = _split(name, data, least=1)
+        order = column_order(
+            name, len(cells), names, "the fitted data", len(self.columns), self.names
+        )
+        return self.join(self.read(name, [cells[i] for i in order]))
+
+    def read(self, name: str, cells: list[Any]) -> list[Rows]:
+        """Each column as floats with NaN in its gaps, or as objects with None in them."""
+        labels = self.names or range(len(cells))
+        return [
+            _numbers(name, label, own) if isinstance(column, Numbers) else _objects(own)
+            for label, column, own in zip(labels, self.columns, cells, strict=True)
+        ]
+
+    def join(self, cells: list[Rows]) -> Floats:
+        pairs = zip(self.columns, cells, strict=True)
+        return np.hstack([column.encode(own) for column, own in pairs])
+
+
+def read_columns(*, least: int = 2, **samples: Any) -> tuple[list[Rows], list[Rows], Encoding]:
+    """The columns of two samples, passed under the names that errors should use."""
+    (first, (one, names)), (second, (other, other_names)) = (
+        (name, _split(name, data, least)) for name, data in samples.items()
+    )
+    order = column_order(second, len(other), other_names, first, len(one), names)
+    other = [other[i] for i in order]
+    encoding = Encoding(tuple(map(_kind, one, other)), names or other_names)
+    return encoding.read(first, one), encoding.read(second, other), encoding
+
+
+def encode_samples(*, least: int = 2, **samples: Any) -> tuple[Floats, Floats, Encoding]:
+    one, other, encoding = read_columns(least=least, **samples)
+    return encoding.join(one), encoding.join(other), encoding
+
+
+def _split(name: str, data: Any, least: int) -> tuple[list[Any], Names]:
+    """A table's columns: floats where all cells are numbers, and otherwise as they came."""
+    names = column_names(name, data)
+    if names is None and not _is_categorical(data):
+        table = as_array(name, data)
+        table = table[:, None] if table.ndim == 1 else table
+        check_shape(name, table.shape, least)
+        return list(table.T), None
+    check_shape(name, (len(data), 1 if names is None else len(names)), least)
+    columns = {name: data} if names is None else {f"column {n!r} of {name}": data[n] for n in names}
+    return [own if _is_categorical(own) else as_array(n, own) for n, own in columns.items()], names
+
+
+def _is_categorical(column: Any) -> bool:
+    return str(getattr(column, "dtype", "")).lower().startswith(("categor", "enum"))
+
+
+def _objects(column: Any) -> Rows:
+    cells = np.asarray(column, object).tolist()
+    return np.fromiter((None if is_missing(cell) else cell for cell in cells), object, len(cells))
+
+
+def _kind(*parts: Any) -> Numbers | Categories:
+    """A column is of numbers if most cells are, so that one stray word cannot hide them."""
+    if all(getattr(part, "dtype", None) == np.float64 for part in parts):
+        values = np.concatenate(parts)
+    else:
+        cells = np.concatenate([_objects(part) for part in parts])
+        counts = Counter(cells.tolist())
+        words = sum(count for cell, count in counts.items() if as_number(cell) is None)
+        if any(map(_is_categorical, parts)) or 2 * words > len(cells) - counts[None]:
+            # Ties go by the text, since their order of appearance would favour the first sample.
+            common = sorted(counts, key=lambda cell: (-counts[cell], str(cell)))[:MOST_LEVELS]
+            return Categories(tuple(cell for cell in common if counts[cell] > 1))
+        values = np.array([as_number(cell) for cell in cells], np.float64)
+    present = values[~np.isnan(values)]
+    middle = np.quantile(present, 0.5, method="lower") if len(present) else 0.0
+    return Numbers(float(middle), len(present) < len(values))
+
+
+def _numbers(name: str, label: Hashable, column: Any) -> Floats:
+    if getattr(column, "dtype", None) != np.float64:
+        cells = _objects(column)
+        column = [as_number(cell) for cell in cells]
+        if None in column:
+            row = column.index(None)
+            raise ValueError(
+                f"{name} has {cells[row]!r:.40} in row {row}, column {label!r}, among numbers: "
+                "make that cell NaN, or give the column a categorical dtype"
+            )
+    values = np.asarray(column, np.float64)
+    check_range(name, np.where(np.isnan(values), 0, values)[:, None], (label,))
+    return values
