@@ -9,7 +9,7 @@ Every format is cut into tables of raw cells, and one `Interpreter` gives the ce
 """
 
 from stream_dre.readers.batch import BLANK_REASONS, REJECT_REASONS, Batch, InputError, Parsed
-from stream_dre.readers.feed import FORMATS, LineReader, parse, parse_messages
+from stream_dre.readers.feed import FORMATS, LineReader
 from stream_dre.readers.files import FileReader, read_file, read_table
 from stream_dre.readers.limits import (
     MAX_CHANNELS,
@@ -18,6 +18,7 @@ from stream_dre.readers.limits import (
     MAX_NAME_LENGTH,
     MAX_STREAM_NAME_LENGTH,
 )
+from stream_dre.readers.messages import MessageReader, Row, parse, stack
 from stream_dre.readers.options import ReadOptions
 from stream_dre.readers.units import in_units
 
@@ -34,11 +35,13 @@ __all__ = [
     "FileReader",
     "InputError",
     "LineReader",
+    "MessageReader",
     "Parsed",
     "ReadOptions",
+    "Row",
     "in_units",
     "parse",
-    "parse_messages",
     "read_file",
     "read_table",
+    "stack",
 ]

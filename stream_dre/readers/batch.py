@@ -144,6 +144,8 @@ class Parsed:
 
     `rejected` counts skipped lines by reason. `blanked` counts, by reason and column, the cells
     that were read as missing in rows that were kept. `problems` describes the first few.
+    `unread` has each column's lines with text that could not be read, and an example of it. Whole
+    lines are under the empty name.
 
     >>> parsed = Parsed()
     >>> parsed.reject("malformed", 7, "not JSON")
@@ -155,6 +157,7 @@ class Parsed:
     rejected: Counter[str] = field(default_factory=Counter)
     blanked: Counter[tuple[str, str]] = field(default_factory=Counter)
     problems: list[str] = field(default_factory=list)
+    unread: dict[str, tuple[list[int], str]] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:
@@ -162,13 +165,15 @@ class Parsed:
 
     def reject(self, reason: str, line: int, explanation: str) -> None:
         self.rejected[reason] += 1
+        self.unread.setdefault("", ([], explanation))[0].append(line)
         self._describe(line, explanation)
 
-    def blank(self, reason: str, column: str, count: int, line: int, cell: object) -> None:
+    def blank(self, reason: str, column: str, lines: list[int], cell: object) -> None:
         """Count unreadable cells, of which `cell` is the first."""
-        self.blanked[reason, column] += count
+        self.blanked[reason, column] += len(lines)
+        self.unread.setdefault(column, ([], f"{cell!r:.40}"))[0].extend(lines)
         kind = "time" if reason == "bad_time" else "number"
-        self._describe(line, f"{cell!r:.40} in {column!r} is not a {kind}")
+        self._describe(lines[0], f"{cell!r:.40} in {column!r} is not a {kind}")
 
     def add_account(self, other: "Parsed") -> None:
         """Add another piece's counts and problems, but not its rows."""

@@ -1,19 +1,20 @@
-"""Reading text as it arrives: chunks of a stream, whole request bodies, or messages."""
+"""Reading text as it arrives: chunks of a stream, or whole request bodies."""
 
 import codecs
+import dataclasses
 import re
-from collections.abc import Sequence
 
-from stream_dre.readers.batch import BadRow, InputError, Parsed
+from stream_dre.readers.batch import InputError, Parsed
 from stream_dre.readers.delimited import DelimitedReader, encoding_of
+from stream_dre.readers.documents import ENVELOPES
 from stream_dre.readers.influx import LineProtocolReader, is_line_protocol
 from stream_dre.readers.interpreter import Interpreter
-from stream_dre.readers.json_text import JsonDocumentReader, JsonLinesReader, load, load_each
-from stream_dre.readers.layout import find_layout
+from stream_dre.readers.json_text import JsonDocumentReader, JsonLinesReader
+from stream_dre.readers.layout import Layout, find_layout
 from stream_dre.readers.limits import MAX_LINE_BYTES, MAX_PREAMBLE_LINES
-from stream_dre.readers.lines import TOO_LONG, Lines
+from stream_dre.readers.lines import Lines
 from stream_dre.readers.options import ReadOptions
-from stream_dre.readers.records import ENVELOPES, read_records
+from stream_dre.readers.prometheus import TEXT_FORMAT_REFUSAL, is_text_format
 
 FORMATS = ("csv", "json", "jsonl", "influx")
 DEFAULTS = ReadOptions()
@@ -34,7 +35,8 @@ _BYTE_ORDER_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 class LineReader:
     """Reads a stream of CSV, JSON or line protocol from chunks that may be cut anywhere.
 
-    With `whole`, it waits for some dozens of lines before it judges the columns.
+    With `whole`, it waits for some dozens of lines before it judges the columns. `header` is the
+    line that names a table's columns if the input has none, as a log that was truncated has not.
 
     >>> reader = LineReader()
     >>> reader.feed(b'{"flow": 1.5}\\n{"flow"').rows, reader.feed(b": 2.5}\\n").rows
@@ -42,11 +44,18 @@ class LineReader:
     """
 
     def __init__(
-        self, format: str | None = None, options: ReadOptions = DEFAULTS, *, whole: bool = False
+        self,
+        format: str | None = None,
+        options: ReadOptions = DEFAULTS,
+        *,
+        whole: bool = False,
+        header: str | None = None,
+        interpreter: Interpreter | None = None,
     ) -> None:
         if format is not None and format not in FORMATS:
             raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
-        self.interpreter = Interpreter(options, whole)
+        self.interpreter = interpreter or Interpreter(options, whole)
+        self.header = header
         self._format = format
         self._start: bytes | None = b""
         self._decoder: codecs.IncrementalDecoder | None = None
@@ -121,6 +130,8 @@ class LineReader:
     def _choose_reader(self, out: Parsed, final: bool) -> None:
         lines = self._head.split(b"\n", MAX_PREAMBLE_LINES + _LINES_HELD)[:-1]
         format = self._format or _sniff(lines)
+        if format == "csv" and not self._format and is_text_format(lines[:_LINES_HELD], final):
+            raise InputError(TEXT_FORMAT_REFUSAL)
         if format == "influx":
             self._reader = LineProtocolReader(self.interpreter)
         elif format != "csv":
@@ -132,10 +143,8 @@ class LineReader:
         sample = b"\n".join(lines)
         encoding = "utf-8" if self._decoder else None if sample.isascii() else encoding_of(sample)
         texts = sample.decode(encoding or "ascii", "replace").split("\n")
-        binary = b"\0" in b"".join(lines[:2])[:_START_BYTES] and sample.count(b"\0") > 8
-        if binary and self.interpreter.whole:
-            raise InputError("this is not text, or is UTF-16 with no mark: give its --encoding")
-        if layout := find_layout(texts, final):
+        if layout := self._layout(texts, final):
+            self.header = layout.header_line
             self._reader = DelimitedReader(layout, self.interpreter, encoding)
         elif len(lines) > MAX_PREAMBLE_LINES or len(self._head) > 8 * MAX_LINE_BYTES:
             raise InputError(f"the first {len(lines):,} lines hold no table of numbers")
@@ -143,6 +152,18 @@ class LineReader:
             for number, text in enumerate(texts, start=1):
                 if text.strip():
                     out.reject("no_numbers", number, "there is no number in it")
+
+    def _layout(self, lines: list[str], final: bool) -> Layout | None:
+        own = find_layout(lines, final or len(lines) > MAX_PREAMBLE_LINES)
+        if self.header and not (own and own.header):
+            layout = find_layout([self.header, *lines], final)
+            if (
+                layout
+                and layout.header_line == self.header
+                and not (own and own.width != layout.width)
+            ):
+                return dataclasses.replace(layout, first_row=layout.first_row - 1)
+        return own
 
 
 def _sniff(lines: list[bytes]) -> str:
@@ -154,42 +175,6 @@ def _sniff(lines: list[bytes]) -> str:
     return "csv"
 
 
-def parse(body: bytes, format: str | None = None, options: ReadOptions = DEFAULTS) -> Parsed:
-    """Read a whole request body.
-
-    >>> parse(b'[{"a": {"b": 1}}, {"a": {"b": 2}}]').batches[0].names
-    ('a.b',)
-    """
-    is_json = format in ("json", "jsonl") or (format is None and body.startswith((b"{", b"[")))
-    if is_json and len(body) <= MAX_LINE_BYTES and (format == "json" or body.count(b"\n") < 2):
-        try:
-            document = load(body)
-        except BadRow:
-            pass
-        else:
-            out = Parsed()
-            is_rows = type(document) is list and set(map(type, document)) == {dict}
-            documents = document if is_rows else [document]
-            read_records(documents, [1] * len(documents), None, Interpreter(options), out)
-            return out
-    return LineReader(format, options)._read(body, final=True)
-
-
-def parse_messages(
-    payloads: Sequence[bytes], streams: Sequence[str], options: ReadOptions = DEFAULTS
-) -> Parsed:
-    """Read messages that each hold JSON or a bare number, and belong to the stream given.
-
-    >>> parse_messages([b"21.5", b"19"], ["hall", "attic"]).batches[0].streams
-    ['hall', 'attic']
-    """
-    out = Parsed()
-    texts = list(payloads)
-    for at, text in enumerate(texts):
-        if len(text) > MAX_LINE_BYTES:
-            out.reject(TOO_LONG[0], at + 1, TOO_LONG[1])
-            texts[at] = b""
-    documents, numbers = load_each(texts, 1, out)
-    named = [streams[number - 1] for number in numbers]
-    read_records(documents, numbers, named, Interpreter(options), out)
-    return out
+def read_body(body: bytes, format: str | None, interpreter: Interpreter) -> Parsed:
+    """Read a whole body of any format."""
+    return LineReader(format, interpreter=interpreter)._read(body, final=True)

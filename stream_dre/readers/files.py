@@ -21,6 +21,7 @@ from stream_dre.readers.batch import Batch, InputError, Parsed, concatenate
 from stream_dre.readers.feed import CHUNK_BYTES, DEFAULTS, LineReader
 from stream_dre.readers.names import require
 from stream_dre.readers.options import ReadOptions
+from stream_dre.readers.stretches import Stretch, Stretches
 
 STANDARD_INPUT = "-"
 
@@ -52,13 +53,13 @@ class FileReader:
         self.progress: float | None = None
         self.waiting = False
         self.newest_first = False
+        self._stretches = Stretches()
 
     def __iter__(self) -> Iterator[Parsed]:
         try:
             rows = 0
-            for piece in self._in_time_order(self._pieces()):
-                self.account.add_account(piece)
-                rows += sum(len(batch) for batch in piece.batches if batch.names)
+            for piece in self._in_time_order(map(self._counted, self._pieces())):
+                rows += sum(len(batch) for batch in piece.batches if batch.names or batch.extras)
                 yield piece
             self._check(rows)
         except InputError as error:
@@ -68,9 +69,19 @@ class FileReader:
                 raise
             raise InputError(f"{self.name}: damaged or cut short: {error}") from None
 
+    @property
+    def unread(self) -> list[Stretch]:
+        """Each column's longest run of unreadable cells, where that could hide a change."""
+        return self._stretches.longest()
+
+    def _counted(self, piece: Parsed) -> Parsed:
+        self.account.add_account(piece)
+        self._stretches.add(piece, self.interpreter.stream_count)
+        return piece
+
     def _check(self, rows: int) -> None:
         """Refuse a file that gave nothing to watch, or never had a column that was asked for."""
-        if names := self.interpreter.names:
+        if (names := self.interpreter.names) and not self.interpreter.has_sparse_keys:
             require(self.interpreter.options.named_columns, names)
         if not rows:
             left_out = [f"{name!r} ({why})" for name, why in self.interpreter.left_out.items()]
@@ -121,7 +132,7 @@ class FileReader:
             yield first
         else:
             return
-        self.newest_first = _runs_backwards(first.batches[0])
+        self.newest_first = _runs_backwards(max(first.batches, key=len))
         if not self.newest_first:
             yield from chain([first], pieces)
             return

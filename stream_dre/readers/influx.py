@@ -1,29 +1,38 @@
 """InfluxDB line protocol, which Telegraf writes. Each series is a stream."""
 
+import functools
 import re
+from itertools import takewhile
+from operator import methodcaller
 from typing import Any
 
 from line_protocol_parser import LineFormatError, parse_line
 
 from stream_dre.readers.batch import BadRow, Parsed
+from stream_dre.readers.documents import Record, series_name
 from stream_dre.readers.interpreter import Interpreter
 from stream_dre.readers.json_text import load_each
-from stream_dre.readers.records import read_records, series_name
+from stream_dre.readers.records import read_records
 
-_LINE = re.compile(rb'(?:[^\s,=\\#"]|\\.)++(?:,(?:[^\s,=\\]|\\.)++=(?:[^\s,\\]|\\.)++)*+ \S+=')
+_LINE = re.compile(
+    rb'(?:[^\s,\\#"{[]|\\.)(?:[^\s,\\]|\\.)*+(?:,(?:[^\s,=\\]|\\.)++=(?:[^\s,\\]|\\.)++)*+'
+    rb" (?:[^\s=\\]|\\.)++="
+)
+# A pipe gives less than this at a time, and its rows must not wait.
+_LARGE_BLOCK = 1 << 17
 
 
 def is_line_protocol(line: bytes) -> bool:
-    if not _LINE.match(line[:1024]):
+    if not _LINE.match(line):
         return False
     try:
-        _load(line)
+        load_point(line)
     except BadRow:
         return False
     return True
 
 
-def _load(line: bytes) -> Any:
+def load_point(line: bytes) -> Any:
     try:
         point = parse_line(line.decode().strip())
     except (LineFormatError, UnicodeDecodeError) as error:
@@ -33,25 +42,36 @@ def _load(line: bytes) -> Any:
     return point
 
 
+def record_of(point: Any, stream_tag: str | None) -> tuple[Record, str]:
+    """A point's fields and time, and its series."""
+    record = dict(reversed(point["fields"].items()))  # The parser lists them backwards.
+    if stream_tag in point["tags"]:
+        record[stream_tag] = point["tags"][stream_tag]
+    record["time"] = point["time"]
+    return record, _series(point["measurement"], *point["tags"].items())
+
+
+@functools.lru_cache(maxsize=4096)
+def _series(measurement: str, *tags: tuple[str, str]) -> str:
+    return series_name(measurement, dict(tags))
+
+
 class LineProtocolReader:
     def __init__(self, interpreter: Interpreter) -> None:
         self._interpreter = interpreter
+        self._held: list[bytes] = []
 
     def read(self, block: bytes, first_line: int, out: Parsed, final: bool) -> None:
-        points, lines = load_each(block.split(b"\n")[:-1], first_line, out, _load)
-        records, streams, names = [], [], {}
+        texts, first_line = self._held + block.split(b"\n")[:-1], first_line - len(self._held)
+        self._held = []
+        if self._interpreter.whole and not final and len(block) > _LARGE_BLOCK:
+            # The next block may have more fields for the rows of the last time.
+            stamp = texts[-1].rpartition(b" ")[2]
+            count = sum(1 for _ in takewhile(methodcaller("endswith", stamp), reversed(texts)))
+            if count < len(texts):
+                texts, self._held = texts[:-count], texts[-count:]
+        points, lines = load_each(texts, first_line, out, load_point)
         stream_tag = self._interpreter.options.stream_column
-        for point in points:
-            record = point["fields"]
-            if stream_tag in point["tags"]:
-                record[stream_tag] = point["tags"][stream_tag]
-            record["time"] = point["time"]
-            records.append(record)
-            series = point["measurement"], *point["tags"].items()
-            if series not in names:
-                names[series] = series_name(point["measurement"], point["tags"])
-            streams.append(names[series])
-        if records:
-            # The parser lists fields backwards, and the first record sets the order of columns.
-            records[0] = dict(reversed(records[0].items()))
+        rows = [record_of(point, stream_tag) for point in points]
+        records, streams = [record for record, _ in rows], [series for _, series in rows]
         read_records(records, lines, streams, self._interpreter, out)

@@ -1,248 +1,270 @@
 """From tables of cells to batches, the same way for every format."""
 
-import math
-from itertools import compress, repeat
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from stream_dre.readers import patterns
-from stream_dre.readers.batch import Batch, Floats, Parsed
-from stream_dre.readers.limits import MAX_CHANNELS, MAX_STREAM_NAME_LENGTH
-from stream_dre.readers.names import find, require, tidy_name
-from stream_dre.readers.numbers import plain_numbers
+from stream_dre.readers.batch import Batch, Floats, Parsed, positions_of
+from stream_dre.readers.clocks import Clocks
+from stream_dre.readers.columns import Memory
+from stream_dre.readers.decimals import Decimals
+from stream_dre.readers.limits import MAX_NAME_LENGTH, MAX_STREAM_NAME_LENGTH
+from stream_dre.readers.names import is_chosen, require
+from stream_dre.readers.numbers import is_blank
 from stream_dre.readers.options import ReadOptions
-from stream_dre.readers.roles import Roles, assign_roles
+from stream_dre.readers.roles import HOUSEKEEPING, Roles, assign_roles
+from stream_dre.readers.rows import add_rows
+from stream_dre.readers.series import find_series_by_name, long_columns, names_series, stream_name
 from stream_dre.readers.table import Table
-from stream_dre.readers.times import TimeReader, calendar_times
-from stream_dre.readers.values import ValueReader
+from stream_dre.readers.values import Readings, read_values
 
 # Records may bring new keys for ever, so what is remembered of them is dropped at this many.
 _NAMES_REMEMBERED = 100_000
+_CELLS_STUDIED = 40_000
+_NO_STREAM = "no_stream", f"no stream name of up to {MAX_STREAM_NAME_LENGTH} characters"
 
 
 class Interpreter:
     """Reads the tables of one input, and keeps what it has learnt about their columns.
 
     With `whole`, the first table is the start of a whole file and not some message out of many,
-    so that patterns in its rows can be trusted.
+    so that patterns in its rows can be trusted. A message has a `source`: the stream of the rows
+    that name none. `memory` is what earlier messages have shown.
     """
 
-    def __init__(self, options: ReadOptions, whole: bool = False) -> None:
-        self.options = options
-        self.whole = whole
+    def __init__(
+        self,
+        options: ReadOptions,
+        whole: bool = False,
+        source: str | None = None,
+        memory: Memory | None = None,
+    ) -> None:
+        self.options, self.whole, self.source = options, whole, source
+        self.clocks = Clocks(options)
+        self.roles: dict[tuple[str, ...], Roles] = {}
         self.stream_column: str | None = None
-        self._separator: str | None = None
-        self._has_times = False
+        self.has_sparse_keys = False
+        self._memory = memory or Memory()
+        self._decimals = Decimals(options.decimal)
         self._stream_of_cell: dict[Any, str] = {}
-        self._forget()
-
-    def _forget(self) -> None:
-        self._values = ValueReader(self.options)
-        self._roles: dict[tuple[str, ...], Roles] = {}
-        self._clocks: dict[str, TimeReader] = {}
         self._counters: dict[str, str] = {}
+        self._tags: dict[str, None] = {}
         self._names_held = 0
+        self._reads_streams_apart = False
 
     def expect_columns(self, names: tuple[str, ...], separator: str | None = None) -> None:
         """Say that the input has these columns only, and with a separator, that it is all text."""
         options = self.options
-        # One body out of many may hold only some channels, or only late labels.
-        needed = options.time_column, options.stream_column
-        require(options.named_columns if self.whole else needed, names)
-        self._separator = separator
+        # One body out of many may hold only some channels, and a long table has them as tags.
+        needed = options.time_column, None if self.source else options.stream_column
+        require(options.named_columns if self.whole and not long_columns(names) else needed, names)
+        self._decimals.separator = separator
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Every column seen."""
-        return tuple(dict.fromkeys(name for names in self._roles for name in names))
+        """Every column seen, and every tag of a long table."""
+        return tuple(dict.fromkeys(name for names in [*self.roles, self._tags] for name in names))
 
     @property
     def left_out(self) -> dict[str, str]:
-        """The columns that gave no channel, each with the reason."""
+        """The columns that gave neither a channel nor text, each with the reason."""
+        filled = {
+            name
+            for columns in self._memory.streams.values()
+            for name, column in columns.items()
+            if column.unit is not None or column.words
+        }
         reasons = {}
-        for names, roles in self._roles.items():
+        for names, roles in self.roles.items():
             for index, name in enumerate(names):
                 if index in roles.left_out:
                     reasons[name] = roles.left_out[index]
-                elif name not in self._values.units:
-                    reasons[name] = "text" if name in self._values.text_columns else "empty"
+                elif index == roles.value and roles.tag is not None:
+                    reasons[name] = f"a channel for each {names[roles.tag]}"
+                elif name not in filled:
+                    reasons[name] = "empty"
         return reasons
+
+    @property
+    def notes(self) -> list[str]:
+        """The guesses that a user should know of."""
+        notes = list(self._decimals.notes.values())[:5]
+        if self.stream_column:
+            notes.append(
+                f"Each value of {self.stream_column!r} was watched as a stream of its own; "
+                "--exclude it to watch the rows as one."
+            )
+        return notes
+
+    @property
+    def stream_count(self) -> int:
+        return max(1, len(self._stream_of_cell))
 
     @property
     def zoned(self) -> bool:
         """Whether the times are known to be UTC, and are not just a wall clock's."""
-        return any(clock.zoned for clock in self._clocks.values())
+        return any(clock.zoned for clock in self.clocks.readers.values())
 
     @property
     def doubtful_date(self) -> str | None:
         """A date that gave no time because either its day or its month could come first."""
-        return next((clock.doubtful for clock in self._clocks.values() if clock.doubtful), None)
+        return next(filter(None, (clock.doubtful for clock in self.clocks.readers.values())), None)
 
     def read(self, table: Table, out: Parsed) -> None:
         """Add the table's rows to `out`."""
         if not len(table):
             return
-        roles = self._roles.get(table.names) or self._meet(table)
-        wanted = [index not in roles.left_out for index in range(len(table.names))]
-        names = tuple(compress(table.names, wanted))
-        values, texts = self._values.read(table, wanted)
-        times = self._times(table, roles)
-        streams = self._streams(table, roles)
-        numeric = self._values.numeric(names, values)
-
-        faults: dict[int, tuple[str, str]] = {}
-        if sum(numeric) > MAX_CHANNELS:
-            fault = "too_many_channels", f"more than {MAX_CHANNELS} channels"
-            faults = dict.fromkeys(range(len(table)), fault)
-        if texts or not names:
-            faults |= _rows_of_text(values, times, texts)
+        roles = self.roles.get(table.names) or self._meet(table)
+        wanted = roles.wanted(table)
+        self.has_sparse_keys |= table.sparse is not None
+        is_routine = table.streams or HOUSEKEEPING in roles.left_out.values()
+        if is_routine and not (any(wanted) or table.sparse):
+            return  # A point with only an uptime or a link's quality is no fault.
+        times, streams = self.clocks.read(table, roles), self._streams(table, roles)
+        dropped = set()
         if times is not None and roles.time:
-            self._has_times = self._has_times or not np.isnan(times).all()
-            if math.isnan(times.min()):
-                self._judge_times(table, roles, times, faults, out)
+            is_delimited = self._decimals.separator is not None
+            dropped.update(self.clocks.count_faults(table, roles, times, is_delimited, out))
         if streams is not None and "" in streams:
-            fault = "no_stream", f"no stream name of up to {MAX_STREAM_NAME_LENGTH} characters"
-            faults |= {row: fault for row, name in enumerate(streams) if not name}
-        for column, rows in texts.items():
-            if numeric[column] and (rows := [row for row in rows if row not in faults]):
-                cell = table.column(table.names.index(names[column]))[rows[0]]
-                out.blank("not_a_number", names[column], len(rows), table.lines[rows[0]], cell)
+            for row in sorted({row for row, name in enumerate(streams) if not name} - dropped):
+                out.reject(_NO_STREAM[0], table.lines[row], _NO_STREAM[1])
+                dropped.add(row)
+        is_long = roles.tag is not None or roles.unit is not None
+        if streams is None or not (is_long or self._reads_streams_apart):
+            alone = len(table) == 1 and not self.whole
+            owner = table.streams[0] if table.streams and alone else self.source
+            found = self._values(table, wanted, owner)
+            # Each stream may have its own unit, and in a long table some may be text.
+            mixed = found.has_units or (roles.value is not None and (found.unread or found.texts))
+            if streams is None or alone or not mixed:
+                add_rows(table, found, times, streams, dropped, self.options, out)
+                return
+            self._reads_streams_apart = True
+        self._read_apart(table, roles, times, streams, dropped, out)
 
-        if not all(numeric):
-            names, values = tuple(compress(names, numeric)), values.compress(numeric, axis=1)
-        target = self.options.target
-        if target is not None and target not in names and (found := find(target, names)):
-            names = (*names[: found[0]], target, *names[found[0] + 1 :])
-        batch = Batch(names, values, times, streams)
-        if faults:
-            for row, (reason, explanation) in sorted(faults.items()):
-                out.reject(reason, table.lines[row], explanation)
-            batch = batch.take(np.setdiff1d(np.arange(len(table)), list(faults)))
-        if len(batch):
-            self._values.blank_codes(names, batch.values, out)
-            out.batches.append(batch)
+    def _values(self, table: Table, wanted: list[bool], stream: str | None) -> Readings:
+        return read_values(table, wanted, self._memory.of(stream), self._decimals)
+
+    def _read_apart(
+        self,
+        table: Table,
+        roles: Roles,
+        times: Floats | None,
+        streams: list[str],
+        dropped: set[int],
+        out: Parsed,
+    ) -> None:
+        """Read each stream's rows as a table of their own."""
+        groups = positions_of(
+            [name if row not in dropped else "" for row, name in enumerate(streams)]
+        )
+        groups.pop("", None)
+        wanted = roles.wanted(table)
+        value = (
+            None if roles.value is None or not wanted[roles.value] else sum(wanted[: roles.value])
+        )
+        tags, units = (None if at is None else table.column(at) for at in (roles.tag, roles.unit))
+        parts = table.split(wanted, groups.values())
+        for (stream, rows), part in zip(groups.items(), parts, strict=True):
+            if value is not None and units:
+                part.cells[value :: len(part.names)] = map(
+                    _with_unit, part.column(value), map(units.__getitem__, rows)
+                )
+            if value is not None and tags and not self._name_after_tag(part, value, tags[rows[0]]):
+                continue
+            found = self._values(part, [True] * len(part.names), stream)
+            own_times = None if times is None else times[rows]
+            add_rows(part, found, own_times, [stream] * len(rows), (), self.options, out)
+
+    def _name_after_tag(self, part: Table, value: int, cell: Any) -> bool:
+        """Call the column of values by its series' tag. False if that is not to be watched."""
+        tag, column = stream_name(cell)[-MAX_NAME_LENGTH:], part.names[value]
+        if len(self._tags) < _NAMES_REMEMBERED:
+            self._tags[tag] = None
+        if not tag.isdigit() and tag not in part.names:
+            part.names = (*part.names[:value], tag, *part.names[value + 1 :])
+        columns = () if is_chosen(column, self.options.columns) else self.options.columns
+        return is_chosen(tag, columns, self.options.exclude)
 
     def _meet(self, table: Table) -> Roles:
         """Settle the roles of a set of columns not seen before."""
-        self._names_held += len(table.names)
+        is_first = not self._names_held
+        self._names_held += len(table.names) + 1
         if self._names_held > _NAMES_REMEMBERED:
-            counters = self._counters
-            self._forget()
-            self._counters = counters
+            self.roles, self._names_held = {}, 1
+            self.clocks.readers.clear()
         roles = assign_roles(table, self.options)
-        if self._separator is not None:
-            wanted = [index not in roles.left_out for index in range(len(table.names))]
-            self._values.expect_text(table, wanted, self._separator)
-        if (self.whole or self._separator) and not self._roles and len(table) >= patterns.MIN_ROWS:
-            self._study(table, roles)
+        find_series_by_name(table, roles, self.options)
+        self._decimals.learn(table, roles.wanted(table))
+        if (
+            (self.whole or self._decimals.separator)
+            and is_first
+            and len(table) >= patterns.MIN_ROWS
+        ):
+            rows = max(patterns.MIN_ROWS, _CELLS_STUDIED // max(8, len(table.names)))
+            self._study(table.head(rows), roles)
         for index, name in enumerate(table.names):
             if name == self.stream_column:
-                roles.stream = index
-                roles.left_out[index] = "names the stream"
-            elif name in self._counters and index not in roles.chosen:
+                roles.add_to_stream(index)
+            elif name in self._counters and index not in roles.chosen and index != roles.value:
                 roles.left_out[index] = self._counters[name]
-        self._roles[table.names] = roles
+        self.roles[table.names] = roles
         return roles
 
     def _study(self, table: Table, roles: Roles) -> None:
         """Look in the first rows for a column that names streams, and for counters and clocks."""
-        wanted = [index not in roles.left_out for index in range(len(table.names))]
-        names = list(compress(table.names, wanted))
-        values, _ = self._values.read(table, wanted)
-        times = self._times(table, roles)
-        if self.whole and times is not None and roles.stream is None and table.streams is None:
+        found = read_values(table, roles.wanted(table), Memory().of(None), self._decimals)
+        times, streams = self.clocks.read(table, roles), self._streams(table, roles)
+        if self.whole and times is not None and not (self.options.stream_column or table.streams):
             for index, name in enumerate(table.names):
-                named = name in self._values.text_columns
-                named |= roles.left_out.get(index) == "identifier"
-                if named and patterns.tells_streams_apart(table.column(index), times):
-                    self.stream_column, roles.stream = name, index
+                is_name = name in found.texts and index not in (*roles.chosen, roles.value)
+                if (is_name or roles.left_out.get(index) in ("identifier", "units")) and (
+                    names_series(name, table.column(index), streams, times, found.values)
+                ):
+                    self.stream_column = name
+                    roles.add_to_stream(index)
+                    roles.unit = None if roles.unit == index else roles.unit
+                    streams = self._streams(table, roles)
                     break
-        batch = Batch(tuple(names), values, times, self._streams(table, roles))
+        batch = Batch(found.names, found.values, times, streams)
         first = max((part for _, part in batch.by_stream()), key=len)
         if len(first) >= patterns.MIN_ROWS:
             seen = first.take(np.arange(min(len(first), patterns.ROWS_SEEN)))
-            found = patterns.counting_columns(names, seen.values, seen.times)
-            if len(found) < sum(self._values.numeric(names, values)):
-                self._counters = {names[index]: why for index, why in found.items()}
-
-    def _times(self, table: Table, roles: Roles) -> Floats | None:
-        if roles.calendar:
-            parts = roles.calendar.items()
-            return calendar_times({part: plain_numbers(table.column(i)) for part, i in parts})
-        if not roles.time:
-            return None
-        return self._clock(table, roles).read(self._time_cells(table, roles))
-
-    def _clock(self, table: Table, roles: Roles) -> TimeReader:
-        name = " ".join(table.names[index] for index in roles.time)
-        if name not in self._clocks:
-            self._clocks[name] = TimeReader(name, self.options.date_order, self.options.time_unit)
-        return self._clocks[name]
-
-    def _time_cells(self, table: Table, roles: Roles) -> list[Any]:
-        columns = [table.column(index) for index in roles.time]
-        if len(columns) == 1:
-            return columns[0]
-        return [f"{date or ''} {clock or ''}".strip() for date, clock in zip(*columns, strict=True)]
-
-    def _judge_times(
-        self, table: Table, roles: Roles, times: Floats, faults: dict[int, Any], out: Parsed
-    ) -> None:
-        """Count the times that could not be read. A word in their place marks a footer."""
-        clock, cells = self._clock(table, roles), self._time_cells(table, roles)
-        has_footers = self._separator is not None and self._has_times
-        bad = []
-        for row in np.flatnonzero(np.isnan(times)).tolist():
-            if row not in faults and clock.is_fault(cells[row]):
-                if has_footers and not any(map(str.isdigit, cells[row])):
-                    faults[row] = "malformed", f"{cells[row]!r:.40} stands where the time should"
-                else:
-                    bad.append(row)
-        if bad:
-            name = table.names[roles.time[0]]
-            out.blank("bad_time", name, len(bad), table.lines[bad[0]], cells[bad[0]])
+            counters = patterns.counting_columns(list(found.names), seen.values, seen.times)
+            if len(counters) < len(found.names) + len(found.texts):
+                self._counters = {found.names[index]: why for index, why in counters.items()}
 
     def _streams(self, table: Table, roles: Roles) -> list[str] | None:
         """Each row's stream, with an empty name where it has none."""
-        if roles.stream is None:
-            unnamed = table.streams is None and (self.options.stream_column or self.stream_column)
+        given = table.streams or (self.source and [self.source] * len(table))
+        if not roles.stream:
+            unnamed = not given and (self.options.stream_column or self.stream_column)
             return [""] * len(table) if unnamed else table.streams
-        cells = table.column(roles.stream)
+        columns = [table.column(index) for index in roles.stream]
+        cells = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+        known = self._stream_of_cell
+        if len(known) > _NAMES_REMEMBERED:
+            known.clear()
         try:
-            known = self._stream_of_cell
-            if len(known) > _NAMES_REMEMBERED:
-                known.clear()
-            new = {cell: stream_name(cell) for cell in set(cells).difference(known)}
-            known.update((cell, name) for cell, name in new.items() if name)
-            streams = list(map(known.get, cells, repeat("")))
-        except TypeError:
-            streams = list(map(stream_name, cells))
-        if table.streams is not None:
-            return [own or given for own, given in zip(streams, table.streams, strict=True)]
-        return streams
+            known.update((cell, self._stream(cell, roles)) for cell in set(cells).difference(known))
+            streams = list(map(known.__getitem__, cells))
+        except TypeError:  # Parquet has cells that are lists.
+            streams = list(map(self._stream, cells, repeat(roles)))
+        return (
+            [own or other for own, other in zip(streams, given, strict=True)] if given else streams
+        )
+
+    def _stream(self, cell: Any, roles: Roles) -> str:
+        """Two senders may have the same tags, so a tag's stream is named under its source."""
+        name = stream_name(cell)
+        if roles.tag is None or not self.source or self.options.stream_column:
+            return name
+        is_own = f"/{self.source}".endswith(f"/{name}")
+        return self.source if is_own else stream_name((self.source, name))
 
 
-def stream_name(cell: Any) -> str:
-    """The stream that a cell names, or the empty string."""
-    if isinstance(cell, float) and cell.is_integer():
-        cell = int(cell)
-    if not isinstance(cell, str | int | float):
-        return ""
-    name = str(cell)
-    if not (name.isascii() and name.isprintable()) or " " in name:
-        name = tidy_name(name)
-    return name if len(name) <= MAX_STREAM_NAME_LENGTH else ""
-
-
-def _rows_of_text(
-    values: Floats, times: Floats | None, texts: dict[int, list[int]]
-) -> dict[int, tuple[str, str]]:
-    """The rows that have text, but neither a reading nor a time."""
-    empty = np.isnan(values).all(axis=1)
-    if times is not None:
-        empty &= np.isnan(times)
-    rows = set(np.flatnonzero(empty).tolist())
-    if rows and texts:
-        rows.intersection_update(set().union(*texts.values()))
-    return dict.fromkeys(rows, ("no_numbers", "there is no number in it"))
+def _with_unit(cell: Any, unit: Any) -> Any:
+    is_number = str(cell)[-1:].isdigit()
+    return f"{cell} {unit}" if is_number and isinstance(unit, str) and not is_blank(unit) else cell

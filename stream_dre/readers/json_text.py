@@ -10,10 +10,10 @@ from typing import Any
 import orjson
 
 from stream_dre.readers.batch import BadRow, Parsed
+from stream_dre.readers.documents import TOO_DEEP, size_limit
 from stream_dre.readers.interpreter import Interpreter
 from stream_dre.readers.limits import MAX_DEPTH, MAX_LINE_BYTES
-from stream_dre.readers.lines import TOO_LONG
-from stream_dre.readers.records import TOO_DEEP, read_records
+from stream_dre.readers.records import read_records
 
 _BETWEEN_VALUES = re.compile(r"(?:[\s,]|(?:```|//).*\n)*")
 _DECODER = json.JSONDecoder(parse_int=float)
@@ -80,10 +80,15 @@ class JsonDocumentReader:
         self._line = 1
         self._in_array = False
         self._lost = False
+        self._tried = 0
         self._row_start = re.compile(r"\{")
 
     def feed(self, chunk: bytes, out: Parsed, final: bool) -> None:
         text = self._text + self._decoder.decode(chunk, final)
+        # A large value is tried again only when it has doubled, or else its cost would be squared.
+        if not final and self._tried > MAX_LINE_BYTES and len(text) < 2 * self._tried:
+            self._text = text
+            return
         documents: list[Any] = []
         lines: list[int] = []
         at = counted = 0
@@ -111,7 +116,9 @@ class JsonDocumentReader:
             lines.append(self._line)
             at = end
         self._line += text.count("\n", counted, at)
-        self._text = text[at:]
+        self._text, self._tried = text[at:], len(text) - at
+        if final and self._in_array and not (self._lost or out.rejected):
+            out.reject("malformed", self._line, "the array is never closed, so it may be cut short")
         self._aim_at_rows_like(documents)
         read_records(documents, lines, None, self._interpreter, out)
 
@@ -138,8 +145,8 @@ class JsonDocumentReader:
             # No token spans lines, so a fault with a line end after it is not for lack of text.
             if final or text.find("\n", error.pos) >= 0:
                 raise _fault(error) from None
-            if len(text) - at > MAX_LINE_BYTES:
-                raise BadRow(*TOO_LONG) from None
+            if len(text) - at > (limit := size_limit(text[at : at + 4096])):
+                raise BadRow("line_too_long", f"longer than {limit:,} bytes") from None
             return None, None
         cut_number = type(value) is float and not final and not text[end : end + 3].strip(".eE+-")
         return value, None if cut_number else end

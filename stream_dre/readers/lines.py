@@ -1,9 +1,10 @@
 """Cutting chunks of bytes into whole lines, in bounded memory."""
 
-from stream_dre.readers.batch import Parsed
-from stream_dre.readers.limits import MAX_LINE_BYTES
+import numpy as np
 
-TOO_LONG = "line_too_long", f"longer than {MAX_LINE_BYTES:,} bytes"
+from stream_dre.readers.batch import Parsed
+from stream_dre.readers.documents import size_limit
+from stream_dre.readers.limits import MAX_LINE_BYTES
 
 
 class Lines:
@@ -31,17 +32,19 @@ class Lines:
         first_end = chunk.find(b"\n")
         reach = len(self._partial) + (len(chunk) if first_end < 0 else first_end)
         if reach > MAX_LINE_BYTES and not self._overflowing:
-            out.reject(TOO_LONG[0], self.count + 1, TOO_LONG[1])
-            self._overflowing = True
-            self._partial.clear()
+            limit = size_limit(self._partial[:4096].decode(errors="replace"))
+            if reach > limit:
+                out.reject("line_too_long", self.count + 1, f"longer than {limit:,} bytes")
+                self._overflowing = True
+                self._partial.clear()
         if first_end < 0:
             if not self._overflowing:
                 self._partial += chunk
             return b""
         start = first_end if self._overflowing else 0
         end = chunk.rfind(b"\n") + 1
-        block = b"".join([self._partial, chunk[start:end]])
+        block = b"".join([self._partial, memoryview(chunk)[start:end]])
         self._partial = bytearray(chunk[end:])
         self._overflowing = False
-        self.count += block.count(b"\n")
+        self.count += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
         return block

@@ -7,27 +7,28 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
 from stream_dre.readers.batch import InputError
 from stream_dre.readers.limits import MAX_NAME_LENGTH
 
 
-def _words(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_TIME_WORDS = _words(
+_TIME_WORDS = word_set(
     "time date datetime timestamp ts epoch unixtime datum zeit uhrzeit zeitstempel fecha heure"
 )
-_TIME_QUALIFIERS = _words(
+_TIME_QUALIFIERS = word_set(
     "stamp unix utc gmt local iso s sec secs seconds ms millis us ns event sample log record "
     "reading measurement observation created recorded received device server of and day"
 )
 _KIND_OF_NAME = {
     name: kind
     for kind, names in {
-        "time": "createdat recordedat measuredat",
-        "clock": "elapsed elapsedtime timeelapsed uptime millis weekday dayofweek",
+        "time": "createdat recordedat measuredat xvalue",
+        "clock": "elapsed elapsedtime timeelapsed millis weekday dayofweek",
         "counter": "# index idx row rowid rowno rownum rownumber record recordno recordnumber "
         "recno recnum seq seqno sequence sequencenumber unnamed0 indexlevel0",
         "identifier": "id uuid serial serialno serialnumber",
@@ -43,8 +44,34 @@ _KIND_OF_NAME = {
     }.items()
     for name in names.split()
 }
+# These are matched against a name's words, joined by spaces.
+_UPTIME = re.compile(r"(?:^| )uptime(?: (?:s|sec|seconds|ms|ns|format))?$")
+_STAMP = re.compile(
+    r" (?:ts|timestamp|time stamp|unixtime|epoch|started)$|ed at$"
+    r"|\b(?:boot|start|end|update|report) time$|\blast (?:seen|updated?|changed?|reset|reported)$"
+)
+_LINK = re.compile(r"\b(?:link ?quality|lqi|rssi|signal strength|b?ssid|ss id|mac|cfg rev)\b")
+_FIRMWARE = re.compile(r"\b(?:firmware|version)\b")
+# Readings on a server, but on a plug or a radio sensor only its own upkeep.
+_UPKEEP = re.compile(
+    r"\b(?:wi ?fi|heap|berry|sleep|load avg|ram|fs|mqtt|cloud|rev|updates?|reset|restart|utc)\b"
+)
 _UNIT = re.compile(r"[(\[,].*")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|#|[^\W\d_]+")
+
+
+def _words_in(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(_UNIT.sub("", name))]
+
+
+@functools.lru_cache(maxsize=8192)
+def bare_name(name: str) -> str:
+    """A name's letters and digits in lower case, with no unit.
+
+    >>> bare_name("Tag_Name"), bare_name("_value (kPa)")
+    ('tagname', 'value')
+    """
+    return "".join(_words_in(name))
 
 
 @functools.lru_cache(maxsize=8192)
@@ -54,12 +81,28 @@ def kind_of_name(name: str) -> str | None:
     >>> [kind_of_name(name) for name in ("Time, GMT+01:00", "response_time", "RECORD", "pumpId")]
     ['time', None, 'counter', 'identifier']
     """
-    words = [word.lower() for word in _WORD.findall(_UNIT.sub("", name))]
+    words = _words_in(name)
     if _TIME_WORDS.intersection(words) and _TIME_QUALIFIERS.issuperset(set(words) - _TIME_WORDS):
         return "time"
     if words[-1:] == ["id"] and words != ["row", "id"]:
         return "identifier"
-    return _KIND_OF_NAME.get("".join(words))
+    if _UPTIME.search(" ".join(words)):
+        return "clock"
+    return _KIND_OF_NAME.get("".join(words)) or (
+        "stamp" if _STAMP.search(" ".join(words)) else None
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def housekeeping(names: tuple[str, ...]) -> frozenset[str]:
+    """The keys in which a device speaks of its link and firmware, and not of what it measures.
+
+    >>> sorted(housekeeping(("POWER", "Heap", "Wifi.RSSI"))), housekeeping(("heap", "load_avg"))
+    (['Heap', 'Wifi.RSSI'], frozenset())
+    """
+    texts = [" ".join(_words_in(name)) for name in names]
+    patterns = [_LINK, _FIRMWARE, _UPKEEP] if any(map(_LINK.search, texts)) else [_FIRMWARE]
+    return frozenset().union(*(compress(names, map(each.search, texts)) for each in patterns))
 
 
 def tidy_name(name: str) -> str:
@@ -89,6 +132,12 @@ def find(pattern: str, names: Sequence[str]) -> list[int]:
         return [names.index(pattern)]
     pattern = tidy_name(pattern).casefold().replace("[", "[[]")
     return [i for i, name in enumerate(names) if fnmatch.fnmatchcase(name.casefold(), pattern)]
+
+
+def is_chosen(name: str, columns: Sequence[str], exclude: Sequence[str] = ()) -> bool:
+    """Whether a user who lists these columns, or none, and excludes those, wants this one."""
+    listed = not columns or any(find(pattern, [name]) for pattern in columns)
+    return listed and not any(find(pattern, [name]) for pattern in exclude)
 
 
 def require(patterns: Iterable[str | None], names: Sequence[str]) -> None:

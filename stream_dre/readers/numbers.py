@@ -3,23 +3,27 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from fastnumbers import try_array
 
 from stream_dre.readers.batch import Floats
+from stream_dre.readers.units import is_known_unit
 
-BLANKS = frozenset(
-    ["", "-", "--", "---", "?", ".", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "\\n"]
-)
-_SWITCHES = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0}
+BLANKS = frozenset([
+    "", "-", "--", "---", "?", ".", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "\\n",
+    "unavailable", "unknown",
+])  # fmt: skip
+SWITCHES = {
+    "true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "open": 1.0, "closed": 0.0, "close": 0.0
+}  # fmt: skip
 
 _NUMBER = re.compile(
     r"""(?P<before>[-+\u2212\u2013(]?)[$€£]?
     (?P<digits>\d{1,3}(?:[ '’\u00a0\u202f]\d{3})+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|[.,]\d+)
     (?P<exponent>[eE][-+]?\d+)?(?P<after>[-)]?)
-    (?P<unit>\s?[%°$€£]\w?|(?:\s|(?<=[.,]\d)|(?<=[.,]\d\d))[^\W\d][\w/°]{0,7})?""",
+    (?P<unit>\s*(?:[^\W\d_]|[%‰°℃℉$€£]|(?<=\s)1?/)(?:[^\s,;|:="]|\ (?![-+.\d])){0,31})?""",
     re.VERBOSE,
 )
 _GROUPED = {
@@ -60,10 +64,9 @@ def spelled_number(text: str, decimal: str | None) -> tuple[float, str] | None:
     ((-1234.5, 'kW'), (1234.0, ''))
     """
     text = text.strip().translate(_FULL_WIDTH)
-    if text.lower() in _SWITCHES:
-        return _SWITCHES[text.lower()], ""
-    match = _NUMBER.fullmatch(text) if len(text) <= _LONGEST_NUMBER else None
-    if match is None:
+    if text.lower() in SWITCHES:
+        return SWITCHES[text.lower()], ""
+    if (match := _match(text)) is None:
         return None
     signs = match["before"] + match["after"]
     if signs not in ("", "+", "-", "\u2212", "\u2013", "()"):
@@ -81,6 +84,14 @@ def spelled_number(text: str, decimal: str | None) -> tuple[float, str] | None:
     return value if signs in ("", "+") else -value, (match["unit"] or "").strip()
 
 
+def _match(text: str) -> re.Match[str] | None:
+    match = _NUMBER.fullmatch(text) if len(text) <= _LONGEST_NUMBER else None
+    # 12ab is a code, but 12ms, 12.5ab and 12 ab are quantities.
+    if match and (unit := match["unit"]) and match["digits"].isdigit() and not unit[0].isspace():
+        return match if is_known_unit(unit) else None
+    return match
+
+
 def _readings(digits: str) -> dict[str, str]:
     """The digits as Python would write them, under each decimal mark that they allow."""
     digits = _SPACING.sub("", digits)
@@ -96,24 +107,36 @@ def _readings(digits: str) -> dict[str, str]:
     return readings
 
 
-def decimal_marks(cells: Iterable[Any]) -> tuple[str, str | None]:
-    """The decimal marks that the cells prove to be in use, and one that could be read two ways.
+class Marks(NamedTuple):
+    """What some cells show of their decimal mark."""
 
-    >>> decimal_marks(["1,234", "7,5"]), decimal_marks(["1,234", "7"])
-    ((',', '1,234'), ('', '1,234'))
+    proved: str
+    # Cells like 1,234 and 1.234, which can be read two ways.
+    doubtful: list[str]
+    # The sizes of the numbers that have no mark.
+    whole: list[float]
+
+
+def marks_in(cells: Iterable[Any]) -> Marks:
+    """Sort the cells that are numbers by what they show.
+
+    >>> marks_in(["1,234 kW", "7,5", "-900", "ERR"])
+    Marks(proved=',', doubtful=['1,234'], whole=[900.0])
     """
-    proofs = {".": 0, ",": 0, "": 0}
-    doubtful = None
+    proofs = {".": 0, ",": 0}
+    doubtful, whole = [], []
     for cell in cells:
-        if isinstance(cell, str) and (match := _NUMBER.fullmatch(cell.strip()[:_LONGEST_NUMBER])):
+        if match := _match(str(cell).strip()):
             readings = _readings(match["digits"])
-            if len(readings) == 1:
+            if len(readings) == 2:
+                doubtful.append(match["digits"])
+            elif "" in readings:
+                whole.append(float(readings[""]))
+            elif readings:
                 proofs[next(iter(readings))] += 1
-            elif readings and "," in cell:
-                doubtful = doubtful or cell
     # One slip of the finger does not make a second convention.
-    least = max(proofs["."], proofs[","]) / 100
-    return "".join(mark for mark in ".," if proofs[mark] > least), doubtful
+    least = max(proofs.values()) / 100
+    return Marks("".join(mark for mark in ".," if proofs[mark] > least), doubtful, whole)
 
 
 def is_number(cell: str) -> bool:

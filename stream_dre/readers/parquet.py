@@ -36,9 +36,6 @@ class _ArrowTable(Table):
             array = array.cast(pa.string())
         return array.to_pylist()
 
-    def first_row(self) -> list[Any]:
-        return [self.column(index, 1)[0] for index in range(len(self.names))]
-
     def numbers(self, wanted: Sequence[bool], decimal_comma: bool) -> Floats:
         values = np.empty((len(self), sum(wanted)))
         for column, index in enumerate(compress(range(len(wanted)), wanted)):

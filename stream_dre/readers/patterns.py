@@ -1,6 +1,4 @@
-"""What a run of rows gives away that names do not: counters, clocks and interleaved streams."""
-
-from typing import Any
+"""What a run of rows gives away that names do not: counters and clocks."""
 
 import numpy as np
 
@@ -42,12 +40,3 @@ def _keeps_time(steps: Floats, seconds: Floats) -> bool:
         np.isclose(rate, _UNITS_PER_SECOND, rtol=0.005, atol=0).any()
         and np.allclose(steps, rate * seconds, rtol=0.1, atol=0)
     )
-
-
-def tells_streams_apart(cells: list[Any], times: Floats) -> bool:
-    """Whether rows share their times, and this column says whose each row is."""
-    rows = len(cells)
-    moments = times.tolist()
-    names = set(map(str, cells))
-    pairs = set(zip(map(str, cells), moments, strict=True))
-    return len(names) <= rows / 2 and len(set(moments)) <= 0.6 * rows and len(pairs) >= 0.98 * rows

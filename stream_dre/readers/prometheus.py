@@ -84,7 +84,7 @@ def series_name(labels: Mapping[str, str]) -> str:
     return name if name and not pairs else f"{name}{{{pairs}}}"
 
 
-def is_text_format(lines: Sequence[bytes]) -> bool:
+def is_text_format(lines: Sequence[bytes], final: bool) -> bool:
     """Whether these first lines are what an exporter serves at /metrics."""
     if any(map(_METADATA.match, lines)):
         return True
@@ -93,4 +93,5 @@ def is_text_format(lines: Sequence[bytes]) -> bool:
     if not found or len(found) < len(samples):
         return False
     # With no labels to show it, a table of a word and a number differs in repeating its words.
-    return any(sample[2] for sample in found) or len({sample[1] for sample in found}) == len(found)
+    all_differ = len({sample[1] for sample in found}) == len(found) and (final or len(found) > 3)
+    return all_differ or any(sample[2] for sample in found)

@@ -2,27 +2,27 @@
 
 import contextlib
 import functools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
+
+from stream_dre.readers import prometheus
 from stream_dre.readers.batch import BadRow, Parsed
-from stream_dre.readers.interpreter import Interpreter, stream_name
-from stream_dre.readers.limits import MAX_CHANNELS, MAX_COLUMNS, MAX_DEPTH, MAX_NAME_LENGTH
+from stream_dre.readers.documents import NESTED, Record, flat_record, rows_in
+from stream_dre.readers.interpreter import Interpreter
+from stream_dre.readers.limits import MAX_CHANNELS, MAX_NAME_LENGTH
 from stream_dre.readers.names import column_names, find
+from stream_dre.readers.options import ReadOptions
+from stream_dre.readers.series import stream_name
 from stream_dre.readers.table import Table
 
-Record = dict[str, Any]
-
-TOO_DEEP = "too_deep", f"nested more than {MAX_DEPTH} levels deep"
-ENVELOPES = ("data", "rows", "records", "metrics", "readings", "items", "results", "values")
-
-_TOO_WIDE = "too_many_channels", f"more than {MAX_CHANNELS} channels"
-_NESTED = frozenset([dict, list])
-_MOST_CELLS_PER_VALUE = 16
+# Of more than a few keys, only those that one row in so many has get a column.
+_FEW_KEYS, _RAREST_COLUMN = 32, 8
 
 
 @dataclass(slots=True)
@@ -39,7 +39,7 @@ def read_records(
     interpreter: Interpreter,
     out: Parsed,
 ) -> None:
-    """Add parsed documents to `out`. Each is a row or a list of rows, and may have a stream."""
+    """Add parsed documents to `out`. Each is a row or a list of rows; a point has a series."""
     if not documents:
         return
     named = bool(interpreter.options.stream_column or interpreter.stream_column)
@@ -48,14 +48,8 @@ def read_records(
         interpreter.read(each, out)
 
 
-def series_name(measurement: Any, tags: Record) -> str:
-    """The stream of a measurement with these tags, spelt as InfluxDB spells a series."""
-    pairs = (f"{key}={value}" for key, value in sorted(tags.items()))
-    return stream_name(",".join([str(measurement), *pairs]))
-
-
 @functools.lru_cache(maxsize=256)
-def _names(keys: tuple[str, ...]) -> tuple[str, ...]:
+def names_of(keys: tuple[str, ...]) -> tuple[str, ...]:
     return column_names(keys)
 
 
@@ -79,9 +73,9 @@ def _uniform_table(
         cells = _padded_cells(keys, documents)
     if not 0 < len(keys) <= MAX_CHANNELS or max(map(len, keys)) > MAX_NAME_LENGTH:
         return None
-    if not _NESTED.isdisjoint(map(type, cells)):
+    if not NESTED.isdisjoint(map(type, cells)):
         return None
-    return Table(_names(keys), cells, lines, streams)
+    return Table(names_of(keys), cells, lines, streams, is_records=True)
 
 
 def _cells_if_all_have(keys: tuple[str, ...], records: list[Record]) -> list[Any] | None:
@@ -106,32 +100,46 @@ def _mixed_tables(
     """Tables for rows of any shape. Streams with the same keys share one."""
     column = interpreter.options.stream_column or interpreter.stream_column
     by_stream: dict[Any, _Rows] = defaultdict(_Rows)
+    points: dict[tuple[str, str], Record] = {}
     for position, (document, line) in enumerate(zip(documents, lines, strict=True)):
-        for row in _rows_in(document):
+        if prometheus.is_answer(document):
+            yield from (_series_table(each, line) for each in prometheus.read_answer(document))
+            continue
+        for row in rows_in(document):
             try:
-                record, stream = _flat_record(row, column)
+                record, series = flat_record(row, column)
             except BadRow as fault:
                 out.reject(fault.args[0], line, fault.args[1])
                 continue
-            stream = stream if streams is None else streams[position]
-            named = column and _cell_named(column, record)
-            rows = by_stream[named or stream]
+            series = series if streams is None else streams[position]
+            if series and _joins_point(record, series, points, column):
+                continue
+            rows = by_stream[(column and _cell_named(column, record)) or series]
             rows.records.append(record)
             rows.lines.append(line)
-            rows.streams.append(stream)
+            rows.streams.append(series)
     shared: dict[tuple[Any, ...], _Rows] = defaultdict(_Rows)
     for rows in by_stream.values():
-        runs = list(_dense_runs(rows))
-        for keys, run in runs:
-            if len(runs) > 1:
-                yield _table(keys, run)
-            else:
-                together = shared[keys, run.streams[0] is None]
-                together.records += run.records
-                together.lines += run.lines
-                together.streams += run.streams
-    for (keys, _), rows in shared.items():
-        yield _table(keys, rows)
+        keys, is_sparse = _common_keys(rows.records, interpreter.options, column)
+        together = shared[keys, is_sparse, rows.streams[0] is None]
+        together.records += rows.records
+        together.lines += rows.lines
+        together.streams += rows.streams
+    for (keys, is_sparse, _), rows in shared.items():
+        yield _table(keys, is_sparse, rows)
+
+
+def _joins_point(
+    record: Record, series: str, points: dict[tuple[str, str], Record], stream_column: str | None
+) -> bool:
+    """Add a point's fields to the row of its series and time, unless that has some of them."""
+    key = series, str(record.get("time", record.get("timestamp")))
+    row = points.get(key)
+    if row is not None and row.keys() & record.keys() <= {"time", "timestamp", stream_column}:
+        row.update(record)
+        return True
+    points[key] = record
+    return False
 
 
 def _cell_named(column: str, record: Record) -> str:
@@ -141,74 +149,39 @@ def _cell_named(column: str, record: Record) -> str:
     return stream_name(record.get(column))
 
 
-def _dense_runs(rows: _Rows) -> Iterator[tuple[tuple[str, ...], _Rows]]:
-    """Cut the rows wherever one table for all their keys would be too wide, or mostly empty."""
-    keys: Record = {}
-    start = filled = 0
-    for at, record in enumerate(rows.records):
-        width = len(keys) + (0 if record.keys() <= keys.keys() else len(record.keys() - keys))
-        filled += len(record)
-        sparse = width * (at + 1 - start) > _MOST_CELLS_PER_VALUE * filled
-        if at > start and (sparse or width > MAX_CHANNELS):
-            part = slice(start, at)
-            yield tuple(keys), _Rows(rows.records[part], rows.lines[part], rows.streams[part])
-            keys, start, filled = {}, at, len(record)
-        keys.update(record)
-    yield tuple(keys), _Rows(rows.records[start:], rows.lines[start:], rows.streams[start:])
+def _common_keys(
+    records: list[Record], options: ReadOptions, stream_column: str | None
+) -> tuple[tuple[str, ...], bool]:
+    """The keys that get a column, and whether there are others."""
+    if len(records) == 1:
+        return tuple(records[0]), False
+    counts = Counter(chain.from_iterable(records))
+    keys = tuple(counts)
+    is_dense = len(keys) * len(records) <= _RAREST_COLUMN * counts.total()
+    if len(keys) <= _FEW_KEYS or (is_dense and len(keys) <= MAX_CHANNELS):
+        return keys, False
+    least = len(records) / _RAREST_COLUMN
+    kept = {key for key, count in counts.most_common(MAX_CHANNELS - 3) if count >= least}
+    for pattern in filter(None, [options.time_column, options.target, stream_column]):
+        kept.update(keys[index] for index in find(pattern, keys)[:1])
+    return tuple(key for key in keys if key in kept), True
 
 
-def _table(keys: tuple[str, ...], rows: _Rows) -> Table:
+def _table(keys: tuple[str, ...], is_sparse: bool, rows: _Rows) -> Table:
     cells = _padded_cells(keys, rows.records)
     streams = None if rows.streams[0] is None else [name or "" for name in rows.streams]
-    return Table(_names(keys), cells, rows.lines, streams)
+    table = Table(names_of(keys), cells, rows.lines, streams, is_records=True)
+    if is_sparse:
+        common = set(keys)
+        table.sparse = [
+            {key: cell for key, cell in record.items() if key not in common}
+            for record in rows.records
+        ]
+    return table
 
 
-def _rows_in(document: Any) -> Sequence[Any]:
-    """The rows of a list, of an envelope around one, or of an object of columns."""
-    if type(document) is list:
-        return document if not document or type(document[0]) in _NESTED else [document]
-    if type(document) is dict and list in map(type, document.values()):
-        lists = {key: value for key, value in document.items() if type(value) is list and value}
-        for key, rows in lists.items():
-            if type(rows[0]) is dict and (key in ENVELOPES or len(document) == 1):
-                about = {name: text for name, text in document.items() if type(text) is str}
-                about = about if len(about) <= _MOST_CELLS_PER_VALUE else {}
-                return [about | row if type(row) is dict else row for row in rows]
-        if len(lists) == len(document) > 1 and len(set(map(len, lists.values()))) == 1:
-            return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
-    return [document]
-
-
-def _flat_record(row: Any, stream_column: str | None) -> tuple[Record, str | None]:
-    """A row as one level of keys, and the stream that it names if it is one of Telegraf's."""
-    stream = None
-    if type(row) is list:
-        row = {f"column {number}": cell for number, cell in enumerate(row, start=1)}
-    elif type(row) is not dict:
-        row = {"value": row}
-    elif type(row.get("fields")) is dict and type(row.get("tags")) is dict and "name" in row:
-        stream = series_name(row["name"], row["tags"])
-        tags = {key: tag for key, tag in row["tags"].items() if key == stream_column}
-        row = {"timestamp": row.get("timestamp"), **tags, **row["fields"]}
-    if not _NESTED.isdisjoint(map(type, row.values())):
-        nested, row = row, {}
-        _flatten(nested, "", 1, row)
-    if not row:
-        raise BadRow("no_numbers", "there is no number in it")
-    if len(row) > MAX_COLUMNS:
-        raise BadRow(*_TOO_WIDE)
-    if max(map(len, row)) > MAX_NAME_LENGTH:
-        raise BadRow("malformed", f"a key has more than {MAX_NAME_LENGTH} characters")
-    return row, stream
-
-
-def _flatten(nested: Any, prefix: str, depth: int, flat: Record) -> None:
-    if depth > MAX_DEPTH:
-        raise BadRow(*TOO_DEEP)
-    if len(nested) + len(flat) > MAX_COLUMNS:
-        raise BadRow(*_TOO_WIDE)
-    for key, value in nested.items() if type(nested) is dict else enumerate(nested):
-        if type(value) in _NESTED:
-            _flatten(value, f"{prefix}{key}."[: MAX_NAME_LENGTH + 1], depth + 1, flat)
-        else:
-            flat[f"{prefix}{key}"] = value
+def _series_table(series: prometheus.Series, line: int) -> Table:
+    names = column_names(["time", series.labels.get("__name__", "value")[:MAX_NAME_LENGTH]])
+    cells = np.column_stack([series.times, series.values]).ravel().tolist()
+    stream = stream_name(prometheus.series_name(series.labels))
+    return Table(names, cells, [line] * len(series.times), [stream] * len(series.times))

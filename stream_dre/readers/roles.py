@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from stream_dre.readers.names import find, kind_of_name
+from stream_dre.readers.names import find, housekeeping, kind_of_name
 from stream_dre.readers.numbers import plain_numbers
 from stream_dre.readers.options import ReadOptions
 from stream_dre.readers.table import Table
@@ -19,18 +19,33 @@ _CALENDAR_RANGES = {
     "hour": (0, 24),
     "minute": (0, 59),
 }
+HOUSEKEEPING = "device housekeeping"
+
 _WHY = {"counter": "row counter", "identifier": "identifier", "label": "labels"}
 
 
 @dataclass(slots=True)
 class Roles:
-    """Columns by position. Those not `left_out` are channels if they hold numbers."""
+    """Columns by position. Those not `left_out` are channels or text."""
 
     left_out: dict[int, str] = field(default_factory=dict)
     chosen: set[int] = field(default_factory=set)
     time: list[int] = field(default_factory=list)
     calendar: dict[str, int] = field(default_factory=dict)
-    stream: int | None = None
+    # The columns whose cells together name a row's stream.
+    stream: list[int] = field(default_factory=list)
+    # In a long table, the column of all the series' readings, and those of their names and units.
+    value: int | None = None
+    tag: int | None = None
+    unit: int | None = None
+
+    def wanted(self, table: Table) -> list[bool]:
+        return [index not in self.left_out for index in range(len(table.names))]
+
+    def add_to_stream(self, index: int) -> None:
+        if index not in self.stream:
+            self.stream.insert(len(self.stream) - (self.tag in self.stream), index)
+        self.left_out[index] = "names the stream"
 
 
 def assign_roles(table: Table, options: ReadOptions) -> Roles:
@@ -42,21 +57,29 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
     kinds = {index: kind for index, name in enumerate(names) if (kind := kind_of_name(name))}
     if not table.has_header:
         kinds.update(_unnamed_calendar(table))
-    if options.stream_column and (found := find(options.stream_column, names)):
-        roles.stream = found[0]
     _find_time(table, kinds, options, roles)
     named = set(kinds.values())
     for index, kind in kinds.items():
         if index not in roles.chosen and _name_holds(table, index, kind, named, options):
             roles.left_out.setdefault(index, _WHY.get(kind, "time"))
+    if table.is_records:
+        _leave_out_housekeeping(names, roles)
     if options.columns:
         for index in set(range(len(names))) - roles.chosen:
             roles.left_out.setdefault(index, "not chosen")
     for pattern in options.exclude:
         roles.left_out.update(dict.fromkeys(find(pattern, names), "excluded"))
-    if roles.stream is not None:
-        roles.left_out[roles.stream] = "names the stream"
+    if options.stream_column and (found := find(options.stream_column, names)):
+        roles.add_to_stream(found[0])
     return roles
+
+
+def _leave_out_housekeeping(names: tuple[str, ...], roles: Roles) -> None:
+    """A device sends all that it knows. But whoever sends only a signal strength means it."""
+    if (found := housekeeping(names)) and len(names) - len(roles.left_out) > 1:
+        for index, name in enumerate(names):
+            if name in found and index not in roles.chosen:
+                roles.left_out.setdefault(index, HOUSEKEEPING)
 
 
 def _name_holds(table: Table, index: int, kind: str, named: set[str], options: ReadOptions) -> bool:
@@ -65,6 +88,9 @@ def _name_holds(table: Table, index: int, kind: str, named: set[str], options: R
         # A temperature anomaly, a heat index and a motor's Id are readings, and have fractions.
         numbers = plain_numbers(table.column(index, _ROWS_SEEN)).tolist()
         return not any(number % 1 > 0 for number in numbers)
+    if kind == "stamp":
+        numbers = plain_numbers(table.column(index, _ROWS_SEEN)).tolist()
+        return not any(0 < abs(number) < FIRST_EPOCH for number in numbers)
     if kind == "time":
         return not _are_durations(table.column(index, _ROWS_SEEN))
     if kind in ("minute", "second") and "hour" not in named:
@@ -77,8 +103,9 @@ def _name_holds(table: Table, index: int, kind: str, named: set[str], options: R
 def _find_time(table: Table, kinds: dict[int, str], options: ReadOptions, roles: Roles) -> None:
     dates: list[int] = []
     clocks, others = [], []
-    for index, (name, cell) in enumerate(zip(table.names, table.first_row(), strict=True)):
-        if type(cell) is not float and type(cell) is not int:
+    for index, name in enumerate(table.names):
+        (cell,) = table.column(index, 1)
+        if not isinstance(cell, float | int):
             cell = _first_cell(table, index)
         elif index not in kinds and name != "t" and table.has_header:
             continue
@@ -129,10 +156,12 @@ def _moves_on(table: Table, index: int) -> bool:
 
 
 def _are_durations(cells: list[Any]) -> bool:
-    """Whether these are small numbers that go up and down, as a clock's do not."""
+    """Whether these are small numbers that go up and down or are seldom there, unlike times."""
     if len(cells) < _ROWS_SEEN:
         return False
     numbers = plain_numbers(cells)
+    if 2 * cells.count(None) > len(cells):
+        return bool(0 < (numbers < _LONGEST_DURATION).sum() == len(cells) - cells.count(None))
     rises, falls = (numbers[1:] > numbers[:-1]).sum(), (numbers[1:] < numbers[:-1]).sum()
     return bool(numbers.max() < _LONGEST_DURATION and 4 * min(rises, falls) >= len(cells))
 

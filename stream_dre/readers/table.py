@@ -1,8 +1,8 @@
 """Raw cells in rows and columns: what each format hands to the interpreter."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress, cycle
+from itertools import chain, compress, cycle
 from typing import Any
 
 from stream_dre.readers.batch import Floats
@@ -11,13 +11,18 @@ from stream_dre.readers.numbers import plain_numbers
 
 @dataclass(slots=True)
 class Table:
-    """`cells` lists the rows one after another, and `lines` says where each came from."""
+    """`cells` lists the rows one after another, and `lines` says where each came from.
+
+    `sparse` has, for each row, the cells whose keys are too rare for a column.
+    """
 
     names: tuple[str, ...]
     cells: Any
     lines: Sequence[int]
     streams: list[str] | None = None
     has_header: bool = True
+    is_records: bool = False
+    sparse: list[dict[str, Any]] | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -27,10 +32,26 @@ class Table:
         width = len(self.names)
         return self.cells[index : None if rows is None else rows * width : width]
 
-    def first_row(self) -> list[Any]:
-        return self.cells[: len(self.names)]
+    def time_column(self, index: int) -> Any:
+        """A column in the quickest form that a `TimeReader` takes."""
+        return self.column(index)
+
+    def head(self, rows: int) -> "Table":
+        columns = (self.column(index, rows) for index in range(len(self.names)))
+        cells = list(chain.from_iterable(zip(*columns, strict=True)))
+        return Table(self.names, cells, self.lines[:rows], self.streams and self.streams[:rows])
 
     def numbers(self, wanted: Sequence[bool], decimal_comma: bool) -> Floats:
         """The wanted columns as an array, with NaN for all but plainly written numbers."""
         cells = self.cells if all(wanted) else list(compress(self.cells, cycle(wanted)))
-        return plain_numbers(cells, decimal_comma).reshape(len(self), -1)
+        return plain_numbers(cells, decimal_comma).reshape(len(self), sum(wanted))
+
+    def split(self, wanted: Sequence[bool], groups: Iterable[list[int]]) -> Iterator["Table"]:
+        """A table of the wanted columns for each group of rows."""
+        names = tuple(compress(self.names, wanted))
+        columns = map(self.column, compress(range(len(wanted)), wanted))
+        rows = list(zip(*columns, strict=True)) or [()] * len(self)
+        for group in groups:
+            cells = list(chain.from_iterable(map(rows.__getitem__, group)))
+            sparse = self.sparse and list(map(self.sparse.__getitem__, group))
+            yield Table(names, cells, list(map(self.lines.__getitem__, group)), sparse=sparse)

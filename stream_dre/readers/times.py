@@ -1,5 +1,6 @@
 """Times, in the forms that loggers and spreadsheets write, as epoch seconds."""
 
+import bisect
 import contextlib
 import functools
 import math
@@ -13,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from stream_dre.readers.aligned_times import read_aligned
 from stream_dre.readers.batch import Floats
 from stream_dre.readers.numbers import is_blank, plain_numbers
 from stream_dre.readers.options import TIME_UNITS_A_SECOND
@@ -21,7 +23,10 @@ from stream_dre.readers.options import TIME_UNITS_A_SECOND
 FIRST_EPOCH = 1e8
 
 _EPOCH = datetime(1970, 1, 1)
-_LAST_EPOCH = 1e11
+_UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
+LAST_EPOCH = 1e11
+# Seconds, milli-, micro- and nanoseconds since 1970 do not overlap until the year 5138.
+_SCALE_LIMITS, _SCALES = (1e11, 1e14, 1e17, 1e20), (1.0, 1e3, 1e6, 1e9, math.nan)
 _DAY = 86400.0
 _SPREADSHEET_EPOCH = 25569
 _LONGEST_TIME = 64
@@ -74,8 +79,22 @@ class TimeReader:
         if zone and zone[1]:
             self._offset = int(zone[1] + "1") * (3600.0 * int(zone[2]) + 60 * int(zone[3] or 0))
 
-    def read(self, cells: Sequence[Any]) -> Floats:
-        """Epoch seconds, with NaN for a cell that is blank or not a time."""
+    @property
+    def is_plain(self) -> bool:
+        """Whether `plain_time` would read this column's cells as it does."""
+        return not (self._offset or self._counts_days or self._unit)
+
+    def read(self, cells: Any) -> Floats:
+        """Epoch seconds, with NaN for a cell that is blank or not a time.
+
+        The cells are a list, or an array of numbers or of equally long bytes.
+        """
+        if isinstance(cells, np.ndarray):
+            if cells.dtype.kind == "f":
+                return self._read_numbers(cells)
+            with contextlib.suppress(ValueError, TypeError):
+                return read_aligned(cells, self._read_iso)
+            cells = [cell.decode(errors="replace") for cell in cells.tolist()]
         if type(cells[0]) is str and cells[0][4:5] == "-":
             with contextlib.suppress(ValueError, TypeError):
                 return self._read_iso(cells)
@@ -92,7 +111,7 @@ class TimeReader:
     def _read_iso(self, cells: Sequence[str]) -> Floats:
         moments = list(map(datetime.fromisoformat, cells))
         zoned = moments[0].tzinfo is not None
-        epoch = _EPOCH.replace(tzinfo=UTC) if zoned else _EPOCH + timedelta(seconds=self._offset)
+        epoch = _UTC_EPOCH if zoned else _EPOCH + timedelta(seconds=self._offset)
         spans = map(timedelta.total_seconds, map(operator.sub, moments, repeat(epoch)))
         times = np.fromiter(spans, float, len(moments))
         self.zoned |= zoned
@@ -103,7 +122,7 @@ class TimeReader:
             self.zoned = True
             with np.errstate(over="ignore"):
                 times = numbers / TIME_UNITS_A_SECOND[self._unit]
-            return np.where(np.abs(times) < _LAST_EPOCH, times, np.nan)
+            return np.where(np.abs(times) < LAST_EPOCH, times, np.nan)
         if self._counts_days is None:
             first = next((number for number in numbers.tolist() if number == number), None)
             if first is None:
@@ -114,11 +133,9 @@ class TimeReader:
         if self._counts_days:
             numbers = np.where(np.abs(numbers) < 1e6, numbers, np.nan)
             return np.round((numbers - _SPREADSHEET_EPOCH) * _DAY, 3) - self._offset
-        if numbers.min() > 2.1e7 and numbers.max() < _LAST_EPOCH:
+        if numbers.min() > 2.1e7 and numbers.max() < LAST_EPOCH:
             return numbers
-        # Seconds, milli-, micro- and nanoseconds since 1970 do not overlap until the year 5138.
-        scale = np.searchsorted([1e11, 1e14, 1e17, 1e20], np.abs(numbers), side="right")
-        times = numbers / np.array([1, 1e3, 1e6, 1e9, np.nan])[scale]
+        times = numbers / np.array(_SCALES)[np.searchsorted(_SCALE_LIMITS, abs(numbers), "right")]
         times[times < -2e9] = np.nan
         if not self.zoned:
             for row in np.flatnonzero(_is_compact_date(numbers)):
@@ -172,6 +189,19 @@ class TimeReader:
         return not (waiting or is_blank(cell))
 
 
+def plain_time(cell: Any) -> float | None:
+    """A time in ISO 8601 or as a number, read quickly. None if it needs a `TimeReader`."""
+    if type(cell) is str:
+        try:
+            moment = datetime.fromisoformat(cell if cell[4:5] == "-" else "")
+        except ValueError:
+            return None
+        return (moment - (_EPOCH if moment.tzinfo is None else _UTC_EPOCH)).total_seconds()
+    if type(cell) in (int, float) and 0 <= cell < _SCALE_LIMITS[-1] and not _is_compact_date(cell):
+        return cell / _SCALES[bisect.bisect(_SCALE_LIMITS, cell)]
+    return math.nan if cell is None else None
+
+
 def _is_compact_date(number: Any) -> Any:
     """True for numbers like 20240131 and 20240131235959."""
     return ((number > 1.9e7) & (number < 2.1e7)) | ((number > 1.9e13) & (number < 2.1e13))
@@ -215,14 +245,3 @@ def _moment(text: str, order: str | None) -> datetime | None:
 
 def _known_offset(_: str | None, offset: int | None) -> int | None:
     return offset
-
-
-def calendar_times(parts: dict[str, Floats]) -> Floats:
-    """Epoch seconds from columns of years, months and days (or days of the year), and so on."""
-    months = (parts["year"] - 1970) * 12 + parts.get("month", 1) - 1
-    known = np.abs(months) < 12_000
-    starts = np.where(known, months, 0).astype(np.int64).astype("datetime64[M]")
-    days = parts["day" if "month" in parts else "doy"] - 1 + starts.astype("M8[D]").astype(int)
-    clock = 3600 * parts.get("hour", 0) + 60 * parts.get("minute", 0) + parts.get("second", 0)
-    times = days * _DAY + clock
-    return np.where(known & (np.abs(times) < _LAST_EPOCH), times, np.nan)

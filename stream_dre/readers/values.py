@@ -1,129 +1,137 @@
-"""From a table's cells to readings: spellings, units, text columns and missing-value codes."""
+"""From a table's cells to readings: spellings, units, and which columns are text."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain, compress
+from dataclasses import dataclass, field
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stream_dre.readers.batch import Floats, InputError, Parsed
-from stream_dre.readers.numbers import decimal_marks, is_blank, spelled_number
-from stream_dre.readers.options import MISSING_CODES, ReadOptions
+from stream_dre.readers.batch import Floats
+from stream_dre.readers.columns import Column, Columns
+from stream_dre.readers.decimals import Decimals
+from stream_dre.readers.limits import MAX_TEXT_LENGTH
+from stream_dre.readers.numbers import SWITCHES, is_blank, spelled_number
 from stream_dre.readers.table import Table
+from stream_dre.readers.units import conversion, is_known_unit, split_unit
 
-Flags = NDArray[np.bool_]
+Quantities = dict[str, tuple[float, str] | None]
 
-_CELLS_SEEN = 600
-_NEAR_CODE = 0.05
+# Of a column that may yet turn out numeric. Fewer numbers are kept than words, so that codes which
+# are now and then all digits stay text, however long they are watched.
+_WORDS_KEPT, _NUMBERS_KEPT = 16, 8
 
 
-class ValueReader:
-    """Turns cells into readings, and remembers which columns have shown themselves numeric."""
+@dataclass(slots=True)
+class Readings:
+    """A table's channels and its text columns. `unread` has each channel's unreadable cells."""
 
-    def __init__(self, options: ReadOptions) -> None:
-        self.units: dict[str, str] = {}
-        self.text_columns: set[str] = set()
-        self._decimal = options.decimal
-        self._all_text = False
-        self._stated_codes = options.missing is not None
-        self._codes = MISSING_CODES if options.missing is None else options.missing
-        self._reached_codes: set[tuple[str, float]] = set()
+    names: tuple[str, ...]
+    values: Floats
+    columns: list[Column]
+    unread: dict[str, dict[int, Any]] = field(default_factory=dict)
+    texts: dict[str, list[str | None]] = field(default_factory=dict)
+    has_units: bool = False
+    has_columns: bool = True
 
-    def expect_text(self, table: Table, wanted: Sequence[bool], separator: str) -> None:
-        """Learn the decimal mark of a delimited file from its first rows."""
-        self._all_text = True
-        if self._decimal is None:
-            columns = list(compress(range(len(wanted)), wanted))
-            rows = max(3, _CELLS_SEEN // max(1, len(columns)))
-            cells = list(chain.from_iterable(table.column(index, rows) for index in columns))
-            if "," not in "".join(cells):
-                cells = [cell for cell in cells if "." in cell][:20]
-            marks, doubtful = decimal_marks(cells)
-            if doubtful and not marks and separator != ";":
-                raise InputError(
-                    f"{doubtful.strip()!r} could have a decimal comma or a thousands separator; "
-                    "give the decimal mark with --decimal"
-                )
-            self._decimal = marks or ("," if doubtful else None)
 
-    def read(self, table: Table, wanted: Sequence[bool]) -> tuple[Floats, dict[int, list[int]]]:
-        """The wanted columns' values, and for each of them the rows that hold text instead."""
-        values = table.numbers(wanted, self._all_text and self._decimal == ",")
-        texts = {}
-        if values.size and math.isnan(values.min()):
-            positions = list(compress(range(len(wanted)), wanted))
-            for column in np.flatnonzero(np.isnan(values).any(axis=0)).tolist():
-                name, cells = table.names[positions[column]], table.column(positions[column])
-                if rows := self._respell(name, cells, values[:, column]):
-                    texts[column] = rows
-        return values, texts
+def read_values(
+    table: Table, wanted: Sequence[bool], known: Columns, decimals: Decimals
+) -> Readings:
+    """Read the wanted columns, and note in `known` what they show of themselves."""
+    names = tuple(compress(table.names, wanted))
+    swaps_marks, doubts_points = decimals.has_commas, decimals.doubts_points
+    values = table.numbers(wanted, swaps_marks)
+    found = Readings(names, values, list(map(known.__getitem__, names)), has_columns=bool(names))
+    has_gaps = values.size and math.isnan(values.min())
+    gaps = np.isnan(values).any(axis=0).tolist() if has_gaps else [False] * len(names)
+    for index, position in enumerate(compress(range(len(wanted)), wanted)):
+        column = found.columns[index]
+        if gaps[index] or doubts_points or column.words:
+            _respell(found, index, table.column(position), decimals, swaps_marks)
+        elif column.unit is None:
+            column.unit = ""
+    if decimals.marks is None and values.size:
+        for column, size in zip(found.columns, np.fmax.reduce(values).tolist(), strict=True):
+            column.largest = max(column.largest, size)
+    numeric = [column.unit is not None for column in found.columns]
+    if not all(numeric):
+        found.names, found.values = tuple(compress(names, numeric)), values.compress(numeric, 1)
+        found.columns = list(compress(found.columns, numeric))
+    return found
 
-    def _respell(self, name: str, cells: list[Any], values: Floats) -> list[int]:
-        """Fill in the numbers that are not plainly written, and return the rows with none."""
-        rows = [r for r in np.flatnonzero(np.isnan(values)).tolist() if cells[r] not in ("", None)]
-        words = [str(cells[row]) for row in rows]
-        numbers = {
-            word: spelled_number(word, self._decimal) for word in set(words) if not is_blank(word)
-        }
-        if not numbers:
-            return []
-        units = Counter(number[1] for word in words if (number := numbers.get(word)))
-        units[""] += len(values) - int(np.isnan(values).sum())
-        unit = self.units.get(name, units.most_common(1)[0][0])
-        unread = []
-        for row, word in zip(rows, words, strict=True):
-            if word in numbers:
-                number = numbers[word]
-                if number and number[1] in (unit, ""):
-                    values[row] = number[0]
-                else:
-                    unread.append(row)
-        if name not in self.units:
-            # A sensor may say "ERR" for hours; names and comments say many different things.
-            count = len(values) - int(np.isnan(values).sum())
-            if count and count >= len({str(cells[row]) for row in unread}):
-                self.units[name] = unit
-            else:
-                self.text_columns.add(name)
-                values[:] = np.nan
-        return unread
 
-    def numeric(self, names: Sequence[str], values: Floats) -> list[bool]:
-        """Which columns hold a number now, or did before."""
-        if not all(map(self.units.__contains__, names)):
-            for name in compress(names, (values == values).any(axis=0).tolist()):
-                self.units.setdefault(name, "")
-        return [name in self.units for name in names]
+def _respell(
+    found: Readings, index: int, cells: list[Any], decimals: Decimals, swapped: bool
+) -> None:
+    """Fill in the numbers of a column that are not plainly written, or else take it as text."""
+    name, column, values = found.names[index], found.columns[index], found.values[:, index]
+    odd = {r: str(cells[r]) for r in np.flatnonzero(np.isnan(values)).tolist()}
+    distinct = [word for word in dict.fromkeys(odd.values()) if not is_blank(word)]
+    mark = decimals.mark_of(name, column, cells) if distinct or decimals.doubts_points else None
+    if mark == "," and not swapped and decimals.separator is not None:
+        grouped = {row: cell for row, cell in enumerate(cells) if "." in cell and row not in odd}
+        values[list(grouped)] = np.nan
+        odd, distinct = odd | grouped, distinct + list(dict.fromkeys(grouped.values()))
+    quantities: Quantities = {word: spelled_number(word, mark) for word in distinct}
+    odd = {row: word for row, word in odd.items() if word in quantities}
+    unit = _unit_of(column, quantities, odd, values)
+    found.has_units |= any(quantity and quantity[1] for quantity in quantities.values())
+    numbers = {word: _in_unit(quantity, unit) for word, quantity in quantities.items()}
+    values[list(odd)] = list(map(numbers.__getitem__, odd.values()))
+    if column.unit is not None or _turns_out_numeric(column, numbers, values):
+        column.unit = unit
+        if unread := {row: word for row, word in odd.items() if math.isnan(numbers[word])}:
+            found.unread[name] = unread
+    elif column.words:
+        texts = list(map(str, cells))
+        found.texts[name] = list(map({word: as_text(word) for word in set(texts)}.get, texts))
 
-    def blank_codes(self, names: Sequence[str], values: Floats, out: Parsed) -> None:
-        """Turn missing-value codes and infinities into NaN, and count them."""
-        highest = max(self._codes, default=-1e300)
-        suspect = (values <= highest + _NEAR_CODE * abs(highest)) | (values == math.inf)
-        if not suspect.any():
-            return
-        for column in np.flatnonzero(suspect.any(axis=0)).tolist():
-            readings = values[:, column]
-            faults = [("not_a_number", np.isinf(readings))]
-            faults += [
-                ("missing_code", self._coded(names[column], readings, c)) for c in self._codes
-            ]
-            for reason, rows in faults:
-                if count := int(np.count_nonzero(rows)):
-                    readings[rows] = np.nan
-                    out.blanked[reason, names[column]] += count
 
-    def _coded(self, name: str, readings: Floats, code: float) -> Flags:
-        """Where the code stands for a missing value: until true readings have come close to it."""
-        if (name, code) in self._reached_codes:
-            return np.zeros(len(readings), bool)
-        coded: Flags = readings == code
-        if not self._stated_codes:
-            near = np.flatnonzero(np.abs(readings - code) < _NEAR_CODE * abs(code))
-            near = near[~np.isin(readings[near], self._codes)] if near.size else near
-            if near.size:
-                self._reached_codes.add((name, code))
-                coded[near[0] :] = False
-        return coded
+def as_text(cell: str) -> str | None:
+    """A cell as a category would have it, or None if it is blank."""
+    return (
+        None if is_blank(cell) else cell.strip()[:MAX_TEXT_LENGTH].encode(errors="replace").decode()
+    )
+
+
+def _unit_of(column: Column, quantities: Quantities, odd: dict[int, str], values: Floats) -> str:
+    """The column's unit so far, or else the first of the kind that most of its cells have."""
+    units = {word: quantity[1] for word, quantity in quantities.items() if quantity}
+    if column.unit or not any(units.values()):
+        return column.unit or ""
+    counts = Counter({"": int(np.count_nonzero(abs(values) > 0))})
+    counts.update(units[word] for word in odd.values() if word in units)
+    kinds: Counter[str] = Counter()
+    for unit, count in counts.items():
+        kinds[split_unit(unit)[1]] += count
+    kind = kinds.most_common(1)[0][0]
+    unit = next(unit for unit, count in counts.items() if count and split_unit(unit)[1] == kind)
+    # Plain numbers may gain a unit, but "3 retries failed" is no more one of them than "ERR" is.
+    return unit if column.unit is None or (kind and is_known_unit(unit)) else ""
+
+
+def _in_unit(quantity: tuple[float, str] | None, unit: str) -> float:
+    if quantity is None:
+        return math.nan
+    number, own = quantity
+    ratio = conversion(own, unit) if own else (1, 1)
+    return number * ratio[0] / ratio[1] if ratio else math.nan
+
+
+def _turns_out_numeric(column: Column, numbers: dict[str, float], values: Floats) -> bool:
+    """A sensor may say ERR for hours, but names and comments say more things than numbers."""
+    words = column.words.union(word for word, number in numbers.items() if math.isnan(number))
+    if words:
+        # Beside "auto", "on" and "off" are words like any other.
+        switches = [word for word in numbers if word.strip().lower() in SWITCHES]
+        words = words.union(switches)
+    seen = column.numbers.union(np.unique(values[~np.isnan(values)]).tolist())
+    if seen and len(seen) >= len(words):
+        column.words = column.numbers = frozenset()
+        return True
+    column.words = frozenset(word[:MAX_TEXT_LENGTH] for word in islice(words, _WORDS_KEPT))
+    column.numbers = frozenset(islice(seen, _NUMBERS_KEPT))
+    return False

@@ -1,11 +1,17 @@
-"""Rows from an MQTT broker: one stream for each topic."""
+"""The connection to an MQTT broker."""
 
+import contextlib
+import hashlib
 import logging
+import math
 import secrets
 import select
+import socket
 import ssl
-import zlib
-from collections import defaultdict
+import time
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -13,13 +19,14 @@ from paho.mqtt import client as paho
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from stream_dre.readers import ReadOptions, parse_messages
 from stream_dre.sidecar.dispatcher import Dispatcher
+from stream_dre.sidecar.mqtt_rows import MessageRows
 from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.receipts import KEPT
 from stream_dre.sidecar.record import Record
 from stream_dre.sidecar.settings import Settings
 from stream_dre.sidecar.source import Source
+from stream_dre.sidecar.topics import Topics
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +34,16 @@ _PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
 # No more messages are unacknowledged than have receipts, so every one sent again is recognised.
 # A wide window also lets a burst past the broker's queue, which drops what it cannot hold.
 _IN_FLIGHT = KEPT
-_BATCH_MESSAGES = 1000
+_GROUP_MESSAGES, _GROUP_BYTES = 1000, 1 << 20
+# A write to disk costs as much as a hundred messages, so a message waits this long for others.
+_GATHER_SECONDS = 0.05
+_WINDOW_CHECK_SECONDS = 2.0
+_POLL_SECONDS = 0.1
 _KEEP_ALIVE = 30
 _LONGEST_RETRY = 8.0
-# How long the broker keeps messages for a sidecar that is away, if it can come back for them.
-_SESSION_SECONDS = {True: 7 * 86_400, False: 3600}
+# How long the broker keeps messages for a sidecar that is away: one that can come back for them
+# after a restart, and one that has only lost its connection.
+_SESSION_SECONDS = {True: 7 * 86_400, False: 300}
 
 
 class Subscriber(Source):
@@ -48,17 +60,21 @@ class Subscriber(Source):
         self._tls = _tls_context(settings, required=_PORTS[self._url.scheme] == 8883)
         self._port = self._url.port or (8883 if self._tls else 1883)
         self._address = f"{self._url.hostname}:{self._port}"
-        self._topics = list(dict.fromkeys(settings.topic or ["#"]))
-        for topic in self._topics:
-            _check_filter(topic)
+        self._topics = Topics(settings.topic or ["#"])
         self._is_version_5 = settings.mqtt_version == "5"
         self._messages: list[paho.MQTTMessage] = []
         self._bytes = 0
         self._retry = 0.0
         self._old_topics: list[str] = []
+        self._window, self._window_checked = 0, -math.inf
+
+    @property
+    def _can_return(self) -> bool:
+        """Whether the next run will know this run's session."""
+        return bool(self.dispatcher.keeps_state or self._settings.mqtt_client_id)
 
     def read(self) -> None:
-        client = self._client()
+        client, rows = self._client(), MessageRows(self.dispatcher, self._topics)
         while not self.stopping.wait(self._retry):
             self._retry = min(2 * self._retry or 0.25, _LONGEST_RETRY)
             try:
@@ -67,26 +83,36 @@ class Subscriber(Source):
                 notice("mqtt connect", "cannot reach the broker at %s: %s", self._address, error)
                 continue
             try:
-                self._listen(client)
+                self._listen(client, rows)
             finally:
-                client.disconnect()
+                self._disconnect(client)
                 self.is_subscribed = False
+
+    def _client_id(self) -> str:
+        """The broker keeps a session under this id, so it must outlive the process."""
+        settings, filters = self._settings, self._topics.filters
+        if not self._can_return:
+            return f"sdre{secrets.token_hex(8)}"
+        before = self.dispatcher.receipts.get("mqtt session", "last") or {}
+        # Made from what outlasts the state, so that a fresh start takes up the earlier session.
+        folder = settings.state_dir and Path(settings.state_dir).resolve()
+        where = socket.gethostname(), uuid.getnode(), str(folder or settings.port), filters
+        made = "sdre" + hashlib.blake2b(ascii(where).encode(), digest_size=8).hexdigest()
+        client_id = settings.mqtt_client_id or before.get("id") or made
+        self._old_topics = [each for each in before.get("topics", []) if each not in filters]
+        session = {"id": client_id, "topics": filters + self._old_topics}
+        if session != before:
+            self.deliver(Record(receipts={"mqtt session": {"last": session}}))
+        return client_id
 
     def _client(self) -> paho.Client:
         settings = self._settings
-        # The broker keeps a session under this id, so it must outlive the process.
-        before = self.dispatcher.receipts.get("mqtt session", "last") or {}
-        client_id = settings.mqtt_client_id or before.get("id") or f"sdre{secrets.token_hex(8)}"
-        self._old_topics = [each for each in before.get("topics", []) if each not in self._topics]
-        session = {"id": client_id, "topics": self._topics + self._old_topics}
-        if session != before:
-            self.deliver(Record(receipts={"mqtt session": {"last": session}}))
-
         client = paho.Client(
             paho.CallbackAPIVersion.VERSION2,
-            client_id,
+            self._client_id(),
             protocol=paho.MQTTv5 if self._is_version_5 else paho.MQTTv311,
-            clean_session=None if self._is_version_5 else False,
+            # Under 3.1.1 a lasting session never ends.
+            clean_session=None if self._is_version_5 else not self._can_return,
             reconnect_on_failure=False,
             manual_ack=True,
         )
@@ -104,30 +130,57 @@ class Subscriber(Source):
     def _connect(self, client: paho.Client) -> None:
         options: dict[str, Any] = {}
         if self._is_version_5:
-            can_return = bool(self._settings.state_dir or self._settings.mqtt_client_id)
             properties = Properties(PacketTypes.CONNECT)
-            properties.SessionExpiryInterval = _SESSION_SECONDS[can_return]
+            properties.SessionExpiryInterval = _SESSION_SECONDS[self._can_return]
             properties.ReceiveMaximum = _IN_FLIGHT
             options = {"clean_start": False, "properties": properties}
         client.connect(str(self._url.hostname), self._port, _KEEP_ALIVE, **options)
 
-    def _listen(self, client: paho.Client) -> None:
+    def _disconnect(self, client: paho.Client) -> None:
+        properties = None
+        if self._is_version_5 and self.stopping.is_set() and not self._can_return:
+            properties = Properties(PacketTypes.DISCONNECT)
+            properties.SessionExpiryInterval = 0
+        client.disconnect(properties=properties)
+
+    def _listen(self, client: paho.Client, rows: MessageRows) -> None:
+        rows.joiner.resume(time.monotonic())
         failure = paho.MQTT_ERR_SUCCESS
         while not failure and not self.stopping.is_set():
-            failure = client.loop(0.1)
-            while not failure and self._has_room() and _has_input(client):
-                failure = client.loop_read()
-            if self._messages:
-                messages, self._messages, self._bytes = self._messages, [], 0
-                self.deliver(self._record(messages))
-                for message in messages:
-                    client.ack(message.mid, message.qos)
+            failure = self._gather(client) or client.loop_misc()
+            messages, self._messages, self._bytes = self._messages, [], 0
+            now = time.monotonic()
+            if messages or rows.joiner.next_due <= now:
+                self.deliver(rows.record(messages, now))
+                with _corked(client.socket()):
+                    for message in messages:
+                        client.ack(message.mid, message.qos)
         if failure:
             cause = paho.error_string(failure)
             notice("mqtt lost", "no connection to the broker at %s: %s", self._address, cause)
 
-    def _has_room(self) -> bool:
-        return len(self._messages) < _BATCH_MESSAGES and self._bytes < 1 << 20
+    def _gather(self, client: paho.Client) -> paho.MQTTErrorCode:
+        """Read messages for a moment, but never wait once the broker is waiting for answers."""
+        messages, deadline = self._messages, time.monotonic() + _POLL_SECONDS
+        while len(messages) < _GROUP_MESSAGES and self._bytes < _GROUP_BYTES:
+            count = len(messages)
+            if failure := client.loop_read():
+                return failure
+            if len(messages) > count:
+                deadline = deadline if count else time.monotonic() + _GATHER_SECONDS
+                continue
+            if client.want_write() and (failure := client.loop_write()):
+                return failure
+            now = time.monotonic()
+            is_window_known = now < self._window_checked + _WINDOW_CHECK_SECONDS
+            is_stalled = is_window_known and 0 < self._window <= count
+            if now >= deadline or not _has_input(client, 0 if is_stalled else deadline - now):
+                if count and not is_stalled:
+                    # The broker sends at least so many unanswered. If it sent no more, it may not.
+                    self._window = max(self._window, sum(message.qos > 0 for message in messages))
+                    self._window_checked = now
+                break
+        return paho.MQTT_ERR_SUCCESS
 
     def _on_connect(self, client: paho.Client, _: Any, flags: Any, reason: Any, *rest: Any) -> None:
         if reason.is_failure:
@@ -136,10 +189,10 @@ class Subscriber(Source):
             return
         if self._old_topics:
             client.unsubscribe(self._old_topics)
-        client.subscribe([(topic, 1) for topic in self._topics])
+        client.subscribe([(topic, 1) for topic in self._topics.filters])
 
     def _on_subscribe(self, client: Any, _: Any, mid: int, reasons: list[Any], *rest: Any) -> None:
-        for topic, reason in zip(self._topics, reasons, strict=False):
+        for topic, reason in zip(self._topics.filters, reasons, strict=False):
             if reason.is_failure:
                 log.error("the broker refuses the topic %r: %s", topic, reason)
             else:
@@ -151,60 +204,25 @@ class Subscriber(Source):
         self._messages.append(message)
         self._bytes += len(message.payload)
 
-    def _record(self, messages: list[paho.MQTTMessage]) -> Record:
-        receipts: dict[str, int] = {}
-        record = Record(receipts={"mqtt": receipts})
-        groups: defaultdict[ReadOptions, list[tuple[bytes, str]]] = defaultdict(list)
-        for message in messages:
-            try:
-                topic = message.topic
-            except UnicodeDecodeError:
-                topic = ""
-            payload = bytes(message.payload)
-            if message.qos:
-                key = str(message.mid)
-                receipts[key] = zlib.crc32(payload, zlib.crc32(topic.encode()))
-                if message.dup and self.dispatcher.receipts.get("mqtt", key) == receipts[key]:
-                    continue
-            # A retained message is an old one, which each new subscription is sent again.
-            if message.retain or not payload:
-                continue
-            if len(payload) > self._settings.max_body:
-                record.rejected.append((topic, "too_large", 1))
-            else:
-                groups[self.dispatcher.admission.read_options(topic)].append((payload, topic))
-        for options, group in groups.items():
-            self._parse(group, options, record)
-        return record
 
-    def _parse(self, messages: list[tuple[bytes, str]], options: ReadOptions, into: Record) -> None:
-        payloads, topics = zip(*messages, strict=True)
-        parsed = parse_messages(payloads, topics, options)
-        distinct = list(dict.fromkeys(topics))
-        if len(distinct) > 1 and (parsed.rejected or parsed.blanked):
-            # Halve the topics until it is known which of them sent the bad messages.
-            first = set(distinct[: len(distinct) // 2])
-            self._parse([each for each in messages if each[1] in first], options, into)
-            self._parse([each for each in messages if each[1] not in first], options, into)
-            return
-        part = self.dispatcher.admission.record(parsed, distinct[0])
-        into.batches += part.batches
-        into.rejected += part.rejected
-        into.blanked += part.blanked
-
-
-def _has_input(client: paho.Client) -> bool:
+def _has_input(client: paho.Client, seconds: float) -> bool:
     connection: Any = client.socket()
     if isinstance(connection, ssl.SSLSocket) and connection.pending():
         return True
-    return connection is not None and bool(select.select([connection], [], [], 0)[0])
+    return connection is not None and bool(select.select([connection], [], [], seconds)[0])
 
 
-def _check_filter(topic: str) -> None:
-    levels = topic.split("/")
-    misplaced = (level not in ("+", "#") and {"+", "#"} & set(level) for level in levels)
-    if not topic or "#" in levels[:-1] or any(misplaced):
-        raise ValueError(f"topic {topic!r}: + stands for one whole level, and # for the last ones")
+@contextlib.contextmanager
+def _corked(connection: Any) -> Iterator[None]:
+    """Send many small writes as one packet, where the system can."""
+
+    def cork(state: bool) -> None:
+        with contextlib.suppress(AttributeError, OSError):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, state)
+
+    cork(True)
+    yield
+    cork(False)
 
 
 def _tls_context(settings: Settings, required: bool) -> ssl.SSLContext | None:

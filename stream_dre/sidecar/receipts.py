@@ -17,6 +17,9 @@ class Receipts:
     def get(self, source: str, key: str) -> Any:
         return self._of.get(source, {}).get(key)  # type: ignore[call-overload]
 
+    def of(self, source: str) -> dict[str, Any]:
+        return dict(self._of.get(source, {}))
+
     def update(self, receipts: Mapping[str, Mapping[str, Any]]) -> None:
         for source, entries in receipts.items():
             kept = self._of[source]

@@ -27,6 +27,7 @@ class Read:
         self.interpreter = reader.interpreter
         self.left_out = reader.interpreter.left_out
         self.columns = columns_of(self.batch)
+        self.texts = self.batch.texts()
         self.times = None if self.batch.times is None else listed(self.batch.times)
 
 
@@ -36,6 +37,16 @@ def listed(values):
 
 def columns_of(batch):
     return {name: listed(batch.values[:, index]) for index, name in enumerate(batch.names)}
+
+
+def streams_of(batches):
+    """Each stream's columns, with its text too."""
+    found = {}
+    for batch in batches:
+        for stream, part in batch.by_stream():
+            for name, values in (columns_of(part) | part.texts()).items():
+                found.setdefault(stream, {}).setdefault(name, []).extend(values)
+    return found
 
 
 def epoch(text):

@@ -25,9 +25,8 @@ def table(**columns):
         ("received", ["2024-01-31T10:00"] * 60, "time"),
         ("sensor_id", [17] * 60, "identifier"),
         ("is_anomaly", ROWS // 50, "labels"),
-        ("state", ["ok", "warn"] * 30, "text"),
-        ("host", ["10.0.0.1"] * 60, "text"),
-        ("code", [f"{n * 2654435761 % 16**6:x}" for n in range(60)], "text"),
+        ("last_seen", TIMES // 600 * 600, "time"),
+        ("UptimeSec", ROWS**2, "time"),
         ("spare", [""] * 60, "empty"),
     ],
 )

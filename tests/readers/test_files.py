@@ -57,12 +57,12 @@ def test_a_file_comes_in_pieces_with_its_progress(tmp_path):
     [
         (b"", "no rows of readings"),
         (b"a,b\n", "no rows of readings"),
-        (b"time,state\n2024-01-01,ok\n", r"left out 'time' \(time\), 'state' \(text\)"),
+        (b"time,id\n2024-01-01,7\n", r"left out 'time' \(time\), 'id' \(identifier\)"),
         (gzip.compress(CSV[:50_000])[:-900], "cut short"),
         (b"BZh91AY&SY" + bytes(range(256)), "damaged"),
         (b"PAR1\x15 and no more", "Parquet file cannot be read"),
         (b"PK\x03\x04", "save the sheet as CSV"),
-        ("a,b\n1,2\n3,4\n".encode("utf-16-le"), "--encoding"),
+        ("a,b\n1,2\n3,4\n".encode("utf-16-le"), "no rows of readings"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

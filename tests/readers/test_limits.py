@@ -3,6 +3,7 @@ import random
 import tracemalloc
 
 import numpy as np
+import orjson
 import pytest
 
 from stream_dre.readers import (
@@ -13,9 +14,9 @@ from stream_dre.readers import (
     REJECT_REASONS,
     InputError,
     LineReader,
+    MessageReader,
     ReadOptions,
     parse,
-    parse_messages,
 )
 from tests.readers.reading import Read
 
@@ -45,8 +46,8 @@ def wide(channels):
 )
 def test_a_line_past_a_limit_is_skipped_alone(line, reason):
     lines = [b'{"a": 1}', line, b'{"a": 2}']
-    for parsed in parse(b"\n".join(lines)), parse_messages(lines, ["s"] * 3):
-        assert (parsed.rows, parsed.rejected) == ((2, {reason: 1}) if reason else (3, {}))
+    parsed = parse(b"\n".join(lines))
+    assert (parsed.rows, parsed.rejected) == ((2, {reason: 1}) if reason else (3, {}))
 
 
 def test_a_table_too_wide_is_refused():
@@ -73,8 +74,8 @@ def test_an_endless_line_takes_bounded_memory(start):
 
 def test_rows_that_each_have_new_keys_take_linear_space():
     parsed = parse("".join(f'{{"k{n}": 0.5}}\n' for n in range(5000)).encode())
-    assert parsed.rows == 5000
-    assert sum(batch.values.size for batch in parsed.batches) <= 16 * 5000
+    (batch,) = parsed.batches
+    assert (batch.values.size, batch.extras) == (0, [{f"k{n}": 0.5} for n in range(5000)])
 
 
 SEEDS = [
@@ -84,6 +85,10 @@ SEEDS = [
     b'{"time": "31 Jan 2024 10:00 +0100", "id": "p", "a": 1, "n": {"b": [1]}}\n'
     b'{"time": 1e9, "a": 2}\n',
     b'[\n{"id": 1, "a": 1.5, "t": 1700000000},\n{"name": "m", "tags": {}, "fields": {"a": 1}}]',
+    b"time,tag,value,unit\n1,flow,1.5,ms\n2,heat,ERR,\n3,flow,2,s\n4,door,on,\n",
+    b'time;a;"b\n(c)";\n1;900;4 ms;\n2;1.200;2,5 s;\n',
+    b'{"status":"success","data":{"resultType":"matrix","result":[{"metric":{"a":"b"},'
+    b'"values":[[1,"2"]]}]}}\n',
     b'm,id=p a=1i,b="x" 1700000000000000000\nm a=2\n',
 ]
 SCRAPS = [
@@ -105,16 +110,16 @@ def damaged(rng):
 @pytest.mark.filterwarnings("error")
 def test_damaged_input_gives_sound_batches_or_an_input_error(rounds=1500):
     rng = random.Random(0)
-    rows = 0
+    rows, reader = 0, MessageReader()
     for _ in range(rounds):
         data, column = damaged(rng), rng.choice([None, None, "id"])
         try:
             read = Read(
                 data, None, rng.choice([None, 13]), rng.random() < 0.5, stream_column=column
             )
+            messages = reader.read(data, None, ReadOptions(stream_column=column), "s")
         except InputError:
             continue
-        messages = parse_messages([data], ["s"], ReadOptions(stream_column=column))
         assert set(read.rejected) <= set(REJECT_REASONS)
         assert {reason for reason, _ in read.blanked} <= set(BLANK_REASONS)
         for batch in read.batches + messages.batches:
@@ -125,5 +130,7 @@ def test_damaged_input_gives_sound_batches_or_an_input_error(rounds=1500):
             assert batch.streams is None or (
                 len(batch.streams) == len(batch) and all(batch.streams)
             )
+            assert batch.extras is None or len(batch.extras) == len(batch)
+            orjson.dumps([batch.extras, batch.units])
             "".join([*batch.names, *(batch.streams or ())]).encode()
     assert rows > rounds

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from stream_dre.readers import ReadOptions, parse, parse_messages
-from tests.readers.reading import Read, columns_of
+from stream_dre.readers import ReadOptions, parse
+from tests.readers.reading import Read, columns_of, streams_of
 
 RECORDS = [{"time": 1_700_000_000 + n, "a": n * n / 4, "b": -3 * n} for n in range(60)]
 COLUMNS = {key: [record[key] for record in RECORDS] for key in ("time", "a", "b")}
@@ -58,7 +58,6 @@ def test_bodies(body, columns, format):
     [
         (b'{"a": 1', "malformed"),
         (b"\xff\x00garbage", "malformed"),
-        (b'{"note": "no readings"}', "no_numbers"),
         (b"{}", "no_numbers"),
         (b'"text"', "no_numbers"),
     ],
@@ -76,26 +75,6 @@ def test_an_array_goes_on_after_a_broken_element(step):
     read = Read(json.dumps(RECORDS, indent=1).replace('"b": -30\n', '"b": oops\n'), step=step)
     assert read.columns["a"] == COLUMNS["a"][:10] + COLUMNS["a"][11:]
     assert read.rejected == {"malformed": 1}
-
-
-def streams_of(batches):
-    found = {}
-    for batch in batches:
-        for stream, part in batch.by_stream():
-            for name, values in columns_of(part).items():
-                found.setdefault(stream, {}).setdefault(name, []).extend(values)
-    return found
-
-
-def test_messages_keep_their_own_streams_and_keys():
-    payloads = [b'{"a": 1}', b"7.5", b"oops", b'[{"a": 2}, {"a": 3}]', b'{"b": 4}', b"ON"]
-    parsed = parse_messages(payloads, ["x", "y", "x", "x", "z", "w"])
-    assert streams_of(parsed.batches) == {
-        "x": {"a": [1, 2, 3]},
-        "y": {"value": [7.5]},
-        "z": {"b": [4]},
-    }
-    assert parsed.rejected == {"malformed": 2}
 
 
 def test_a_key_names_the_stream():
@@ -117,7 +96,12 @@ LINE_PROTOCOL = (
 def test_each_series_of_line_protocol_is_a_stream():
     parsed = parse(LINE_PROTOCOL)
     assert streams_of(parsed.batches) == {
-        "pump,line=1,site=a b": {"flow": [1.5, 2.5], "rpm": [900, 901], "on": [1, 0]},
+        "pump,line=1,site=a b": {
+            "flow": [1.5, 2.5],
+            "rpm": [900, 901],
+            "on": [1, 0],
+            "note": ["x, y=2", None],
+        },
         "tank": {"level": [3]},
     }
     assert parsed.batches[1].times.tolist() == [1_700_000_000.5]
@@ -128,7 +112,7 @@ def test_a_tag_can_name_the_stream():
     parsed = parse(LINE_PROTOCOL, "influx", ReadOptions(stream_column="site"))
     streams = streams_of(parsed.batches)
     assert set(streams) == {"a b", "tank"}
-    assert set(streams["a b"]) == {"flow", "rpm", "on"}
+    assert set(streams["a b"]) == {"flow", "rpm", "on", "note"}
 
 
 def test_telegrafs_json_is_read_like_its_line_protocol():

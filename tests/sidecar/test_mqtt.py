@@ -20,7 +20,7 @@ def test_each_topic_is_a_stream(serve, broker, version):
         subscribed(client)
         broker.publish([("plant/hall/heat", "21.5"), ("office/heat", "19")], qos=0)
         broker.publish([("plant/hall/heat", "21.7")], qos=2)
-        bad = [("plant/yard/heat", text) for text in (b"offline", b"\xff\x00", b"1" * 1001, b"")]
+        bad = [("plant/yard/heat", text) for text in (b"no sensor", b"\xff\x00", b"1" * 1001, b"")]
         good = [("plant/pump", row) for row in readings(600, step_at=500)]
         broker.publish(good[:300] + bad + good[300:])
         wait_until(lambda: client.rows("plant/pump") == 600)

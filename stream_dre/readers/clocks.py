@@ -1,0 +1,78 @@
+"""The times of a table's rows, from whichever columns hold them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from stream_dre.readers.batch import Floats, Parsed
+from stream_dre.readers.numbers import plain_numbers
+from stream_dre.readers.options import ReadOptions
+from stream_dre.readers.roles import Roles
+from stream_dre.readers.table import Table
+from stream_dre.readers.times import LAST_EPOCH, TimeReader
+
+
+class Clocks:
+    """Keeps a `TimeReader` for each time column of one input."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self.readers: dict[str, TimeReader] = {}
+        self._options = options
+        self._has_times = False
+
+    def reader(self, table: Table, roles: Roles) -> TimeReader:
+        name = " ".join(table.names[index] for index in roles.time)
+        if name not in self.readers:
+            self.readers[name] = TimeReader(name, self._options.date_order, self._options.time_unit)
+        return self.readers[name]
+
+    def read(self, table: Table, roles: Roles) -> Floats | None:
+        if roles.calendar:
+            parts = roles.calendar.items()
+            return _calendar_times({part: plain_numbers(table.column(i)) for part, i in parts})
+        if not roles.time:
+            return None
+        cells = table.time_column(roles.time[0]) if len(roles.time) == 1 else _cells(table, roles)
+        return self.reader(table, roles).read(cells)
+
+    def count_faults(
+        self, table: Table, roles: Roles, times: Floats, has_footers: bool, out: Parsed
+    ) -> list[int]:
+        """Count the times that could not be read. Return the rows with a word there: footers."""
+        self._has_times = self._has_times or not np.isnan(times).all()
+        if not math.isnan(times.min()):
+            return []
+        reader, cells = self.reader(table, roles), _cells(table, roles)
+        footers, bad = [], []
+        for row in np.flatnonzero(np.isnan(times)).tolist():
+            if not reader.is_fault(cells[row]):
+                continue
+            if has_footers and self._has_times and not any(map(str.isdigit, cells[row])):
+                explanation = f"{cells[row]!r:.40} stands where the time should"
+                out.reject("malformed", table.lines[row], explanation)
+                footers.append(row)
+            else:
+                bad.append(row)
+        if bad:
+            lines = [table.lines[row] for row in bad]
+            out.blank("bad_time", table.names[roles.time[0]], lines, cells[bad[0]])
+        return footers
+
+
+def _cells(table: Table, roles: Roles) -> list[Any]:
+    columns = [table.column(index) for index in roles.time]
+    if len(columns) == 1:
+        return columns[0]
+    return [f"{date or ''} {clock or ''}".strip() for date, clock in zip(*columns, strict=True)]
+
+
+def _calendar_times(parts: dict[str, Floats]) -> Floats:
+    """Epoch seconds from columns of years, months and days (or days of the year), and so on."""
+    months = (parts["year"] - 1970) * 12 + parts.get("month", 1) - 1
+    known = np.abs(months) < 12_000
+    starts = np.where(known, months, 0).astype(np.int64).astype("datetime64[M]")
+    days = parts["day" if "month" in parts else "doy"] - 1 + starts.astype("M8[D]").astype(int)
+    clock = 3600 * parts.get("hour", 0) + 60 * parts.get("minute", 0) + parts.get("second", 0)
+    times = days * 86_400.0 + clock
+    return np.where(known & (np.abs(times) < LAST_EPOCH), times, np.nan)

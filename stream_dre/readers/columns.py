@@ -1,0 +1,58 @@
+"""What is remembered of each column from one table or message to the next."""
+
+from dataclasses import dataclass
+from typing import Any
+
+# Input may bring new streams and keys for ever. At about 200 bytes each, this many take 100 MB.
+_MOST_COLUMNS = 500_000
+
+
+@dataclass(slots=True)
+class Column:
+    # None until the column has shown that it holds numbers.
+    unit: str | None = None
+    # Until then, some of its different cells that are numbers, and some that are not.
+    numbers: frozenset[float] = frozenset()
+    words: frozenset[str] = frozenset()
+    # Its decimal mark, or else a cell like 1.234 that was taken to have one for lack of evidence.
+    mark: str | None = None
+    assumed: str | None = None
+    largest: float = 0.0
+    # The missing-value codes that its true readings have come close to.
+    reached: tuple[float, ...] = ()
+    has_readings: bool = False
+
+
+class Columns(dict[str, Column]):
+    """One stream's columns by name, and the plans for reading its rows quickly."""
+
+    __slots__ = "_memory", "plans"
+
+    def __init__(self, memory: "Memory") -> None:
+        self._memory = memory
+        self.plans: dict[tuple[str, ...], Any] = {}
+
+    def keep_plan(self, plan: Any) -> None:
+        if plan is not None:
+            self._memory.size += len(plan.keys) * (plan.keys not in self.plans)
+            self.plans[plan.keys] = plan
+
+    def __missing__(self, name: str) -> Column:
+        self._memory.size += 1
+        return self.setdefault(name, Column())
+
+
+class Memory:
+    """The columns of each stream. When it is full, all is learnt afresh."""
+
+    def __init__(self) -> None:
+        self.streams: dict[str | None, Columns] = {}
+        self.size = 0
+
+    def of(self, stream: str | None) -> Columns:
+        if self.size > _MOST_COLUMNS:
+            self.streams, self.size = {}, 0
+        if (columns := self.streams.get(stream)) is None:
+            self.size += 2
+            columns = self.streams[stream] = Columns(self)
+        return columns

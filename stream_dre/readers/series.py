@@ -1,0 +1,129 @@
+"""Tables that hold several series: which columns tell them apart, and what each is called."""
+
+from collections.abc import Container, Sequence
+from typing import Any
+
+import numpy as np
+
+from stream_dre.readers.batch import Floats
+from stream_dre.readers.limits import MAX_STREAM_NAME_LENGTH
+from stream_dre.readers.names import bare_name, find, tidy_name, word_set
+from stream_dre.readers.options import ReadOptions
+from stream_dre.readers.patterns import MIN_ROWS
+from stream_dre.readers.roles import Roles
+from stream_dre.readers.table import Table
+
+_VALUES = word_set(
+    "value val tagvalue pointvalue sensorvalue metricvalue numericvalue reading wert messwert "
+    "valeur valor"
+)
+# These name a series whatever the other columns are, and the next only beside a column of values.
+_SURE_TAGS = word_set(
+    "tag tagname tagpath metric metricname entityid entity variable parameter signal signalname "
+    "pointname series seriesname sensor sensorname"
+)
+_LIKELY_TAGS = word_set("tagid sensorid point nodeid measurement channel topic")
+_LOOSE_TAGS = word_set("name key")
+_PLACES = _SURE_TAGS | _LIKELY_TAGS | word_set(
+    "site plant line area room location station asset equipment machine device deviceid devicename "
+    "host hostname node instance"
+)  # fmt: skip
+_UNITS = word_set("unit units uom engunits unitofmeasurement einheit")
+# InfluxDB's own columns start with an underscore, but for these. All the others are tags.
+_INFLUX_BOOKKEEPING = ("index", "result", "table")
+# The share of a lone column's variance that lies between its series, when they are not one.
+_LEVELS_APART = 0.9
+
+
+def long_columns(names: Sequence[str]) -> tuple[int, int] | None:
+    """The positions of a long table's tags and values, if its names show them.
+
+    >>> long_columns(["time", "TagName", "Value"]), long_columns(["time", "country", "value"])
+    ((1, 2), None)
+    """
+    bare = list(map(bare_name, names))
+    # Home Assistant calls every reading a state.
+    value = _first(bare, _VALUES, ["state"] if "entityid" in bare else [])
+    tag = _first(bare, ["field"], _SURE_TAGS, _LIKELY_TAGS, _LOOSE_TAGS)
+    return None if tag is None or value is None else (tag, value)
+
+
+def _first(bare: list[str], *choices: Container[str]) -> int | None:
+    """The first name that is among the first choices, or else among the second, and so on."""
+    return next((at for each in choices for at, name in enumerate(bare) if name in each), None)
+
+
+def find_series_by_name(table: Table, roles: Roles, options: ReadOptions) -> None:
+    """Give a long table's columns their roles."""
+    if table.streams is not None or (found := long_columns(table.names)) is None:
+        return
+    tag, value = found
+    bare = list(map(bare_name, table.names))
+    tags = table.column(tag, 50 * MIN_ROWS)
+    is_identifier = bare[tag] in _LOOSE_TAGS and MIN_ROWS <= len(set(map(str, tags))) == len(tags)
+    is_target = options.target is not None and value in find(options.target, table.names)
+    is_reading = isinstance(tags[0], float) and not tags[0].is_integer()
+    if is_identifier or is_target or is_reading or roles.left_out.get(tag) == "excluded":
+        return
+    roles.value, roles.unit = value, _first(bare, _UNITS)
+    if roles.unit is not None:
+        roles.left_out.setdefault(roles.unit, "units")
+    if tag in roles.stream:
+        return  # The user has said what the streams are, and the channel keeps its column's name.
+    roles.stream.append(tag)
+    roles.tag, roles.left_out[tag] = tag, "names the stream"
+    roles.left_out.pop(value, None)
+    is_influx = table.names[tag] == "_field"
+    for index, name in enumerate(table.names):
+        if is_influx and name in _INFLUX_BOOKKEEPING:
+            roles.left_out[index] = "identifier"
+        elif roles.left_out.get(index) != "excluded" and (
+            bare[index] in _PLACES or (is_influx and not name.startswith(("_", "column ")))
+        ):
+            roles.add_to_stream(index)
+
+
+def names_series(
+    name: str, cells: list[Any], streams: list[str] | None, times: Floats, values: Floats
+) -> bool:
+    """Whether a column of text tells apart series that would otherwise be taken for one."""
+    _, codes = np.unique(list(map(str, cells)), return_inverse=True)
+    if codes.max() >= len(cells) / 2:
+        return False
+    moments = list(zip(streams or [""] * len(cells), times.tolist(), strict=True))
+    with_name = set(zip(moments, codes.tolist(), strict=True))
+    if len(set(moments)) <= 0.6 * len(cells) and len(with_name) >= 0.98 * len(cells):
+        return True
+    if streams is not None:
+        return False
+    switches, goes_back = np.diff(codes) != 0, np.diff(times) < 0
+    one_after_another = goes_back.any() and (switches == goes_back).all()
+    # A machine's state also parts its readings, but holds for many rows.
+    take_turns = (
+        switches.mean() > 1 / 3 and values.shape[1] == 1 and _lie_apart(values[:, 0], codes)
+    )
+    return bool(one_after_another or take_turns or bare_name(name) in _SURE_TAGS)
+
+
+def _lie_apart(values: Floats, codes: Any) -> bool:
+    values, codes = values[np.isfinite(values)], codes[np.isfinite(values)]
+    if not values.any():
+        return False
+    values = values / abs(values).max()
+    means = np.bincount(codes, values) / np.bincount(codes).clip(1)
+    return bool(means[codes].var() > _LEVELS_APART * values.var() > 0)
+
+
+def stream_name(cell: Any) -> str:
+    """The stream that a cell names, or the empty string."""
+    if isinstance(cell, tuple):
+        parts = list(map(stream_name, cell))
+        cell = parts[-1] and "/".join(filter(None, parts))
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    if not isinstance(cell, str | int | float):
+        return ""
+    name = str(cell)
+    if not (name.isascii() and name.isprintable()) or " " in name:
+        name = tidy_name(name)
+    return name if len(name) <= MAX_STREAM_NAME_LENGTH else ""

@@ -1,0 +1,114 @@
+"""From a group of MQTT messages to one record."""
+
+import dataclasses
+import functools
+import math
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+from paho.mqtt.client import MQTTMessage
+
+from stream_dre.readers import Batch, InputError, Parsed, ReadOptions, Row, stack
+from stream_dre.readers.names import housekeeping, is_chosen, kind_of_name
+from stream_dre.sidecar.dispatcher import Dispatcher
+from stream_dre.sidecar.joining import Joiner
+from stream_dre.sidecar.record import Record
+from stream_dre.sidecar.topics import Topics
+
+# What devices say as they connect, and leave as their last will.
+_PRESENCE = (b"online", b"offline")
+
+
+class MessageRows:
+    """Messages are read as request bodies are, and go to the streams that their topics name."""
+
+    def __init__(self, dispatcher: Dispatcher, topics: Topics) -> None:
+        self.joiner = Joiner(dispatcher.receipts.of("mqtt rows"))
+        self._dispatcher = dispatcher
+        self._admission = dispatcher.admission
+        self._topics = topics
+        self._route = functools.lru_cache(dispatcher.settings.max_streams)(self._route_of)
+
+    def _route_of(self, topic: str) -> tuple[str, str | None, ReadOptions, bool]:
+        """The stream, the channel, how to read, and whether a bare value there is a measurement."""
+        stream, channel = self._topics.place(topic)
+        options = self._admission.read_options(stream)
+        name = channel or topic.rpartition("/")[2]
+        # Whoever asks for just that topic, or names that column, means it.
+        is_asked_for = topic in self._topics.filters or bool(options.columns)
+        is_upkeep = housekeeping((name,)) or kind_of_name(name) in ("time", "clock", "stamp")
+        is_wanted = not channel or channel == options.target
+        is_wanted = is_wanted or is_chosen(name, options.columns, options.exclude)
+        return stream, channel, options, is_wanted and (is_asked_for or not is_upkeep)
+
+    def record(self, messages: list[MQTTMessage], now: float) -> Record:
+        receipts: dict[str, int] = {}
+        record = Record(receipts={"mqtt": receipts})
+        rows: list[Row | Batch] = []
+        read_row, largest = self._admission.reader.read_row, self._dispatcher.settings.max_body
+        for message in messages:
+            try:
+                topic = message.topic
+            except UnicodeDecodeError:
+                topic = ""
+            payload = bytes(message.payload)
+            if message.qos:
+                key = str(message.mid)
+                receipts[key] = zlib.crc32(payload, zlib.crc32(topic.encode()))
+                if message.dup and self._dispatcher.receipts.get("mqtt", key) == receipts[key]:
+                    continue
+            # A retained message is an old one, which each new subscription is sent again.
+            if message.retain or not payload:
+                continue
+            stream, channel, options, is_measurement = self._route(topic)
+            if not (is_measurement or payload.startswith((b"{", b"["))):
+                continue
+            if len(payload) > largest:
+                record.rejected.append((stream, "too_large", 1))
+            elif channel is None and (row := read_row(payload, options, stream)):
+                rows.append(row)
+            elif payload.strip().lower() not in _PRESENCE:
+                rows += self._read(payload, stream, channel, options, now, record)
+        rows += self.joiner.overdue(now)
+        record.batches = self._admission.record(Parsed(stack(rows)), None).batches
+        if unfinished := self.joiner.take_changes():
+            record.receipts["mqtt rows"] = unfinished
+        return record
+
+    def _read(
+        self,
+        payload: bytes,
+        stream: str,
+        channel: str | None,
+        options: ReadOptions,
+        now: float,
+        record: Record,
+    ) -> Iterator[Row | Batch]:
+        """The rows that a message gives or finishes. Its faults are counted in the record."""
+        reader = self._admission.reader
+        try:
+            read = reader.read_value(payload, channel, options, stream) if channel else None
+            is_part = read is not None
+            read = read or reader.read(payload, None, options, stream)
+        except InputError as error:
+            read = Parsed()
+            read.reject("malformed", 1, str(error))
+        if isinstance(read, Row):
+            yield from self.joiner.add(read, now)
+            return
+        if read.rejected or read.blanked:
+            counted = self._admission.record(read, stream)
+            record.rejected += counted.rejected
+            record.blanked += counted.blanked
+        for batch in read.batches:
+            if is_part and batch.streams is None:
+                yield from self.joiner.add(_only_row(batch, stream), now)
+            else:
+                yield dataclasses.replace(batch, streams=batch.streams or [stream] * len(batch))
+
+
+def _only_row(batch: Batch, stream: str) -> Row:
+    time: Any = math.nan if batch.times is None else batch.times.item()
+    extras = batch.extras[0] if batch.extras else None
+    return Row(stream, batch.names, batch.values[0].tolist(), time, extras, batch.units)
