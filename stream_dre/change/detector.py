@@ -108,10 +108,14 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
 
     @property
     def warning_detected(self) -> bool:
-        """Whether evidence is building toward an alarm."""
-        if self._drift_detected or not self._model:
+        """Whether evidence is building toward an alarm.
+
+        A lone channel of two values is read as a model's errors. river replaces a model at an
+        alarm that has no warning, so a fall warns on the row of its alarm, and only there.
+        """
+        if not self._model or self._model.unreported_score[0] < _WARNING_SCORE:
             return False
-        return self._model.unreported_score[0] >= _WARNING_SCORE
+        return self._drift_detected == self._model.errors_are_falling()
 
     @property
     def shares(self) -> dict[Hashable, float]:

@@ -18,6 +18,7 @@ from stream_dre.change.kernels.pairs import first_block
 from stream_dre.change.kernels.state import MEETING_ROWS, Channel, Pairs, Stream
 from stream_dre.conditioning.forecaster import Forecaster, stored_readings, work_space
 from stream_dre.conditioning.kernels.forecast.ring import LONGEST_GAP
+from stream_dre.conditioning.phase import realign
 
 NONE_MISSED = np.zeros(1, np.int64)
 STREAM, CHANNEL, PAIRS = (dtype_of(record, CACHE_LINE) for record in (Stream, Channel, Pairs))
@@ -83,6 +84,8 @@ class ChangeModel:
         self._strengths = work[attribution.STRENGTHS, : len(channels)]
         self._roles = work[attribution.ROLES, : len(channels)]
 
+        self._joins = forecaster.channels["cycle"]["joined_at"]
+
         records = self.stream, channels, forecaster.channels
         state = *records, forecaster.rings, pairs, meeting, schedule, work
         solvers = gram, _NEWTON if self._is_kliep else None
@@ -101,6 +104,10 @@ class ChangeModel:
         self._explain(False)
         return self._strengths.astype(float)
 
+    def errors_are_falling(self) -> bool:
+        channels = self.arrays["channels"]
+        return len(channels) == 1 and bool(channels["indicator"]["is_falling"][0])
+
     def take_news(self) -> Finding | None:
         """Deal with the row that `run` stopped at. If it alarmed, say what was found."""
         if self.stream["has_news"][0]:
@@ -108,6 +115,8 @@ class ChangeModel:
         if self.unreported_score[0] < 1:
             return None
         self._explain(True)
+        if self._mend_phases():
+            return None
         self._respond()
         return Finding(*self.stream["alarm"].item()[1:])
 
@@ -185,6 +194,18 @@ class ChangeModel:
 
     def _run_from(self, rows: Floats, first: int) -> int:
         return self.run(rows, NONE_MISSED, np.empty(len(rows)), np.empty((1, rows.shape[1])), first)
+
+    def _mend_phases(self) -> bool:
+        """Whether the alarm came only because the stream joined a given reference out of phase."""
+        if not self._joins.any():
+            return False
+        mended = [
+            n for n in np.flatnonzero(self._roles * self._joins) if realign(self.forecaster, n)
+        ]
+        if mended:
+            self.arrays["channels"]["windows"][mended] = self.arrays["pairs"]["sums"] = 0
+            self.stream["pair_score"] = self.unreported_score[0] = 0
+        return bool(mended)
 
     def _silence(self) -> None:
         self.stream[["score", "unreported_score", "pair_score", "reported_pair_score"]] = 0

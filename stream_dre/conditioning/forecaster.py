@@ -140,6 +140,8 @@ class Forecaster:
         predictors = self.channels["predictor"]
         predictors["settling"] = SETTLING * (predictors["terms"] > 0)
         self.channels["spikes"][["run", "jumped"]] = 0
+        cycles = self.channels["cycle"]
+        cycles["joined_at"] = self.channels["ring"]["position"] * (cycles["depth"] > 0)
 
     def recent(self) -> Floats:
         """The stored readings, as rows by channels, oldest first and with NaN for none."""

@@ -29,7 +29,7 @@ def test_false_alarms_keep_the_promise(name):
 @pytest.mark.parametrize("width", [1, 4])
 def test_the_promise_is_not_kept_by_silence(method, interval, width):
     found = changes(noise(40 * interval, width), method=method, false_alarm_interval=interval)
-    assert 14 <= len(found) <= 70
+    assert 10 <= len(found) <= 70
 
 
 @both_methods

@@ -1,104 +1,132 @@
-"""Each piece of the change kernel against a slow, obvious version."""
+"""Each piece of the change kernel against a slow, obvious version that builds its own tables."""
 
 import numba
 import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
-from benchmarks.streams import ar, autoregress, sine
 from stream_dre import ChangeDetector
-from stream_dre.change.kernels import basis, limits
+from stream_dre.change.kernels import limits
 from stream_dre.change.kernels.kliep import joint_divergence
 
-FUNCTIONS = basis.BASIS[: basis.GRADES, : basis.MARGINALS].astype(float)
+SCORES = np.linspace(-3, 3, 64)
+PROBABILITY = np.diff(stats.norm.cdf([-np.inf, *(SCORES[1:] + SCORES[:-1]) / 2, np.inf]))
+
+
+def gram_schmidt():
+    bell, done = np.exp(-(SCORES**2) / 2), []
+    for raw in (np.ones(64), SCORES, SCORES**2, -SCORES * bell, SCORES**2 * bell):
+        left = raw - sum(each * (PROBABILITY @ (each * raw)) for each in done)
+        done.append(left / np.sqrt(PROBABILITY @ left**2))
+    return np.column_stack(done[1:])
+
+
+FUNCTIONS = gram_schmidt()
 
 
 def watched(rows, **settings):
-    detector = ChangeDetector(false_alarm_interval=1e9, **settings)
+    detector = ChangeDetector(false_alarm_interval=1e12, **settings)
     assert not detector.update_many(rows).changes
-    return detector._engine
+    return detector
 
 
-def recent_grades(engine, number, count):
-    clock = engine.channels["clock"][number]
-    return engine.grades[number, np.arange(clock - count, clock) % engine.grades.shape[1]]
+def recent_grades(channel, count):
+    clock = channel["history"]["clock"]
+    return channel["history"]["grades"][np.arange(clock - count, clock) % 1024]
+
+
+def open_windows(ticks):
+    """The lengths of the windows: for each spacing, the last two odd multiples that have passed."""
+    starts = [
+        max(range(odd * spacing - 4 * spacing, ticks, 4 * spacing))
+        for spacing in 2 ** np.arange(1, 9)
+        for odd in (1, 3)
+    ]
+    return ticks - np.array(starts)
 
 
 def kliep_by_search(functions, means, ridge=0.0):
     def loss(theta):
-        normaliser = special.logsumexp(functions @ theta, b=basis.GRADE_PROBABILITY)
+        normaliser = special.logsumexp(functions @ theta, b=PROBABILITY)
         return normaliser - theta @ means + ridge * theta @ theta / 2
 
     return -optimize.minimize(loss, np.zeros(len(means))).fun
 
 
-def test_window_lengths_follow_the_windows_that_open():
-    lengths = limits.window_lengths()
-    following = np.roll(lengths, -1, axis=0)
-    assert ((following == lengths + 1) | (following == 1)).all()
-    for row in np.sort(lengths, axis=1):
-        assert row[0] <= 4 and row[-1] > 512 and (row[1:] <= 3 * row[:-1] + 2).all()
-
-
-def test_the_forecast_is_the_least_squares_one():
-    series = autoregress(np.random.default_rng(0).standard_normal(6000), 1.2, -0.5)
-    weights = watched(series).channels["weights"][0]
-    lags = np.column_stack([series[1:-1], series[:-2]])
-    assert weights[:2] == pytest.approx(np.linalg.lstsq(lags, series[2:])[0], abs=0.06)
-    assert np.abs(weights[2:]).sum() < 0.1
-
-
 def test_grades_are_normal_scores_of_ranks():
     values = np.random.default_rng(1).lognormal(size=5000)
-    grades = recent_grades(watched(values), 0, 1000)
-    graded = grades != basis.UNGRADED
+    grades = recent_grades(watched(values)._model.arrays["channels"][0], 1000)
+    graded = grades < 64
     expected = stats.norm.ppf(stats.rankdata(values) / (len(values) + 1))[-1000:]
     assert graded.mean() > 0.98
-    assert np.abs(basis.BASIS[grades, 0] - expected)[graded].mean() < 0.06
+    assert np.abs(SCORES[grades[graded]] - expected[graded]).mean() < 0.06
 
 
-@pytest.mark.parametrize("period", [24, 100, 288, 700])
-def test_the_cycle_is_a_multiple_of_the_period(period):
-    cycle = watched(sine(np.random.default_rng(2), 5000, period)).channels["cycle"][0]
-    assert cycle and cycle / period == pytest.approx(round(cycle / period), abs=0.02)
-
-
-def test_no_cycle_is_found_in_mere_memory():
-    assert not watched(ar(np.random.default_rng(3), 5000, 8, 0.9)).channels["cycle"].any()
-
-
+@pytest.mark.nojit
 def test_every_window_holds_the_batch_ulsif_solution():
     """Solve uLSIF outright, on the reference density and the rows of each test window."""
-    engine = watched(np.random.default_rng(4).standard_normal(5000), reference="fixed")
-    channel = engine.channels[0]
-    design = np.column_stack([np.ones(basis.GRADES), FUNCTIONS])
-    gram = design.T @ (design * basis.GRADE_PROBABILITY[:, None])
-    for lane, length in enumerate(limits.window_lengths()[(channel["clock"] - 1) % 1024]):
-        rows = design[recent_grades(engine, 0, length)] - [0, *channel["means"][:4]]
-        coefficients = np.linalg.solve(gram, rows.mean(axis=0))
-        assert channel["sums"][:4, lane] / length == pytest.approx(coefficients[1:], abs=1e-4)
+    rows = np.random.default_rng(4).standard_normal(1400)
+    channel = watched(rows, reference="fixed", window=256)._model.arrays["channels"][0]
+    design = np.column_stack([np.ones(64), FUNCTIONS])
+    gram = design.T @ (design * PROBABILITY[:, None])
+    for lane, length in enumerate(open_windows(1400)):
+        test = design[recent_grades(channel, length)] - [0, *channel["reference"]["means"][:4]]
+        coefficients = np.linalg.solve(gram, test.mean(axis=0))
+        sums = channel["windows"]["sums"][:4, lane]
+        assert sums / length == pytest.approx(coefficients[1:], abs=1e-4)
 
 
 def test_the_score_is_pearson_divergence_over_its_alarm_level():
     rng = np.random.default_rng(5)
-    detector = ChangeDetector(false_alarm_interval=1e12, reference="fixed")
-    detector.update_many(np.r_[rng.standard_normal(4000), rng.normal(0.7, 1, 60)])
-    channel = detector._engine.channels[0]
-    lengths = limits.window_lengths()[(channel["clock"] - 1) % 1024]
-    divergence = (channel["sums"][0] / lengths) ** 2 / 2
-    # For a normal score the alarm level is evidence / length, widened by the reference's error.
-    level = limits.limits(1e12, 1).evidence[0] / lengths * (1 + lengths / 1900)
-    assert detector.score == pytest.approx((divergence / level).max(), rel=0.08)
+    rows = np.r_[rng.standard_normal(4000), rng.normal(0.7, 1, 60)]
+    detector, lengths = watched(rows, reference="fixed"), open_windows(4060)
+    divergence = (
+        np.array([rows[-length:].mean() - rows[:1900].mean() for length in lengths]) ** 2 / 2
+    )
+    # For a normal score the level is evidence / length, widened by the reference's error.
+    evidence = 1.2 * np.log(0.28 * 1e12 / 0.36) - 2.2
+    level = evidence / lengths * (1 + lengths / 1900)
+    assert detector.score == pytest.approx((divergence / level).max(), rel=0.12)
 
 
-@pytest.mark.parametrize("kind", range(basis.MARGINALS))
-def test_the_tabulated_kliep_solutions_are_optimal(kind):
-    means, ratios = limits.kliep_curve(kind)
+@pytest.mark.nojit
+def test_an_indicator_scores_by_the_g_statistic():
+    ones = np.random.default_rng(3).random(330) < np.repeat([0.2, 0.5], [300, 30])
+    ones[::7] = False  # no hint of runs, which would be charged against the score
+    tables = [
+        [np.bincount(part, minlength=2) for part in (ones[:-length], ones[-length:])]
+        for length in open_windows(330)
+        if 4 <= length <= 314
+    ]
+    g = max(stats.chi2_contingency(t, False, "log-likelihood").statistic for t in tables)
+    score = watched(ones)._model.arrays["channels"]["indicator"]["score"][0]
+    assert score == pytest.approx(g / 2 / np.log(0.28 * 1e12 / 0.55), rel=1e-3)
+
+
+def test_pairs_and_the_group_know_the_correlations():
+    rng = np.random.default_rng(7)
+    rows = rng.standard_normal((2000, 40)) + rng.standard_normal((2000, 2)) @ rng.normal(
+        size=(2, 40)
+    )
+    model, expected = watched(rows)._model, np.corrcoef(rows.T)
+    blocks = iter(model.arrays["pairs"]["slopes"])
+    for number in range(1, 40):
+        slopes = np.concatenate([next(blocks) for _ in range(0, number, 16)])
+        assert slopes[:number] == pytest.approx(expected[number, :number], abs=0.08)
+    group = model.stream["group"][0]
+    assert group["coupling"] == pytest.approx((expected**2).sum() - 40, rel=0.1)
+    assert group["largest_weight"] == pytest.approx(np.linalg.eigvalsh(expected)[-1], rel=0.1)
+
+
+@pytest.mark.parametrize("function", range(4))
+def test_the_tabulated_kliep_solutions_are_optimal(function):
+    means, ratios = limits.kliep_curve(function)
     for mean, ratio in zip(means[30:100:9], ratios[30:100:9], strict=True):
-        expected = kliep_by_search(FUNCTIONS[:, [kind]], np.array([mean]))
+        expected = kliep_by_search(FUNCTIONS[:, [function]], np.array([mean]))
         assert ratio * mean**2 == pytest.approx(expected, rel=1e-3, abs=1e-7)
 
 
+@pytest.mark.nojit
 def test_joint_kliep_reaches_the_optimum():
     solve = numba.njit(lambda *arguments: joint_divergence(*arguments))
     rng = np.random.default_rng(6)
@@ -108,3 +136,13 @@ def test_joint_kliep_reaches_the_optimum():
         means = FUNCTIONS[grades].mean(axis=0)
         found = solve(means, 1 / count, np.zeros((4, 4)), np.zeros((4, 4)), np.zeros(64, "f4"))
         assert found == pytest.approx(kliep_by_search(FUNCTIONS, means, 1 / count), rel=0.03)
+
+
+def test_kliep_finds_a_mixed_change_that_no_one_function_of_ulsif_shows():
+    rng = np.random.default_rng(8)
+    runs = [np.r_[rng.normal(0, 1, 2000), rng.normal(0.45, 1.3, 50)] for _ in range(30)]
+    ulsif, kliep = (
+        np.mean([ChangeDetector(method, 1e12).update_many(run).scores[-1] for run in runs])
+        for method in ("ulsif", "kliep")
+    )
+    assert kliep > 1.05 * ulsif

@@ -34,6 +34,7 @@ _PAIR_SHARE = 0.3  # of a pair's score, in each channel's strength
 
 # Shares of the alarm level, chosen on the streams of benchmarks/streams.py and on SKAB.
 _CHANNEL_MOVED, _GROUP_MOVED, _GROUP_UNEXPLAINED = 0.45, 0.5, 0.3
+_FEW_CHANNELS, _PER_DOUBLING = 8, 0.04  # among more, some score higher by chance
 
 
 @inner
@@ -154,6 +155,7 @@ def explain(
     lengths = load(schedule[phase(lead)], LENGTH * LANES)
     same_age = (3 * lengths > ticks - 1) * (lengths < 2 * ticks + 9)
     leftover, named = splat(0.0), 0
+    moved = _CHANNEL_MOVED + _PER_DOUBLING * math.log2(max(width / _FEW_CHANNELS, 1.0))
     for number in range(width):
         channel, forecast, now = (
             channels[number],
@@ -163,7 +165,7 @@ def explain(
         own = lane_max(best_scores(channel, forecast, now) * same_age)
         if ticks <= 3 * channel.indicator.length <= 6 * ticks + 24:
             own = max(own, channel.indicator.score)
-        has_moved = own >= _CHANNEL_MOVED and not channel.latched_ticks
+        has_moved = own >= moved and not channel.latched_ticks
         roles[number] = MOVED * (has_moved | (number == leader) | (number == partner))
         named += has_moved
         if not roles[number] and is_member(channel, forecast):

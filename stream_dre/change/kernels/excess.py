@@ -13,7 +13,6 @@ from stream_dre._numerics.simd import (
     LANE_NUMBERS,
     Vector,
     lane_max,
-    lane_sum,
     load,
     maximum,
     minimum,
@@ -26,7 +25,7 @@ from stream_dre.change.kernels.grading import function_values, grade_of
 from stream_dre.change.kernels.state import Channel, Reference
 from stream_dre.conditioning.kernels.forecast.state import Forecast
 
-_SHORT, _MIDDLE, _LONG = 5, 19, 79  # spans over which the excess is measured
+_SHORT, _MIDDLE, _LONG = 5.0, 19.0, 79.0  # spans over which the excess is measured
 _CHANCE = 1.8  # times sqrt(span / rows): a measured excess below this is taken for chance
 _TAILS = 2.0  # dependence fattens the tails of sums by more than it widens them
 _BEYOND = 2.0  # and a longer window may have this many times the excess measured
@@ -35,7 +34,7 @@ _VARIANCE_CHANCE = 4.0  # over sqrt(rows)
 _BURST_SPAN, _BURST_VARIANCE = 8.0, 2.0
 
 _QUANTILE_ERROR = 12.0  # over the rows
-_UNSEEN_ROWS, _PERSISTENT_ROWS = 22.0, 40.0  # of reference, at which a row adds its own variance
+_UNSEEN_ROWS, _MEMORY_ROWS = 22.0, 40.0  # of reference, at which a row adds its own variance
 _CREST_ROWS = 64.0  # the same for the location: the crest of a slow wave looks flat that long
 _WANDERING = 0.05
 _MEMORY_ERROR = 3.0
@@ -59,6 +58,12 @@ def inflation(reference: Reference, function: int, lengths: Vector) -> Vector:
 
 
 @inline
+def _fade(mean: Vector, values: Vector, span: float) -> Vector:
+    """A running mean that has the variance of a plain mean over `span` rows."""
+    return mean * ((span - 1) / (span + 1)) + values * (2 / (span + 1))
+
+
+@inline
 def measure_excess(channel: Channel, errors: Singles, rows: int) -> None:
     """Set each function's mean, variance and excess from the reference's own innovations."""
     reference = channel.reference
@@ -72,10 +77,9 @@ def measure_excess(channel: Channel, errors: Singles, rows: int) -> None:
         values = function_values(channel, grade)
         total += values
         squares += values * values
-        # Each running mean has the variance of a plain mean over its span.
-        short += (values - short) * (2 / (_SHORT + 1))
-        middle += (values - middle) * (2 / (_MIDDLE + 1))
-        long += (values - long) * (2 / (_LONG + 1))
+        short = _fade(short, values, _SHORT)
+        middle = _fade(middle, values, _MIDDLE)
+        long = _fade(long, values, _LONG)
         short_squares += short * short
         middle_squares += middle * middle
         long_squares += long * long
@@ -109,10 +113,10 @@ def allow_for_the_unseen(reference: Reference, forecast: Forecast, horizon: int)
     store(reference.variances, 0, load(reference.variances, 0) + _QUANTILE_ERROR / rows)
     # A short one cannot rule out slow movement, least of all in a channel that carries its past
     # forward. Nor can any, if the channel has not kept to a level within it.
-    persistence = min(max(lane_sum(load(predictor.weights, 0)), 0.0), 1.0)
-    unseen, crest = (_UNSEEN_ROWS + _PERSISTENT_ROWS * persistence) / rows, _CREST_ROWS / rows
+    has_memory = predictor.terms > 0
+    unseen, crest = (_UNSEEN_ROWS + _MEMORY_ROWS * has_memory) / rows, _CREST_ROWS / rows
     extra = unseen * unseen + _WANDERING * predictor.wanders
-    extra += _MEMORY_ERROR * (predictor.terms > 0) / rows
+    extra += _MEMORY_ERROR * has_memory / rows
     lanes = load(LANE_NUMBERS, 0)
     is_location = lanes < LOCATION + 1
     extras = extra + is_location * (crest * crest * crest * crest)

@@ -39,5 +39,4 @@ def group_margin(group: Group, evidence: float) -> Single:
     if group.members < 2:
         return np.float32(np.inf)
     spread = math.sqrt((group.members + group.coupling) * evidence)
-    largest_weight = 1.0 + math.sqrt(group.coupling * (1 - 1 / group.members))
-    return np.float32(_SPREAD_TERM * spread + _TAIL_TERM * largest_weight * evidence)
+    return np.float32(_SPREAD_TERM * spread + _TAIL_TERM * group.largest_weight * evidence)

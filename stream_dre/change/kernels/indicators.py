@@ -53,7 +53,7 @@ def _term(observed: Vector, expected: Vector) -> Vector:
 def _advance(
     channel: Channel, which: int, new_ones: Single, new_rows: Single, now: Singles
 ) -> tuple[float, float]:
-    """Add to one set of windows. Returns the best window's log-likelihood ratio and length."""
+    """Add to one set of windows. Returns the best log-likelihood ratio, and its signed length."""
     indicator, windows, at = channel.indicator, channel.indicator_windows, which * LANES
     keep = load(now, KEEP * LANES)
     ones, rows = load(windows.ones, at) * keep + new_ones, load(windows.rows, at) * keep + new_rows
@@ -69,7 +69,9 @@ def _advance(
     )
     evidence *= (rows > SHORTEST_WINDOW - 1) * (others > _FEWEST_OTHERS - 1)
     best = lane_max(evidence)
-    return best, windows.rows[which, first_lane_at(evidence, best)]
+    lane = first_lane_at(evidence, best)
+    length = windows.rows[which, lane]
+    return best, length if windows.ones[which, lane] > share * length else -length
 
 
 @inline
@@ -120,4 +122,5 @@ def advance_indicator(
     if indicator.long_evidence > evidence:
         evidence, length = indicator.long_evidence, indicator.long_length
     indicator.score = indicator.is_active * evidence / (dispersion * level)
-    indicator.length = length
+    indicator.length = abs(length)
+    indicator.is_falling = indicator.is_active and (length < 0) == (indicator.one > indicator.zero)

@@ -26,7 +26,7 @@ SHORT_WINDOW_MARGIN = 0.5  # rows: the shortest windows lean on the reference's 
 
 # How the false alarms are shared out: location, spread, skew, shoulders and two lags; and the rest.
 _BUDGET = np.array([0.36, 0.36, 0.03, 0.13, 0.08, 0.04])
-_PAIR_BUDGET, _GROUP_BUDGET, _JOINT_BUDGET, _INDICATOR_BUDGET = 0.3, 0.15, 0.12, 0.7
+_PAIR_BUDGET, _GROUP_BUDGET, _JOINT_BUDGET, _INDICATOR_BUDGET = 0.3, 0.15, 0.12, 0.55
 
 # Measured on Gaussian noise. A function alarms at about this times exp(-evidence) a row.
 _CROSSINGS, _PAIR_CROSSINGS = 0.28, 0.08

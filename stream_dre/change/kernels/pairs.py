@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.linalg import dot
 from stream_dre._numerics.records import Records, Singles
 from stream_dre._numerics.simd import (
     LANE_NUMBERS,
@@ -25,6 +26,8 @@ from stream_dre._numerics.simd import (
     where,
 )
 from stream_dre.change.kernels.state import (
+    FACTOR,
+    NEXT_FACTOR,
     PAIR_DECAYS,
     PAIR_SCORES,
     PAIR_STRIDE,
@@ -39,6 +42,7 @@ SLOW_SPAN = 23  # rows behind a slow score, by which delayed copies are seen to 
 _DECAYS = np.array(PAIR_DECAYS, np.float32)
 _LENGTHS = PAIR_STRIDE * (1 + _DECAYS) / (1 - _DECAYS)  # of plain windows that are as noisy
 _PRIOR_ROWS = 4.0
+_NUDGE = 0.01  # lets the power method start, and find a factor that comes later
 _TINY = 1e-12  # keeps an idle pair's sums from decaying into slow subnormal numbers
 _HIGHEST_LATCHED = 1.5  # score, so that a pair that is back is soon seen to be
 
@@ -84,6 +88,15 @@ def _learn(
     return bounded * (rows > FIRST_FIT)
 
 
+@inline
+def _power_step(meeting: Singles, width: int) -> float:
+    """Finish one step of the power method on the correlations. Returns their first eigenvalue."""
+    size = math.sqrt(dot(meeting[NEXT_FACTOR], meeting[NEXT_FACTOR], width)) + _TINY
+    for number in range(width):
+        meeting[FACTOR, number] = meeting[NEXT_FACTOR, number] / size + _NUDGE / math.sqrt(width)
+    return size
+
+
 @inner
 def advance_pairs(
     stream: Stream, forecasts: Records[Forecast], pairs: Records[Pairs], meeting: Singles
@@ -97,6 +110,7 @@ def advance_pairs(
         fit, own_trust = forecasts[number].fit, meeting[TRUSTS, number]
         most_rows = 2.0 * FIRST_FIT if fit.is_held else math.inf
         best, blocks = splat(0.0), first_block(number)
+        loading, loadings = meeting[FACTOR, number], splat(0.0)
         for first in range(0, number, LANES):
             block = pairs[blocks + first // LANES]
             trusts = load(meeting, TRUSTS * stride + first) * (lanes < number - first)
@@ -106,7 +120,7 @@ def advance_pairs(
             rows = minimum(load(block.rows, 0), window)
             store(block.rows, 0, rows)
             inverse_rows = 1.0 / maximum(rows, 1.0)
-            # A channel whose change has been reported has a negative trust, and pairs with its like.
+            # A channel whose change was reported has a negative trust, and pairs with its like.
             alike = trusts * own_trust > 0.0
             scores = splat(0.0)
             for span in range(len(PAIR_DECAYS)):
@@ -123,14 +137,22 @@ def advance_pairs(
             best = maximum(scores, best)
 
             known = where(rows > FIRST_FIT // 2, alike, 0.0)
-            slopes, slow = load(block.slopes, 0), load(block.slow_products, 0)
-            instant += known * (slopes * slopes - inverse_rows)
+            slopes, slow = known * load(block.slopes, 0), load(block.slow_products, 0)
+            loadings += slopes * load(meeting, FACTOR * stride + first)
+            at = NEXT_FACTOR * stride + first
+            store(meeting, at, load(meeting, at) + slopes * loading)
+            instant += slopes * slopes - known * inverse_rows
             chance += known * inverse_rows * inverse_rows
             delayed += known * minimum(maximum(slow * slow - _SLOW_CHANCE * inverse_rows, 0.0), 1.0)
         meeting[PAIR_SCORES, number] = top = lane_max(best)
+        meeting[NEXT_FACTOR, number] = loading + lane_sum(loadings)
         if own_trust < 0:
             stream.reported_pair_score = max(stream.reported_pair_score, top)
         else:
             stream.pair_score = max(stream.pair_score, top)
-    beyond_chance = lane_sum(instant) - math.sqrt(2 * lane_sum(chance))
-    stream.group.coupling = 2 * max(beyond_chance, np.float64(lane_sum(delayed)))
+    at_once = 2 * max(lane_sum(instant) - math.sqrt(2 * lane_sum(chance)), 0.0)
+    in_time = 2.0 * lane_sum(delayed)
+    stream.group.coupling = max(at_once, in_time)
+    # The root of the coupling bounds an eigenvalue's excess, and is free of its sampling noise.
+    excess = min(_power_step(meeting, len(forecasts)) - 1, math.sqrt(at_once))
+    stream.group.largest_weight = 1 + max(excess, math.sqrt(max(in_time - at_once, 0.0)))

@@ -7,8 +7,8 @@ import numpy as np
 from stream_dre._numerics.jit import inline, inner
 from stream_dre._numerics.order import UNSIGNED, select
 from stream_dre._numerics.records import Floats, Singles
-from stream_dre._numerics.simd import LANES, lane_max, load, splat, store
-from stream_dre.change.kernels.basis import KNOT_PROBABILITY, LOCATION, REACH
+from stream_dre._numerics.simd import LANES, Vector, lane_max, load, maximum, splat, sqrt, store
+from stream_dre.change.kernels.basis import FUNCTIONS, KNOT_PROBABILITY, LOCATION, REACH
 from stream_dre.change.kernels.excess import allow_for_the_unseen, inflation, measure_excess
 from stream_dre.change.kernels.grading import noise
 from stream_dre.change.kernels.limits import LENGTH
@@ -37,7 +37,6 @@ _NORMAL_RATIO, _STEEPEST_RATIO = _SCORES[_FAR] / _SCORES[_NEAR], 10.0
 _BUILDING_SCORE, _LONGEST_WAIT = 0.55, 128
 _STILL_FITS = 2.5  # deviations of a window's sum
 _SPARE_FITS, _PLAIN_TRUST = 3, 0.8
-_EXCUSED = 2.0
 
 
 @inline
@@ -97,6 +96,19 @@ def _still_fits(channel: Channel, window: int) -> bool:
 
 
 @inner
+def _rescale_sums(channel: Channel, lengths: Vector, inflate: bool) -> None:
+    """Sums that grew under a lenient fit must not alarm just because the next is stricter."""
+    for function in range(FUNCTIONS):
+        deviations = sqrt(maximum(inflation(channel.reference, function, lengths), 1.0))
+        sums = load(channel.windows.sums, function * LANES)
+        store(
+            channel.windows.sums,
+            function * LANES,
+            sums * deviations if inflate else sums / deviations,
+        )
+
+
+@inner
 def renew(
     channel: Channel,
     forecast: Forecast,
@@ -117,8 +129,8 @@ def renew(
         reference.fits_to_spare -= 1
         fit.next_at = forecast.ring.readings + window
         return False
-    lengths, location = load(now, LENGTH * LANES), np.int64(LOCATION)
-    allowed = inflation(reference, location, lengths)
+    lengths = load(now, LENGTH * LANES)
+    _rescale_sums(channel, lengths, np.bool_(False))
     is_ready = refit(forecast, values, settings.forecast, settings.is_fixed, work, gram)
     # Until a given cycle has come round, its edges would alarm.
     channel.is_watched = is_ready and (forecast.cycle.depth > 0 or not forecast.cycle.length)
@@ -133,8 +145,5 @@ def renew(
     is_sharp = fit.is_constant or fit.blur < fit.error_size
     is_plain = reference.trust > _PLAIN_TRUST and is_sharp and not forecast.cycle.length
     reference.fits_to_spare = _SPARE_FITS * (is_plain and is_full(forecast, window))
-    # Windows whose sums grew under a much more lenient fit are emptied.
-    still_fair = _EXCUSED * inflation(reference, location, lengths) > allowed
-    sums = channel.windows.sums
-    store(sums, LOCATION * LANES, load(sums, LOCATION * LANES) * still_fair)
+    _rescale_sums(channel, lengths, np.bool_(True))
     return True

@@ -15,8 +15,8 @@ PAIR_STRIDE = 4  # rows that the pairs take in at once
 PAIR_DECAYS = (0.7, 0.92, 0.98)  # at each stride: memories of 13, 50 and 200 rows
 
 # Rows of the table in which channels, one a column, meet. The first hold the stride's scores.
-SLOW_SCORES, TRUSTS, PAIR_SCORES = range(PAIR_STRIDE, PAIR_STRIDE + 3)
-MEETING_ROWS = PAIR_STRIDE + 3
+MEETING_ROWS = PAIR_STRIDE + 5
+SLOW_SCORES, TRUSTS, PAIR_SCORES, FACTOR, NEXT_FACTOR = range(PAIR_STRIDE, MEETING_ROWS)
 
 
 class Windows:
@@ -59,8 +59,9 @@ class Indicator:
     block_ones: Single
     block_rows: Single
     long_evidence: Single
-    long_length: Single
+    long_length: Single  # negative where the window has fewer ones than the rest
     is_active: bool
+    is_falling: bool  # by the best window
     score: Single
     length: Single  # of the window that gave it
 
@@ -118,6 +119,7 @@ class Group:
     pooled: Lanes
     members: Single
     coupling: Single  # the sum of their squared correlations, beyond chance
+    largest_weight: Single  # the first eigenvalue of their correlations
     score: Single
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from stream_dre._numerics.jit import inline, inner
 from stream_dre._numerics.order import UNSIGNED
 from stream_dre._numerics.records import Floats, Singles
+from stream_dre._numerics.simd import load, store
 from stream_dre.conditioning.kernels.forecast.cycles import settle_cycle
 from stream_dre.conditioning.kernels.forecast.predictor import LAGS, innovation, prime
 from stream_dre.conditioning.kernels.forecast.ring import gather
@@ -62,9 +63,13 @@ def is_full(forecast: Forecast, window: int) -> bool:
 def _replay(forecast: Forecast, sample: Singles, total: int, work: Singles) -> None:
     """Run the predictor up to the present, and keep its errors."""
     errors, lone_spikes = work[ERRORS], work[LONE_SPIKES]
+    memory = load(forecast.predictor.memory, 0)
     for i in range(total - LAGS):
-        errors[i] = innovation(forecast, standardise(forecast.fit, sample[(i + LAGS) & UNSIGNED]))
+        errors[i] = standardise(forecast.fit, sample[(i + LAGS) & UNSIGNED])
+    for i in range(total - LAGS):
+        errors[i], memory = innovation(forecast, memory, errors[i])
         lone_spikes[i] = forecast.spikes.is_lone
+    store(forecast.predictor.memory, 0, memory)
 
 
 @inline

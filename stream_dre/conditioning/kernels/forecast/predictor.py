@@ -31,7 +31,8 @@ _LONE = 32  # readings without another spike that make a spike a lone one
 @inline
 def remember(memory: Vector, value: Single) -> Vector:
     # The tiny term keeps a running mean of zeros from decaying into slow subnormal numbers.
-    means = memory + load(_RATES, 0) * (value - memory + 1e-20)
+    rates = load(_RATES, 0)
+    means = memory * (1.0 - rates) + (rates * value + 1e-20)
     return where(load(LANE_NUMBERS, 0) < LAGS, shift_in(memory, value), means)
 
 
@@ -41,14 +42,13 @@ def _miss(predictor: Predictor, memory: Vector, value: Single) -> Single:
 
 
 @inline
-def innovation(forecast: Forecast, value: Single) -> Single:
-    """Forecast a reading, remember it, and return the forecast's error.
+def innovation(forecast: Forecast, memory: Vector, value: Single) -> tuple[Single, Vector]:
+    """The forecast's error at this value, and the memory after it.
 
     A wild reading is remembered both ways, and the next one shows which was right. So a spike
     spoils one forecast, while a jump far beyond the usual keeps missing and is noticed.
     """
     predictor, spikes = forecast.predictor, forecast.spikes
-    memory = load(predictor.memory, 0)
     error = _miss(predictor, memory, value)
     if spikes.run:
         without = load(predictor.memory_without_spike, 0)
@@ -71,8 +71,7 @@ def innovation(forecast: Forecast, value: Single) -> Single:
         spikes.run = 0
         spikes.calm += 1
         spikes.jumped = spikes.is_lone = False
-    store(predictor.memory, 0, remember(memory, value))
-    return error
+    return error, remember(memory, value)
 
 
 @inline

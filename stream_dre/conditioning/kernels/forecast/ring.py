@@ -35,7 +35,7 @@ def encode(ring: Ring, reading: float) -> Single:
             ring.unit = max(abs(distance), SMALLEST_UNIT)
         size = min(abs(distance) / ring.unit, _LARGEST_VALUE)
         value = np.float32(math.copysign(size, distance) if size * _LARGEST_VALUE > 1 else 0.0)
-        is_lost = abs(value - ring.last_value) <= _RESOLVED * size
+        is_lost = abs(value - ring.last_value) <= _RESOLVED * size or size == _LARGEST_VALUE
         ring.unresolved = (ring.unresolved + 1) * is_lost
         ring.last_reading, ring.last_value = reading, value
     return ring.last_value

@@ -49,16 +49,15 @@ def _covariances(
             store(block, i * LANES, row)
             total += row
             memory = remember(memory, value)
-        for j in range(0, LANES, 4):
-            a = b = c = d = splat(0.0)
+        for j in range(0, LANES, 8):  # eight sums at once keep the multipliers busy
+            a = b = c = d = e = f = g = h = splat(0.0)
             for i in range(rows):
-                at = (i * LANES + j) & UNSIGNED
-                row = load(block, i * LANES)
-                a += row * block[at]
-                b += row * block[at + 1]
-                c += row * block[at + 2]
-                d += row * block[at + 3]
-            for k, sums in enumerate((a, b, c, d)):
+                row, at = load(block, i * LANES), (i * LANES + j) & UNSIGNED
+                a, b = a + row * block[at], b + row * block[at + 1]
+                c, d = c + row * block[at + 2], d + row * block[at + 3]
+                e, f = e + row * block[at + 4], f + row * block[at + 5]
+                g, h = g + row * block[at + 6], h + row * block[at + 7]
+            for k, sums in enumerate((a, b, c, d, e, f, g, h)):
                 store(products, 0, sums)
                 add_scaled(gram[j + k], 1.0, products, LANES)
         store(products, 0, total)

@@ -56,6 +56,7 @@ class Cycle:
     depth: int  # earlier cycles that a reading is compared with: 0, 1 or 3
     changed_ticks: int  # between the start of the last change and the restart
     searched_at: int
+    joined_at: int  # where the stream took over from a given reference, at some phase; or 0
 
 
 class Drift:

@@ -7,6 +7,7 @@ import numpy as np
 from stream_dre._numerics.jit import Single, inline, inner, is_reading
 from stream_dre._numerics.order import median_of_three
 from stream_dre._numerics.records import Singles
+from stream_dre._numerics.simd import load, store
 from stream_dre.conditioning.kernels.forecast.predictor import bridge_gap, innovation, settle
 from stream_dre.conditioning.kernels.forecast.ring import SMALLEST_UNIT, encode, usual_value
 from stream_dre.conditioning.kernels.forecast.state import Drift, Fit, Forecast
@@ -31,7 +32,7 @@ def standardise(fit: Fit, value: float) -> Single:
 def restart(forecast: Forecast, changed_ticks: int) -> None:
     """Learn anew from the next reading on. The old fit serves until then."""
     forecast.ring.readings = forecast.ring.regime_ticks = forecast.fit.next_at = 0
-    forecast.cycle.changed_ticks = changed_ticks
+    forecast.cycle.changed_ticks, forecast.cycle.joined_at = changed_ticks, 0
     forecast.fit.is_held = forecast.spikes.jumped = False
     forecast.spikes.jump_gate = forecast.miss_rate = 0.0
     forecast.drift.total = forecast.drift.amount = 0.0
@@ -110,7 +111,9 @@ def observe(forecast: Forecast, values: Singles, reading: float) -> Single:
         return np.float32(np.nan)
     if gap and gap > _LONG_GAP * (1 + ring.usual_gap):
         bridge_gap(forecast, scaled, gap)
-    return innovation(forecast, scaled)
+    error, memory = innovation(forecast, load(forecast.predictor.memory, 0), scaled)
+    store(forecast.predictor.memory, 0, memory)
+    return error
 
 
 @inline
