@@ -4,7 +4,7 @@ Short of rare values the map is one to one, so it leaves a density ratio as it w
 """
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -120,15 +120,19 @@ def encode_samples(*, least: int = 2, **samples: Any) -> tuple[Floats, Floats, E
 
 def _split(name: str, data: Any, least: int) -> tuple[list[Any], Names]:
     """A table's columns: floats where all cells are numbers, and otherwise as they came."""
-    names = column_names(name, data)
+    names = tuple(data) if isinstance(data, Mapping) else column_names(name, data)
     if names is None and not _is_categorical(data):
         table = as_array(name, data)
         table = table[:, None] if table.ndim == 1 else table
         check_shape(name, table.shape, least)
         return list(table.T), None
-    check_shape(name, (len(data), 1 if names is None else len(names)), least)
-    columns = {name: data} if names is None else {f"column {n!r} of {name}": data[n] for n in names}
-    return [own if _is_categorical(own) else as_array(n, own) for n, own in columns.items()], names
+    given = {name: data} if names is None else {f"column {n!r} of {name}": data[n] for n in names}
+    columns = [own if _is_categorical(own) else as_array(n, own) for n, own in given.items()]
+    shapes = {np.shape(column) for column in columns} or {(0,)}
+    if len(shapes) > 1:
+        raise ValueError(f"the columns of {name} differ in length")
+    check_shape(name, (*shapes.pop(), len(columns)), least)
+    return columns, names
 
 
 def _is_categorical(column: Any) -> bool:

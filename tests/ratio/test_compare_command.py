@@ -42,11 +42,41 @@ def test_the_column_that_differs_is_named_whatever_its_place_and_case(compare, f
 
 
 def test_whatever_is_left_out_is_reported(compare, frames):
-    frames[1].loc[:9, "flow"] = np.nan
     _, out, err = compare(frames[0].assign(extra=frames[1].current), frames[1], "--json")
-    assert json.loads(out)["rows"] == [300, 290]
+    assert len(json.loads(out)["columns"]) == 3
     assert "left out 'extra'" in err
-    assert "left out 10 rows" in err
+
+
+@pytest.mark.parametrize("share", [0.9, 1])
+def test_a_column_gone_missing_and_a_changed_category_are_named(compare, frames, share):
+    rng = np.random.default_rng(0)
+    for frame, countries in zip(frames, (["DE", "FR"], ["DE", "BR"]), strict=True):
+        frame["country"], frame["shift"] = rng.choice(countries, 300), rng.choice(["a", "b"], 300)
+        frame["order"] = [f"o-{rng.bytes(4).hex()}" for _ in range(300)]
+    frames[1].loc[rng.random(300) < share, "flow"] = np.nan
+    status, out, _ = compare(*frames)
+    named = {line.split()[0] for line in out.splitlines() if line.endswith("differs")}
+    assert (status, named) == (1, {"flow", "country"})
+    report = json.loads(compare(*frames, "--json")[1])
+    columns = {column["name"]: column for column in report["columns"]}
+    assert report["rows"] == [300, 300]
+    assert columns["flow"]["missing"] == pytest.approx([0, share], abs=0.05)
+    assert columns["country"]["value"] in ("FR", "BR")
+    assert compare(*frames, "--exclude", "flow,country")[0] == 0
+
+
+def test_files_of_text_alone_are_compared(compare):
+    first = pd.DataFrame({"state": np.random.default_rng(0).choice(["idle", "busy"], 200)})
+    first["site"] = "north"
+    assert compare(first, first[::-1])[0] == 0
+    assert compare(first, first.assign(state="idle"))[0] == 1
+
+
+def test_a_changed_relation_is_named(compare, frames):
+    frames[1]["current"] = 0.8 * frames[1].flow + 0.6 * frames[1].current
+    status, out, _ = compare(*frames)
+    assert status == 1
+    assert "The relation between flow and current differs." in out
 
 
 def test_a_slow_column_that_looks_apart_forbids_an_all_clear(compare, frames):
@@ -60,7 +90,7 @@ def test_a_slow_column_that_looks_apart_forbids_an_all_clear(compare, frames):
 def test_errors_name_their_cause(compare, frames):
     for arguments, message in [
         ((frames[0], frames[1].add_prefix("x")), "no column of readings in common"),
-        ((frames[0], frames[1][:3]), "b.csv has 3 complete rows"),
+        ((frames[0], frames[1][:3]), "b.csv has 3 rows"),
         ((*frames, "--level", "5"), "--level"),
     ]:
         status, _, err = compare(*arguments)
