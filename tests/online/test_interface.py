@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 from river import checks
 
 from stream_dre import OnlineKLIEP, OnlineULSIF
+from stream_dre.online.migration import from_format_1
 from tests.outliers.streams import noise
 
 pytestmark = pytest.mark.parametrize("kind", [OnlineULSIF, OnlineKLIEP])
@@ -93,3 +95,25 @@ def test_a_mistake_is_named_and_changes_nothing(kind, call, message):
     with pytest.raises(ValueError, match=message):
         call(estimator)
     assert pickle.dumps(estimator) == before
+
+
+def test_a_fit_of_another_layout_is_made_again_from_the_windows(kind):
+    estimator, rebuilt = kind(), kind()
+    estimator.update_many(np.r_[noise(1234, 2), noise(100, 2, seed=1) + 2])
+    state = estimator._dump()
+    del state["model"]["vectors"]
+    rebuilt._load(state)
+    assert np.array_equal(rebuilt.solution.test_rows, estimator.solution.test_rows)
+    assert np.array_equal(rebuilt.solution.reference_rows, estimator.solution.reference_rows)
+    assert rebuilt.divergence > 1
+
+
+def test_format_1_keeps_both_windows(kind):
+    """The sample is release 0.1's state after `noise(135, 2)`."""
+    model = dict(np.load(Path(__file__).with_name("format-1.npz")))
+    state = {"channels": [0, 1], "numbered": True, "reference_rows": 40, "model": model}
+    estimator = kind(20, 40, "fixed", centres=4)
+    estimator._load(from_format_1(state))
+    assert np.array_equal(estimator.solution.reference_rows, noise(40, 2))
+    assert np.array_equal(estimator.solution.test_rows, noise(135, 2)[-20:])
+    assert estimator.update_many(noise(20, 2) + 4)[-1] > 0.5

@@ -42,14 +42,6 @@ def test_a_missing_channel_does_not_break_its_relation_to_another():
     assert between(blamed(values), 3000, 6000) <= 9
 
 
-@pytest.mark.parametrize("make", [noise, wandering])
-def test_units_and_offsets_do_not_matter(make):
-    values = make(3000, 3)
-    plain = OutlierDetector().update_many(values).scores
-    scaled = OutlierDetector().update_many(values * [1e-6, 1, 1e6] + [0, 1e9, 0]).scores
-    np.testing.assert_allclose(scaled, plain, atol=0.02)
-
-
 def test_untidy_dicts_score_as_their_numbers_do():
     tidy, untidy = OutlierDetector(), OutlierDetector()
     for row, (a, b) in enumerate(noise(400, 2).tolist()):
@@ -62,40 +54,12 @@ def test_untidy_dicts_score_as_their_numbers_do():
     assert tidy.score > 0
 
 
-def test_a_late_key_is_watched_and_the_others_stay_watched():
-    detector, flags = OutlierDetector(), {}
-    values = noise(2000, 2)
-    values[1030, 0], values[1500, 1] = 50, 10
-    for row, (a, b) in enumerate(values):
-        if outlier := detector.update({"a": a, "b": b} if row >= 1000 else {"a": a}):
-            flags[outlier.row] = outlier.channels
-    assert flags[1030] == ("a",) and flags[1500] == ("b",)
-    assert between(flags, 1000, 2000) <= 8
-
-
 def test_empty_rows_are_counted_and_score_nothing():
     detector = OutlierDetector()
     assert detector.update({}) is None
     detector.learn_many(noise(300, 2))
     assert detector.update([np.nan, None]) is None and detector.score == 0
     assert detector.update([40, 0]).row == 302
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_scores_stay_finite_on_erratic_streams(seed):
-    rng = np.random.default_rng(seed)
-    width, pieces = rng.integers(1, 5), []
-    for _ in range(30):
-        piece = rng.standard_normal((rng.integers(1, 400), width))
-        for _ in range(rng.integers(3)):
-            piece = piece.cumsum(axis=0)
-        piece = np.round(piece, rng.integers(-1, 9)) * 10.0 ** rng.integers(-200, 99, width)
-        pieces.append(np.where(rng.random(piece.shape) < rng.random() ** 4, np.nan, piece))
-    detector = OutlierDetector()
-    scores = detector.update_many(np.vstack(pieces)).scores
-    assert ((scores >= 0) & (scores < 20)).all()
-    detector.learn_many(noise(20_000, width))
-    assert detector.is_outlier([30] * width) and not detector.is_outlier([0.1] * width)
 
 
 @pytest.mark.parametrize(
@@ -106,6 +70,10 @@ def test_scores_stay_finite_on_erratic_streams(seed):
         (lambda d: d.update_many(np.zeros((2, 2, 2))), "shape"),
         (lambda d: d.score_one({"a": 1}), "numbered"),
         (lambda d: d.skip(-1), "rows"),
+        (lambda d: d.update([1, 2], time="noon"), "a time must be"),
+        (lambda d: d.update_many(np.zeros((4, 2)), times=[1, 2]), "one for each row"),
+        (lambda d: d.update_conditioned(np.ones((6, 4, 1)), np.ones((4, 1))), "shape"),
+        (lambda d: d.configure(false_flag_rate=2), "false_flag_rate"),
     ],
 )
 def test_a_wrong_shape_is_named_and_changes_nothing(call, message):

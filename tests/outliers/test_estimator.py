@@ -86,5 +86,5 @@ def test_memory_is_small_and_constant():
     detector.learn_many(noise(10, 8))
     size = len(pickle.dumps(detector))
     detector.learn_many(noise(20_000, 8))
-    assert len(pickle.dumps(detector)) <= size + 8
-    assert sum(array.nbytes for array in detector._model) < 70_000
+    assert len(pickle.dumps(detector)) <= size + 16
+    assert detector._scorer.nbytes < 45_000

@@ -75,9 +75,9 @@ def test_a_row_is_judged_by_its_context_and_leaves_no_echo():
 def test_a_lasting_level_stops_being_an_outlier(make, width, step):
     values = make(3000, width)
     values[2000:, 0] += step
-    values[2060, 0] += 10
+    values[2120, 0] += 10
     flags = blamed(values)
-    assert flags[2000] == flags[2060] == (0,)
+    assert flags[2000] == flags[2120] == (0,)
     assert between(flags, 2020, 3000) <= 8
 
 

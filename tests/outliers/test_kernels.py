@@ -3,97 +3,118 @@
 import numpy as np
 import pytest
 from scipy.linalg import block_diag
-from scipy.optimize import minimize
 
-from stream_dre import OutlierDetector
-from stream_dre._numerics.linalg import cholesky, cholesky_solve
-from stream_dre.outliers.kernels import cells, metric, rarity
-from stream_dre.outliers.kernels.state import BLOCK, COVARIANCE, GAP, METRIC, POINT, allocate
-from tests.outliers.streams import noise, wandering
+from stream_dre.conditioning.kernels.planes import PLANES
+from stream_dre.outliers.kernels.state import KLIEP, ULSIF, UNFITTED
+from stream_dre.outliers.scorer import Scorer
+from tests.outliers.streams import noise
 
 
-def dense(plane):
-    blocks = [plane[start : start + BLOCK] for start in range(0, len(plane), BLOCK)]
-    return block_diag(*(block[:, : len(block)] for block in blocks)).astype(float)
+def no_readings(residuals):
+    return np.full((PLANES, *residuals.shape), np.nan)
 
 
-def test_cholesky_solves():
-    root, vector = noise(20, 7), noise(1, 7)[0]
-    factor, solution = root.T @ root, vector.copy()
-    cholesky(factor, 7)
-    cholesky_solve(factor, 7, solution)
-    np.testing.assert_allclose(root.T @ root @ solution, vector)
+def trained(residuals, method=ULSIF):
+    """A scorer that has learnt these residuals, with no readings for the novelty rule."""
+    scorer = Scorer(method)
+    scorer.widen(residuals.shape[1])
+    scorer.set_threshold(3.0)
+    scorer.learn(no_readings(residuals), 0, residuals, np.empty(len(residuals)))
+    scorer.set_threshold(2.5)  # which fits again, on the rows stored now
+    return scorer
+
+
+def scores(scorer, residuals):
+    return scorer.score(no_readings(residuals), residuals)
+
+
+def with_a_crowd(width=3):
+    """From row 1,000 on, a third of the rows gather at a place that is ordinary in itself."""
+    rows = noise(1800, width)
+    rows[1000::3] = 0.2 * rows[1000::3] + np.eye(width)[0] * 1.5
+    return rows
+
+
+class Fit:
+    """The basis that a scorer's stored rows and widths define."""
+
+    def __init__(self, scorer):
+        model = scorer.model
+        self.ratio, points = model.detector[0]["ratio"], model.points.T.astype(float)
+        self.centres, self.inliers, self.recent = np.split(points, [32, 544])
+        blocks = np.split(self.inliers, range(64, points.shape[1], 64), axis=1)
+        covariances = [b.T @ b / 512 + (0.003 + len(b.T) / 513) * np.eye(len(b.T)) for b in blocks]
+        self.precision = block_diag(*map(np.linalg.inv, covariances))
+        self.metric = self.precision + 1.5 * np.eye(points.shape[1])
+
+    def squares(self, rows, others):
+        root = np.linalg.cholesky(self.metric)
+        return np.array([(((others - row) @ root) ** 2).sum(axis=1) for row in rows])
+
+    def design(self, rows, are_inliers=False):
+        to_inliers, extra = self.squares(rows, self.inliers), 0.0
+        if are_inliers:
+            np.fill_diagonal(to_inliers, np.inf)
+            whitened = ((rows @ self.precision) * rows).sum(axis=1, keepdims=True)
+            extra = whitened**2 / (512 - whitened)
+        length = self.squares(rows, 0 * rows[:1]) + extra
+        gap = to_inliers.min(axis=1, keepdims=True) + extra + self.ratio["from_origin"] * length
+        wide = 1 / (1 + (self.squares(rows, self.centres) + extra) / self.ratio["width"])
+        return wide / (1 + gap / self.ratio["reach"])
+
+    def problem(self):
+        """The design at the inliers, their weights, and the design at all stored rows."""
+        inliers = self.design(self.inliers, are_inliers=True)
+        totals = inliers.sum(axis=1)
+        weights = np.minimum(totals, np.quantile(totals, 0.4))
+        return inliers, weights / weights.sum(), np.vstack([inliers, self.design(self.recent)])
 
 
 @pytest.mark.parametrize("width", [1, 5, 16, 70])
-def test_the_nearest_centre_is_found(width):
-    detector = OutlierDetector()
-    mixing = np.eye(width) + 0.3 * noise(width, width)
-    detector.learn_many(noise(1500, width) @ mixing)
-    model = detector._model
-    centres = np.vstack([tile[:width].T for tile in model.centres])[: model.core["active"][0]]
-    for row in noise(30, width, seed=1) @ mixing:
-        detector.score_one(row)
-        gaps, found = model.vectors[POINT, :width] - centres, model.vectors[GAP, :width]
-        weights = dense(model.shape[METRIC])
-        assert found @ weights @ found == pytest.approx(
-            ((gaps @ weights) * gaps).sum(axis=1).min(), rel=1e-4, abs=1e-4
-        )
+def test_ulsif_coefficients_solve_the_normal_equations(width):
+    fit = Fit(trained(with_a_crowd(width)))
+    inliers, weights, everything = fit.problem()
+    products = everything.T @ everything / len(everything) * (1 + (0.02 + 8 / 512) * np.eye(32))
+    expected = np.linalg.solve(products, weights @ inliers)
+    np.testing.assert_allclose(fit.ratio["coefficients"], expected, atol=0.01 * abs(expected).max())
 
 
-def test_the_metric_inverts_the_covariance():
-    detector, values = OutlierDetector(), noise(2048, 3)
-    values[:, 1] = 0.8 * values[:, 0] + 0.6 * values[:, 1]
-    detector.learn_many(values)
-    shape, rows = detector._model.shape, detector._model.core["inliers"][0]
-    covariance, identity = dense(shape[COVARIANCE]), np.eye(3)
-    np.testing.assert_allclose(covariance, np.corrcoef(values.T), atol=0.1)
-    inverse = np.linalg.inv(covariance + (metric.LEAST_VARIANCE + 3 / (rows + 1)) * identity)
-    np.testing.assert_allclose(dense(shape[METRIC]), inverse + metric.PLAIN * identity, rtol=1e-4)
+def test_kliep_keeps_its_constraints_and_nears_its_optimum():
+    fit = Fit(trained(with_a_crowd(), KLIEP))
+    inliers, weights, everything = fit.problem()
+    coefficients, means = fit.ratio["coefficients"], everything.mean(axis=0)
+    assert (coefficients > 0).all() and means @ coefficients == pytest.approx(1, abs=1e-3)
+    scaled, shares = inliers / means, np.full(32, 1 / 32)
+    start = weights @ np.log(scaled @ shares)
+    for _ in range(3000):
+        shares *= scaled.T @ (weights / (scaled @ shares))
+    gain = weights @ np.log(inliers @ coefficients) - start
+    assert gain > 0.7 * (weights @ np.log(scaled @ shares) - start)
 
 
-@pytest.mark.parametrize("kliep", [False, True])
-def test_coefficients_are_the_optimum_of_their_method(kliep):
-    rng, core = np.random.default_rng(0), allocate(1, 3, kliep).core.view(np.recarray)[0]
-    core.plateau, core.age = 2.0, 1
-    places, distances = rng.integers(4, size=300), 1 + rng.exponential(size=300)
-    is_inlier = rng.random(300) < np.array([1, 0.9, 0.5, 0.1])[places]
-    design = np.zeros((300, 4))
-    for row, (cell, distance) in enumerate(zip(places, distances, strict=True)):
-        cells.learn(core, cell, distance, float(is_inlier[row]), 0.0)
-        design[row, cell] = min(2 / distance, 1) ** 4
-    core.inlier_rows[:], core.test_rows[:] = is_inlier.sum(), 300
-
-    imagined = np.repeat(np.eye(4), int(cells.PRIOR), axis=0)
-    test, inliers = np.vstack([design, imagined]), np.vstack([design[is_inlier], imagined])
-    weights = np.r_[np.full(is_inlier.sum(), 301 / (is_inlier.sum() + 1)), np.ones(len(imagined))]
-
-    def loss(coefficients):
-        if kliep:  # in the form whose optimum meets the constraint by itself
-            return (test @ coefficients).sum() - weights @ np.log(inliers @ coefficients)
-        return ((test @ coefficients) ** 2).sum() / 2 - weights @ inliers @ coefficients
-
-    best = minimize(loss, np.full(4, 0.5), bounds=[(1e-6, 1)] * 4).x
-    assert best[3] < 0.5
-    np.testing.assert_allclose([cells.coefficient(core, k) for k in range(4)], best, atol=1e-3)
+@pytest.mark.parametrize("method", [ULSIF, KLIEP])
+@pytest.mark.parametrize("width", [2, 16, 70])
+def test_the_score_falls_as_the_fitted_ratio_rises(width, method):
+    scorer = trained(with_a_crowd(width), method)
+    fit, rows = Fit(scorer), np.clip(noise(300, width, seed=1), -2.9, 2.9)
+    ratios, found = fit.design(rows) @ fit.ratio["coefficients"], scores(scorer, rows)
+    assert (np.diff(found[np.argsort(ratios)]) < 0.01).all() and np.ptp(found) > 1
 
 
-def test_scores_are_tail_shares():
-    core = allocate(1, 3, False).core.view(np.recarray)[0]
-    rarity.clear(core, 8)
-    sample = 5 + np.random.default_rng(0).exponential(0.5, 20_000)
-    for value in sample:
-        rarity.count(core, value, 1.0)
-    rarity.tabulate(core)
-    for value in (5.2, 6, 7, 8):
-        assert rarity.score(core, value) == pytest.approx(-np.log10((sample > value).mean()), 0.03)
-    assert rarity.score(core, 5 + 0.5 * np.log(1e5)) == pytest.approx(5, abs=0.4)
-    assert rarity.score(core, rarity.strangeness_of(core, 6.0)) == pytest.approx(6)
+@pytest.mark.parametrize("method", [ULSIF, KLIEP])
+def test_only_fitted_coefficients_see_a_crowd_at_an_ordinary_place(method):
+    places = np.array([[1.5, 0, 0], [-1.5, 0, 0]])[:, None] + 0.2 * noise(200, 3, seed=1)
+
+    def contrast(method):
+        scorer = trained(with_a_crowd(), method)
+        return scores(scorer, places[0]).mean() - scores(scorer, places[1]).mean()
+
+    assert contrast(method) > 0.2 > 0.1 > contrast(UNFITTED)
 
 
-def test_the_scale_is_that_of_the_unpredictable_part():
-    detector = OutlierDetector()
-    detector.learn_many(np.hstack([3 * noise(8000, 1), 2 * wandering(8000, 1, seed=1)]))
-    channels = detector._model.channels
-    np.testing.assert_allclose(channels["scale"], [3, 2], rtol=0.06)
-    np.testing.assert_allclose(channels["gain"], [0, 0.99], atol=0.05)
+def test_scores_are_tail_shares_and_then_decades_of_distance():
+    scorer = trained(noise(60_000, 1))
+    points = np.array([[1.645], [2.576], [100.0], [1000.0]])
+    tenth, hundredth, far, farther = (scores(scorer, points) + scores(scorer, -points)) / 2
+    assert (tenth, hundredth) == pytest.approx((1, 2), abs=0.3)
+    assert farther - far == pytest.approx(1, abs=0.02)

@@ -1,1 +1,1 @@
-"""The kernels of `OutlierDetector`. `engine` shows how the parts fit together."""
+"""The kernels of `OutlierDetector`. `scoring` shows how the parts fit together."""

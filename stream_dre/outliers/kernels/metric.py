@@ -1,93 +1,89 @@
-"""The distance between two rows of surprises.
+"""The distance between two points.
 
 It adds the Mahalanobis distance, which sees a broken relation between channels, to the plain one,
 which keeps the directions of least variance from deciding alone.
 """
 
-from typing import Any
+import math
 
 from stream_dre._numerics.jit import inline, inner
-from stream_dre._numerics.linalg import cholesky, cholesky_solve
+from stream_dre._numerics.linalg import cholesky, dot
+from stream_dre._numerics.records import Integers, Singles
 from stream_dre._numerics.simd import LANES, lane_sum, load, splat, store
-from stream_dre.outliers.kernels.state import BLOCK, COVARIANCE, METRIC, POINT
+from stream_dre.online.kernels.ulsif import invert
+from stream_dre.outliers.kernels.state import BLOCK, FIRST_INLIER, Scratch
 
+# Both from the table benchmark, whose AUC is level from half of each to twice.
 PLAIN = 1.5  # weight of the plain distance
-LEAST_VARIANCE = 0.003
-
-
-@inline
-def block_of(channel: int, width: int) -> tuple[int, int]:
-    start = channel // BLOCK * BLOCK
-    return start, min(start + BLOCK, width)
+RIDGE = 0.003
+LEAST_VARIANCE = 0.25  # deviations have a unit already, even on a channel that has yet to move
+BLAMED_SHARE = 0.4  # of the first channel's part in the distance, for another to be named
+BLAMED_PART = 25 * (1 + PLAIN)  # five deviations are always enough
 
 
 @inner
-def squared_length(metric: Any, vector: Any, pull: Any) -> float:
+def squared_length(metric: Singles, vector: Singles, pull: Singles) -> float:
     """`vector @ metric @ vector`, leaving `metric @ vector` in `pull`."""
     total = splat(0.0)
     for first in range(0, len(metric), LANES):
-        start, stop = block_of(first, len(metric))
-        product = splat(0.0)
-        for j in range(start, stop):
-            product += load(metric, j * BLOCK + first - start) * vector[j]
+        start, product = first // BLOCK * BLOCK, splat(0.0)
+        for j in range(start, min(start + BLOCK, len(metric))):
+            product += load(metric, j * metric.shape[1] + first - start) * vector[j]
         store(pull, first, product)
         total += product * load(vector, first)
     return max(float(lane_sum(total)), 0.0)
 
 
-@inline
-def learn(shape: Any, vectors: Any, rate: float) -> None:
-    covariance, point = shape[COVARIANCE], vectors[POINT]
-    for j in range(len(covariance)):
-        start, stop = block_of(j, len(covariance))
-        for first in range(start, stop, LANES):
-            old = load(covariance, j * BLOCK + first - start)
-            new = old + (load(point, first) * point[j] - old) * rate
-            store(covariance, j * BLOCK + first - start, new)
-
-
 @inner
-def refit(shape: Any, work: Any, start: int, stop: int, rows: float) -> None:
-    """Invert one block's covariance, with more caution the fewer rows are behind it."""
-    size, column = stop - start, work[-1]
-    for i in range(size):
-        for j in range(i + 1):
-            work[i, j] = shape[COVARIANCE, start + i, j]
-        work[i, i] += LEAST_VARIANCE + size / (rows + 1)
-    cholesky(work, size)
-    for i in range(size):
-        for j in range(size):
-            column[j] = i == j
-        cholesky_solve(work, size, column)
-        for j in range(size):
-            shape[METRIC, start + i, j] = column[j] + PLAIN * (i == j)
+def refit(points: Singles, inliers: int, metric: Singles, scratch: Scratch) -> None:
+    """Invert the inliers' covariance block by block, with more caution the fewer they are."""
+    factor, inverse = scratch.factor[:], scratch.inverse[:]
+    for start in range(0, len(points), BLOCK):
+        size = min(BLOCK, len(points) - start)
+        for i in range(size):
+            for j in range(i + 1):
+                one, other = points[start + i, FIRST_INLIER:], points[start + j, FIRST_INLIER:]
+                factor[i, j] = dot(one, other, inliers) / inliers
+            factor[i, i] = max(factor[i, i], LEAST_VARIANCE) + RIDGE + size / (inliers + 1)
+        cholesky(factor, size)
+        invert(factor, size, inverse)
+        for i in range(size):
+            for j in range(size):
+                metric[start + i, j] = inverse[i, j] + PLAIN * (i == j)
 
 
 @inline
-def release(metric: Any, vector: Any, pull: Any, channel: int) -> None:
-    """Give one entry the value that makes the vector shortest, and keep `pull` in step."""
-    start, stop = block_of(channel, len(metric))
-    step = pull[channel] / metric[channel, channel - start]
-    vector[channel] -= step
-    for j in range(start, stop):
-        pull[j] -= step * metric[channel, j - start]
+def _diagonal(metric: Singles, channel: int) -> float:
+    """A channel that joined since the last fit has none, and no pull either."""
+    return max(metric[channel, channel % BLOCK], PLAIN)
 
 
 @inner
-def blame(metric: Any, pull: Any, gap: Any, blamed: Any) -> None:
-    """List the channels whose release shortens the gap most, ending the list with -1."""
-    count, enough = 0, 0.0
+def release(metric: Singles, pull: Singles, channel: int) -> float:
+    """How far one entry must fall to make a vector shortest. `pull` is kept in step."""
+    start, step = channel // BLOCK * BLOCK, pull[channel] / _diagonal(metric, channel)
+    for first in range(start, min(start + BLOCK, len(metric)), LANES):
+        row = load(metric, channel * metric.shape[1] + first - start)
+        store(pull, first, load(pull, first) - row * step)
+    return step
+
+
+@inner
+def blame(metric: Singles, scratch: Scratch, blamed: Integers, count: int) -> int:
+    """Append the channels whose release shortens a gap most, and -1. Returns the new count."""
+    enough, pull = -1.0, scratch.pull
     for _ in range(len(metric)):
-        worst, most = -1, -1.0
+        worst, most = -1, enough
         for j in range(len(metric)):
-            gain = pull[j] ** 2 / metric[j, j % BLOCK]
-            if gain > most:
-                worst, most = j, gain
-        if count == 0:
-            enough = min(0.4 * most, 25 * (1 + PLAIN))
-        elif most <= enough:
+            part = pull[j] ** 2 / _diagonal(metric, j)
+            if part > most and not math.isnan(scratch.deviations[j]):
+                worst, most = j, part
+        if worst < 0:
             break
-        release(metric, gap, pull, worst)
+        if enough < 0:
+            enough = min(BLAMED_SHARE * most, BLAMED_PART)
+        release(metric, pull, worst)
         blamed[count] = worst
         count += 1
     blamed[count] = -1
+    return count + 1

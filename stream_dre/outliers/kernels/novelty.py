@@ -1,97 +1,132 @@
-"""How far a reading lies from every value that its channel has shown, as a share of their range.
+"""The novelty rule: how far a reading lies from every value seen, as a share of their range.
 
-Outliers are remembered here too, so the first of a kind ranks above its repeats. On a stream of
-one or two channels the moving average is tracked as well as the reading.
+It is no density ratio. It serves streams of one or two channels, where a level that was never
+reached before matters even if the stream got there smoothly. Outliers are remembered too, so the
+first of a kind ranks above its repeats. The moving average is tracked as well as the reading.
 """
 
 import math
-from typing import Any
 
-from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.jit import inline, inner, is_reading
+from stream_dre._numerics.records import Floats
 from stream_dre._numerics.simd import LANES, lane_max, load, minimum, splat
-from stream_dre.outliers.kernels.state import LANDMARKS
+from stream_dre.outliers.kernels.calibration import DEFAULT_RARITY
+from stream_dre.outliers.kernels.state import LANDMARKS, Calibration, Detector, Novelty, Seen, Track
 
-NOVEL = 0.02  # share of the range that is news on a single channel
-RESOLUTION = 0.004  # a value nearer than this to a landmark does not become one
-RANGE_HORIZON = 4000.0  # readings
+# From the NAB benchmark.
+NOVEL = 0.02  # share of the range that is news on one channel, at the default flag rate
+POINTS = 1.0  # that the rule adds at least
+YOUNG = 1000  # rows, before which news must be larger in proportion
+NOISE = 0.25  # usual steps between readings, which any new extreme of noise may add
 SMOOTHING = 1 / 16
-LARGEST = 1e4
+RANGE_MEMORY, STEP_MEMORY = 4000.0, 64.0  # readings
+BRIEF_FACTOR, BRIEF_MOST, BRIEF_KEEP = 2.5, 50.0, 0.97  # the bar after a flag
+LASTING_FACTOR, LASTING_MOST, LASTING_KEEP = 0.5, 2.0, 0.9995
+
+RESOLUTION = 1 / LANDMARKS  # a value nearer than this to a landmark does not become one
+LONGEST_STEP = 10.0  # ranges that one reading may add to the range, so that no spike blinds it
+LARGEST = 10.0  # novelty
+FINEST, FARTHEST = 1e-4, 1e30  # what single precision can resolve, and hold
 
 
 @inline
-def _gap(track: Any, offset: float) -> float:
-    gaps = splat(math.inf)
-    for first in range(0, min(track.marked, LANDMARKS), LANES):
-        gaps = minimum(abs(load(track.landmarks, first) - offset), gaps)
-    return min(-lane_max(0.0 - gaps) / (track.high - track.low + 1e-300), LARGEST)
+def _offset(seen: Seen, value: float) -> float:
+    return min(max((value - seen.origin) / seen.unit, -FARTHEST), FARTHEST)
 
 
 @inline
-def _tracked(track: Any, channel: Any, value: float, kind: int) -> float:
-    """The reading or its moving average, from the origin, and bounded so no spike can blind it."""
-    offset = min(max(value - channel.origin, -1e30), 1e30)
-    if kind == 0:
-        return offset
-    reach = 100 * (track.high - track.low + channel.scale)
-    return channel.average + SMOOTHING * min(max(offset - channel.average, -reach), reach)
+def _average(seen: Seen, offset: float) -> float:
+    reach = LONGEST_STEP * (seen.readings.high - seen.readings.low)
+    return seen.average + SMOOTHING * min(max(offset - seen.average, -reach), reach)
 
 
 @inline
-def measure(tracks: Any, channel: Any, value: float, gaps: Any, place: int) -> float:
-    """A channel's novelty. Each track's part goes to `gaps`, from `place` on."""
-    total, is_known = 0.0, tracks[0].marked > 0 and (channel.scale > 0 or channel.moves == 0)
-    for kind in range(len(tracks)):
-        track = tracks[kind]
-        gap = _gap(track, _tracked(track, channel, value, kind)) if is_known else 0.0
-        gaps[place + kind] = gap
-        total += gap
-    return total
+def _range(track: Track) -> float:
+    return max(track.high - track.low, 1 / FARTHEST)
 
 
 @inner
-def _begin(tracks: Any, channel: Any) -> None:
-    channel.origin, channel.average = channel.mean, 0
-    for kind in range(len(tracks)):
-        tracks[kind].marked = 1
+def _gap(track: Track, offset: float) -> float:
+    gaps = splat(math.inf)
+    for first in range(0, min(track.marked, LANDMARKS), LANES):
+        gaps = minimum(abs(load(track.landmarks, first) - offset), gaps)
+    return -lane_max(0.0 - gaps) / _range(track)
+
+
+@inner
+def measure(novelty: Novelty, values: Floats, spreads: Floats) -> tuple[float, int]:
+    """The row's novelty, and the channel that has it."""
+    most, newest = 0.0, 0
+    for j in range(len(values)):
+        seen = novelty.channels[j]
+        if is_reading(values[j]) and seen.unit > 0:
+            offset = _offset(seen, values[j])
+            gap = _gap(seen.readings, offset) + _gap(seen.averages, _average(seen, offset))
+            gap = (gap - NOISE * seen.step / _range(seen.readings)) / max(spreads[j], 1.0)
+            if gap > most:
+                most, newest = min(gap, LARGEST), j
+    return most, newest
 
 
 @inline
-def learn(tracks: Any, channel: Any, value: float, gaps: Any, place: int) -> None:
-    """Remember the reading that `measure` has just been given."""
-    if channel.scale == 0 or tracks[0].marked == 0:
-        _begin(tracks, channel)
-        return
-    centre = channel.mean - channel.origin
-    for kind in range(len(tracks)):
-        track = tracks[kind]
-        offset = _tracked(track, channel, value, kind)
-        if kind:
-            channel.average = offset
-        if gaps[place + kind] > RESOLUTION:
-            track.landmarks[track.marked % LANDMARKS] = offset
-            track.marked += 1
-        reach = 10 * (track.high - track.low + channel.scale)
-        offset = min(max(offset, track.low - reach), track.high + reach)
-        track.high = max(offset, track.high - max(track.high - centre, 0.0) / RANGE_HORIZON)
-        track.low = min(offset, track.low + max(centre - track.low, 0.0) / RANGE_HORIZON)
+def _least(scale: Calibration, width: int) -> float:
+    return NOVEL * width * math.sqrt(10**-DEFAULT_RARITY / scale.screening_rate)
 
 
 @inline
-def _least(core: Any, width: int) -> float:
-    return NOVEL * width * math.sqrt(0.001 / core.rare)
+def lift(novelty: Novelty, detector: Detector, width: int, gap: float, score: float) -> float:
+    """The score with the rule's points. The bar is higher among few values and after other news."""
+    scale = detector.calibration
+    least = _least(scale, width) * max(YOUNG / (detector.samples.seen + 1), 1.0)
+    newness = gap / max(least, novelty.brief_bar, novelty.lasting_bar)
+    # On two channels news comes twice as often, so the row must be somewhat strange as well.
+    if newness > 1 and score >= scale.threshold - DEFAULT_RARITY / width:
+        return max(score, scale.threshold) + POINTS + math.log10(newness)
+    return score
 
 
-@inline
-def newness(core: Any, novelty: float, width: int) -> float:
-    """Novelty over what counts as news, which is more among few values and after other news."""
-    return novelty / max(
-        _least(core, width) * max(600 / (core.seen + 1), 1.0), core.echo, core.news
-    )
+@inner
+def _mark(track: Track, offset: float, centre: float) -> None:
+    if _gap(track, offset) > RESOLUTION:
+        track.landmarks[track.marked % LANDMARKS] = offset
+        track.marked += 1
+    reach = LONGEST_STEP * (track.high - track.low) or 1.0
+    offset = min(max(offset, track.low - reach), track.high + reach)
+    track.high = max(offset, track.high - max(track.high - centre, 0.0) / RANGE_MEMORY)
+    track.low = min(offset, track.low + max(centre - track.low, 0.0) / RANGE_MEMORY)
 
 
-@inline
-def note(core: Any, flagged_novelty: float, width: int) -> None:
-    """Let a row go by, with its novelty if it was flagged and otherwise 0."""
-    least = _least(core, width)
-    core.echo = max(0.97 * core.echo, min(2.5 * flagged_novelty, 50 * least), least)
-    core.news = max(0.9995 * core.news, min(0.5 * flagged_novelty, 2 * least), least)
+@inner
+def _begin(track: Track) -> None:
+    track.marked, track.low, track.high = 1, 0.0, 0.0
+    for place in range(LANDMARKS):
+        track.landmarks[place] = 0
+
+
+@inner
+def learn(novelty: Novelty, scale: Calibration, values: Floats, flagged: float) -> None:
+    """Remember a row. `flagged` is its novelty if it was flagged, and otherwise 0."""
+    least = _least(scale, len(values))
+    raised = min(BRIEF_FACTOR * flagged, BRIEF_MOST * least)
+    novelty.brief_bar = max(BRIEF_KEEP * novelty.brief_bar, raised, least)
+    raised = min(LASTING_FACTOR * flagged, LASTING_MOST * least)
+    novelty.lasting_bar = max(LASTING_KEEP * novelty.lasting_bar, raised, least)
+    for j in range(len(values)):
+        seen, value = novelty.channels[j], values[j]
+        if not is_reading(value):
+            continue
+        track = seen.readings
+        if not track.marked or track.high - track.low < FINEST * abs(seen.average):
+            seen.origin = value
+            seen.unit = seen.average = seen.latest = seen.step = 0.0
+            _begin(track)
+            _begin(seen.averages)
+        seen.unit = seen.unit or abs(value - seen.origin)
+        if seen.unit > 0:
+            offset = _offset(seen, value)
+            seen.average = _average(seen, offset)
+            step = min(abs(offset - seen.latest), track.high - track.low) + 1 / FARTHEST
+            seen.step += (step - seen.step) / STEP_MEMORY
+            seen.latest = offset
+            _mark(track, offset, seen.average)
+            _mark(seen.averages, seen.average, seen.average)

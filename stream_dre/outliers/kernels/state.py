@@ -1,139 +1,158 @@
 """Everything that an outlier detector remembers, as a few arrays of fixed size."""
 
-import math
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from stream_dre._numerics.memory import aligned_zeros
+from stream_dre._numerics.jit import Single
+from stream_dre._numerics.memory import CACHE_LINE, aligned_zeros
+from stream_dre._numerics.records import Floats, Singles, dtype_of
 from stream_dre._numerics.simd import LANES
+from stream_dre._stream import MAX_CHANNELS
+from stream_dre.online.kernels.table import workspace
 
-CELLS = 512  # centres of the ratio's basis
-TILE = 4 * LANES  # centres searched together
+CENTRES, INLIERS, RECENT = 32, 512, 480  # columns of `Model.points`, in this order
+FIRST_INLIER, FIRST_RECENT = CENTRES, CENTRES + INLIERS
+LEAST_INLIERS = 16  # for a fit
 BLOCK = 64  # channels whitened together; the limit keeps the cost linear in channels
-BINS = 512  # of the histogram of strangeness
-TERMS = 4  # of a channel's predictor
-LANDMARKS = 256  # values that a channel remembers having seen
+BINS = 256  # of the histogram of strangeness
+LANDMARKS = 128  # values that a track remembers having seen
+NOVELTY_CHANNELS = 2  # among more, some value is always new
 
-COVARIANCE, METRIC = range(2)  # planes of `Model.shape`
-POINT, GAP, PULL, NOVELTY, BLAMED = range(5)  # rows of `Model.vectors`
+ULSIF, KLIEP, UNFITTED = range(3)  # the last holds the coefficients equal, for the ablation
 
-CHANNEL = np.dtype(
-    [
-        ("reading", "f8"),  # the latest one
-        ("repeats", "f8"),  # recent share of readings equal to the one before
-        ("missed", "f8"),  # rows without a reading since then
-        ("spacing", "f8"),  # the usual value of `missed`
-        ("slack", "f8"),  # what the latest gap adds to the next reading's scale
-        ("mean", "f8"),
-        ("age", "f8"),  # readings behind the mean
-        ("last", "f8"),  # this and the next three are measured from the mean
-        ("before", "f8"),
-        ("fast", "f8"),
-        ("slow", "f8"),
-        ("withheld", "f8", TERMS),  # what the latest spikes would add to those four
-        ("weights", "f8", TERMS),
-        ("gain", "f8"),  # of the prediction, with respect to the latest reading; 0 without memory
-        ("moments", "f8", (TERMS + 1, TERMS + 1)),
-        ("samples", "f8"),  # readings behind the moments
-        ("scale", "f8"),  # of the residuals; 0 until the channel has moved a few times
-        ("moves", "f8"),  # readings behind the scale
-        ("least_move", "f8"),
-        ("tail", "f8"),  # mean excess of the large residuals, in scales
-        ("tails", "f8"),  # residuals behind it
-        ("run", "f8"),  # signed length of the present run on one side of the prediction
-        ("restless", "f8"),  # recent jumps to a new level
-        ("heat", "f8"),  # recent share of clipped residuals
-        ("calm", "f8"),  # length of the present run of tiny residuals
-        ("frame_mean", "f8"),  # the mean and scale in which the centres are expressed
-        ("frame_scale", "f8"),
-        ("origin", "f8"),  # the moving average and the tracks are measured from here
-        ("average", "f8"),
-    ]
-)
 
-TRACK = np.dtype(
-    [
-        ("low", "f8"),
-        ("high", "f8"),
-        ("marked", "i8"),  # landmarks ever set
-        ("landmarks", "f4", LANDMARKS),
-    ]
-)
+class Samples:
+    seen: int  # rows with a residual
+    age: int  # and since the inliers were last dropped
+    inliers: int
+    fitted: int  # the first so many inliers are in use
+    recent: int  # rows ever put in the ring of recent ones
+    replaced: int  # inliers that have made way for newer ones
+    outdated: int  # inliers that predate a channel
+    due: int  # the age at the next fit
+    knows_habits: bool
 
-CORE = np.dtype(
-    [
-        ("threshold", "f8"),
-        ("rare", "f8"),  # the false flag rate, or 0.001 if that is less
-        ("kliep", "i8"),
-        ("age", "i8"),  # rows with a reading since the last restart
-        ("seen", "i8"),  # and in all
-        # The ratio.
-        ("used", "i8"),
-        ("active", "i8"),
-        ("offers", "i8"),  # rows that could have become a centre since all were in use
-        ("inliers", "f8"),  # rows behind the covariance
-        ("plateau", "f8"),  # the squared distance up to which a basis function is 1
-        ("fresh_inliers", "f8"),  # inlier weight since the sums were last aged
-        ("inlier_sums", "f4", CELLS),
-        ("inlier_rows", "f4", CELLS),
-        ("test_sums", "f4", CELLS),
-        ("test_rows", "f4", CELLS),
-        # The calibration.
-        ("pivot", "f8"),  # the strangeness in the middle of the histogram
-        ("counted", "f8"),
-        ("anchor", "f8"),  # the strangeness at which the fitted tail takes over
-        ("anchor_score", "f8"),
-        ("tail_scale", "f8"),
-        ("tail_shape", "f8"),
-        ("counts", "f8", BINS),
-        ("above", "f4", BINS),
-        # What to learn from.
-        ("doubt", "f8"),
-        ("waited", "f8"),
-        ("trusted", "f8"),
-        ("credit", "f8"),
-        ("allowance", "f8"),
-        ("backlog", "f8"),
-        ("estranged", "f8"),
-        ("flags_in_a_row", "f8"),
-        ("previous_largest", "f8"),  # surprise in the row before
-        # What the channels are like.
-        ("repeats", "f8"),  # the chance that a whole row equals the one before
-        ("heaviest_tail", "f8"),
-        ("with_memory", "i8"),  # channels whose past predicts their present
-        ("sparse", "i8"),  # channels that move only now and then
-        # The novelty that a row must exceed, just after a flag and for long after.
-        ("echo", "f8"),
-        ("news", "f8"),
-    ]
-)
+
+class Ratio:
+    norms: Annotated[Singles, FIRST_RECENT]  # half the squared lengths; infinite if not in use
+    coefficients: Annotated[Singles, CENTRES]
+    method: int
+    width: Single  # squared, of the kernels
+    reach: Single  # squared distance from the nearest inlier at which the functions halve
+    from_origin: Single
+    least_coefficient: Single
+    origin: float  # of strangeness
+
+
+class Calibration:
+    counts: Annotated[Singles, BINS]
+    shares: Annotated[Singles, BINS]  # of rows in each bin or above
+    threshold: float
+    screening_rate: float  # the flag rate, or the default one if that is less
+    limit: float  # the strangeness at the threshold
+    gross_limit: float
+    anchor: float  # where the fitted tail takes over
+    anchor_rarity: float
+    tail_rows: float
+    tail_excess: float  # their total
+
+
+class Screen:
+    evidence: float  # log odds that outliers have become frequent
+    waited: int  # rows for which that has been believed
+    is_patient: bool  # a crowd of outliers is waited out
+    allowance: float  # of gross rows that a clean stream would have had
+    refused: float  # recent gross rows beyond that
+    strange_share: float
+    lull: float  # flags that a clean stream would have had since a row last came near one
+    is_accepted: bool  # the present is to become the new normal
+
+
+class Track:
+    landmarks: Annotated[Singles, LANDMARKS]
+    marked: int  # landmarks ever set
+    low: float
+    high: float
+
+
+class Seen:
+    """The values that a channel has shown, measured from `origin` in steps of `unit`."""
+
+    readings: Track
+    averages: Track
+    origin: float
+    unit: float
+    average: float
+    latest: float
+    step: float  # the usual one between readings
+
+
+class Novelty:
+    channels: Annotated[Seen, NOVELTY_CHANNELS]
+    brief_bar: float  # the novelty that a row must exceed just after a flag
+    lasting_bar: float  # and for long after
+
+
+class Detector:
+    ratio: Ratio
+    samples: Samples
+    calibration: Calibration
+    screen: Screen
+
+
+class Channel:
+    value: float  # the latest, and its residual
+    residual: float
+    is_pinned: bool
+    level: float
+    inverse_scale: float
+    slopes: int  # in a row that were the same
+    contrary: float
+    bulk: float
+    misses: float
+    tail: float  # mean excess of the large deviations
+    tail_rows: float  # behind it
+    has_started: bool
+    is_new: bool  # the stored rows have none of this channel's deviations
+
+
+class Scratch:
+    deviations: Annotated[Singles, MAX_CHANNELS]
+    point: Annotated[Singles, MAX_CHANNELS]
+    pull: Annotated[Singles, MAX_CHANNELS]  # the metric times a vector
+    gap: Annotated[Singles, MAX_CHANNELS]
+    distances: Annotated[Singles, FIRST_RECENT + LANES * 2]
+    # The rest is for a fit, with a column for each stored row.
+    design: Annotated[Singles, CENTRES + 1, INLIERS + RECENT]
+    nearest: Annotated[Singles, INLIERS + RECENT]
+    totals: Annotated[Singles, INLIERS + RECENT]  # of the functions
+    numerator: Annotated[Singles, INLIERS + RECENT]
+    denominator: Annotated[Singles, INLIERS + RECENT]
+    ratios: Annotated[Singles, INLIERS + RECENT]
+    strangeness: Annotated[Floats, INLIERS + RECENT]
+    work: Annotated[Floats, *workspace(CENTRES).shape]
+    factor: Annotated[Floats, BLOCK, BLOCK]
+    inverse: Annotated[Floats, BLOCK, BLOCK]
+
+
+# All detectors share it: a kernel holds the interpreter's lock, and leaves nothing here.
+SCRATCH = aligned_zeros((1,), dtype_of(Scratch, CACHE_LINE))
 
 
 class Model(NamedTuple):
-    core: Any
+    detector: Any
+    novelty: Any
     channels: Any
-    tracks: Any  # for each channel: of its readings, and on a narrow stream of their average
-    centres: Any  # tile, row, centre. Rows: the channels, half each block's norm, then 0 if active
-    shape: Any  # covariance and metric; a channel's row spans its own block
-    vectors: Any  # scratch, like `work`
-    work: Any
+    points: Singles  # channel, column
+    metric: Singles  # a channel's row spans its own block
 
 
-LEARNT = Model._fields[:5]
-
-
-def allocate(width: int, threshold: float, kliep: bool) -> Model:
-    side = min(max(width, TERMS), BLOCK)
-    core = np.zeros(1, CORE)
-    core["threshold"], core["kliep"] = threshold, kliep
-    core["rare"] = min(10**-threshold, 0.001)
+def allocate(width: int) -> Model:
     return Model(
-        core=core,
-        channels=np.zeros(width, CHANNEL),
-        tracks=np.zeros((width, 2 if width <= 2 else 1), TRACK),
-        centres=aligned_zeros((CELLS // TILE, width + math.ceil(width / BLOCK) + 1, TILE), "f4"),
-        shape=aligned_zeros((2, width, BLOCK), "f4"),
-        vectors=aligned_zeros((BLAMED + 1, (width // LANES + 1) * LANES), "f4"),
-        work=np.zeros((side + 1, side)),
+        detector=aligned_zeros((1,), dtype_of(Detector)),
+        novelty=np.zeros(int(width <= NOVELTY_CHANNELS), dtype_of(Novelty)),
+        channels=np.zeros(width, dtype_of(Channel)),
+        points=aligned_zeros((width, FIRST_RECENT + RECENT), "f4"),
+        metric=aligned_zeros((width, min(-(-width // LANES) * LANES, BLOCK)), "f4"),
     )

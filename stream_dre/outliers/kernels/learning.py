@@ -1,0 +1,150 @@
+"""Keeps the two samples, the inliers and the recent rows, and refits the ratio to them."""
+
+import math
+
+from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.records import Records, Singles
+from stream_dre.outliers.kernels import calibration, placing, ratio, screening
+from stream_dre.outliers.kernels.state import (
+    FIRST_INLIER,
+    FIRST_RECENT,
+    INLIERS,
+    LEAST_INLIERS,
+    RECENT,
+    Channel,
+    Detector,
+    Samples,
+    Scratch,
+)
+
+UNSCREENED = 64  # rows at the start and after `accept`, which are inliers unless wild
+WILD = 20.0  # deviations, which would upset the covariance
+# From the table benchmark: one outlier among the inliers hides all of its kind, so few come in.
+TURNOVER = 251  # one clean row in so many replaces the oldest inlier; a prime, to miss cycles
+FIT_INTERVAL, CROWDED_FIT_INTERVAL = 1024, 256  # rows; a young model is fitted more often
+# From the false-flag benchmark.
+CALIBRATION_MEMORY = 64.0  # in rows between false flags
+CALM_KEEP = 0.2  # of the calibration at each fit, while it is too blunt
+AGE_SHARE = 0.4  # of the model's age, if that is less: a young one's scores are soon out of date
+
+
+@inner
+def _drop_inliers(detector: Detector, channels: Records[Channel]) -> None:
+    """Keep only enough inliers to go on scoring, so that the coming rows soon outweigh them."""
+    samples = detector.samples
+    samples.inliers = min(samples.inliers, 2 * LEAST_INLIERS)
+    samples.age = samples.recent = samples.replaced = samples.outdated = samples.due = 0
+    screening.clear(detector.screen)
+    for j in range(len(channels)):
+        channels[j].is_pinned = False
+
+
+@inner
+def _refit(
+    detector: Detector,
+    channels: Records[Channel],
+    points: Singles,
+    metric: Singles,
+    scratch: Scratch,
+) -> None:
+    samples, screen = detector.samples, detector.screen
+    if placing.stand_in(channels, points):
+        samples.outdated = INLIERS
+    # A stream with memory has its extremes in spells, which are no crowd of outliers.
+    pinned = 0
+    for j in range(len(channels)):
+        pinned += 2 * channels[j].is_pinned - channels[j].has_started
+    screen.is_patient = pinned > 0 and samples.inliers == INLIERS
+    is_young = min(samples.fitted, samples.inliers) < INLIERS
+    ratio.refit(detector.ratio, samples, points, metric, scratch)
+
+    is_crowded = screening.is_crowded(screen)
+    interval = samples.inliers // 4 if is_young else samples.age // 2
+    interval = min(interval, CROWDED_FIT_INTERVAL if is_crowded else FIT_INTERVAL)
+    samples.due = samples.age + interval
+    memory = CALIBRATION_MEMORY / detector.calibration.screening_rate
+    keep = math.exp(-interval * (not is_crowded) / min(AGE_SHARE * samples.age + INLIERS, memory))
+    if screening.is_too_calm(screen):
+        keep *= CALM_KEEP
+        for j in range(len(channels)):
+            channels[j].tail = math.sqrt(channels[j].tail)
+    # Until the inliers are complete, their own strangeness is the best guide to the coming rows'.
+    clean = samples.inliers
+    if is_young and screening.is_habit(screen, samples.age):
+        clean += min(samples.recent, RECENT)
+    stored = scratch.strangeness[:clean]
+    calibration.tabulate(detector.calibration, stored, 0.0 if is_young else keep, len(points))
+
+
+@inline
+def catch_up(
+    detector: Detector,
+    channels: Records[Channel],
+    points: Singles,
+    metric: Singles,
+    scratch: Scratch,
+) -> None:
+    """Do whatever is due before the next row."""
+    if screening.is_taken_over(detector.screen):
+        _drop_inliers(detector, channels)
+    if detector.samples.age >= detector.samples.due and detector.samples.inliers >= LEAST_INLIERS:
+        _refit(detector, channels, points, metric, scratch)
+
+
+@inline
+def _is_gathering(samples: Samples) -> bool:
+    """Whether the inliers are still short of a fair sample of every channel."""
+    return samples.inliers < INLIERS or samples.outdated > 0
+
+
+@inline
+def _screen(detector: Detector, strangeness: float, rarity: float) -> bool:
+    """Count the row in the calibration if it passes for clean. Returns whether it is an inlier."""
+    screen, age, limit = detector.screen, detector.samples.age, detector.calibration.gross_limit
+    is_crowded = screening.is_crowded(screen)  # before the row's own evidence
+    rate = detector.calibration.screening_rate
+    screening.weigh(screen, rarity, rate)
+    if is_crowded or not screening.counts_as_clean(screen, age, strangeness > limit, rate):
+        return False
+    is_habit = screening.is_habit(screen, age)
+    calibration.count(detector.calibration, strangeness if is_habit else min(strangeness, limit))
+    if _is_gathering(detector.samples):
+        return strangeness <= limit or is_habit
+    return rarity < calibration.DEFAULT_RARITY
+
+
+@inline
+def _column_for(samples: Samples, is_inlier: bool) -> int:
+    """Where a row is stored: each is either an inlier or a recent row, and never both."""
+    if is_inlier and samples.inliers < INLIERS:
+        samples.inliers += 1
+        return FIRST_INLIER + samples.inliers - 1
+    if is_inlier and (samples.age % 2 if samples.outdated else samples.age % TURNOVER) == 0:
+        samples.replaced += 1
+        samples.outdated = max(samples.outdated - 1, 0)
+        return FIRST_INLIER + (samples.replaced - 1) % INLIERS
+    samples.recent += 1
+    return FIRST_RECENT + (samples.recent - 1) % RECENT
+
+
+@inline
+def take(
+    detector: Detector,
+    channels: Records[Channel],
+    points: Singles,
+    scratch: Scratch,
+    verdict: tuple[float, float, float],
+) -> None:
+    """Store the point that has just been scored, given its squared length and how strange it is."""
+    samples, (length, strangeness, rarity) = detector.samples, verdict
+    samples.age += 1
+    is_inlier = samples.age <= UNSCREENED or _screen(detector, strangeness, rarity)
+    if is_inlier and _is_gathering(samples):
+        placing.learn_tails(channels, scratch)
+    for j in range(len(points)):
+        is_inlier &= abs(scratch.point[j]) < WILD
+    column = _column_for(samples, is_inlier)
+    for j in range(len(points)):
+        points[j, column] = scratch.point[j]
+    if column < FIRST_INLIER + samples.fitted:
+        detector.ratio.norms[column] = length / 2

@@ -1,0 +1,77 @@
+"""Decides which rows count as clean, so that outliers become the norm neither soon nor never."""
+
+from stream_dre._numerics.jit import inline
+from stream_dre.outliers.kernels.state import Screen
+
+# Page's cumulative sum for rare rows making up 8% of the stream instead of 1%.
+RARE = 2.0
+EVIDENCE_FOR, EVIDENCE_AGAINST = 2.08, -0.073
+CONVINCED, MOST_EVIDENCE = 6.0, 12.0
+BURST = 48  # rows: a clean stream's extremes may come in bursts, which must be counted in full
+PATIENCE = 4096  # rows, after which frequent outliers are the stream's own way
+# A clean stream's own extremes look gross too, so gross rows may fill this share of the flag rate.
+GROSS_SHARE, MOST_ALLOWANCE = 0.5, 3.0
+HABIT = 64.0  # gross rows beyond that, after which they too are its own way
+LEAST_HABIT, HABIT_SHARE = 2.0, 0.005  # a young model's count: so many, and this share of its rows
+HABIT_MARGIN = 2.0  # the count stops at this multiple, so that a habit can end
+HABIT_MEMORY = 32.0  # in rows between false flags
+NEAR_FLAG, LONGEST_LULL = 4.0, 6.0  # rows this much commoner than flags, and how many may be absent
+TAKEOVER_SHARE, TAKEOVER_MEMORY = 0.7, 48.0  # of rare rows: the inliers no longer apply
+
+
+@inline
+def weigh(screen: Screen, rarity: float, rate: float) -> None:
+    screen.lull = 0.0 if rarity > RARE and 10**-rarity < NEAR_FLAG * rate else screen.lull + rate
+    step = EVIDENCE_FOR if rarity > RARE else EVIDENCE_AGAINST
+    screen.evidence = min(max(screen.evidence + step, 0.0), MOST_EVIDENCE)
+    screen.waited += 1 if screen.evidence > CONVINCED else -1
+    screen.waited = min(max(screen.waited, 0), 2 * PATIENCE)
+    share = screen.strange_share + ((rarity > RARE) - screen.strange_share) / TAKEOVER_MEMORY
+    screen.strange_share = max(share, 1e-30)  # no subnormals
+
+
+@inline
+def is_crowded(screen: Screen) -> bool:
+    """Whether outliers have lately become frequent."""
+    return screen.is_patient and screen.evidence > CONVINCED and BURST < screen.waited < PATIENCE
+
+
+@inline
+def is_too_calm(screen: Screen) -> bool:
+    """Whether a wild spell, now over, has left the calibration blunt."""
+    return screen.lull * NEAR_FLAG > LONGEST_LULL
+
+
+@inline
+def is_taken_over(screen: Screen) -> bool:
+    return screen.is_accepted or screen.strange_share > TAKEOVER_SHARE
+
+
+@inline
+def _habit(age: int) -> float:
+    """A young model has seen too little to refuse many rows."""
+    return min(LEAST_HABIT + HABIT_SHARE * age, HABIT)
+
+
+@inline
+def is_habit(screen: Screen, age: int) -> bool:
+    return screen.refused > _habit(age)
+
+
+@inline
+def counts_as_clean(screen: Screen, age: int, is_gross: bool, rate: float) -> bool:
+    screen.allowance = min(screen.allowance + GROSS_SHARE * rate, MOST_ALLOWANCE)
+    screen.refused *= 1 - rate / HABIT_MEMORY
+    if not is_gross:
+        return True
+    if screen.allowance >= 1:
+        screen.allowance -= 1
+        return True
+    screen.refused = min(screen.refused + 1, HABIT_MARGIN * _habit(age))
+    return is_habit(screen, age)
+
+
+@inline
+def clear(screen: Screen) -> None:
+    screen.evidence = screen.waited = screen.refused = screen.strange_share = screen.lull = 0
+    screen.is_accepted = False

@@ -1,0 +1,125 @@
+"""The fitted ratio and its calibration, on rows that have been conditioned."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from stream_dre._numerics.jit import bind
+from stream_dre._numerics.records import restore
+from stream_dre._stream import Floats, State
+from stream_dre.outliers.kernels import scoring
+from stream_dre.outliers.kernels.calibration import DEFAULT_RARITY
+from stream_dre.outliers.kernels.state import (
+    FIRST_INLIER,
+    FIRST_RECENT,
+    INLIERS,
+    SCRATCH,
+    allocate,
+)
+
+_NO_BLAME = np.zeros(0, np.int64)
+
+
+class Scorer:
+    """It works on numbered channels, and takes rows as their conditioned planes and residuals."""
+
+    def __init__(self, method: int) -> None:
+        self.model = allocate(0)
+        self.model.detector["ratio"]["method"] = method
+
+    @property
+    def warming_up(self) -> bool:
+        samples = self._samples
+        return bool(samples["seen"] < scoring.WARM_UP or not samples["fitted"])
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.model)
+
+    @property
+    def _samples(self) -> Any:
+        return self.model.detector[0]["samples"]
+
+    def set_threshold(self, threshold: float) -> None:
+        calibration = self.model.detector["calibration"]
+        if calibration["threshold"][0] != threshold:
+            calibration["threshold"], self._samples["due"] = threshold, 0
+            calibration["screening_rate"] = 10 ** -max(threshold, DEFAULT_RARITY)
+            self._catch_up()
+
+    def widen(self, width: int) -> None:
+        """Add channels. Each counts from the first fit after its first residual."""
+        old, self.model = self.model, allocate(width)
+        for new_array, old_array in zip(self.model, old, strict=True):
+            if len(new_array):
+                new_array[tuple(map(slice, old_array.shape))] = old_array
+
+    def clear(self, channel: int) -> None:
+        """Forget one channel, and keep all that is known of the others."""
+        if len(self.model.novelty):
+            self.model.novelty["channels"][0, channel] = 0
+        self.model.channels[channel] = 0
+
+    def accept(self) -> None:
+        self.model.detector["screen"]["is_accepted"] = True
+        self._catch_up()
+
+    def score(self, planes: Floats, residuals: Floats) -> Floats:
+        """The score that each row would have if it came next."""
+        scores = np.empty(len(residuals))
+        self.bind(planes, 0, residuals, scores)()
+        return scores
+
+    def learn(self, planes: Floats, start: int, residuals: Floats, scores: Floats) -> list[int]:
+        """Fill in the scores. Returns each flagged row's channels, with -1 after each row's."""
+        blamed = np.empty(residuals.size + len(residuals) + 1, np.int64)
+        return blamed[: self.bind(planes, start, residuals, scores, blamed)()].tolist()
+
+    def bind(
+        self, planes: Floats, start: int, residuals: Floats, scores: Floats, blamed: Any = _NO_BLAME
+    ) -> Callable[[], int]:
+        """`score`, or with `blamed` `learn`, on whatever these arrays hold."""
+        return bind(scoring.run, *self.model, SCRATCH, planes, start, residuals, scores, blamed)
+
+    def dump(self) -> State:
+        model, samples = self.model, self._samples
+        return {
+            "inliers": model.points[:, FIRST_INLIER:FIRST_RECENT],
+            "inlier_count": int(samples["inliers"]),
+            "seen": int(samples["seen"]),
+            "channels": model.channels,
+            "novelty": model.novelty,
+            "fit": self._fit(),
+        }
+
+    def load(self, state: State) -> None:
+        """Take up a dump. If the fit's layout has changed, it is made again from the inliers."""
+        model = self.model
+        threshold = model.detector["calibration"]["threshold"][0]
+        model.channels["has_started"] = True  # unless the saved ones can say
+        for name in ("channels", "novelty"):
+            if state.get(name) is not None:
+                restore({name: getattr(model, name)}, {name: state[name]})
+        inliers = state["inliers"][:, :INLIERS]
+        model.points[:, FIRST_INLIER : FIRST_INLIER + inliers.shape[1]] = inliers
+        if not restore(self._fit(), state.get("fit")):
+            samples, count = self._samples, min(state["inlier_count"], INLIERS)
+            samples["inliers"], samples["age"], samples["seen"] = count, count, state["seen"]
+            self._catch_up()
+        self.set_threshold(threshold)
+
+    def _fit(self) -> dict[str, Any]:
+        model = self.model
+        return {
+            "detector": model.detector,
+            "metric": model.metric,
+            "centres": model.points[:, :FIRST_INLIER],
+            "recent": model.points[:, FIRST_RECENT:],
+        }
+
+    def _catch_up(self) -> None:
+        """Make any fit that is due."""
+        if self._samples["inliers"]:
+            no_rows = np.empty((0, len(self.model.channels)))
+            self.learn(no_rows[None], 0, no_rows, np.empty(0))
