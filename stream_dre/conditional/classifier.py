@@ -36,6 +36,8 @@ class ProbabilisticClassifier(ClassifierMixin, Estimator):
     The classes share one basis and one solve. Analytic leave-one-out chooses the `width` and
     `ridge`. Far from the training rows, the probabilities return to the classes' shares.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(500, 2))
     >>> y = np.where(np.hypot(*X.T) < 1, "inner", "outer")

@@ -33,6 +33,8 @@ class ConditionalDensity(Supervised):
     The result is a mixture of Gaussians in y whose weights depend on x. The widths and the ridge
     are chosen by cross-validated likelihood. y may have several columns.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> x = rng.uniform(1, 2, 600)
     >>> y = x * rng.choice([-1, 1], 600) + rng.normal(0, 0.1, 600)

@@ -24,6 +24,8 @@ def task_weights(X: Any, y: Any, tasks: Any, *, random_state: Any = 0) -> dict[A
     A weight is p(x, y | task) / p(x, y), which equals p(task | x, y) / p(task). With `y=None` the
     weights match the inputs alone, for domains that differ only in them. Each set has mean 1.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> x, tasks = rng.normal(size=600), np.repeat(["a", "like a", "unlike a"], 200)
     >>> y = np.where(tasks == "unlike a", x + 4, x) + rng.normal(0, 0.3, 600)
@@ -55,6 +57,8 @@ class MultiTask(Estimator):
     `estimator` is anything whose `fit` takes `sample_weight`, by default
     `ProbabilisticClassifier()`. The fitted copies are in `estimators_`, by task.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> x, tasks = rng.normal(size=400), np.repeat(["a", "b"], 200)
     >>> model = MultiTask().fit(x, (x > 0) == (tasks == "a"), tasks)

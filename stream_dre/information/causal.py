@@ -44,6 +44,8 @@ def causal_direction(x: Any, y: Any, *, level: float = 0.01, random_state: Any =
     A direction fits unless its p-value is at most `level`. This assumes that nothing else drives
     both, and a straight line with Gaussian noise fits both ways. It looks at 2,000 rows.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> cause = rng.uniform(-2, 2, 300)
     >>> causal_direction(cause**3 + rng.uniform(-2, 2, 300), cause).direction

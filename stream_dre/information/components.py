@@ -35,6 +35,8 @@ class IndependentComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, E
 
     `components_` maps centred rows to sources of unit variance, and `mixing_` maps them back.
 
+    Examples
+    --------
     >>> sources = np.random.default_rng(0).uniform(size=(500, 2))
     >>> found = IndependentComponents().fit_transform(sources @ [[1, 2], [1, -1]])
     >>> abs(np.corrcoef(found.T, sources.T)[:2, 2:]).max(axis=0).round(2)

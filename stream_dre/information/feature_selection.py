@@ -31,6 +31,8 @@ class FeatureSelector(SelectorMixin, Supervised):
     `count`. `selected_` has their positions in the order found, and `information_` the left-out
     squared-loss mutual information so far. It looks at 2,000 rows of at most 1,000 columns.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(400, 6))
     >>> FeatureSelector().fit(X, X[:, 1] * X[:, 4] > 0).selected_.tolist()

@@ -40,6 +40,8 @@ def independence_test(
     Blocks of y's rows are permuted against x's. Rows, at most 100,000, are taken to be in time
     order, and their memory sets the `block` length unless you do.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> x, noise = rng.normal(size=(2, 200))
     >>> independence_test(x, x * noise).p_value < 0.01

@@ -25,6 +25,8 @@ def squared_mutual_information(x: Any, y: Any, *, random_state: Any = 0) -> floa
 
     Each of `x` and `y` is one or more columns of numbers, or one column of class labels.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> x, noise = rng.normal(size=(2, 1000))
     >>> round(squared_mutual_information(x, x + 3**0.5 * noise), 1)  # correlation 0.5

@@ -25,6 +25,8 @@ def mutual_information(x: Any, y: Any, *, random_state: Any = 0) -> float:
 
     Each of `x` and `y` is one or more columns of numbers, or one column of class labels.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> x, noise = rng.normal(size=(2, 1000))
     >>> round(mutual_information(x, 0.8 * x + 0.6 * noise), 1)  # -log(0.6) is 0.51

@@ -32,6 +32,8 @@ class SufficientReduction(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sup
     `dimensions` while they add more than chance. `components_` has a row for each, in the data's
     units. It looks at 2,000 rows of at most 200 columns.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(400, 4))
     >>> y = (X[:, 0] - X[:, 2]) ** 2 + rng.normal(0, 0.3, 400)

@@ -50,6 +50,8 @@ class BregmanRatio(LogModel):
     `ULSIF`. The ratio is a sum of kernels, bent to stay positive and to level off at the number
     of denominator rows. That is the most they can attest, and it gives every loss a minimum.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> new, old = rng.normal(0, 0.5, 1000), rng.normal(0, 1, 1000)
     >>> model = BregmanRatio(Bregman.power(0.5)).fit(numerator=new, denominator=old)

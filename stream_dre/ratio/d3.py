@@ -24,15 +24,28 @@ SEARCH_ROWS = 2000
 class D3(RatioEstimator):
     """Finds the subspace in which two samples differ, and estimates the ratio within it.
 
-    `search` is "lfda" (local Fisher analysis, in closed form), or a way of climbing to the
-    largest Pearson divergence: "gradient", "natural_gradient", "givens" or "subspace_rotation".
-    Held-out rows choose the number of `dimensions` by default. `estimator`, by default `ULSIF()`,
-    is fitted to all the projected rows; the search sees 2,000 a sample, of up to 512 columns.
+    The search sees 2,000 rows a sample, of up to 512 columns. The final fit sees every row.
 
     `components_` has a row for each direction, in the data's units, and `axes_` the same in
     spreads. Their columns are those of `encoding_.sources`. `shares_` says how much of each column
     lies in the subspace, scaled to sum to 1.
 
+    Parameters
+    ----------
+    search
+        "lfda" is local Fisher analysis: it is the fastest, but can miss samples that differ only in
+        shape. The others climb to the largest Pearson divergence, and usually end together:
+        "gradient" by straight steps, "natural_gradient" along geodesics, "givens" in one plane at a
+        time, and "subspace_rotation" only out of the subspace.
+    dimensions
+        By default they are added while held-out rows gain more than a standard error.
+    estimator
+        The ratio estimator to use in the subspace; by default `ULSIF()`.
+    random_state
+        Seeds the draws of centres and rows, so that a fit is repeatable.
+
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> new, old = rng.normal(size=(2, 500, 10))
     >>> new[:, 3] *= 0.4

@@ -18,6 +18,8 @@ def pearson_divergence(
     The ratio comes from a copy of `estimator`, by default `ULSIF()`. `ULSIF(mixing=0.5)` gives the
     relative divergence, which is steadier when the samples barely overlap.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> round(pearson_divergence(rng.normal(0, 0.5, 2000), rng.normal(0, 1, 2000)), 1)
     0.3
@@ -31,6 +33,8 @@ def kl_divergence(
 ) -> float:
     """E_nu log r in nats, never below 0, with r from a copy of `estimator` (`LogLinearKLIEP()`).
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> round(kl_divergence(rng.normal(1, 1, 2000), rng.normal(0, 1, 2000)), 1)
     0.5

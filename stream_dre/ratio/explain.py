@@ -84,6 +84,8 @@ def explain_change(
     `channels` names an array's columns. As in a stream, a missing or infinite cell is allowed: it
     takes its channel's previous reading. A channel with no reading on one side is left out.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> before, after = rng.normal(size=(2, 200, 3))
     >>> after[:, 1] += 2

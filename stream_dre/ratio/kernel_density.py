@@ -31,6 +31,8 @@ class KernelDensityRatio(RatioEstimator):
     Each takes the width with the best leave-one-out likelihood: see `widths_`. Dividing magnifies
     their errors, so beyond a few columns the direct methods do better.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> new, old = rng.normal(0, 0.5, 1000), rng.normal(0, 1, 1000)
     >>> KernelDensityRatio().fit(numerator=new, denominator=old).ratio([0.0, 2.0]).round()

@@ -20,6 +20,8 @@ class KLIEP(KernelModel):
     Its mean over the denominator is 1. The width is chosen by likelihood cross-validation.
     `centres` and `width` are as for `ULSIF`.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> new, old = rng.normal(0, 0.5, 500), rng.normal(0, 1, 500)
     >>> model = KLIEP().fit(numerator=new, denominator=old)

@@ -35,6 +35,8 @@ class KMM(RatioEstimator):
     `ratio` and lets the width and ridge be cross-validated. It takes at most 5,000 denominator
     and 100,000 numerator rows.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> new, old = rng.normal(0.5, 0.5, 500), rng.normal(0, 1, 500)
     >>> weights = KMM().fit(numerator=new, denominator=old).weights_

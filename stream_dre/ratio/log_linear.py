@@ -12,6 +12,8 @@ class LogLinearKLIEP(LogModel):
 
     `centres`, `width` and `ridge` are as for `ULSIF`.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> new, old = rng.normal(1, 1, 1000), rng.normal(0, 1, 1000)
     >>> LogLinearKLIEP().fit(numerator=new, denominator=old).ratio([0.5, 1.2]).round()

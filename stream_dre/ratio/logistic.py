@@ -14,6 +14,8 @@ class LogisticRatio(LogModel):
 
     `centres`, `width` and `ridge` are as for `ULSIF`.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> new, old = rng.normal(1, 1, 2000), rng.normal(0, 1, 500)
     >>> LogisticRatio().fit(numerator=new, denominator=old).ratio([0.5, 1.2]).round()

@@ -27,6 +27,8 @@ class GaussianMixtureKLIEP(RatioEstimator):
     cross-validation chooses the number of `components`. `means_` and `covariances_` are in the
     data's units. It takes at most 100,000 rows a sample and 100 columns.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> new, old = rng.normal(0, 0.5, 1000), rng.normal(0, 1, 1000)
     >>> GaussianMixtureKLIEP().fit(numerator=new, denominator=old).ratio([0.0, 2.0]).round()
@@ -85,6 +87,8 @@ class PPCAMixtureKLIEP(GaussianMixtureKLIEP):
     A covariance is `rank` free directions plus noise that is alike in all scaled directions. That
     suits a numerator that lies near a few lines or planes. By default the rank is cross-validated.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> old = rng.normal(size=(500, 3))
     >>> new = rng.normal(0, 0.5, (500, 1)) + rng.normal(0, 0.4, (500, 3))

@@ -34,6 +34,8 @@ def outlier_scores(
     Ordinary rows score about 0, and a row where no inlier goes scores about 1. `method` is
     "ulsif" or "kliep".
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> clean, new = rng.normal(size=(2, 500, 2))
     >>> new[7] = 5, -5

@@ -64,9 +64,21 @@ def two_sample_test(
     """Test whether two samples come from one distribution, by permuting blocks of rows.
 
     Columns may hold numbers or categories. How often a cell is missing is compared too.
-    Rows are taken to be in time order, and each column's memory sets the length of its blocks.
-    Pass `block` to set it yourself: 1 for independent rows that have been sorted.
 
+    Parameters
+    ----------
+    first, second
+        Arrays, DataFrames or dicts of columns, with up to 4,096 columns and rows in time order.
+    block
+        Rows to permute together, which are then taken to be independent of the others: 1 for
+        independent rows. By default each column's memory sets it, and weak drift is allowed for.
+    permutations
+        From 19 to 19,999. The smallest p-value is 1 / (permutations + 1).
+    random_state
+        Seeds the permutations.
+
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> before, after = rng.normal(size=(2, 300, 3))
     >>> after[:, 2] *= 1.5

@@ -20,11 +20,28 @@ VARIANCE_CHARGE = 3.0
 class ULSIF(KernelModel):
     """The ratio with the least squared error, in closed form, tuned by analytic leave-one-out.
 
-    `mixing` above 0 gives the relative ratio p_nu / (mixing p_nu + (1 - mixing) p_de), which
-    never exceeds 1 / mixing. `centres` is a count or the centres themselves. `width` and `ridge`
-    are a value or a list to choose from; by default both are chosen from the data. Negative
-    ratios are raised to 0; `clip_coefficients` raises negative coefficients instead.
+    After `fit` it has `centres_`, `width_`, `ridge_` and `coef_`.
 
+    Parameters
+    ----------
+    mixing
+        Above 0, it gives the relative ratio p_nu / (mixing p_nu + (1 - mixing) p_de), which never
+        exceeds 1 / mixing.
+    centres
+        How many kernels, up to 2,000; or the centres themselves, in the data's units.
+    width
+        The kernels' width, or a list to choose from. By default it is chosen from the data.
+    ridge
+        The penalty on the coefficients, given or chosen likewise.
+    standardize
+        Scale each column to unit spread, ignoring spikes. `width` is in those units.
+    clip_coefficients
+        Raise negative coefficients to 0, and not only negative ratios.
+    random_state
+        Seeds the draws of centres and rows, so that a fit is repeatable.
+
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> new, old = rng.normal(0, 0.5, 1000), rng.normal(0, 1, 1000)
     >>> ULSIF().fit(numerator=new, denominator=old).ratio([0.0, 2.0]).round()

@@ -23,6 +23,8 @@ class ImportanceWeightedClassifier(ClassifierMixin, Estimator):
     By default the flattening is the one of 0, 0.1, ..., 1 with the least error rate in five-fold
     importance-weighted cross-validation. `basis` is as for `ImportanceWeightedLeastSquares`.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> X, X_test = rng.uniform(-3, 2, 500), rng.normal(1, 0.3, 500)
     >>> y = np.where(abs(X) > 1, "far", "near")

@@ -24,6 +24,8 @@ def iwsic(
     It estimates the test error minus a constant, so it can be negative: compare its values across
     flattenings. The features' test moments come from `X_test`, or else from the weighted rows.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> X, X_test = rng.uniform(-2, 2, 500), rng.normal(1.5, 0.2, 500)
     >>> min([0, 1], key=lambda power: iwsic(X, abs(X), X_test=X_test, flattening=power))
@@ -59,6 +61,8 @@ def iwaic(
 ) -> float:
     """Shimodaira's (2000) importance-weighted AIC, as a mean squared test error, noise included.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> X, X_test = rng.uniform(-2, 2, 500), rng.normal(1.5, 0.2, 500)
     >>> [round(iwaic(X, abs(X), X_test=X_test, flattening=power), 1) for power in (0, 1)]

@@ -22,14 +22,19 @@ UNDETERMINED = 1e-6  # of the predictions' variance, far above rounding
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Inputs to label, and the weights with which to fit their labels."""
+    """Inputs to label, and the weights with which to fit their labels.
+
+    `variance` is that of the fit's predictions at the test inputs, over that of the noise. `chosen`
+    is the candidate's position, or the rows' positions in a pool. `labels` are there if the method
+    had to take them itself.
+    """
 
     inputs: Floats
     weights: Floats
-    variance: float  # of the fit's predictions at the test inputs, over that of the noise
+    variance: float
     basis: Basis
-    chosen: Any = None  # the candidate's position, or the rows' positions in a pool
-    labels: Floats | None = None  # if the method had to take them itself
+    chosen: Any = None
+    labels: Floats | None = None
 
     def fit(self, y: Any = None) -> ImportanceWeightedLeastSquares:
         """The model that the design was made for, given a label for each input."""
@@ -72,6 +77,8 @@ def q_optimal_design(
 
     It is the best design if the basis can express the truth, and can be far the worst if not.
 
+    Examples
+    --------
     >>> from scipy.stats import norm
     >>> q_optimal_design([norm(0, 1), norm(0, 5)], norm(0, 1), 100, "quadratic").chosen
     1
@@ -87,7 +94,10 @@ def alice_design(
     """Of one draw from each candidate, that on which weighted least squares varies least.
 
     This is ALICE (Sugiyama, 2006). The weights keep the bias small when the basis is a little off.
+    `test` and the `candidates` are distributions with `rvs` and `pdf`, as scipy.stats makes them.
 
+    Examples
+    --------
     >>> from scipy.stats import norm
     >>> candidates = [norm(0, 0.5), norm(0, 1.4), norm(0, 5)]
     >>> alice_design(candidates, norm(0, 1), 100, "quadratic").chosen
@@ -106,6 +116,8 @@ def wiens_design(test: Any, count: int, basis: Any = "linear", random_state: Any
 
     Wiens (2000) showed it to be the test density times the length of the whitened features.
 
+    Examples
+    --------
     >>> from scipy.stats import norm
     >>> round(wiens_design(norm(0, 1), 2000, "quadratic").inputs.std().item(), 1)
     1.3
@@ -132,6 +144,8 @@ def two_stage_design(
     is, which the other designs cannot see. `label` maps rows to labels; it is called twice, and
     the design keeps its answers. `first` is a quarter of `count` by default.
 
+    Examples
+    --------
     >>> from scipy.stats import norm
     >>> design = two_stage_design(lambda X: 3 * X[:, 0], [norm(0, 1), norm(0, 2)], norm(0, 1), 40)
     >>> design.fit().predict([2.0]).round(6)

@@ -26,11 +26,20 @@ KERNEL_RIDGES = (1.0, 0.1, 0.001)
 class ImportanceWeightedLeastSquares(RegressorMixin, Estimator):
     """Least squares in which each row counts as its importance to the power `flattening`.
 
-    `basis` is "linear", "quadratic", "cubic", "kernel", or a function from rows to features.
-    Leave-one-out importance-weighted cross-validation, in closed form, chooses what is left open:
-    the flattening (from 0, 0.1, ..., 1), and the kernel basis's width and ridge. Other bases have
-    no ridge unless given one.
+    Leave-one-out importance-weighted cross-validation, in closed form, chooses what is left open.
 
+    Parameters
+    ----------
+    flattening
+        From 0 (no weights) to 1 (full weights). By default the best of 0, 0.1, ..., 1.
+    basis
+        "linear", "quadratic", "cubic" (up to 2,000 features), "kernel" (a line and 50 Gaussians),
+        or a function from rows to features. All rows' features are held in memory.
+    ridge
+        In rows of average weight. By default it is chosen for the kernel basis, and else is 0.
+
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> X, X_test = rng.uniform(-2, 2, 500), rng.normal(1.5, 0.2, 500)
     >>> model = ImportanceWeightedLeastSquares().fit(X, abs(X), X_test=X_test)

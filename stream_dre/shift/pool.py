@@ -24,6 +24,8 @@ def choose_from_pool(
     weights them to undo it. "q_optimal" adds the row that cuts the variance of ordinary least
     squares most, one at a time; it trusts the basis. The design's `chosen` are the rows' positions.
 
+    Examples
+    --------
     >>> pool = np.linspace(-1, 1, 101)
     >>> sorted(choose_from_pool(pool, 4, method="q_optimal").chosen.tolist())
     [0, 1, 99, 100]

@@ -23,6 +23,8 @@ def class_priors(X: Any, y: Any, X_test: Any) -> dict[Any, float]:
     The shares are those whose mixture of the classes is nearest to the test inputs in Pearson
     divergence, estimated by least squares (after du Plessis and Sugiyama, 2014).
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> y, y_test = rng.random(1000) < 0.5, rng.random(1000) < 0.9
     >>> X, X_test = rng.normal(2.0 * y), rng.normal(2.0 * y_test)

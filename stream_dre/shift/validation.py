@@ -46,6 +46,8 @@ def iwcv(
     `folds` is a count or "leave_one_out". Folds are runs of consecutive rows, which leak least on
     a stream; set `shuffle` if the rows are sorted.
 
+    Examples
+    --------
     >>> from stream_dre.shift import ImportanceWeightedLeastSquares as LeastSquares
     >>> rng = np.random.default_rng(0)
     >>> X, X_test = rng.uniform(-2, 2, 500), rng.normal(1.5, 0.2, 500)
@@ -74,6 +76,8 @@ def estimate_error(
     `X` and `y` are labelled rows that the model was not trained on. `model` has `predict` or
     river's `predict_one`, or is a function from rows to predictions. `loss` is as for `iwcv`.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> X, X_test = rng.uniform(0, 3, 1000), rng.normal(2, 0.1, 500)
     >>> round(estimate_error(np.zeros_like, X, X, X_test=X_test))

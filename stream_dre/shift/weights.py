@@ -17,6 +17,8 @@ def importance_weights(X: Any, X_test: Any, estimator: Any = None) -> Floats:
 
     `estimator` is any of `stream_dre.ratio`'s, and `ULSIF()` by default.
 
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> train, test = rng.normal(0, 1, 500), rng.normal(1, 0.5, 500)
     >>> round(np.average(train, weights=importance_weights(train, test)).item())

@@ -1,0 +1,195 @@
+"""Reading queries forward through time, a window at a time, with no gap and no copy."""
+
+import contextlib
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from stream_dre._times import iso_utc
+from stream_dre.readers.batch import Floats, InputError, Parsed
+from stream_dre.readers.options import ReadOptions
+from stream_dre.readers.prometheus import Series
+from stream_dre.readers.prometheus_api import Refused, Server, TimedOut, TooMuch
+from stream_dre.readers.prometheus_streams import Query, digest, to_rows
+
+MOST_POINTS = 11_000  # Prometheus's limit for one series in one answer
+_CELLS = 250_000  # in a window: about 6 MB of JSON
+_LEAST_POINTS = 16  # a window this short that cannot be evaluated is skipped, and said to be
+# A sample bears the time at which its scrape began, and shows when that has ended. This is
+# Prometheus's default scrape_timeout.
+_SETTLING_SECONDS = 10.0
+_NOTES_KEPT = 5
+_LOOKBACK_SECONDS = 300.0  # for which Prometheus repeats a sample, by default
+
+
+class Cursor:
+    """Queries that are read together, and `position`, the last time that has been read.
+
+    Times are whole multiples of the step, so that every run reads the same ones.
+    """
+
+    def __init__(self, server: Server, queries: Sequence[Query]) -> None:
+        self._server, self._queries = server, queries
+        self.step = queries[0].step
+        self.key = digest(
+            repr(sorted((q.query, q.step, q.group_by, q.name or "") for q in queries))
+        )
+        self._firsts = [self.step * ((self.end - q.since) // self.step) for q in queries]
+        self.position = min(self._firsts)
+        self._series = 0
+        self._points = MOST_POINTS - 1  # one more is read before each window
+
+    @property
+    def end(self) -> float:
+        """The latest time that can be read yet."""
+        settled = self._server.now() - min(_SETTLING_SECONDS, 2 * self.step)
+        return self.step * (settled // self.step)
+
+    def resume(self, position: float) -> None:
+        """Go on from where an earlier run stopped, however long ago."""
+        self.position, self._firsts = position, [position] * len(self._queries)
+
+    def read(self, newest: dict[str, float]) -> tuple[Parsed, list[str]]:
+        """The next window's rows, and warnings. After an error, the same window is read again."""
+        self._series = self._series or self._count_series()
+        while True:
+            points = min(self._points, max(_CELLS // self._series, 1))
+            end = min(self.position + points * self.step, self.end)
+            if end <= self.position:
+                return Parsed(), []
+            points = round((end - self.position) / self.step)
+            try:
+                found, warnings, skipped = self._fetch(end, may_skip=points <= _LEAST_POINTS)
+                break
+            except TooMuch:
+                if points == 1:
+                    raise
+                self._points = math.ceil(points / 4)
+        self._points = min(math.ceil(1.25 * self._points), MOST_POINTS - 1)
+        self._series = max(self._series, len(found))
+        parsed, clashes = to_rows(self._without_repeats(found, end), newest)
+        if skipped:
+            parsed.rejected["malformed"] = points
+        self.position = end
+        return parsed, warnings + clashes
+
+    def _count_series(self) -> int:
+        """As of now, since the oldest windows may be empty and say nothing of the later ones."""
+        count = 1
+        for query in self._queries:
+            with contextlib.suppress(TooMuch):
+                count += len(
+                    self._server.query_range(query.query, self.end, self.end, self.step)[0]
+                )
+        return count
+
+    def _fetch(
+        self, end: float, may_skip: bool
+    ) -> tuple[list[tuple[Query, Series]], list[str], bool]:
+        found, warnings, skipped = [], [], False
+        for query, first in zip(self._queries, self._firsts, strict=True):
+            if first >= end:
+                continue
+            try:
+                series, own = self._server.query_range(query.query, self.position, end, self.step)
+            except TooMuch as error:
+                if isinstance(error, TimedOut) or not may_skip:
+                    raise
+                series, own, skipped = [], [f"some times are skipped: {error}"], True
+            found += [(query, each) for each in series]
+            warnings += own
+        return found, warnings, skipped
+
+    def _without_repeats(
+        self, found: list[tuple[Query, Series]], end: float
+    ) -> Iterator[tuple[Query, Series]]:
+        """Leave out the time before the window, and points that only repeat a scrape.
+
+        While Prometheus is down or scrapes less often than the step, it repeats each last sample.
+        A counter would seem to stop, and then to leap.
+        """
+        repeats = [np.diff(series.values, prepend=np.nan) == 0 for _, series in found]
+        is_suspect = (
+            own.any() and {"__name__", "instance"} <= series.labels.keys()
+            for (_, series), own in zip(found, repeats, strict=True)
+        )
+        unscraped = self._unscraped(end) if any(is_suspect) else {}
+        for (query, (labels, times, values)), repeated in zip(found, repeats, strict=True):
+            kept = (times > self.position) & (times <= end)
+            if "__name__" in labels and (stale := unscraped.get(_target(labels))) is not None:
+                kept &= ~(repeated & np.isin(times, stale))
+            yield query, Series(labels, times[kept], values[kept])
+
+    def _unscraped(self, end: float) -> dict[tuple[str, str], Floats]:
+        """For each target, the times at which it had not been scraped since the step before."""
+        try:
+            targets, _ = self._server.query_range("timestamp(up)", self.position, end, self.step)
+        except (Refused, TooMuch):  # a proxy may allow only some queries
+            return {}
+        return {
+            _target(labels): times[
+                (self.step <= times - last) & (times - last <= _LOOKBACK_SECONDS)
+            ]
+            for labels, times, last in targets
+        }
+
+
+def _target(labels: dict[str, str]) -> tuple[str, str]:
+    return labels.get("job", ""), labels.get("instance", "")
+
+
+def cursors(server: Server, queries: Sequence[Query]) -> list[Cursor]:
+    """Queries that group by the same labels fill the same rows, so they share a cursor."""
+    groups = defaultdict(list)
+    for query in dict.fromkeys(queries):
+        groups[query.group_by or query].append(query)
+    for group in groups.values():
+        if len({query.step for query in group}) > 1:
+            raise ValueError(f"queries grouped by {', '.join(group[0].group_by)} need one step")
+    return [Cursor(server, group) for group in groups.values()]
+
+
+@dataclass
+class _Channels:
+    """What a scan's summary asks of a file's `Interpreter`."""
+
+    names: dict[str, None] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    options = ReadOptions()
+    zoned, doubtful_date = True, None
+
+
+class History:
+    """What Prometheus holds of some queries, as a `FileReader` gives a file. Iterate once."""
+
+    waiting = newest_first = False
+    unread = ()
+
+    def __init__(self, server: Server, queries: Sequence[Query]) -> None:
+        self._server, self._cursors = server, cursors(server, queries)
+        self.name = server.name
+        self.interpreter = _Channels()
+        self.account = Parsed()
+        self.progress = 0.0
+
+    def __iter__(self) -> Iterator[Parsed]:
+        newest: dict[str, float] = {}
+        seen = self.interpreter
+        ends = {cursor: cursor.end for cursor in self._cursors}
+        start = min(cursor.position for cursor in ends)
+        with contextlib.closing(self._server):
+            while behind := [c for c, end in ends.items() if c.position < min(end, c.end)]:
+                cursor = min(behind, key=lambda cursor: cursor.position)
+                parsed, warnings = cursor.read(newest)
+                self.account.add_account(parsed)
+                seen.names.update((name, None) for batch in parsed.batches for name in batch.names)
+                seen.notes = list(dict.fromkeys(seen.notes + warnings))[:_NOTES_KEPT]
+                self.progress = min((cursor.position - start) / (ends[cursor] - start), 1.0)
+                yield parsed
+        if not newest:
+            absent = f"{self.name} has no series for the query since {iso_utc(start)}"
+            raise InputError("; ".join([absent, *seen.notes]))
