@@ -82,7 +82,7 @@ class StreamEstimator:
         """Copy `_dump`'s result into a new estimator that has the same parameters."""
         self._numbered = state["numbered"]
         self._newcomers.load(state.get("waiting_keys", []))
-        self._add_channels([as_key(name) for name in state["channels"][self._width :]])
+        self._add_channels([as_key(name) for name in state["channels"]])
 
     @property
     def _raw_memory_usage(self) -> int:

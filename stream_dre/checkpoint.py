@@ -82,7 +82,7 @@ def loads(data: bytes, like: Monitor | None = None) -> Monitor:
     try:
         state = json.loads(state_text, object_hook=fetch)
         monitor = Monitor(**saved)
-        monitor._load(from_format_1(state) if version == 1 else state)
+        monitor._load(from_format_1(state, monitor.target) if version == 1 else state)
     except (ValueError, TypeError, LookupError) as error:
         raise CheckpointError(f"the checkpoint does not hold a monitor's state: {error}") from error
     if like is not None:

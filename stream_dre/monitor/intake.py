@@ -45,7 +45,9 @@ class Intake(StreamEstimator):
     def left_out(self) -> dict[Hashable, str]:
         """Columns that are not watched, and why: "identifier" or "too_many_channels"."""
         refused = (name for name in self._refused if name not in self._index)
-        return self._watcher.detectors.left_out | dict.fromkeys(refused, "too_many_channels")
+        return self._watcher.detectors.changes.left_out | dict.fromkeys(
+            refused, "too_many_channels"
+        )
 
     def _watch_row(self, x: Row, time: float, now: float, report: Report | None) -> list[Event]:
         self._read_row(x)
@@ -84,9 +86,9 @@ class Intake(StreamEstimator):
         watcher, done, size = self._watcher, 0, len(table.rows)
         piece = size
         while done < size:
-            if watcher.capacity and size - done > FEW_ROWS:
+            if watcher.capacity and size - done > FEW_ROWS and watcher.detectors.takes_batches:
                 piece = min(piece, max(PIECE_CELLS // watcher.capacity, PIECE_AFTER_STOP))
-                stop = min(done + min(piece, watcher.rows_to_pause), size)
+                stop = min(done + piece, size)
                 done = self._watch_piece(table, done, stop, now, report)
                 piece = 2 * piece if done == stop else PIECE_AFTER_STOP
                 if done == stop:
@@ -161,8 +163,8 @@ class Intake(StreamEstimator):
         watcher = self._watcher
         names = tuple(as_key(state["channels"][column]) for column in state["watched"])
         watcher.channels, watcher.capacity = names, state["capacity"]
+        self._refused = [as_key(name) for name in state["refused"]]
+        watcher.load(state)
         super()._load(state)
         if not self._width:
             self._resize(0)
-        self._refused = [as_key(name) for name in state["refused"]]
-        watcher.load(state)

@@ -6,23 +6,43 @@ from typing import Any
 import numpy as np
 
 from stream_dre._stream import State
+from stream_dre.change import migration as change
 from stream_dre.monitor.kernels import copies
 from stream_dre.monitor.timeline import Timeline
+from stream_dre.outliers import migration as outliers
 
 # Where format 1 kept the marks of every row, every 32nd and every 1,024th: start, size, stride.
 _OLD_RINGS = ((0, 512, 1), (512, 128, 32), (640, 128, 1024))
 _SAME_FIELDS = ("step", "steps", "pace", "irregularity", "owed", "gaps", "resets")
 
 
-def from_format_1(state: State) -> State:
+def from_format_1(state: State, target: Any) -> State:
+    names = [state["channels"][column] for column in state["watched"]]
+    # Format 1 also listed named columns that never had a reading.
+    columns = [name for name in state["channels"] if state["numbered"] or name in (*names, target)]
+    named = {"channels": names, "numbered": False}
+    changes = change.from_format_1(state["changes"]) | named | {"finds_rates": False}
+    if last := changes["last_change"]:
+        changes["last_change"] = last | {"channels": [names[place] for place in last["channels"]]}
     return state | {
-        "capacity": len(state["watched"]),
+        "channels": columns,
+        "watched": [columns.index(name) for name in names],
+        "capacity": len(names),
         "refused": [],
         "units": [],
-        "timeline": _timeline(state["timeline"], len(state["watched"])),
+        "timeline": _timeline(state["timeline"], len(names)),
         "pictures": {"trace": None, "incidents": []},
-        "incidents": None,
+        "history": _history(state),
+        "changes": changes,
+        "outliers": outliers.from_format_1(state["outliers"]) | named,
     }
+
+
+def _history(state: State) -> State:
+    """The readings that the change detector stored, with times at the stream's pace."""
+    readings, clock = change.readings_of_format_1(state["changes"]), state["timeline"]["clock"][0]
+    times = clock["newest"] - (clock["pace"] or math.nan) * np.arange(len(readings))[::-1]
+    return {"readings": np.ascontiguousarray(readings), "times": times}
 
 
 def _timeline(old: State, width: int) -> State:

@@ -11,7 +11,8 @@ from stream_dre._stream import Row, check_number
 from stream_dre._times import all_to_seconds, known, time_index, to_seconds, zone_name
 from stream_dre.change import ChangeDetector
 from stream_dre.incidents import DEFAULT_PAGE_INTERVAL, Band, Incident, IncidentDetector, Learnt
-from stream_dre.monitor.detectors import Detectors, nbytes_for
+from stream_dre.monitor import memory
+from stream_dre.monitor.detectors import Detectors
 from stream_dre.monitor.events import Event
 from stream_dre.monitor.intake import Intake
 from stream_dre.monitor.pictures import Picture
@@ -214,12 +215,8 @@ class Monitor(Intake, base.Transformer):
         if fixed := sorted(settings.keys() - ADJUSTABLE):
             raise ValueError(f"{fixed[0]} cannot be changed; these can: {', '.join(ADJUSTABLE)}")
         wanted = Monitor(**self._parameters() | settings)  # which checks them all first
-        if wanted.false_alarm_interval != self.false_alarm_interval:
-            self.change_detector.configure(false_alarm_interval=wanted.false_alarm_interval)
-        if (
-            rate := wanted.outlier_detector.false_flag_rate
-        ) != self.outlier_detector.false_flag_rate:
-            self.outlier_detector.configure(false_flag_rate=rate)
+        self.change_detector.configure(wanted.false_alarm_interval)
+        self.outlier_detector.configure(wanted.outlier_detector.false_flag_rate)
         self._incidents.configure(**{name: getattr(wanted, name) for name in _OF_INCIDENTS})
         self._watcher.detectors.bind()
         vars(self).update({name: getattr(wanted, name) for name in settings})
@@ -276,12 +273,12 @@ class Monitor(Intake, base.Transformer):
     @property
     def nbytes(self) -> int:
         """About how much memory it holds."""
-        return self._watcher.nbytes
+        return memory.object_bytes(self._watcher.capacity) + self._watcher.nbytes
 
     @staticmethod
     def nbytes_for(width: int, target: bool = False) -> int:
         """About how much memory a new monitor of so many channels would hold."""
-        return nbytes_for(width, target)
+        return memory.estimate(width, target)
 
     def bands(self) -> dict[Hashable, Band]:
         """Each channel's latest value, what was expected, and its usual range."""

@@ -74,10 +74,8 @@ class Pictures:
         return self._trace.nbytes + sum(d.places.nbytes + d.points.nbytes for d in drawings)
 
     def bind(self, conditioned: Floats) -> None:
-        """Take the width of this buffer for one row. `keep_one(position)` then keeps that row."""
-        old = self._trace
-        self._trace = np.full((*old.shape[:2], conditioned.shape[2]), np.nan, np.float32)
-        self._trace[:, :, : old.shape[2]] = old
+        """Take the width of this buffer for one row."""
+        self._widen(conditioned.shape[2])
         self._keep = bind(keep, self._trace, conditioned, 0, 1, 0).func
 
     def clear(self, position: int) -> None:
@@ -133,7 +131,8 @@ class Pictures:
         drawings = [vars(d) | {"number": number} for number, d in self._drawings.items()]
         return {"trace": {"points": self._trace}, "incidents": drawings}
 
-    def load(self, state: State) -> None:
+    def load(self, state: State, width: int) -> None:
+        self._widen(width)
         restore({"points": self._trace}, state["trace"])
         for saved in state["incidents"]:
             fields = saved | {name: saved[name].copy() for name in ("places", "points")}
@@ -141,6 +140,12 @@ class Pictures:
             number = fields.pop("number")
             self._drawings[number] = _Drawing(**fields)
         self.unfinished = [d for d in self._drawings.values() if not d.finished]
+
+    def _widen(self, width: int) -> None:
+        old = self._trace
+        if width > old.shape[2]:
+            self._trace = np.full((*old.shape[:2], width), np.nan, np.float32)
+            self._trace[:, :, : old.shape[2]] = old
 
     def _recent(self, position: int, locator: Locator, reach: int) -> tuple[Floats, Singles]:
         """The fine points up to `position`, after coarse ones that go back `reach` rows."""

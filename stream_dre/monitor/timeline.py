@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_dre._numerics.jit import bind
-from stream_dre._numerics.records import Bytes, Floats, Integers, dtype_of, restore
+from stream_dre._numerics.records import Bytes, Floats, Integers, dtype_of
 from stream_dre._stream import State
+from stream_dre.conditioning.conditioner import restore_parts
 from stream_dre.monitor.kernels import timeline as core
 from stream_dre.monitor.kernels.copies import (
     EXACT_ROWS,
@@ -127,11 +128,13 @@ class Timeline:
     def dump(self) -> State:
         return {"rows": self.rows, "passed": self.passed, "arrays": self._arrays()}
 
-    def load(self, state: State) -> None:
+    def load(self, state: State, width: int) -> None:
         """Each array stands alone, so one whose layout has changed costs only what it held."""
+        self.last_seen = np.zeros(width, np.int64)
         for name, array in self._arrays().items():
-            if name in state["arrays"]:
-                restore({name: array}, {name: state["arrays"][name]})
+            saved = state["arrays"].get(name)
+            if saved is not None and saved.shape == array.shape:
+                restore_parts(array, saved)
         self._counts[_ROWS], self._counts[_PASSED] = state["rows"], state["passed"]
 
     def _arrays(self) -> dict[str, Any]:

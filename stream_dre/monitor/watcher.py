@@ -43,13 +43,9 @@ class Watcher:
         self.capacity = 0
 
     @property
-    def rows_to_pause(self) -> int:
-        """How many rows `many` may take at once."""
-        return 1 << 30
-
-    @property
     def nbytes(self) -> int:
-        return self.detectors.nbytes + self.pictures.nbytes
+        parts: list[Any] = [self.detectors, self.timeline, self.pictures]
+        return sum(part.nbytes for part in parts)
 
     def arrange(self, names: tuple[Hashable, ...], capacity: int, roles: Any, row: Floats) -> None:
         """Set the channels, and the buffer from which `one` takes its row."""
@@ -86,7 +82,7 @@ class Watcher:
             if verdict != core.EMPTY:
                 return []
 
-        notices = detectors.condition_one()
+        notices = detectors.incidents.notices() if detectors.condition_one() else ()
         flipped = pictures.keep(detectors.conditioned, 0, 1, position)
         outlier, change, scores = detectors.detect_one(extras, flipped)
         events = []
@@ -98,8 +94,6 @@ class Watcher:
                 events.append(self._change_event(change, scores[CHANGE], locator, now))
             pictures.draw(detectors.conditioned, 1, position, locator)
             events += self._announce(notices, position, locator, now, report)
-        if detectors.period_seconds:
-            detectors.follow_pace(timeline)
         if not verdict:
             self.tally.count_samples(1, now, *scores)
             if self.sensor:
@@ -155,10 +149,11 @@ class Watcher:
         }
 
     def load(self, state: State) -> None:
+        """Set `capacity` before, and call `arrange` afterwards."""
         self.tally.load(state["tally"])
-        self.timeline.load(state["timeline"])
-        self.pictures.load(state["pictures"])
-        self.detectors.load(state, self.timeline)
+        self.timeline.load(state["timeline"], self.capacity)
+        self.pictures.load(state["pictures"], self.capacity)
+        self.detectors.load(state)
         if self.sensor:
             self.sensor.load(state["sensor"])
 
@@ -185,17 +180,13 @@ class Watcher:
             done = stop
 
         scores = np.empty((3, size))
-        outliers, changes = detectors.detect_many(
-            conditioned, passed.missed, extras, flipped, scores
-        )
+        outliers, changes = detectors.detect_many(conditioned, passed, extras, flipped, scores)
         scores[-1] = incident_scores
         found = [self._outlier_event(outlier, locator, now) for outlier in outliers]
         for change in changes:
             score = scores.item(CHANGE, change.detected_at - first)
             found.append(self._change_event(change, score, locator, now))
         report.events += sorted(found + announced, key=lambda event: event.row)
-        if detectors.period_seconds:
-            detectors.follow_pace(self.timeline)
         return Piece(passed.numbers, scores, conditioned)
 
     def _announce(
@@ -226,16 +217,14 @@ class Watcher:
     def _outlier_event(self, outlier: Outlier, locator: Locator, now: float) -> Event:
         self.tally.count_outlier(outlier.row, self.detectors.outliers.false_flag_rate, now)
         row, time = locator.find(outlier.row, outlier.row)
-        channels = tuple(self.channels[place] for place in outlier.channels)  # type: ignore[call-overload]
-        return Event("outlier", row, known(time), outlier.score, channels)
+        return Event("outlier", row, known(time), outlier.score, outlier.channels)
 
     def _change_event(self, change: Change, score: float, locator: Locator, now: float) -> Event:
         self.tally.count_change(now)
         row, time = locator.find(change.detected_at, change.detected_at)
         started_row, started_time = locator.find(change.started_at, change.detected_at)
-        channels = tuple(self.channels[place] for place in change.channels)
-        found = row, known(time), score, channels, started_row, known(started_time)
-        return Event("change", *found, change.size, change.shares)
+        found = row, known(time), score, change.channels, started_row, known(started_time)
+        return Event("change", *found, change.size, change.shares, summary=change.summary)
 
     def _predict_many(
         self,

@@ -1,9 +1,10 @@
-"""Write the sample of the present format: `python -m tests.monitor.checkpoint_sample`.
+"""Write the installed release's samples: `python tests/monitor/checkpoint_sample.py NAME...`.
 
-The sample of a released format is never written again: it is the proof that old state opens.
+A sample of a released format is never written again: it is the proof that old state opens.
 """
 
 import lzma
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,11 @@ from stream_dre import Monitor, checkpoint
 NAMES = ("flow", "pressure", "lab")
 SAVED_ROWS = 1500
 STEP_AT = 1600
+FIXED_ROWS = 2600
 
 
-def path(version):
-    return Path(__file__).with_name(f"checkpoint-v{version}.xz")
+def path(version, name=""):
+    return Path(__file__).with_name(f"checkpoint-v{version}{name and '-'}{name}.xz")
 
 
 def stream():
@@ -27,9 +29,31 @@ def stream():
     return table, 1_700_000_000.0 + np.arange(1800)
 
 
-if __name__ == "__main__":
+def drifting():
+    """Numbered columns: an empty one, a meter's total, one that slowly drifts, and its label."""
+    rows = np.arange(8000)
+    noise = np.random.RandomState(1).normal(size=(8000, 2))
+    level = noise[:, 0] + np.maximum(rows - FIXED_ROWS, 0) / 4000
+    table = np.c_[np.full(8000, np.nan), np.cumsum(10 + noise[:, 1]), level, 3 * level]
+    return table.round(2), 1_700_000_000.0 + 60 * rows
+
+
+def plain():
     table, times = stream()
     monitor = Monitor(false_alarm_interval=50_000, target="lab", label_wait=100)
     monitor.update_many(table[:SAVED_ROWS], NAMES, times[:SAVED_ROWS], now=1_700_001_500.0)
     monitor.reject("malformed", 2, now=1_700_001_500.0)
-    path(checkpoint.VERSION).write_bytes(lzma.compress(checkpoint.dumps(monitor)))
+    return monitor
+
+
+def fixed():
+    table, times = drifting()
+    monitor = Monitor(reference="fixed", target=3, label_wait=100)
+    monitor.update_many(table[:FIXED_ROWS], times=times[:FIXED_ROWS], now=times[FIXED_ROWS])
+    return monitor
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        saved = checkpoint.dumps({"plain": plain, "fixed": fixed, "empty": Monitor}[name]())
+        path(checkpoint.VERSION, name.removeprefix("plain")).write_bytes(lzma.compress(saved))

@@ -35,8 +35,52 @@ def test_a_stream_that_is_restored_again_and_again_is_unbroken(settings):
     assert checkpoint.dumps(broken) == checkpoint.dumps(unbroken)
 
 
+def released(name=""):
+    return checkpoint.loads(lzma.decompress(sample.path(1, name).read_bytes()))
+
+
+def test_format_1_gets_a_long_memory_from_its_readings():
+    monitor = released()
+    assert monitor.learnt.seconds > 1400 and not monitor.warming_up
+    times = sample.stream()[1][sample.SAVED_ROWS :][:20]
+    rows = np.random.default_rng(0).normal([50, 0], size=(20, 2))
+    events = monitor.update_many(rows, sample.NAMES[:2], times).events
+    assert {(e.kind, e.channels[0]) for e in events} >= {("incident", "flow"), ("outlier", "flow")}
+
+
+def test_a_fixed_reference_of_format_1_still_catches_its_drift():
+    monitor, (table, times) = released("fixed"), sample.drifting()
+    monitor = checkpoint.loads(checkpoint.dumps(monitor))
+    later = slice(sample.FIXED_ROWS, None)
+    report = monitor.update_many(table[later], times=times[later])
+    assert [change.channels for change in changes(report.events)] == [(2,)]
+    np.testing.assert_allclose(report.predictions[:50], table[later, 3][:50], atol=0.3)
+
+
+def test_a_monitor_of_format_1_that_has_had_no_row_opens():
+    assert checkpoint.dumps(released("empty")) == checkpoint.dumps(Monitor())
+
+
+def test_fields_are_found_by_name(saved):
+    def reverse(value):
+        if isinstance(value, dict):
+            return {name: reverse(part) for name, part in value.items()}
+        if not (isinstance(value, np.ndarray) and value.dtype.names):
+            return value
+        moved = np.zeros(value.shape, [(n, value.dtype[n]) for n in reversed(value.dtype.names)])
+        for name in value.dtype.names:
+            moved[name] = value[name]
+        return moved
+
+    original, other = checkpoint.loads(saved), Monitor(false_alarm_interval=5000)
+    other._load(reverse(original._dump()))
+    first, second = (m.update_many(stepped()[0], NAMES) for m in (original, other))
+    assert first.events == second.events != []
+    np.testing.assert_array_equal(first.incident_scores, second.incident_scores)
+
+
 def test_format_1_still_opens_and_goes_on():
-    monitor = checkpoint.loads(lzma.decompress(sample.path(1).read_bytes()))
+    monitor = released()
     assert (monitor.false_alarm_interval, monitor.channels) == (50_000, ("flow", "pressure"))
     assert (monitor.rows, monitor.tally.rejected) == (sample.SAVED_ROWS, {"malformed": 2})
     table, times = sample.stream()
