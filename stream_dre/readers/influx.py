@@ -18,6 +18,8 @@ _LINE = re.compile(
     rb'(?:[^\s,\\#"{[]|\\.)(?:[^\s,\\]|\\.)*+(?:,(?:[^\s,=\\]|\\.)++=(?:[^\s,\\]|\\.)++)*+'
     rb" (?:[^\s=\\]|\\.)++="
 )
+# The parser refuses numbers under 2.2e-308, but takes them as text.
+_SUBNORMAL = re.compile(rb"=(-?[\d.]+[eE]-3\d\d|-?0\.0{300}\d+)(?=[,\s]|$)")
 # A pipe gives less than this at a time, and its rows must not wait.
 _LARGE_BLOCK = 1 << 17
 
@@ -36,6 +38,8 @@ def load_point(line: bytes) -> Any:
     try:
         point = parse_line(line.decode().strip())
     except (LineFormatError, UnicodeDecodeError) as error:
+        if (quoted := _SUBNORMAL.sub(rb'="\1"', line)) != line:
+            return load_point(quoted)
         raise BadRow("malformed", f"not line protocol: {error}") from None
     if point is None:
         raise BadRow("malformed", "not line protocol: a comment must start its line")

@@ -17,6 +17,8 @@ _METADATA = re.compile(rb"# TYPE \S+ (?:counter|gauge|histogram|summary|untyped|
 _SAMPLE = re.compile(
     rb'([a-zA-Z_:][\w:]*+)(\{(?:\w+=".*)?\})? +(?:[-+.\d][-+.\deE]*+|NaN|[-+]?Inf)(?: -?\d+)?\s*$'
 )
+# The last two are VictoriaMetrics's.
+_ANSWER_KEYS = {"status", "data", "errorType", "error", "warnings", "infos", "isPartial", "stats"}
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
@@ -28,10 +30,11 @@ class Series(NamedTuple):
 
 def is_answer(document: Any) -> bool:
     """Whether a JSON document is an answer of Prometheus's query API."""
-    if type(document) is not dict or "status" not in document:
+    if type(document) is not dict or "status" not in document or document.keys() - _ANSWER_KEYS:
         return False
     data = document.get("data")
-    return "errorType" in document or (type(data) is dict and "resultType" in data)
+    is_error = document["status"] == "error" and "errorType" in document
+    return is_error or (type(data) is dict and "resultType" in data)
 
 
 def read_answer(answer: Mapping[str, Any]) -> list[Series]:

@@ -61,7 +61,7 @@ def _uniform_table(
     if type(first) is not dict:
         bare = set(map(type, documents)) <= {int, float}
         return Table(("value",), documents, lines, streams) if bare else None
-    if set(map(type, documents)) != {dict}:
+    if set(map(type, documents)) != {dict} or prometheus.is_answer(first):
         return None
     keys = tuple(first)
     cells = _cells_if_all_have(keys, documents)

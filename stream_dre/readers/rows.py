@@ -87,7 +87,7 @@ def _extras(
             _sparse_cells(cells, names, options, out) | (texts or {}) or None
             for cells, texts in zip(table.sparse, extras or [None] * len(table), strict=True)
         ]
-    return extras
+    return extras if extras and any(extras) else None
 
 
 def _is_watched(name: str, options: ReadOptions) -> bool:

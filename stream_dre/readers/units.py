@@ -30,14 +30,14 @@ def split_unit(unit: str) -> tuple[Fraction, str]:
     """
     if seconds := _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s")):
         return Fraction(seconds), "s"
+    multiple, _, base = unit.partition(" ")
+    if multiple in _MULTIPLES:
+        return Fraction(10 ** _MULTIPLES[multiple]), base
     if match := _PREFIXED.fullmatch(unit):
         prefix, base = match.groups()
         if prefix.endswith("i"):
             return Fraction(1024 ** (1 + "KMGTP".index(prefix[0]))), base
         return Fraction(10) ** _POWERS_OF_TEN[prefix], base
-    multiple, _, base = unit.partition(" ")
-    if multiple in _MULTIPLES:
-        return Fraction(10 ** _MULTIPLES[multiple]), base
     return Fraction(1), unit
 
 

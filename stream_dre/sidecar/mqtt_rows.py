@@ -35,8 +35,9 @@ class MessageRows:
         stream, channel = self._topics.place(topic)
         options = self._admission.read_options(stream)
         name = channel or topic.rpartition("/")[2]
-        # Whoever asks for just that topic, or names that column, means it.
-        is_asked_for = topic in self._topics.filters or bool(options.columns)
+        # Whoever names that level in a filter, or names columns, means it.
+        last_levels = [each.rpartition("/")[2] for each in self._topics.filters]
+        is_asked_for = name in last_levels or bool(options.columns)
         is_upkeep = housekeeping((name,)) or kind_of_name(name) in ("time", "clock", "stamp")
         is_wanted = not channel or channel == options.target
         is_wanted = is_wanted or is_chosen(name, options.columns, options.exclude)

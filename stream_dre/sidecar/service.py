@@ -18,8 +18,9 @@ from stream_dre import metrics
 from stream_dre.readers import BLANK_REASONS
 from stream_dre.sidecar.admission import REFUSALS
 from stream_dre.sidecar.dispatcher import Dispatcher
+from stream_dre.sidecar.follow import GrowingFile
 from stream_dre.sidecar.intake import Intake
-from stream_dre.sidecar.lines import GrowingFile, StandardInput
+from stream_dre.sidecar.lines import StandardInput
 from stream_dre.sidecar.settings import Settings
 from stream_dre.sidecar.source import Source
 from stream_dre.sidecar.views import Views

@@ -58,6 +58,9 @@ SPELLINGS = {
     "empty rows": HEADER + "\n" + ",,\n  \n".join(ROWS) + "\n,,\n",
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "trailing separators below the header": HEADER + BODY.replace("\n", ",\n"),
+    "many trailing separators": CLEAN.replace("\n", ",,,,,,,\n"),
+    "more separators below the header": HEADER + BODY.replace("\n", ",,,\n"),
+    "more separators in the header": "Pump house\n" + HEADER.replace("\n", ",,,\n\n\n") + BODY,
     "row names": HEADER + "".join(f'"{n}",{row}' for n, row in enumerate(ROWS, start=1)),
     "repeated header": HEADER + "".join([*ROWS[:60], HEADER, *ROWS[60:]]),
     "joined files": HEADER
@@ -95,6 +98,7 @@ def test_a_live_reader_needs_no_rows_in_advance(spelling):
         ("0,1\n0.5,2.5\n", {"0": [0.5], "1": [2.5]}),
         ("time,400,410\n1,0.5,2.5\n", {"400": [0.5], "410": [2.5]}),
         ("batch,x\n#1,2.5\n#2,3.5\n", {"x": [2.5, 3.5]}),
+        ("2 m heat,10 m wind\n1.5,2\n", {"2 m heat": [1.5], "10 m wind": [2]}),
         ("a,b\nERR,1\n2,3\n", {"a": [None, 2], "b": [1, 3]}),
         ("a,b,y\n1,2\n3,4\n5,6,7\n", {"a": [1, 3, 5], "b": [2, 4, 6], "y": [None, None, 7]}),
         ("a,b\nTRUE,off\nfalse,ON\n", {"a": [1, 0], "b": [0, 1]}),
@@ -112,6 +116,21 @@ def test_small_tables(text, columns):
 @pytest.mark.parametrize("name", ["T °C", "µg/m³", "Température", "温度", "Давление", "Größe"])
 def test_utf8_names_are_not_mistaken_for_latin1(name):
     assert list(Read(f"{name},b\n1,2\n").columns) == [name, "b"]
+
+
+@pytest.mark.parametrize("step", [None, 7])
+def test_line_breaks_in_quoted_names(step):
+    read = Read('time,"flow\n(l/s)","heat\r\nin\n°C"\n' + BODY, step=step)
+    assert (read.columns, read.rejected) == ({"flow (l/s)": FLOW, "heat in °C": HEAT}, {})
+
+
+def test_a_block_of_settings_is_not_the_table():
+    settings = (
+        "Bench\t\nTime\t08:00:01\nSamples\t70\t70\t\nDimension\tTime\tTime\t\nStep\t0.5\t0.5\t\n"
+    )
+    rows = "".join(f"{n / 2}\t{x}\t{y}\n" for n, (x, y) in enumerate(zip(FLOW, HEAT, strict=True)))
+    read = Read(settings + "X_Value\tflow\theat\tComment\n" + rows)
+    assert (read.columns, read.rejected) == ({"flow": FLOW, "heat": HEAT}, {})
 
 
 def test_another_encoding_can_be_named():

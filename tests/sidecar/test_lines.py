@@ -1,4 +1,6 @@
+import gzip
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -86,6 +88,70 @@ def test_a_file_rotated_while_the_sidecar_was_down_is_finished_first(serve, tmp_
     with serve(**settings) as client:
         wait_until(lambda: client.state("pump")["samples"] == 30)
         assert client.rows("pump") == 30
+
+
+def rotate(path, truncate=False, pack=False):
+    """As logrotate does it, packing a file at its second turn."""
+    for number in (3, 2, 1):
+        for ending in ("", ".gz"):
+            if (old := path.with_name(f"{path.name}.{number}{ending}")).exists():
+                old.rename(path.with_name(f"{path.name}.{number + 1}{ending}"))
+    if pack and (old := path.with_name(f"{path.name}.2")).exists():
+        path.with_name(f"{old.name}.gz").write_bytes(gzip.compress(old.read_bytes()))
+        shutil.copystat(old, f"{old}.gz")
+        old.unlink()
+    if truncate:
+        shutil.copyfile(path, f"{path}.1")
+        path.write_bytes(b"")
+    else:
+        path.rename(f"{path}.1")
+
+
+def csv_rows(start, stop):
+    return b"".join(b"%d,%.1f\n" % (1_700_000_000 + n, n * n % 7) for n in range(start, stop))
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+@pytest.mark.parametrize("how", [{}, {"truncate": True}, {"pack": True}], ids=str)
+def test_three_rotations_lose_no_row_and_no_header(serve, tmp_path, how, stopped):
+    path = tmp_path / "pump.csv"
+    settings = {"follow": [str(path)], "state_dir": tmp_path / "state"}
+
+    def write_and_rotate():
+        for start in (10, 20, 30):
+            append(path, csv_rows(start, start + 10))
+            rotate(path, **how)
+        append(path, csv_rows(40, 42))
+        append(tmp_path / "pump-2.csv", csv_rows(50, 60))
+
+    append(path, b"time,flow\n" + csv_rows(0, 10))
+    with serve(**settings) as client:
+        wait_until(lambda: client.rows("pump") == 10)
+        if not stopped:
+            write_and_rotate()
+            wait_until(lambda: client.rows("pump") == 42)
+    if stopped:
+        write_and_rotate()
+    append(path, csv_rows(42, 43))
+    with serve(**settings) as client:
+        wait_until(lambda: client.rows("pump") == 43, 10)
+        state = client.state("pump")
+        assert (state["channels"], state["rejected"], state["out_of_order"]) == (["flow"], {}, 0)
+
+
+def test_a_packed_file_that_is_cut_short_is_counted(serve, tmp_path, caplog):
+    path = tmp_path / "pump.csv"
+    settings = {"follow": [str(path)], "state_dir": tmp_path / "state"}
+    append(path, b"time,flow\n" + csv_rows(0, 10))
+    with serve(**settings) as client:
+        wait_until(lambda: client.rows("pump") == 10)
+    path.rename(f"{path}.2")
+    append(tmp_path / "pump.csv.1.gz", gzip.compress(csv_rows(10, 20))[:-12])
+    append(path, csv_rows(20, 30))
+    with serve(**settings) as client:
+        wait_until(lambda: client.rows("pump") == 20)
+        assert client.state("pump")["rejected"] == {"malformed": 1}
+    assert "pump.csv.1.gz cannot be read" in caplog.text
 
 
 def test_an_endless_line_or_an_unreadable_file_harms_nothing_else(serve, tmp_path, caplog):

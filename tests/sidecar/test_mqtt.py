@@ -1,3 +1,5 @@
+import re
+import shutil
 import subprocess
 
 import pytest
@@ -30,6 +32,70 @@ def test_each_topic_is_a_stream(serve, broker, version):
         assert client.metric("rejected_total", stream="plant/yard/heat") == 3
         assert client.metric("rejected_total", stream="plant/pump") == 0
         assert client.events("event=change")[0]["stream"] == "plant/pump"
+
+
+def test_messages_are_read_as_bodies_are(serve, broker):
+    point = {"name": "mem", "tags": {"host": "b"}, "fields": {"free": 5}, "timestamp": 17 * 10**8}
+    messages = [("plug/POWER", "ON"), ("plug/LWT", "Online"), ("plug/rssi", "-70")]
+    messages += [("telegraf", "cpu,host=a idle=97.5"), ("telegraf", point)]
+    messages += [("shop", {"price": 2.5, "country": "DE"})] * 3
+    messages += [("wait", "400 ms"), ("wait", "2.4 s")]
+    with serve(mqtt=broker.url) as client:
+        subscribed(client)
+        broker.publish(messages)
+        wait_until(lambda: client.rows("wait") == 2)
+        assert client.streams() == ["cpu,host=a", "mem,host=b", "plug/POWER", "shop", "wait"]
+        assert client.metric("reading", stream="wait") == 2400
+        assert not client.metric("rejected_total") and not client.metric("refused_total")
+
+
+def test_a_pattern_joins_topics_into_rows_through_a_restart(serve, broker, tmp_path):
+    topic = ["plant/{stream}/{channel}"]
+    settings = {"mqtt": broker.url, "topic": topic, "state_dir": tmp_path / "state"}
+    messages = [
+        (f"plant/{stream}/{channel}", payload)
+        for row in readings(600, step_at=500)
+        for stream in ("pump", "fan")
+        for channel, payload in [
+            ("flow", f"{row['flow']} l/s"),
+            ("speed", {"value": row["speed" if stream == "pump" else "level"]}),
+            ("state", "running"),
+            ("linkquality", "99"),
+        ]
+    ]
+    with serve(**settings) as client:
+        subscribed(client)
+        broker.publish(messages[:801])
+        wait_until(lambda: client.rows("fan") == 100)
+    broker.publish(messages[801:])
+    with serve(**settings) as client:
+        wait_until(lambda: client.rows("fan") >= 600)
+        state = client.state("pump")
+        assert (state["channels"], state["rejected"]) == (["flow", "speed"], {})
+        assert state["rows"] in (600, 601)  # The stop may come after the pause that ends a row.
+        changes = [(each["stream"], each["channels"]) for each in client.events("event=change")]
+        assert changes == [("pump", ["speed"])]
+
+
+def sessions(broker):
+    """The client ids that the broker would keep over its own restart."""
+    broker.stop()
+    stored = (broker.folder / "mosquitto.db").read_bytes()
+    broker.start()
+    return set(re.findall(rb"sdre[0-9a-f]{16}", stored))
+
+
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
+def test_starts_with_no_state_leave_no_orphaned_session(serve, broker, tmp_path, version):
+    broker.folder, state = tmp_path, tmp_path / "state"
+    with serve(mqtt=broker.url, mqtt_version=version, in_memory=True) as client:
+        subscribed(client)
+    assert not sessions(broker)
+    for _ in range(2):
+        with serve(mqtt=broker.url, mqtt_version=version, state_dir=state) as client:
+            subscribed(client)
+        shutil.rmtree(state)
+    assert len(sessions(broker)) == 1
 
 
 def test_it_waits_for_the_broker_and_subscribes_again_after_a_restart(serve, broker, tmp_path):
