@@ -16,7 +16,7 @@ Extras = dict[Any, Any]
 MAX_DEPTH = 16
 MAX_TEXT = 64  # characters of a category that are kept
 NARROW = 32  # channels; up to here, any number gets one
-SIGHTINGS = 4  # values other than 1 that earn a sparse key its channel
+SIGHTINGS = 4  # a sparse key earns a channel with so many more other values than ones
 VOCABULARY = 1024  # waiting keys; more are words or one-hot codes, and not sensors
 
 _NESTED = (Mapping, list, tuple, np.ndarray)
@@ -140,8 +140,13 @@ class Newcomers:
     __slots__ = ("waiting",)
 
     def __init__(self) -> None:
-        # How often each key had a value other than 1. None once the keys proved a vocabulary.
+        # Each key's other values less its ones. None once the keys proved a vocabulary.
         self.waiting: dict[Hashable, int] | None = {}
+
+    @property
+    def has_words(self) -> bool:
+        """Whether many of the waiting keys are mostly 1, as word counts and one-hot codes are."""
+        return self.waiting is None or sum(map((0).__gt__, self.waiting.values())) >= NARROW
 
     def admit(self, numbers: Mapping[Any, float], known: Collection[Hashable]) -> list[Hashable]:
         """The keys of this row that get a channel now."""
@@ -152,8 +157,9 @@ class Newcomers:
         if (waiting := self.waiting) is None:
             return []
         for key in new:
-            waiting[key] = waiting.get(key, 0) + (numbers[key] != 1)
-        earned = [key for key in new if waiting[key] >= SIGHTINGS]
+            waiting[key] = max(waiting.get(key, 0) + (-1 if numbers[key] == 1 else 1), -SIGHTINGS)
+        # A sparse row leaves its zeros out, so a key that has one is a flag.
+        earned = [key for key in new if waiting[key] >= SIGHTINGS or numbers[key] == 0]
         for key in earned:
             del waiting[key]
         if len(waiting) > VOCABULARY:

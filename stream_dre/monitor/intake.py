@@ -27,6 +27,7 @@ class Intake(StreamEstimator):
 
     target: Any
     max_channels = MAX_CHANNELS
+    _has_words = False
 
     def __init__(self, watcher: Watcher) -> None:
         super().__init__()
@@ -120,10 +121,20 @@ class Intake(StreamEstimator):
             new = self._newcomers.admit(readings, self._index if self.channels else ())
         else:
             new = [name for name in readings if name not in self._index]
+        if not self._has_words and self._newcomers.has_words:
+            self._find_words()
         new.sort(key=channel_order)
         if beyond := new[room:]:
             self._replace_stopped(beyond, readings)
         self._add_channels(new[:room])
+
+    def _find_words(self) -> None:
+        """The first few words got channels, before it showed that the stream has words."""
+        self._has_words, watcher = True, self._watcher
+        recent = watcher.pictures.trace(self.channels, *watcher.timeline.present()).values
+        for place in slots.words_among(recent):
+            watcher.clear(place)
+            watcher.timeline.slots["is_word"][place] = True
 
     def _replace_stopped(self, names: list[Hashable], readings: Mapping[Any, float]) -> None:
         channels, watcher = self.channels, self._watcher
@@ -156,6 +167,7 @@ class Intake(StreamEstimator):
             "watched": [self._index[name] for name in watcher.channels],
             "capacity": watcher.capacity,
             "refused": self._refused,
+            "has_words": self._has_words,
         }
         return super()._dump() | layout | watcher.dump()
 
@@ -164,6 +176,7 @@ class Intake(StreamEstimator):
         names = tuple(as_key(state["channels"][column]) for column in state["watched"])
         watcher.channels, watcher.capacity = names, state["capacity"]
         self._refused = [as_key(name) for name in state["refused"]]
+        self._has_words = state.get("has_words", False)
         watcher.load(state)
         super()._load(state)
         if not self._width:

@@ -48,7 +48,9 @@ def _history(state: State) -> State:
 def _timeline(old: State, width: int) -> State:
     clock, marks = old["clock"][0], old["marks"]
     rows, passed = int(clock["rows"]), int(clock["passed"])
-    arrays: Any = Timeline().dump()["arrays"] | {"last_seen": np.full(width, max(passed - 1, 0))}
+    arrays = Timeline().dump()["arrays"]
+    arrays["slots"] = np.zeros(width, arrays["slots"].dtype)
+    arrays["slots"]["last_seen"] = max(passed - 1, 0)
     progress = arrays["progress"][0]
     progress["has_channel"] = width > 0
     for name in _SAME_FIELDS:

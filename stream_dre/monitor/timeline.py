@@ -9,7 +9,7 @@ import numpy as np
 from stream_dre._numerics.jit import bind
 from stream_dre._numerics.records import Bytes, Floats, Integers, dtype_of
 from stream_dre._stream import State
-from stream_dre.conditioning.conditioner import restore_parts
+from stream_dre.conditioning.conditioner import restore_parts, widened
 from stream_dre.monitor.kernels import timeline as core
 from stream_dre.monitor.kernels.copies import (
     EXACT_ROWS,
@@ -45,8 +45,7 @@ class Timeline:
         self._marks = np.zeros(MARKS, dtype_of(Mark))
         self._keys = np.zeros(EXACT_ROWS + MARKS, np.uint32)
         self._counts = self._progress.view(np.int64).data
-        # The position of each channel's latest reading.
-        self.last_seen = np.zeros(0, np.int64)
+        self.slots: Any = np.zeros(0, dtype_of(core.Slot))
 
     @property
     def rows(self) -> int:
@@ -71,8 +70,7 @@ class Timeline:
 
     def bind(self, width: int, roles: Any, row: Floats) -> None:
         """Set the number of channels, the buffer of `admit_one`'s row, and what each column is."""
-        if width > len(self.last_seen):
-            self.last_seen = np.append(self.last_seen, np.zeros(width - len(self.last_seen), int))
+        self.slots = widened(self.slots, width)
         counts = np.zeros((2, 1), np.int64)
         self.latest = Passed(np.empty((1, width)), np.empty(1), *counts)
         time, extras, verdict = np.empty(1), np.zeros(1, np.int64), np.empty(1, np.uint8)
@@ -94,7 +92,7 @@ class Timeline:
         # A batch overwrites marks that its own first rows may need.
         earlier, first = self._marks.tobytes(), self.passed
         size = len(rows)
-        readings, clocks = np.empty((size, len(self.last_seen))), np.empty(size)
+        readings, clocks = np.empty((size, len(self.slots))), np.empty(size)
         verdicts, counts = np.empty(size, np.uint8), np.empty((2, size), np.int64)
         given = roles, rows, times, extras, verdicts, readings, clocks, counts
         first_row = self.rows
@@ -130,7 +128,7 @@ class Timeline:
 
     def load(self, state: State, width: int) -> None:
         """Each array stands alone, so one whose layout has changed costs only what it held."""
-        self.last_seen = np.zeros(width, np.int64)
+        self.slots = widened(self.slots, width)
         for name, array in self._arrays().items():
             saved = state["arrays"].get(name)
             if saved is not None and saved.shape == array.shape:
@@ -142,7 +140,7 @@ class Timeline:
             "progress": self._progress,
             "marks": self._marks,
             "keys": self._keys,
-            "last_seen": self.last_seen,
+            "slots": self.slots,
         }
 
 

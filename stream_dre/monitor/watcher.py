@@ -63,6 +63,7 @@ class Watcher:
 
     def clear(self, place: int) -> None:
         """Forget a channel, whose place goes to a new one."""
+        self.timeline.slots["is_word"][place] = False
         self.detectors.clear(place)
         self.pictures.clear(place)
 

@@ -27,12 +27,17 @@ class Progress:
     run: Run
 
 
+class Slot:
+    last_seen: int  # the position of the channel's latest reading
+    is_word: bool  # only its presence is watched, as with any other sparse key
+
+
 @kernel
 def admit(
     progresses: Records[Progress],
     marks: Records[Mark],
     keys: Keys,
-    last_seen: Integers,
+    slots: Records[Slot],
     roles: NDArray[np.int32],
     rows: Floats,
     times: Floats,
@@ -61,8 +66,8 @@ def admit(
             if not is_reading(value):
                 continue
             if role >= 0:
-                passed[count, role] = value
-                last_seen[role] = progress.passed
+                passed[count, role] = 1.0 if slots[role].is_word else value
+                slots[role].last_seen = progress.passed
                 has_reading = True
                 mixed += scramble(value, role)
             elif role == TARGET:
