@@ -6,7 +6,8 @@ services:
       context: ..
       dockerfile: grafana/Dockerfile
     environment:
-      STREAM_DRE_TOKEN: ${STREAM_DRE_TOKEN:?set it to a secret, which writers must send}
+      STREAM_DRE_TOKEN: ${STREAM_DRE_TOKEN:?set it to a secret, which clients must send}
+      STREAM_DRE_PUBLIC_URL: ${STREAM_DRE_PUBLIC_URL:-http://127.0.0.1:9464}
       STREAM_DRE_MQTT: mqtt://mosquitto:1883
       STREAM_DRE_TOPIC: "#"
       STREAM_DRE_CONFIG: /etc/stream-dre.toml
@@ -30,6 +31,14 @@ services:
 
   prometheus:
     image: prom/prometheus:v3.5.0
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      # The default of 10,000 would drop alerts when a whole fleet fails at once.
+      - --alertmanager.notification-queue-capacity=200000
+    secrets:
+      - source: token
+        target: /etc/prometheus/token
     ports: ["127.0.0.1:9090:9090"]
     volumes:
       - ./stack/prometheus.yml:/etc/prometheus/prometheus.yml:ro
@@ -57,6 +66,10 @@ services:
       - ./dashboards:/etc/grafana/dashboards:ro
       - grafana:/var/lib/grafana
     restart: unless-stopped
+
+secrets:
+  token:
+    environment: STREAM_DRE_TOKEN
 
 volumes:
   sidecar:

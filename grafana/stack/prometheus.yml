@@ -7,6 +7,8 @@ rule_files:
 
 scrape_configs:
   - job_name: stream-dre
+    authorization:
+      credentials_file: token
     static_configs:
       - targets: ["sidecar:9464"]
 

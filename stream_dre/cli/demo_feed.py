@@ -77,7 +77,7 @@ def _start_sidecar(port: int, stack: contextlib.ExitStack) -> str:
     from stream_dre.cli.compiling import announce_compiling
     from stream_dre.sidecar import Sidecar
 
-    settings = Settings(port=port, streams={"simulated-pump": {"target": "target"}})
+    settings = Settings(port=port, in_memory=True, streams={"simulated-pump": {"target": "target"}})
     with announce_compiling():
         return stack.enter_context(Sidecar(settings)).url
 

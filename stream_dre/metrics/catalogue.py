@@ -66,6 +66,8 @@ PROCESS = (
     Metric("backlog_rows", "Rows that wait to be watched."),
     Metric("refused_total", "Input that reached no stream.", ("reason",)),
     Metric("unassigned_blanked_cells_total", "Cells read as missing in mixed input.", ("reason",)),
+    Metric("memory_used_bytes", "Memory that the streams take, by estimate."),
+    Metric("memory_budget_bytes", "Memory that the streams may take: max_memory."),
     Metric("expired_streams_total", "Streams dropped after a long silence."),
     Metric("mqtt_connected", "1 while the MQTT broker is connected."),
     Metric("storage_failing", "1 while state cannot be written."),

@@ -3,13 +3,15 @@
 import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Container, Iterator
+from typing import Any
 
 import numpy as np
 
-from stream_dre.monitor import Monitor
-from stream_dre.readers import MAX_NAME_LENGTH, Batch, Parsed, ReadOptions
+from stream_dre.readers import MAX_STREAM_NAME_LENGTH, Batch, MessageReader, Parsed, ReadOptions
 from stream_dre.readers.names import find
+from stream_dre.sidecar.capacity import Capacity, columns_by_stream
+from stream_dre.sidecar.fleet import parameters
 from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.record import Record
 from stream_dre.sidecar.settings import Settings
@@ -22,6 +24,7 @@ REFUSALS = (
     "no_stream",
     "bad_name",
     "too_many_streams",
+    "no_memory",
     "overloaded",
     "unauthorized",
     "storage",
@@ -32,24 +35,33 @@ _REASON = {
     "too_many_channels": "too_large",
     "no_numbers": "no_reading",
 }
-BAD_NAME = f"a stream's name has 1 to {MAX_NAME_LENGTH} printable characters"
+BAD_NAME = f"a stream's name has 1 to {MAX_STREAM_NAME_LENGTH:,} printable characters"
+NO_PLACE = {
+    "bad_name": BAD_NAME,
+    "too_many_streams": "the sidecar holds max_streams streams already",
+    "no_memory": "there is no room for the stream within max_memory",
+}
 
 
 def is_stream_name(name: str) -> bool:
-    return 0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()
+    return 0 < len(name) <= MAX_STREAM_NAME_LENGTH and name.isprintable()
 
 
 class Admission:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, capacity: Capacity, silent: Container[str]) -> None:
+        self.reader = MessageReader()
         self._settings = settings
-        self.read_options = functools.lru_cache(2 * settings.max_streams)(self._read_options)
-        self._kept = functools.lru_cache(2 * settings.max_streams)(self._kept_columns)
+        self._capacity = capacity
+        self._silent = silent
+        self._options: dict[ReadOptions, ReadOptions] = {}
+        self.read_options = functools.lru_cache(settings.max_streams)(self._read_options)
+        self._kept = functools.lru_cache(256)(_kept_columns)
         self._has_own_columns = any(
             "columns" in table or "exclude" in table for table in settings.streams.values()
         )
         for name in [None, *settings.streams]:
             try:
-                Monitor(**settings.of_stream(name, "detection"))
+                parameters(settings.of_stream(name, "detection"))
                 self.read_options(name)
             except ValueError as error:
                 raise ValueError(f'streams."{name}": {error}' if name else error) from None
@@ -57,7 +69,8 @@ class Admission:
     def _read_options(self, stream: str | None) -> ReadOptions:
         chosen = self._settings.of_stream(stream, "reading")
         target = self._settings.of_stream(stream, "detection").get("target")
-        return ReadOptions(target=target, **chosen)
+        options = ReadOptions(target=target, **chosen)
+        return self._options.setdefault(options, options)
 
     def record(self, parsed: Parsed, stream: str | None) -> Record:
         """`stream` gets the rows that name no other, and is blamed for the bad lines."""
@@ -82,26 +95,56 @@ class Admission:
             notice("bad input", "stream %r: %s", stream, parsed.problems[0])
         return record
 
-    def admit(self, record: Record, known: Collection[str], opening: set[str]) -> None:
-        """Open the record's new streams, and turn the rows of those it cannot into refusals.
-
-        `opening` gathers the new streams of records that are logged together.
-        """
-        record.max_channels = self._settings.max_channels
+    def admit(self, record: Record) -> None:
+        """Make room for what the record brings, and turn what has none into refusals."""
+        capacity, limit = self._capacity, self._settings.max_channels
+        record.max_channels = limit
+        wanted = columns_by_stream(record)
+        for name, command, *_ in record.commands:
+            if command == "delete":
+                capacity.assign(name, None)
+                capacity.stored.pop(name, None)
+            elif name in capacity.shares or name in self._silent:
+                wanted[name] = frozenset()
+                if command == "configure":
+                    record.opened[name] = self._settings.of_stream(name, "detection")
         refused = {}
-        for name in [name for name in record.streams() if name not in known]:
-            if not is_stream_name(name):
-                refused[name] = "bad_name"
-                notice("bad name", "stream %r refused: %s", name[:80], BAD_NAME)
-            elif name in opening or len(known) + len(opening) < self._settings.max_streams:
-                opening.add(name)
-                record.opened[name] = self._settings.of_stream(name, "detection")
-            else:
-                refused[name] = "too_many_streams"
-                notice("streams", "stream %r refused: max_streams is reached", name)
+        for name, columns in wanted.items():
+            if (share := capacity.shares.get(name)) is None:
+                if reason := self._open(name, columns, record):
+                    refused[name] = reason
+                    notice(reason, "stream %r refused: %s", name[:80], NO_PLACE[reason])
+            elif not (
+                columns <= share.columns or capacity.reserve(name, share.widened(columns, limit))
+            ):
+                record.cramped.append(name)
+        record.rejected, record.blanked = map(self._of_known, (record.rejected, record.blanked))
         if refused:
-            reasons = Counter(refused[name] for name in record.drop_streams(refused))
-            record.rejected += [(None, reason, count) for reason, count in reasons.items()]
+            commanded = [name for name, *_ in record.commands if name in refused]
+            reasons = Counter(map(refused.get, record.drop_streams(refused) + commanded))
+            record.rejected += [(None, str(reason), count) for reason, count in reasons.items()]
+            if not record.batches:
+                # The same request may come again, and must then be taken.
+                record.receipts.pop("http", None)
+
+    def _open(self, name: str, columns: frozenset[str], record: Record) -> str | None:
+        """Why the stream cannot be opened, or None once it is."""
+        capacity = self._capacity
+        if not is_stream_name(name):
+            return "bad_name"
+        if capacity.has_all_streams:
+            return "too_many_streams"
+        configured = self._settings.of_stream(name, "detection")
+        share = capacity.first_share(name, "target" in configured)
+        if not capacity.reserve(name, share.widened(columns, record.max_channels)):
+            return "no_memory"
+        record.opened[name] = configured
+        return None
+
+    def _of_known(self, counts: list[Any]) -> list[Any]:
+        """Bad input alone starts no stream: it is then blamed on none."""
+        known = self._capacity.shares
+        return [(name if name in known else None, reason, n) for name, reason, n in counts]
 
     def _with_own_columns(self, batch: Batch) -> Iterator[Batch]:
         """Rows that name their stream were parsed before its choice of columns was known."""
@@ -109,14 +152,19 @@ class Admission:
             yield batch
             return
         streams = batch.streams or []
-        names_of = {name: self._kept(name, batch.names) for name in dict.fromkeys(streams)}
-        for names in dict.fromkeys(names_of.values()):
-            part = batch.take(np.flatnonzero([names_of[name] == names for name in streams]))
+        options_of = {name: self.read_options(name) for name in dict.fromkeys(streams)}
+        for options in dict.fromkeys(options_of.values()):
+            part = batch.take(np.flatnonzero([options_of[name] is options for name in streams]))
+            names = self._kept(options, batch.names)
             values = part.values.take([batch.names.index(name) for name in names], axis=1)
-            yield dataclasses.replace(part, names=names, values=values)
+            extras = part.extras and [
+                cells and {key: cells[key] for key in self._kept(options, tuple(cells))}
+                for cells in part.extras
+            ]
+            yield dataclasses.replace(part, names=names, values=values, extras=extras)
 
-    def _kept_columns(self, stream: str, names: tuple[str, ...]) -> tuple[str, ...]:
-        options = self.read_options(stream)
-        wanted = {i for pattern in options.columns or ["*"] for i in find(pattern, names)}
-        wanted -= {i for pattern in options.exclude for i in find(pattern, names)}
-        return tuple(name for i, name in enumerate(names) if i in wanted or name == options.target)
+
+def _kept_columns(options: ReadOptions, names: tuple[str, ...]) -> tuple[str, ...]:
+    wanted = {i for pattern in options.columns or ["*"] for i in find(pattern, names)}
+    wanted -= {i for pattern in options.exclude for i in find(pattern, names)}
+    return tuple(name for i, name in enumerate(names) if i in wanted or name == options.target)

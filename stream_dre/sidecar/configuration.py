@@ -1,17 +1,16 @@
 """Gathers settings from flags, the environment and a TOML file, in that order of precedence."""
 
 import argparse
-import csv
 import difflib
 import logging
 import re
 import tomllib
-from collections.abc import Mapping
-from dataclasses import Field
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from stream_dre.sidecar.settings import SETTINGS, Settings, unknown_setting, wrong_kind
+from stream_dre.sidecar.settings import SETTINGS, Settings
+from stream_dre.sidecar.values import from_text, unknown_setting
 
 log = logging.getLogger(__name__)
 
@@ -19,14 +18,14 @@ _PREFIX = "STREAM_DRE_"
 _VARIABLES = {_PREFIX + name.upper(): name for name in [*SETTINGS, "config"]}
 # Kubernetes sets these in every pod that lives beside a service called stream-dre.
 _SERVICE_LINK = re.compile(r"\w+_SERVICE_(HOST|PORT)\w*=|\w+_PORT_\d+_|\w+_PORT=tcp://")
-_SWITCHES = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _TITLES = {"lines": "standard input and growing files"}
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
+def add_flags(parser: argparse.ArgumentParser, names: Iterable[str] = SETTINGS) -> None:
     parser.add_argument("--config", metavar="FILE", help="TOML file of settings")
     groups: dict[str, Any] = {}
-    for name, setting in SETTINGS.items():
+    for name in names:
+        setting = SETTINGS[name]
         rules = setting.metadata
         title = _TITLES.get(rules["group"], rules["group"])
         if title not in groups:
@@ -35,7 +34,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         if rules["kind"] is bool:
             details["action"] = "store_true"
         else:
-            details["action"] = "append" if rules.get("many") else "store"
+            details["action"] = "append" if rules.get("many") or rules["kind"] is dict else "store"
             details["choices"] = rules.get("choices")
             details["help"] += f" (default: {setting.default})" if setting.default else ""
         groups[title].add_argument(_flag(name), **details)
@@ -46,11 +45,20 @@ def gather(flags: Mapping[str, Any], environment: Mapping[str, str]) -> Settings
     chosen = _from_environment(environment)
     path = flags.get("config") or chosen.get("config")
     chosen.pop("config", None)
+    from_flags = {}
     for name, setting in SETTINGS.items():
         if (given := flags.get(name)) is not None:
-            text = ",".join(given) if isinstance(given, list) else str(given)
-            chosen[name] = _from_text(setting, text, _flag(name))
-    return Settings(**{**(_from_file(Path(path)) if path else {}), **chosen})
+            text = given if isinstance(given, list) else str(given)
+            from_flags[name] = from_text(setting, text, _flag(name))
+    chosen = _overlaid(_overlaid(_from_file(Path(path)) if path else {}, chosen), from_flags)
+    return Settings(**chosen)
+
+
+def _overlaid(lower: dict[str, Any], higher: dict[str, Any]) -> dict[str, Any]:
+    """Where state is kept is one choice, though it has two keys."""
+    if higher.get("in_memory") or "state_dir" in higher:
+        lower = {key: lower[key] for key in lower.keys() - {"in_memory", "state_dir"}}
+    return lower | higher
 
 
 def _flag(name: str) -> str:
@@ -67,8 +75,10 @@ def _from_file(path: Path) -> dict[str, Any]:
             raise unknown_setting(str(path), key, [*SETTINGS, "streams"])
         if key == "stream" and isinstance(value, dict):
             raise ValueError(f"{path}: tables of streams are called [streams.NAME]")
-        if key != "streams" and isinstance(value, dict):
-            raise ValueError(f"{path}: {key} is not a table; only [streams.NAME] are")
+        if key not in ("streams", "rules") and isinstance(value, dict):
+            raise ValueError(
+                f"{path}: {key} is not a table; only [streams.NAME] and [rules.CHANNEL] are"
+            )
     return table
 
 
@@ -84,20 +94,5 @@ def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
                 raise error
             log.warning("environment: %s is not a setting, and is ignored", variable)
         elif text:
-            chosen[name] = text if name == "config" else _from_text(SETTINGS[name], text, variable)
+            chosen[name] = text if name == "config" else from_text(SETTINGS[name], text, variable)
     return chosen
-
-
-def _from_text(setting: Field[Any], text: str, place: str) -> Any:
-    kind = setting.metadata["kind"]
-    try:
-        if setting.metadata.get("many"):
-            items = (
-                []
-                if kind is float and text == "none"
-                else next(csv.reader([text], skipinitialspace=True))
-            )
-            return [kind(item.strip()) for item in items if item.strip()]
-        return _SWITCHES[text.lower()] if kind is bool else kind(text)
-    except (KeyError, ValueError):
-        raise wrong_kind(setting, text, place) from None

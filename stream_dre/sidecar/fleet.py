@@ -1,125 +1,215 @@
 """The streams of one sidecar, and what records do to them."""
 
+import functools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from stream_dre.monitor import Monitor
+import numpy as np
+import orjson
+
+from stream_dre.monitor import ADJUSTABLE, Event, Monitor
+from stream_dre.readers import Batch, in_units
+from stream_dre.sidecar.job import Job
+from stream_dre.sidecar.maintenance import follow_wall_clock
 from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.record import Record
-from stream_dre.sidecar.regroup import Run, runs
+from stream_dre.sidecar.regroup import rows_of, runs
+from stream_dre.sidecar.settings import merged
 
-# Interleaved rows wait until there are this many for each stream, but no longer than this.
-_RUN_ROWS = 32
-_LONGEST_WAIT = 2.0
 # A call on this many cells takes about ten milliseconds.
 _SLICE_CELLS = 1 << 15
+# Sparse rows may bring many channels, so their cost is known only afterwards.
+_SLICE_SPARSE_ROWS = 128
+_NO_ROOM = "too_many_channels"
 
 
 class Fleet:
-    """Given the same records, it reaches the same state, wherever it was told to settle."""
+    """Given the same records, each stream reaches the same state, however they are grouped."""
 
-    def __init__(self) -> None:
+    def __init__(self, load: Callable[[str], Monitor] | None = None) -> None:
         self.monitors: dict[str, Monitor] = {}
+        # The streams that are on disk only, and since when.
+        self.silent: dict[str, float] = {}
+        # What operators have set over HTTP, which beats the settings.
+        self.overrides: dict[str, dict[str, Any]] = {}
+        # When maintenance that was declared ends, by the wall clock.
+        self.maintained_until: dict[str, float] = {}
         # Input that no stream can be blamed for.
         self.refused: Counter[str] = Counter()
         self.blanked: Counter[str] = Counter()
         self.expired = 0
-        # The number of the last record that is applied.
-        self.applied = 0
-        self.backlog: list[Record] = []
-        self.backlog_rows = 0
         # Whoever stores or reports these empties them.
         self.events: list[dict[str, Any]] = []
-        self.unsaved: set[str] = set()
+        # The streams that changed since their checkpoints, each with the last record in it.
+        self.unsaved: dict[str, int] = {}
+        self._load = load
 
     def totals(self) -> dict[str, Any]:
         """The counts that are in no stream's checkpoint."""
         return {"refused": {**self.refused}, "blanked": {**self.blanked}, "expired": self.expired}
 
     def restore_totals(self, totals: dict[str, Any]) -> None:
-        self.refused = Counter(totals.get("refused"))
-        self.blanked = Counter(totals.get("blanked"))
-        self.expired = totals.get("expired", 0)
+        self.refused.update(totals.get("refused"))
+        self.blanked.update(totals.get("blanked"))
+        self.expired += totals.get("expired", 0)
 
-    def take(self, record: Record) -> None:
-        """Add a record to the backlog. One with commands must be settled on its own."""
-        for name, settings in record.opened.items():
-            if name not in self.monitors:
-                self.monitors[name] = Monitor(**settings)
-                self.unsaved.add(name)
-        self.backlog.append(record)
-        self.backlog_rows += record.rows
+    def count_unassigned(self, record: Record) -> None:
+        for totals, entries in ((self.refused, record.rejected), (self.blanked, record.blanked)):
+            for stream, reason, count in entries:
+                if stream is None:
+                    totals[reason] += count
 
-    def can_join(self, record: Record) -> bool:
-        """Whether the backlog may wait for this record, to be settled together with it."""
-        if not self.backlog:
-            return True
-        first = self.backlog[0]
-        return (
-            record.is_interleaved
-            and self.backlog[-1].is_interleaved
-            and record.max_channels == first.max_channels
-            and 0 <= record.arrived - first.arrived < _LONGEST_WAIT
-            and self.backlog_rows < _RUN_ROWS * len(self.monitors)
-        )
+    def adjustments(self, name: str, configured: Mapping[str, Any]) -> dict[str, Any]:
+        """What must change for the stream to have these settings, under its overrides."""
+        wanted = parameters(merged(configured, self.overrides.get(name, {})))
+        monitor = self.monitors[name]
+        return {key: wanted[key] for key in ADJUSTABLE if getattr(monitor, key) != wanted[key]}
 
-    def settle(self) -> Iterator[None]:
-        """Apply the backlog, yielding wherever it is safe to read the monitors."""
-        if not self.backlog:
-            return
-        last = self.backlog[-1]
-        for name, channels, values, times in runs(self.backlog):
-            step = max(_SLICE_CELLS // max(len(channels), 8), 1)
-            for start in range(0, len(values), step):
-                rows = slice(start, start + step)
-                self._watch(
-                    (name, channels, values[rows], None if times is None else times[rows]), last
-                )
+    def wake(self, name: str) -> None:
+        assert self._load is not None
+        self.monitors[name] = self._load(name)
+        del self.silent[name]
+
+    def expire(self, name: str, since: float) -> None:
+        """Drop a stream from memory. Its checkpoint, if there is a store, must be up to date."""
+        self.expired += 1
+        self.events.append({"stream": name, "event": "expired", "rows": self.monitors[name].rows})
+        self.unsaved.pop(name, None)
+        if self._load:
+            del self.monitors[name]
+            self.silent[name] = since
+        else:
+            self._forget(name)
+
+    def apply(self, job: Job) -> Iterator[None]:
+        """Apply the job's records, yielding wherever it is safe to read the monitors."""
+        last = job.records[-1]
+        for record in job.records:
+            job.midway.update(record.streams_beyond_rows())
+        self.unsaved.update(dict.fromkeys(job.midway, last.number))
+        for record in job.records:
+            for name, configured in record.opened.items():
+                self._open(name, configured)
                 yield
-            self.backlog_rows -= len(values)
-        for record in self.backlog:
-            self._count_and_obey(record)
-        self.applied = last.number
-        self.backlog = []
+        cramped = set(last.cramped)
+        previous, may_be_saved = "", False
+        for name, run in runs(job.records):
+            if name != previous:
+                if may_be_saved and not (job.events and job.events[-1]["stream"] == previous):
+                    job.midway.remove(previous)
+                previous, may_be_saved = name, name not in job.midway
+                job.midway.add(name)
+                self.unsaved[name] = last.number
+            monitor = self.monitors[name]
+            monitor.max_channels = len(monitor.channels) if name in cramped else last.max_channels
+            for rows in _slices(run, monitor):
+                self._watch(name, rows, job)
+                yield
+        for record in job.records:
+            self._count(record)
+            for name, command, *arguments in record.commands:
+                try:
+                    job.events += _named(name, self._obey(record, name, command, *arguments))
+                except (LookupError, ValueError) as error:
+                    job.error = error
+                yield
 
-    def _watch(self, run: Run, last: Record) -> None:
-        name, channels, values, times = run
-        monitor, limit = self.monitors[name], last.max_channels
-        self.unsaved.add(name)
-        if len(channels) + len(monitor.channels) > limit < len({*channels, *monitor.channels}):
-            monitor.reject("too_large", len(values), last.arrived)
-            notice("too wide", "stream %r would have more than max_channels (%d)", name, limit)
-            return
+    def _open(self, name: str, configured: dict[str, Any]) -> None:
+        if name in self.silent:
+            self.wake(name)
+        if name in self.monitors:
+            self._configure(name, configured)
+        else:
+            self.monitors[name] = Monitor(**configured)
+
+    def _configure(self, name: str, configured: Mapping[str, Any]) -> None:
+        if changes := self.adjustments(name, configured):
+            self.monitors[name].configure(**changes)
+
+    def _forget(self, name: str) -> None:
+        for of_streams in (self.monitors, self.silent, self.overrides, self.maintained_until):
+            of_streams.pop(name, None)
+
+    def _watch(self, name: str, rows: Batch, job: Job) -> None:
+        monitor, now = self.monitors[name], job.records[-1].arrived
+        tally = monitor.tally
+        rejected, left_out = dict(tally.rejected), tally.blanked.get(_NO_ROOM, 0)
+        if (monitor.maintenance or monitor.in_maintenance) and _has_no_times(rows):
+            follow_wall_clock(monitor, len(rows), now, self.maintained_until.get(name, 0.0))
         try:
-            for event in monitor.update_many(values, channels, times, last.arrived).events:
-                self.events.append({"stream": name, **event.to_dict()})
+            values = rows.values
+            if rows.units:
+                values = in_units(values, rows.names, rows.units, monitor.units)
+            report = monitor.update_many(values, rows.names, rows.times, now, extras=rows.extras)
+            if report.events:
+                job.events += _named(name, report.events)
         except Exception as error:
             # The rows are in the log already: were this fatal, no restart could get past them.
-            monitor.reject("malformed", len(values), last.arrived)
-            notice("fault", "stream %r: %d rows rejected: %r", name, len(values), error)
+            monitor.reject("malformed", len(rows), now)
+            notice("fault", "stream %r: %d rows rejected: %r", name, len(rows), error)
+        if tally.rejected != rejected:
+            job.unwatched += Counter(tally.rejected) - Counter(rejected)
+        if cells := tally.blanked.get(_NO_ROOM, 0) - left_out:
+            job.left_out += cells
+            notice("wide", "stream %r: no room for new channels (max_channels, max_memory)", name)
 
-    def _count_and_obey(self, record: Record) -> None:
+    def _count(self, record: Record) -> None:
         for stream, reason, count in record.rejected:
-            if stream is None:
-                self.refused[reason] += count
-            else:
+            if stream is not None:
                 self.monitors[stream].reject(reason, count, record.arrived)
-                self.unsaved.add(stream)
         for stream, reason, count in record.blanked:
-            if stream is None:
-                self.blanked[reason] += count
-            else:
+            if stream is not None:
                 self.monitors[stream].blank(reason, count)
-                self.unsaved.add(stream)
-        for name, command in record.commands:
-            if name not in self.monitors:
-                continue
-            self.unsaved.add(name)
-            if command == "accept":
-                self.monitors[name].accept()
-                continue
-            rows = self.monitors.pop(name).rows
-            if command == "expire":
-                self.expired += 1
-                self.events.append({"stream": name, "event": "expired", "rows": rows})
+
+    def _obey(self, record: Record, name: str, command: str, *arguments: Any) -> list[Event]:
+        # In format 1, a stream that expired was forgotten.
+        if command in ("delete", "expire"):
+            gone = self.monitors.get(name)
+            self._forget(name)
+            return gone.accept(record.arrived) if gone and gone.open_incidents else []
+        monitor = self.monitors[name]
+        match command, arguments:
+            case "accept", ():
+                return monitor.accept(record.arrived)
+            case "mark", (number, verdict):
+                return monitor.mark(number, verdict, record.arrived)
+            case "maintain", (seconds, start):
+                monitor.maintain(seconds, start)
+                self.maintained_until[name] = record.arrived + seconds
+            case "end_maintenance", ():
+                monitor.end_maintenance()
+                self.maintained_until.pop(name, None)
+            case "configure", (changes,):
+                self.overrides[name] = merged(self.overrides.get(name, {}), changes)
+                self._configure(name, record.opened[name])
+            case _:
+                raise ValueError(f"{command!r} with {len(arguments)} arguments is no command")
+        return []
+
+
+def parameters(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """All the parameters of a monitor that has these settings, as JSON values. It checks them."""
+    return _parameters(orjson.dumps(settings))
+
+
+@functools.lru_cache(maxsize=256)
+def _parameters(settings: bytes) -> dict[str, Any]:
+    return orjson.loads(orjson.dumps(Monitor(**orjson.loads(settings))._parameters()))
+
+
+def _named(stream: str, events: Iterable[Event]) -> list[dict[str, Any]]:
+    return [{"stream": stream, **event.to_dict()} for event in events]
+
+
+def _has_no_times(rows: Batch) -> bool:
+    return rows.times is None or bool(np.isnan(rows.times).all())
+
+
+def _slices(run: Batch, monitor: Monitor) -> Iterator[Batch]:
+    start = 0
+    while start < len(run):
+        step = max(_SLICE_CELLS // max(len(run.names), len(monitor.channels), 8), 1)
+        step = min(step, _SLICE_SPARSE_ROWS) if run.extras else step
+        yield run if step >= len(run) and not start else rows_of(run, slice(start, start + step))
+        start += step

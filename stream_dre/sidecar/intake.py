@@ -1,218 +1,195 @@
-"""The HTTP routes that write, with their guards and limits."""
+"""The HTTP routes that take rows."""
 
 import asyncio
 import contextlib
 import dataclasses
 import hashlib
-import hmac
-from collections.abc import Awaitable, Callable
+from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from aiohttp import web
 
-from stream_dre.readers import InputError, Parsed, ReadOptions, parse
-from stream_dre.sidecar.admission import BAD_NAME, is_stream_name
-from stream_dre.sidecar.dispatcher import Dispatcher, Outcome
+from stream_dre.readers import InputError, Parsed, ReadOptions
+from stream_dre.sidecar import influx
+from stream_dre.sidecar.admission import BAD_NAME, NO_PLACE, is_stream_name
+from stream_dre.sidecar.answers import HARMLESS, Refusal, overloaded, reply, utf8
+from stream_dre.sidecar.bodies import MOST_BODIES, Bodies
+from stream_dre.sidecar.dispatcher import Dispatcher
+from stream_dre.sidecar.job import Job
 from stream_dre.sidecar.record import Record
-from stream_dre.sidecar.store import StorageError
-from stream_dre.sidecar.views import no_such_stream, reply
+from stream_dre.sidecar.regroup import in_time_order
+from stream_dre.sidecar.single_rows import SingleRows
 
-Handler = Callable[[web.Request], Awaitable[web.Response]]
-
+# With this many requests waiting, only a stream that has none may add one.
 _MOST_REQUESTS = 1024
-# The bodies in hand may add up to this many of the largest, or of this size if that is more.
-_MOST_BODIES, _LEAST_BODY = 4, 1 << 20
-_BODY_SECONDS = 60
-# Smaller bodies are parsed in less time than it takes to hand them to a thread.
-_SMALL_BODY = 1 << 18
+# Smaller bodies are parsed in less time than the event loop may be kept from answering.
+_SMALL_BODY = 1 << 16
+# The answer to a request for more streams than this does not wait until its rows are watched.
+_FEW_STREAMS = 16
 _FORMATS = {
     "application/json": "json",
     "application/jsonl": "jsonl",
     "application/x-ndjson": "jsonl",
     "text/csv": "csv",
 }
-_HARMLESS = {"duplicate", "late", "unmatched_label", "no_reading"}
+_ONE_ROW = {"accepted": 1, "rejected": 0}
+_REPEATED = {"accepted": 0, "rejected": 0, "repeated": True}
 
-
-class _Refusal(Exception):
-    def __init__(self, status: int, reason: str, message: str, **headers: str) -> None:
-        self.reason = reason
-        self.response = reply({"error": message}, status, **headers)
-
-
-def _overloaded(message: str) -> _Refusal:
-    return _Refusal(503, "overloaded", message, **{"Retry-After": "1"})
+Answer = tuple[dict[str, Any], int]
 
 
 class Intake:
-    def __init__(self, dispatcher: Dispatcher, restored: asyncio.Event) -> None:
+    def __init__(self, dispatcher: Dispatcher, bodies: Bodies) -> None:
         self._dispatcher = dispatcher
-        self._restored = restored
-        self._max_body = dispatcher.settings.max_body
-        self._token = _utf8(dispatcher.settings.token or "")
-        self._parser = ThreadPoolExecutor(1, "parser")
+        self._admission = dispatcher.admission
+        self._bodies = bodies
+        self._single_rows = SingleRows(dispatcher)
+        self._parsers = ThreadPoolExecutor(MOST_BODIES + 1, "parser")
         self._requests = 0
-        self._free_bytes = _MOST_BODIES * max(self._max_body, _LEAST_BODY)
+        self._requests_of: Counter[str | None] = Counter()
         self._keys_in_hand: set[str] = set()
 
     def add_to(self, router: web.UrlDispatcher) -> None:
-        router.add_post("/v1/streams", self._guarded(self._post))
-        router.add_post("/v1/streams/{name:.+}/accept", self._guarded(self._accept))
-        router.add_post("/v1/streams/{name:.+}", self._guarded(self._post))
-        router.add_delete("/v1/streams/{name:.+}", self._guarded(self._delete))
+        router.add_post("/v1/streams", self._post)
+        router.add_post("/v1/streams/{name:.+}", self._post)
+        for path in influx.WRITE_ROUTES:
+            router.add_post(path, self._post_points)
 
     def close(self) -> None:
-        self._parser.shutdown()
-
-    def _guarded(self, handler: Handler) -> Handler:
-        async def guarded(request: web.Request) -> web.Response:
-            self._requests += 1
-            try:
-                self._authorize(request)
-                if self._requests > _MOST_REQUESTS:
-                    raise _overloaded(f"{_MOST_REQUESTS} requests are waiting; send it again")
-                await self._restored.wait()
-                return await handler(request)
-            except StorageError as error:
-                self._dispatcher.fleet.refused["storage"] += 1
-                return reply({"error": f"not stored: {error}"}, 507, **{"Retry-After": "5"})
-            except _Refusal as refusal:
-                self._dispatcher.fleet.refused[refusal.reason] += 1
-                return refusal.response
-            finally:
-                self._requests -= 1
-
-        return guarded
-
-    def _authorize(self, request: web.Request) -> None:
-        if self._token:
-            scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not hmac.compare_digest(_utf8(token), self._token):
-                message = "writing needs the header 'Authorization: Bearer TOKEN'"
-                raise _Refusal(401, "unauthorized", message, **{"WWW-Authenticate": "Bearer"})
-        elif "Origin" in request.headers:
-            # Any web page that is open on this machine can reach its loopback address.
-            raise _Refusal(403, "unauthorized", "web pages may write only if a token is set")
-
-    async def _accept(self, request: web.Request) -> web.Response:
-        if request.body_exists and request.content_length != 0:
-            message = "accept takes no body; for a stream whose name ends so, write %2Faccept"
-            raise _Refusal(400, "malformed", message)
-        return await self._command(request.match_info["name"], "accept")
-
-    async def _delete(self, request: web.Request) -> web.Response:
-        return await self._command(request.match_info["name"], "delete")
-
-    async def _command(self, name: str, command: str) -> web.Response:
-        if name not in self._dispatcher.fleet.monitors:
-            return no_such_stream(name)
-        await self._dispatcher.submit(Record(commands=[(name, command)]))
-        return reply({"stream": name, "done": command})
+        self._parsers.shutdown()
 
     async def _post(self, request: web.Request) -> web.Response:
         name = request.match_info.get("name")
         if name is not None and not is_stream_name(name):
-            raise _Refusal(400, "bad_name", BAD_NAME)
-        if request.content_type.startswith("multipart/"):
-            raise _Refusal(415, "malformed", "send the file as the body: curl --data-binary @FILE")
+            raise Refusal(400, "bad_name", BAD_NAME)
+        kind = request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+        if kind.startswith("multipart/"):
+            raise Refusal(415, "malformed", "send the file as the body: curl --data-binary @FILE")
+        options = self._admission.read_options(name)
+        return reply(*await self._take_once(request, name, _FORMATS.get(kind), options))
+
+    async def _post_points(self, request: web.Request) -> web.Response:
+        options = self._admission.read_options(None)
+        options = dataclasses.replace(options, time_unit=influx.time_unit(request))
+        return influx.answer(*await self._take_once(request, None, "influx", options))
+
+    async def _take_once(
+        self, request: web.Request, name: str | None, format: str | None, options: ReadOptions
+    ) -> Answer:
         if not (given := request.headers.get("Idempotency-Key")):
-            return await self._take_rows(request, name, None)
-        key = hashlib.blake2b(_utf8(f"{name}\n{given}"), digest_size=12).hexdigest()
+            return await self._take(request, name, format, options, None)
+        key = hashlib.blake2b(utf8(f"{name}\n{given}"), digest_size=12).hexdigest()
         if self._dispatcher.receipts.get("http", key):
-            return reply({"accepted": 0, "rejected": 0, "repeated": True})
+            return _REPEATED, 200
         if key in self._keys_in_hand:
-            raise _overloaded("a request with this Idempotency-Key is still in hand")
+            raise overloaded("a request with this Idempotency-Key is still in hand")
         self._keys_in_hand.add(key)
         try:
-            return await self._take_rows(request, name, key)
+            return await self._take(request, name, format, options, key)
         finally:
             self._keys_in_hand.remove(key)
 
-    async def _take_rows(
-        self, request: web.Request, name: str | None, key: str | None
-    ) -> web.Response:
-        body = bytearray()
+    async def _take(
+        self,
+        request: web.Request,
+        name: str | None,
+        format: str | None,
+        options: ReadOptions,
+        key: str | None,
+    ) -> Answer:
+        body, row, held = self._bodies.tiny(request), None, b""
+        if body and name and format != "csv":
+            row = self._admission.reader.read_row(body, options, name)
+            if row and self._single_rows.takes(row, body):
+                await self._single_rows.add(row, key)
+                return _ONE_ROW, 200
         try:
-            await self._read(request, body)
-            parsed = await self._parse(bytes(body), _FORMATS.get(request.content_type), name)
-            record = self._dispatcher.admission.record(parsed, name)
-            if key and record.batches:
-                record.receipts = {"http": {key: 1}}
-            return _answer(await self._dispatcher.submit(record), parsed)
-        except _Refusal as refusal:
-            if name is None or refusal.reason == "overloaded":
-                raise
-            await self._dispatcher.submit(Record(rejected=[(name, refusal.reason, 1)]))
-            return refusal.response
+            if body is None:
+                body = held = await self._bodies.read(request)
+            with self._in_hand(name):
+                return await self._take_body(body, name, format, options, key, row is not None)
+        except Refusal as refusal:
+            if name in self._dispatcher.capacity.shares and refusal.reason != "overloaded":
+                await self._dispatcher.submit(Record(rejected=[(name, str(refusal.reason), 1)]))
+                refusal.reason = None
+            raise
         finally:
-            self._free_bytes += len(body)
+            self._bodies.release(held)
 
-    async def _read(self, request: web.Request, body: bytearray) -> None:
-        size = request.content_length or 0
+    @contextlib.contextmanager
+    def _in_hand(self, name: str | None) -> Iterator[None]:
+        if self._requests >= _MOST_REQUESTS and name in self._requests_of:
+            raise overloaded(f"{_MOST_REQUESTS} requests are waiting; send it again")
+        self._requests += 1
+        self._requests_of[name] += 1
         try:
-            async with asyncio.timeout(_BODY_SECONDS):
-                while size <= self._max_body and (chunk := await request.content.readany()):
-                    body += chunk
-                    size = max(size, len(body))
-                    self._free_bytes -= len(chunk)
-                    if self._free_bytes < 0 and size <= self._max_body:
-                        raise _overloaded("too many bodies are waiting; send it again")
-        except TimeoutError:
-            raise _Refusal(408, "malformed", f"the body took over {_BODY_SECONDS} s") from None
-        except (ConnectionError, web.RequestPayloadError) as error:
-            raise _Refusal(400, "malformed", f"the body cannot be read: {error}") from None
-        if size > self._max_body:
-            message = f"a body has at most {self._max_body:,} bytes (max_body); send it in parts"
-            raise _Refusal(413, "too_large", message)
+            yield
+        finally:
+            self._requests -= 1
+            self._requests_of[name] -= 1
+            if not self._requests_of[name]:
+                del self._requests_of[name]
 
-    async def _parse(self, body: bytes, format: str | None, name: str | None) -> Parsed:
-        options = self._dispatcher.admission.read_options(name)
-        try:
-            if len(body) <= _SMALL_BODY:
-                return _parse_body(body, format, options, name)
-            loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(
-                self._parser, _parse_body, body, format, options, name
-            )
-        except InputError as error:
-            raise _Refusal(400, "malformed", str(error)) from None
+    async def _take_body(
+        self,
+        body: bytes,
+        name: str | None,
+        format: str | None,
+        options: ReadOptions,
+        key: str | None,
+        is_one_row: bool,
+    ) -> Answer:
+        def read() -> tuple[Parsed, Record]:
+            try:
+                parsed = self._admission.reader.read(body, format, options, name)
+            except InputError as error:
+                raise Refusal(400, "malformed", str(error)) from None
+            parsed.batches = in_time_order(parsed.batches)
+            return parsed, self._admission.record(parsed, name)
+
+        if len(body) <= _SMALL_BODY:
+            parsed, record = read()
+        else:
+            parsed, record = await asyncio.get_running_loop().run_in_executor(self._parsers, read)
+        if key and record.batches:
+            record.receipts = {"http": {key: 1}}
+        streams = record.streams()
+        counted = len(streams) <= _FEW_STREAMS
+        job = await self._dispatcher.submit(record, counted)
+        for stream in streams if counted else ():
+            self._single_rows.note(stream, is_one_row)
+        return _answer(parsed, record, job if counted and job else Job())
 
 
-def _parse_body(body: bytes, format: str | None, options: ReadOptions, name: str | None) -> Parsed:
-    if name is not None and options.stream_column:
-        # The address names the stream of a body that lacks the column.
-        with contextlib.suppress(InputError):
-            if (parsed := parse(body, format, options)).rows:
-                return parsed
-        options = dataclasses.replace(options, stream_column=None)
-    return parse(body, format, options)
-
-
-def _answer(outcome: Outcome, parsed: Parsed) -> web.Response:
-    accepted, rejected = outcome
-    answer: dict[str, object] = {"accepted": accepted, "rejected": rejected.total()}
+def _answer(parsed: Parsed, record: Record, job: Job) -> Answer:
+    accepted = record.rows - job.unwatched.total()
+    rejected = Counter(job.unwatched)
+    for _, reason, count in record.rejected:
+        rejected[reason] += count
+    answer: dict[str, Any] = {"accepted": accepted, "rejected": rejected.total()}
     if rejected:
         answer["reasons"] = dict(rejected)
-    if parsed.problems:
-        answer["problems"] = parsed.problems
+    problems = parsed.problems + [NO_PLACE[reason] for reason in rejected if reason in NO_PLACE]
+    if job.left_out:
+        problems.append(
+            f"{job.left_out:,} cells were left out: max_channels or max_memory is reached"
+        )
+    if problems:
+        answer["problems"] = problems
     if parsed.blanked:
         answer["blanked"] = [
             {"column": column, "reason": reason, "cells": cells}
             for (reason, column), cells in parsed.blanked.most_common(10)
         ]
     # A row that was sent twice is no reason to send it a third time.
-    if accepted or not rejected or (parsed.rows and rejected.keys() & _HARMLESS):
-        return reply(answer)
-    if "too_many_streams" in rejected:
-        return reply({"error": "the sidecar holds max_streams streams already", **answer}, 429)
+    if accepted or not rejected or (record.rows and rejected.keys() & HARMLESS):
+        return answer, 200
+    for reason in rejected.keys() & {"too_many_streams", "no_memory"}:
+        return {"error": NO_PLACE[reason], **answer}, 429
     if "no_stream" in rejected:
         error = "the rows name no stream: post to /v1/streams/NAME, or set stream_column"
-    elif parsed.rows and "too_large" in rejected:
-        error = "the rows would give the stream more channels than max_channels"
     else:
-        error = parsed.problems[0] if parsed.problems else "no row could be used"
-    return reply({"error": error, **answer}, 400)
-
-
-def _utf8(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
+        error = problems[0] if problems else "no row could be used"
+    return {"error": error, **answer}, 400

@@ -1,26 +1,30 @@
 """What is stored and when, so that a crash loses nothing and a save stops nothing.
 
 A record is logged before it is applied or acknowledged. An event is stored before it is shown,
-together with the number of the last record whose events are out. In the background, a round of
+together with a note of the records whose events are out. In the background, a round of
 checkpoints goes through the streams a few at a time; then the log before the round is dropped.
 """
 
 import asyncio
+import contextlib
 import functools
 import logging
+import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from stream_dre import checkpoint
+from stream_dre.monitor import Monitor
+from stream_dre.sidecar.backlog import Backlog
 from stream_dre.sidecar.events import KEPT, Entry, EventLog
 from stream_dre.sidecar.fleet import Fleet
 from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.receipts import Receipts
 from stream_dre.sidecar.record import Record
-from stream_dre.sidecar.store import StorageError, Store
+from stream_dre.sidecar.store import Saved, StorageError, Store
 
 log = logging.getLogger(__name__)
 
@@ -36,12 +40,19 @@ _STREAMS_PER_INTERVAL = 400
 
 class Journal:
     def __init__(
-        self, store: Store, fleet: Fleet, events: EventLog, receipts: Receipts, save_after: float
+        self,
+        store: Store,
+        fleet: Fleet,
+        backlog: Backlog,
+        events: EventLog,
+        receipts: Receipts,
+        save_after: float,
     ) -> None:
         self.store = store
         # The kinds of write whose last attempt failed.
         self.failing: set[str] = set()
         self._fleet = fleet
+        self._backlog = backlog
         self._events = events
         self._receipts = receipts
         self._save_after = save_after
@@ -50,6 +61,8 @@ class Journal:
         # Seconds that a replay of the records since the last round would take.
         self._work = 0.0
         self._round: list[str] = []
+        # The streams of the round that a job was in the middle of, when their turn came.
+        self._passed_over: list[str] = []
         self._round_covers = 0
         self._receipts_cover = 0
         self._next_step = 0.0
@@ -67,13 +80,19 @@ class Journal:
         """Start a round of checkpoints when a replay would take too long."""
         self._work += seconds
         interval = self._save_after * max(1, len(self._fleet.unsaved) / _STREAMS_PER_INTERVAL)
-        if self._work >= interval and not self._is_saving:
+        if self._work >= interval and not self._has_step and not self._passed_over:
             self._start_round()
 
-    async def append(self, records: list[Record]) -> None:
+    async def append(self, records: Sequence[Record]) -> None:
         stored = [(record.number, record.to_bytes()) for record in records]
         await self._write("rows", functools.partial(self.store.append, stored))
         self.note_logged(records[-1].number, sum(len(data) for _, data in stored))
+
+    async def put_away(self, silent_since: Mapping[str, float]) -> None:
+        """Save streams that are about to leave memory. The backlog must hold none of them."""
+        fleet, last = self._fleet, self._backlog.last
+        streams = [saved(fleet, name, last, since) for name, since in silent_since.items()]
+        await self._save("checkpoints", streams=streams)
 
     async def save_events(self, entries: list[Entry]) -> None:
         await self._save(
@@ -84,12 +103,17 @@ class Journal:
 
     @property
     def seconds_to_next_step(self) -> float:
-        return max(self._next_step - time.monotonic(), 0) if self._is_saving else float("inf")
+        return max(self._next_step - time.monotonic(), 0) if self._has_step else math.inf
 
     async def keep_up(self) -> None:
         """Go on with the round, if it is its turn. The fleet's events must have been saved."""
+        if freed := [name for name in self._passed_over if not self._backlog.is_midway(name)]:
+            self._passed_over = list(set(self._passed_over) - set(freed))
+            self._round += freed
+            # Their next job may be about to start.
+            self._next_step = self._next_step if self.failing else 0.0
         try:
-            while self._is_saving and (started := time.monotonic()) >= self._next_step:
+            while self._has_step and (started := time.monotonic()) >= self._next_step:
                 await self._step()
                 taken = time.monotonic() - started
                 self._next_step = max(self._next_step, started - _CATCH_UP) + taken / _SHARE
@@ -100,21 +124,21 @@ class Journal:
 
     async def save_everything(self) -> None:
         self._start_round()
-        while self._is_saving:
+        while self._has_step:
             await self._step()
         await self._save("events")
 
     def close(self) -> None:
         self._writer.shutdown()
-        self.store.close()
 
     @property
-    def _is_saving(self) -> bool:
-        return bool(self._round or self._stretches and self._stretches[0][0] <= self._round_covers)
+    def _has_step(self) -> bool:
+        can_drop = self._stretches and self._stretches[0][0] <= self._round_covers
+        return bool(self._round or can_drop and not self._passed_over)
 
     def _start_round(self) -> None:
-        self._round = sorted(self._fleet.unsaved, reverse=True)
-        self._round_covers = self._fleet.applied
+        self._round, self._passed_over = sorted(self._fleet.unsaved, reverse=True), []
+        self._round_covers = min(self._backlog.unfinished(), default=self._backlog.last + 1) - 1
         self._work = 0.0
 
     async def _step(self) -> None:
@@ -128,22 +152,34 @@ class Journal:
             self._stretches.popleft()
             return
         fleet = self._fleet
-        checkpoints = []
-        size = 0
+        streams, deleted, passed_over = [], [], []
+        count = size = 0
         for name in reversed(self._round):
-            monitor = fleet.monitors.get(name)
-            data = None if monitor is None else checkpoint.dumps(monitor)
-            checkpoints.append((name, fleet.applied, data))
-            size += _STEP_BYTES // 16 if data is None else len(data)
+            count += 1
+            if self._backlog.is_midway(name):
+                passed_over.append(name)
+            elif name in fleet.unsaved and name in fleet.monitors:
+                streams.append(saved(fleet, name, fleet.unsaved[name]))
+                size += len(streams[-1].checkpoint)
+            elif name in fleet.unsaved:
+                deleted.append(name)
+                size += _STEP_BYTES // 16
             if size >= _STEP_BYTES:
                 break
-        await self._save("checkpoints", checkpoints=checkpoints)
-        fleet.unsaved.difference_update(name for name, _, _ in checkpoints)
-        del self._round[-len(checkpoints) :]
+        await self._save("checkpoints", streams=streams, deleted=deleted)
+        for name in [*deleted, *(each.stream for each in streams)]:
+            del fleet.unsaved[name]
+        del self._round[-count:]
+        self._passed_over += passed_over
 
     async def _save(self, kind: str, notes: dict[str, Any] | None = None, **changes: Any) -> None:
-        fleet, written_id = self._fleet, self._events.written_id
-        progress = {"applied": fleet.applied, "written_id": written_id, **fleet.totals()}
+        written_id = self._events.written_id
+        progress = {
+            "applied": self._backlog.last,
+            "unfinished": self._backlog.unfinished(),
+            "written_id": written_id,
+            **self._fleet.totals(),
+        }
         notes = {"progress": progress, **(notes or {})}
         await self._write(kind, functools.partial(self.store.save, notes, **changes))
         self._noted_written_id = written_id
@@ -158,3 +194,24 @@ class Journal:
         if kind in self.failing:
             self.failing.remove(kind)
             log.info("storing %s works again", kind)
+
+
+def saved(fleet: Fleet, name: str, covers: int, silent_since: float | None = None) -> Saved:
+    data = checkpoint.dumps(fleet.monitors[name])
+    by_operators = fleet.overrides.get(name, {}), fleet.maintained_until.get(name)
+    return Saved(name, covers, data, silent_since, *by_operators)
+
+
+def load(store: Store, name: str) -> Monitor:
+    with naming_the_stream(store, name):
+        return checkpoint.loads(store.checkpoint(name) or b"")
+
+
+@contextlib.contextmanager
+def naming_the_stream(store: Store, name: str) -> Iterator[None]:
+    try:
+        yield
+    except checkpoint.CheckpointError as error:
+        raise StorageError(
+            f"{store.path}, stream {name!r}: {error}. Nothing was changed."
+        ) from None

@@ -1,67 +1,108 @@
-"""Turns the interleaved rows of many streams into a few runs of rows for each.
+"""Puts rows in another order: by stream, so that each is watched in runs, and by time.
 
 A stream's state is cold when its turn comes, and a call has a fixed cost: both are paid once a
 run instead of once a row.
 """
 
+import dataclasses
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_dre.readers import Batch
+from stream_dre.readers.batch import concatenate
 from stream_dre.sidecar.record import Record
 
-Floats = NDArray[np.float64]
-# Stream, channels, values, times.
-Run = tuple[str, tuple[str, ...], Floats, Floats | None]
+Codes = NDArray[np.intp]
+
+# Half the steps in time go back in shuffled rows, and all in rows that are newest first. Far fewer
+# do where a clock was set back, and those rows are in their true order already.
+_BACKWARD_SHARE = 0.25
 
 
-def runs(records: Sequence[Record]) -> Iterator[Run]:
-    """Every row once. Each stream's rows keep their order, and a run has one set of channels."""
-    batches = [(record, batch) for record in records for batch in record.batches]
-    if not any(batch.streams for _, batch in batches):
-        for record, batch in batches:
-            assert record.stream is not None
-            yield record.stream, batch.names, batch.values, batch.times
+def runs(records: Sequence[Record]) -> Iterator[tuple[str, Batch]]:
+    """Every row once, stream after stream, each in its order. A run has one set of channels."""
+    batches = [batch for record in records for batch in record.batches]
+    if not batches:
         return
-
-    stream_codes: defaultdict = defaultdict(itertools.count().__next__)
-    layout_codes: defaultdict = defaultdict(itertools.count().__next__)
-    members = defaultdict(list)
-    stream_of: list[int] = []
-    layout_of = []
-    for record, batch in batches:
-        layout = layout_codes[batch.names, batch.times is not None]
-        members[layout].append(batch)
-        layout_of.append(layout)
-        stream_of += map(stream_codes.__getitem__, record.streams_of(batch))
-
-    streams = np.array(stream_of)
-    layouts = np.repeat(layout_of, [len(batch) for _, batch in batches])
-    # Each layout's rows are stacked in one table, which is sorted by stream.
-    tables = []
-    by_layout = np.argsort(layouts, kind="stable")
-    ends = np.cumsum(np.bincount(layouts, minlength=len(layout_codes)))
-    for ((names, timed), layout), rows in zip(
-        layout_codes.items(), np.split(by_layout, ends[:-1]), strict=True
-    ):
-        order = np.argsort(streams[rows], kind="stable")
-        values = np.concatenate([batch.values for batch in members[layout]])[order]
-        times = np.concatenate([batch.times for batch in members[layout]])[order] if timed else None
-        tables.append((names, values, times))
-
+    if len(records) == 1 and not any(batch.streams for batch in batches):
+        yield from ((str(records[0].stream), batch) for batch in batches)
+        return
+    streams, names = _coded(
+        itertools.chain.from_iterable(r.streams_of(b) for r in records for b in r.batches)
+    )
     order = np.argsort(streams, kind="stable")
-    streams, layouts = streams[order], layouts[order]
-    starts = np.flatnonzero(np.diff(streams, prepend=-1) | np.diff(layouts, prepend=-1))
-    lengths = np.diff(starts, append=len(streams))
-    stream_names = list(stream_codes)
+    unnamed = [dataclasses.replace(batch, streams=None) for batch in batches]
+    for first_row, run in _rearranged(unnamed, order, streams):
+        yield names[streams[first_row]], run
+
+
+def in_time_order(batches: list[Batch]) -> list[Batch]:
+    """The rows of one request, with those of each stream sorted by time if they are jumbled."""
+    if not any(batch.times is not None and len(batch) for batch in batches):
+        return batches
+    times = np.concatenate(
+        [np.full(len(b), np.nan) if b.times is None else b.times for b in batches]
+    )
+    if not (times[1:] < times[:-1]).any():
+        return batches
+    streams, _ = _coded(itertools.chain.from_iterable(b.streams or [""] * len(b) for b in batches))
+    order = np.argsort(streams, kind="stable")
+    stream, time = streams[order], times[order]
+    is_step = stream[1:] == stream[:-1]
+    backward = np.bincount(stream[1:], is_step & (time[1:] < time[:-1]))
+    forward = np.bincount(stream[1:], is_step & (time[1:] > time[:-1]))
+    is_jumbled = backward > _BACKWARD_SHARE * (backward + forward)
+    is_jumbled[streams[np.isnan(times)]] = False
+    if not is_jumbled.any():
+        return batches
+    order = np.lexsort((np.where(is_jumbled[streams], times, 0), streams))
+    return [run for _, run in _rearranged(batches, order, np.zeros_like(streams))]
+
+
+def rows_of(batch: Batch, rows: slice) -> Batch:
+    """Some rows, with no copy of their numbers."""
+    times = None if batch.times is None else batch.times[rows]
+    streams, extras = batch.streams and batch.streams[rows], batch.extras and batch.extras[rows]
+    return Batch(batch.names, batch.values[rows], times, streams, extras, batch.units)
+
+
+def _coded(keys: Iterable[Any]) -> tuple[Codes, list[Any]]:
+    """A number for each key, counted in order of appearance, and the key of each number."""
+    codes: defaultdict[Any, int] = defaultdict(itertools.count().__next__)
+    return np.fromiter(map(codes.__getitem__, keys), np.intp), list(codes)
+
+
+def _rearranged(batches: list[Batch], order: Codes, groups: Codes) -> Iterator[tuple[int, Batch]]:
+    """The rows in this order, cut where their layout or group changes; and each run's first row."""
+    layout_of, _ = _coded(
+        (b.names, b.times is None, b.streams is None, *(b.units or {}).items()) for b in batches
+    )
+    members = defaultdict(list)
+    for layout, batch in zip(layout_of.tolist(), batches, strict=True):
+        members[layout].append(batch)
+    layouts = np.repeat(layout_of, list(map(len, batches)))
+
+    # The rows of each layout are stacked in one table, in their new order.
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order))
+    ranks = rank[np.argsort(layouts, kind="stable")]
+    tables, start = [], 0
+    for alike in members.values():
+        table = concatenate(alike)
+        tables.append(table.take(np.argsort(ranks[start : start + len(table)])))
+        start += len(table)
+
+    layouts = layouts[order]
+    starts = np.flatnonzero(np.diff(groups[order], prepend=-1) | np.diff(layouts, prepend=-1))
+    lengths = np.diff(starts, append=len(order))
     taken = [0] * len(tables)
-    for code, layout, length in zip(
-        streams[starts].tolist(), layouts[starts].tolist(), lengths.tolist(), strict=True
+    for first_row, layout, length in zip(
+        order[starts].tolist(), layouts[starts].tolist(), lengths.tolist(), strict=True
     ):
-        names, values, times = tables[layout]
-        span = slice(taken[layout], taken[layout] + length)
-        taken[layout] = span.stop
-        yield stream_names[code], names, values[span], None if times is None else times[span]
+        yield first_row, rows_of(tables[layout], slice(taken[layout], taken[layout] + length))
+        taken[layout] += length

@@ -2,33 +2,34 @@
 
 import asyncio
 import contextlib
-import errno
 import json
 import logging
 import signal
-import socket
 import threading
 import urllib.parse
 import urllib.request
 from typing import Any, Self
 
-from aiohttp import web
-
 from stream_dre import metrics
 from stream_dre.readers import BLANK_REASONS
+from stream_dre.sidecar import influx
 from stream_dre.sidecar.admission import REFUSALS
+from stream_dre.sidecar.bodies import Bodies
+from stream_dre.sidecar.commands import Commands
+from stream_dre.sidecar.connections import allow_many_files
+from stream_dre.sidecar.control import Control
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.follow import GrowingFile
 from stream_dre.sidecar.intake import Intake
 from stream_dre.sidecar.lines import StandardInput
-from stream_dre.sidecar.settings import Settings
+from stream_dre.sidecar.server import DRAIN_SECONDS, Server, listen, url_of
+from stream_dre.sidecar.settings import Settings, default_state_dir
 from stream_dre.sidecar.source import Source
+from stream_dre.sidecar.store import Store, Unwritable
 from stream_dre.sidecar.views import Views
 from stream_dre.sidecar.warm_up import compile_kernels
 
 log = logging.getLogger(__name__)
-
-_DRAIN_SECONDS = 10
 
 
 class Sidecar:
@@ -65,6 +66,7 @@ class Sidecar:
     def run(self) -> None:
         """Serve until SIGINT or SIGTERM, then drain and save. For the main thread."""
         self._stop_on_signals()
+        allow_many_files()
         with self:
             self.wait()
 
@@ -106,43 +108,49 @@ class Sidecar:
 
     async def _serve(self) -> None:
         settings = self.settings
-        async with contextlib.AsyncExitStack() as stack:
-            dispatcher = Dispatcher(settings)
+        async with contextlib.AsyncExitStack() as stack, contextlib.AsyncExitStack() as port:
+            listener = stack.enter_context(listen(settings.host, settings.port))
+            if store := _open_store(settings):
+                stack.callback(store.close)
+            dispatcher = Dispatcher(settings, store)
             if dispatcher.journal:
                 stack.callback(dispatcher.journal.close)
             sources = self._sources(dispatcher)
-            listener = stack.enter_context(_listen(settings.host, settings.port))
-            views = stack.enter_context(
-                contextlib.closing(Views(dispatcher, self._collector(dispatcher)))
+            control, bodies = Control(dispatcher), Bodies(settings.max_body)
+            views, intake = (
+                Views(dispatcher, control, self._collector(dispatcher)),
+                Intake(dispatcher, bodies),
             )
-            intake = stack.enter_context(contextlib.closing(Intake(dispatcher, views.restored)))
-            application = web.Application()
-            intake.add_to(application.router)
-            views.add_to(application.router)
-            runner = web.AppRunner(application, access_log=None, shutdown_timeout=_DRAIN_SECONDS)
-            await runner.setup()
-            stack.push_async_callback(runner.cleanup)
-            await web.SockSite(runner, listener, backlog=1024).start()
-            self.url = _url(listener)
+            stack.callback(views.close)
+            stack.callback(intake.close)
+            server = Server(settings, dispatcher.fleet.refused)
+            # The route for rows takes any name, so it comes after those that end in a command.
+            for routes in (Commands(control, bodies), intake, views):
+                routes.add_to(server.router)
+            influx.add_greetings(server.router)
+            await port.enter_async_context(server.serving(listener))
+            self.url = url_of(listener)
             log.info("listening on %s", self.url)
 
             await asyncio.to_thread(dispatcher.restore)
-            if settings.state_dir is None:
-                log.info("state is in memory only, and is lost at exit: --state-dir keeps it")
-            else:
+            await dispatcher.apply_settings()
+            if store:
                 log.info(
-                    "restored %d streams from %s",
-                    len(dispatcher.fleet.monitors),
-                    settings.state_dir,
+                    "restored %d streams from %s", len(dispatcher.fleet.monitors), store.path.parent
                 )
-            views.restored.set()
+            log.info("streams may take %.0f MB of memory", dispatcher.capacity.max_memory / 1e6)
+            server.restored.set()
             await asyncio.to_thread(compile_kernels, settings)
             views.is_ready = True
             log.info("ready")
-            await self._work(dispatcher, sources, runner)
+            await self._work(dispatcher, sources, port)
+            if store:
+                log.info(
+                    "saved %d streams in %s", len(dispatcher.fleet.monitors), store.path.parent
+                )
 
     async def _work(
-        self, dispatcher: Dispatcher, sources: list[Source], runner: web.AppRunner
+        self, dispatcher: Dispatcher, sources: list[Source], port: contextlib.AsyncExitStack
     ) -> None:
         running = asyncio.ensure_future(dispatcher.run())
         readers = [source.start() for source in sources]
@@ -156,15 +164,11 @@ class Sidecar:
             source.stopping.set()
         if not running.done():
             log.info("stopping")
-            await runner.cleanup()
+            await port.aclose()
             if readers:
-                await asyncio.wait(readers, timeout=_DRAIN_SECONDS)
+                await asyncio.wait(readers, timeout=DRAIN_SECONDS)
             dispatcher.stop()
         await running
-        if dispatcher.journal:
-            log.info(
-                "saved %d streams in %s", len(dispatcher.fleet.monitors), self.settings.state_dir
-            )
         for reader in readers:
             if reader.done():
                 reader.result()
@@ -192,6 +196,8 @@ class Sidecar:
                 "unassigned_blanked_cells_total": {
                     reason: fleet.blanked[reason] for reason in BLANK_REASONS
                 },
+                "memory_used_bytes": dispatcher.capacity.used,
+                "memory_budget_bytes": dispatcher.capacity.max_memory,
                 "expired_streams_total": fleet.expired,
                 "storage_failing": bool(dispatcher.journal and dispatcher.journal.failing),
             }
@@ -203,18 +209,15 @@ class Sidecar:
         return metrics.Collector(fleet.monitors.copy, figures, limit, expire_after=None).render
 
 
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+def _open_store(settings: Settings) -> Store | None:
+    if settings.state_dir is not None:
+        return Store(settings.state_dir)
+    if settings.in_memory or not settings.port:
+        why = "" if settings.in_memory else ": with port 0, only --state-dir keeps it"
+        log.info("state is in memory only, and is lost at exit%s", why)
+        return None
     try:
-        return socket.create_server((host, port), family=family)
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise OSError(
-                f"port {port} is already in use on {host}: choose another with --port"
-            ) from None
-        raise OSError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
-
-
-def _url(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        return Store(default_state_dir(settings.port))
+    except (Unwritable, RuntimeError) as error:  # The second is for a user with no home.
+        log.warning("%s; so state is in memory only, and is lost at exit: see --state-dir", error)
+        return None

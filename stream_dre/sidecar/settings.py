@@ -1,25 +1,19 @@
 """Every setting of the sidecar, declared once for flags, the environment and TOML."""
 
-import difflib
 import ipaddress
-import math
 from collections.abc import Collection, Mapping
 from dataclasses import Field, dataclass, field, fields
 from fnmatch import fnmatchcase
 from os import PathLike
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import urlsplit
 
-_WEEK = 7 * 86_400
-_KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
+import platformdirs
 
-
-def _setting(
-    group: str, kind: type, help: str, default: Any = None, *, secret: bool = False, **rules: Any
-) -> Any:
-    """Rules: `many` makes it a list; `choices`, `least` and `most` bound it."""
-    metadata = {"group": group, "kind": kind, "help": help, **rules}
-    return field(default=default, repr=not secret, metadata=metadata)
+from stream_dre._durations import WEEK, duration_seconds
+from stream_dre.sidecar.values import byte_count, check, seconds_or_never, unknown_setting
+from stream_dre.sidecar.values import setting as _setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,19 +34,30 @@ class Settings:
     host: str = _setting("service", str, "address to listen on", "127.0.0.1")
     port: int = _setting("service", int, "port; 0 takes a free one", 9464, least=0, most=65_535)
     token: str | None = _setting(
-        "service", str, "bearer token that writes must carry; needed beyond loopback", secret=True
+        "service", str, "token that requests must carry; needed beyond loopback", secret=True
+    )
+    public_url: str | None = _setting(
+        "service", str, "address at which people reach the sidecar, for links in alerts"
     )
     events: str = _setting("service", str, "file to add events to; - is standard output", "-")
     state_dir: str | PathLike[str] | None = _setting(
-        "service", str, "folder for state that survives restarts and crashes"
+        "service", str, "folder for the state (default: one for each port, in the user's own)"
     )
+    in_memory: bool = _setting("service", bool, "store nothing, and lose all at exit", False)
     save_after: float = _setting(
         "service", float, "seconds of work between checkpoints, per 400 streams", 2.0, least=0
     )
     relearn: bool = _setting(
         "service", bool, "start afresh the stored streams whose settings have changed", False
     )
-    max_streams: int = _setting("service", int, "most streams held", 20_000, least=1)
+    max_memory: int | str | None = _setting(
+        "service",
+        int,
+        "most memory for streams, such as 4GB (default: half of what the process may use)",
+        least=1,
+        spelt=byte_count,
+    )
+    max_streams: int = _setting("service", int, "most streams in memory", 100_000, least=1)
     max_channels: int = _setting(
         "service", int, "most channels in a stream", 1024, least=1, most=4096
     )
@@ -70,7 +75,13 @@ class Settings:
     )
 
     mqtt: str | None = _setting("MQTT", str, "broker, as mqtt://host:port or mqtts://", secret=True)
-    topic: Collection[str] = _setting("MQTT", str, "topic filter (default: #)", (), many=True)
+    topic: Collection[str] = _setting(
+        "MQTT",
+        str,
+        "topic filter (default: #); a level may be {stream} or {channel}",
+        (),
+        many=True,
+    )
     mqtt_username: str | None = _setting("MQTT", str, "user name")
     mqtt_password: str | None = _setting("MQTT", str, "password", secret=True)
     mqtt_ca: str | None = _setting("MQTT", str, "certificates to trust (default: the system's)")
@@ -79,6 +90,25 @@ class Settings:
     mqtt_client_id: str | None = _setting("MQTT", str, "client id (default: made up, and stored)")
     mqtt_version: str = _setting("MQTT", str, "protocol version", "5", choices=("5", "3.1.1"))
 
+    page_interval: float | str | None = _setting(
+        "detection",
+        float,
+        "time between pages on a stream with no fault, such as 7d (default: 30d)",
+        spelt=duration_seconds,
+    )
+    rules: Mapping[str, Mapping[str, Any]] | None = _setting(
+        "detection",
+        dict,
+        "for a channel: low, high, direction, least_size, only_while or ignore; as in flow.low=2",
+    )
+    maintenance: Collection[str] | None = _setting(
+        "detection",
+        str,
+        "when nothing is learnt or paged, such as 'Sun 22:00-04:00'",
+        many=True,
+        separator=";",
+    )
+    timezone: str | None = _setting("detection", str, "such as Europe/Berlin (default: UTC)")
     method: str | None = _setting("detection", str, "ratio estimator", choices=("ulsif", "kliep"))
     false_alarm_interval: int | None = _setting(
         "detection", int, "rows between false alarms, on average"
@@ -86,7 +116,9 @@ class Settings:
     reference: str | None = _setting(
         "detection", str, "what the present is compared with", choices=("sliding", "fixed")
     )
-    period: int | None = _setting("detection", int, "rows in a cycle (default: learnt)")
+    period: int | str | None = _setting(
+        "detection", int, "a cycle, in rows or such as 1d (default: learnt)", spelt=duration_seconds
+    )
     false_flag_rate: float | None = _setting(
         "detection", float, "share of clean rows flagged as outliers"
     )
@@ -109,12 +141,20 @@ class Settings:
     decimal: str | None = _setting("reading", str, "decimal mark")
     encoding: str | None = _setting("reading", str, "text encoding")
 
-    expire_after: float | None = _setting(
+    expire_after: float | str | None = _setting(
         "expiry",
         float,
-        "seconds of silence after which a stream is forgotten; 0 is never "
-        "(default: a week, but never with a fixed reference)",
+        "silence after which a stream leaves memory and the metrics; 0 is never "
+        "(default: 7d, but never with a fixed reference)",
         least=0,
+        spelt=seconds_or_never,
+    )
+    forget_after: float | str | None = _setting(
+        "expiry",
+        float,
+        "silence after which an expired stream is deleted from disk too (default: never)",
+        least=0,
+        spelt=seconds_or_never,
     )
 
     streams: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
@@ -122,14 +162,14 @@ class Settings:
     def __post_init__(self) -> None:
         for name, setting in SETTINGS.items():
             if (value := getattr(self, name)) is not None:
-                _check_value(setting, value, name)
+                check(setting, value, name)
         if not isinstance(self.streams, Mapping):
             raise ValueError('streams must hold tables, such as [streams."pump-*"]')
         for pattern, table in self.streams.items():
             _check_table(f'streams."{pattern}"', table)
-        if not self.token and not _is_loopback(self.host):
+        if not self.token and not is_loopback(self.host):
             raise ValueError(
-                f"listening on {self.host!r} lets other machines write to the sidecar: "
+                f"listening on {self.host!r} lets other machines use the sidecar: "
                 "set a token, with STREAM_DRE_TOKEN or --token"
             )
         for name, setting in SETTINGS.items():
@@ -142,26 +182,40 @@ class Settings:
             raise ValueError(f"two followed files would share the stream {stem!r}: rename one")
         if self.exit_at_end and not self.stdin:
             raise ValueError("exit_at_end needs stdin")
+        if self.in_memory and self.state_dir is not None:
+            raise ValueError("in_memory and state_dir are both set: choose one")
+        if self.public_url is not None:
+            url = urlsplit(self.public_url)
+            if url.scheme not in ("http", "https") or not url.hostname:
+                raise ValueError("public_url must look like https://HOST or http://HOST:PORT")
+            object.__setattr__(self, "public_url", self.public_url.rstrip("/"))
 
     def of_stream(self, name: str | None, group: str) -> dict[str, Any]:
         """The settings of one group that are set for a stream, or for all if the name is None."""
-        chosen = {key: getattr(self, key) for key in _PER_STREAM[group]}
+        keys = _PER_STREAM[group]
+        chosen = {key: value for key in keys if (value := getattr(self, key)) is not None}
         for pattern, table in self.streams.items():
-            if name is not None and (name == pattern or fnmatchcase(name, pattern)):
-                chosen.update((key, table[key]) for key in table if key in chosen)
-        return {key: value for key, value in chosen.items() if value is not None}
+            if name is not None and matches(name, pattern):
+                chosen = merged(chosen, {key: table[key] for key in table if key in keys})
+        return chosen
 
     def lifetime(self, name: str) -> float:
-        """Seconds of silence that a stream outlives."""
+        """Seconds of silence for which a stream stays in memory."""
         # A fixed reference cannot be learnt again once the machine has worn.
         is_fixed = self.of_stream(name, "detection").get("reference") == "fixed"
-        seconds = self.of_stream(name, "expiry").get("expire_after", 0 if is_fixed else _WEEK)
-        return seconds or math.inf
+        seconds = self.of_stream(name, "expiry").get("expire_after", 0 if is_fixed else WEEK)
+        return seconds_or_never("expire_after", seconds)
+
+    def retention(self, name: str) -> float:
+        """Seconds of silence for which an expired stream stays on disk."""
+        return seconds_or_never(
+            "forget_after", self.of_stream(name, "expiry").get("forget_after", 0)
+        )
 
     @property
     def shortest_lifetime(self) -> float:
         given = [self.expire_after, *(table.get("expire_after") for table in self.streams.values())]
-        return min(seconds for seconds in [*given, _WEEK] if seconds)
+        return min(seconds_or_never("expire_after", each or WEEK) for each in [*given, WEEK])
 
 
 SETTINGS: dict[str, Field[Any]] = {each.name: each for each in fields(Settings) if each.metadata}
@@ -171,14 +225,25 @@ _PER_STREAM = {
 }
 
 
-def unknown_setting(place: str, name: str, known: Collection[str]) -> ValueError:
-    guesses = difflib.get_close_matches(name, known, n=1)
-    hint = f"; did you mean {guesses[0]!r}?" if guesses else ""
-    return ValueError(f"{place}: there is no setting {name!r}{hint}")
+def default_state_dir(port: int) -> Path:
+    return platformdirs.user_state_path("stream-dre", appauthor=False) / str(port)
 
 
-def wrong_kind(setting: Field[Any], value: Any, place: str) -> ValueError:
-    return ValueError(f"{place} must be {_KINDS[setting.metadata['kind']]}, not {value!r}")
+def matches(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name, pattern)
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings with some replaced, and rules channel by channel. None takes one out.
+
+    >>> merged({"period": 9, "rules": {"a": {"low": 0}}}, {"period": None, "rules": {"b": {}}})
+    {'rules': {'a': {'low': 0}, 'b': {}}}
+    """
+    result = {**base, **changes}
+    if changes.get("rules") is not None:
+        rules = {**base.get("rules", {}), **changes["rules"]}
+        result["rules"] = {name: rule for name, rule in rules.items() if rule is not None}
+    return {key: value for key, value in result.items() if value is not None}
 
 
 def _check_table(place: str, table: Any) -> None:
@@ -191,27 +256,11 @@ def _check_table(place: str, table: Any) -> None:
             raise unknown_setting(place, key, SETTINGS)
         if SETTINGS[key].metadata["group"] not in _PER_STREAM:
             raise ValueError(f"{place}: {key} holds for the whole sidecar; move it to the top")
-        _check_value(SETTINGS[key], value, f"{place}.{key}")
+        check(SETTINGS[key], value, f"{place}.{key}")
 
 
-def _check_value(setting: Field[Any], value: Any, place: str) -> None:
-    rules = setting.metadata
-    if rules.get("many") and not isinstance(value, list | tuple):
-        raise ValueError(f"{place} must be a list, such as [{value!r}]")
-    kind = rules["kind"]
-    accepted = {str: (str, PathLike), float: (int, float)}.get(kind, kind)
-    for item in value if rules.get("many") else [value]:
-        if not isinstance(item, accepted) or isinstance(item, bool) != (kind is bool):
-            raise wrong_kind(setting, "..." if not setting.repr else item, place)
-        if item not in rules.get("choices", [item]):
-            raise ValueError(f"{place} must be one of {', '.join(rules['choices'])}, not {item!r}")
-        if "least" in rules and not rules["least"] <= item <= rules.get("most", math.inf):
-            upper = f" and at most {rules['most']}" if "most" in rules else ""
-            raise ValueError(f"{place} must be at least {rules['least']}{upper}, not {item!r}")
-
-
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
-        return host == "localhost"
+        return host.rpartition(".")[2] == "localhost"

@@ -46,7 +46,9 @@ class Source:
         """Return once the record is safe. While the disk is full, the input waits unread."""
         while True:
             # Admission edits what it is given.
-            attempt = dataclasses.replace(record, rejected=[*record.rejected], opened={})
+            attempt = dataclasses.replace(
+                record, rejected=[*record.rejected], opened={}, cramped=[]
+            )
             try:
                 asyncio.run_coroutine_threadsafe(self._submit(attempt), self._loop).result()
                 return

@@ -3,20 +3,38 @@
 import contextlib
 import os
 import sqlite3
+import threading
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
-FORMAT = 1
+FORMAT = 2
 _APPLICATION = int.from_bytes(b"sDRE")
-_TABLES = (
-    "log (number INTEGER PRIMARY KEY, record BLOB NOT NULL)",
-    "checkpoints (stream TEXT PRIMARY KEY, covers INTEGER NOT NULL, checkpoint BLOB NOT NULL)",
-    "events (id INTEGER PRIMARY KEY, event BLOB NOT NULL)",
-    "notes (name TEXT PRIMARY KEY, checksum INTEGER NOT NULL, note BLOB NOT NULL)",
+# The tables that each format added.
+_TABLES = {
+    1: (
+        "log (number INTEGER PRIMARY KEY, record BLOB NOT NULL)",
+        "checkpoints (stream TEXT PRIMARY KEY, covers INTEGER NOT NULL, checkpoint BLOB NOT NULL)",
+        "events (id INTEGER PRIMARY KEY, event BLOB NOT NULL)",
+        "notes (name TEXT PRIMARY KEY, checksum INTEGER NOT NULL, note BLOB NOT NULL)",
+    ),
+    2: (
+        "streams (stream TEXT PRIMARY KEY, silent_since REAL, overrides BLOB, "
+        "maintained_until REAL)",
+    ),
+}
+_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    # On macOS a plain sync stops at the drive's cache.
+    "fullfsync = ON",
+    "secure_delete = OFF",
+    "temp_store = MEMORY",
+    "journal_size_limit = 33554432",
+    "wal_autocheckpoint = 256",
 )
 
 
@@ -24,54 +42,69 @@ class StorageError(OSError):
     """The state folder cannot be read or written. The message is fit for users."""
 
 
+class Unwritable(StorageError):
+    """The folder cannot be made, or is read-only."""
+
+
+class Saved(NamedTuple):
+    """A stream on disk. Its checkpoint includes the records up to `covers`."""
+
+    stream: str
+    covers: int
+    checkpoint: bytes
+    silent_since: float | None = None
+    overrides: Mapping[str, Any] = {}
+    maintained_until: float | None = None
+
+
 class Store:
-    """Each write is one transaction, synced to the disk. One thread uses it at a time."""
+    """Each write is one transaction, synced to the disk. The first upgrades an older format."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.path = Path(folder) / "state.sqlite"
+        self._lock = threading.Lock()
+        # Without this mark, an empty database has lost its content.
+        being_made = self.path.with_suffix(".new")
         try:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not any(self.path.parent.glob("state.sqlite*")):
+                being_made.touch()
         except OSError as error:
-            raise StorageError(f"cannot make the state folder {folder}: {error.strerror}") from None
+            raise Unwritable(f"cannot make the state folder {folder}: {error.strerror}") from None
+        is_new = being_made.exists()
+        if not is_new and not (self.path.exists() and self.path.stat().st_size):
+            raise self.damaged("it is empty or missing")
         with self._explained():
             self._db = sqlite3.connect(
                 self.path, timeout=0, isolation_level=None, check_same_thread=False
             )
             try:
-                self._prepare()
+                self._prepare(is_new)
             except BaseException:
                 self._db.close()
                 raise
+        being_made.unlink(missing_ok=True)
 
-    def _prepare(self) -> None:
+    def _prepare(self, may_be_empty: bool) -> None:
         db = self._db
         # The lock is held until the process ends, however it ends.
         db.execute("PRAGMA locking_mode = EXCLUSIVE")
-        is_new = not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
-        if is_new:
+        self._format = db.execute("PRAGMA user_version").fetchone()[0]
+        if not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+            if not may_be_empty:
+                raise self.damaged("it is empty")
             db.execute("PRAGMA page_size = 16384")
         elif db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
             raise StorageError(f"{self.path} belongs to another program; choose another folder")
-        elif (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+        elif self._format > FORMAT:
             raise StorageError(
-                f"{self.path} was written by a newer stream-dre (format {version}; this one "
+                f"{self.path} was written by a newer stream-dre (format {self._format}; this one "
                 f"reads up to {FORMAT}). Upgrade, or choose another folder. Nothing was changed."
             )
-        for pragma in (
-            "journal_mode = WAL",
-            "synchronous = FULL",
-            "secure_delete = OFF",
-            "temp_store = MEMORY",
-            "journal_size_limit = 33554432",
-            "wal_autocheckpoint = 256",
-        ):
+        for pragma in _PRAGMAS:
             db.execute(f"PRAGMA {pragma}")
-        with self._transaction():
-            if is_new:
-                db.execute(f"PRAGMA application_id = {_APPLICATION}")
-                db.execute(f"PRAGMA user_version = {FORMAT}")
-                for table in _TABLES:
-                    db.execute(f"CREATE TABLE {table}")
+        with self._transaction(upgrade=not self._format):
+            pass
 
     def close(self) -> None:
         self._db.close()
@@ -89,9 +122,19 @@ class Store:
             return orjson.loads(note)
         return default
 
-    def checkpoints(self) -> Iterator[tuple[str, int, bytes]]:
-        """Each stream, the last record that its checkpoint includes, and the checkpoint."""
-        return self._select("SELECT stream, covers, checkpoint FROM checkpoints")
+    def streams(self) -> Iterator[Saved]:
+        about = {}
+        if self._format > 1:
+            for name, since, overrides, until in self._select("SELECT * FROM streams"):
+                about[name] = since, orjson.loads(overrides), until
+        for row in self._select("SELECT stream, covers, checkpoint FROM checkpoints"):
+            yield Saved(*row, *about.get(row[0], ()))
+
+    def checkpoint(self, stream: str) -> bytes | None:
+        """Unlike the other reads, this may be called while another thread writes."""
+        with self._lock:
+            rows = list(self._select("SELECT checkpoint FROM checkpoints WHERE stream = ?", stream))
+        return rows[0][0] if rows else None
 
     def log(self) -> Iterator[tuple[int, bytes]]:
         return self._select("SELECT number, record FROM log ORDER BY number")
@@ -107,22 +150,25 @@ class Store:
         self,
         notes: Mapping[str, Any],
         *,
-        checkpoints: Iterable[tuple[str, int, bytes | None]] = (),
+        streams: Iterable[Saved] = (),
+        deleted: Iterable[str] = (),
         events: Iterable[tuple[int, bytes]] = (),
         drop_events: int = 0,
         drop_log: int = 0,
     ) -> None:
-        """A checkpoint of None deletes its stream. Events and records go up to the given number."""
+        """Events and records are dropped up to the given number."""
         db = self._db
         with self._transaction():
             for name, value in notes.items():
                 note = orjson.dumps(value)
                 db.execute("REPLACE INTO notes VALUES (?, ?, ?)", (name, zlib.crc32(note), note))
-            for entry in checkpoints:
-                if entry[2] is None:
-                    db.execute("DELETE FROM checkpoints WHERE stream = ?", entry[:1])
-                else:
-                    db.execute("REPLACE INTO checkpoints VALUES (?, ?, ?)", entry)
+            for name in deleted:
+                db.execute("DELETE FROM checkpoints WHERE stream = ?", (name,))
+                db.execute("DELETE FROM streams WHERE stream = ?", (name,))
+            for name, covers, checkpoint, silent_since, overrides, until in streams:
+                db.execute("REPLACE INTO checkpoints VALUES (?, ?, ?)", (name, covers, checkpoint))
+                about = name, silent_since, orjson.dumps(overrides), until
+                db.execute("REPLACE INTO streams VALUES (?, ?, ?, ?)", about)
             db.executemany("REPLACE INTO events VALUES (?, ?)", events)
             db.execute("DELETE FROM events WHERE id <= ?", (drop_events,))
             db.execute("DELETE FROM log WHERE number <= ?", (drop_log,))
@@ -133,10 +179,17 @@ class Store:
                 yield row
 
     @contextlib.contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with self._explained(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
+    def _transaction(self, upgrade: bool = True) -> Iterator[None]:
+        formats = range(self._format + 1, FORMAT + 1) if upgrade else range(0)
+        with self._lock, self._explained(), self._db as db:
+            db.execute("BEGIN IMMEDIATE")
+            for format in formats:
+                db.execute(f"PRAGMA application_id = {_APPLICATION}")
+                db.execute(f"PRAGMA user_version = {format}")
+                for table in _TABLES[format]:
+                    db.execute(f"CREATE TABLE {table}")
             yield
+        self._format += len(formats)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -152,7 +205,7 @@ class Store:
             elif cause == sqlite3.SQLITE_FULL:
                 message = f"the disk that holds {folder} is full; what was stored is intact"
             elif not os.access(folder, os.W_OK):
-                message = f"the state folder {folder} is read-only for this user"
+                raise Unwritable(f"the state folder {folder} is read-only for this user") from None
             elif cause == sqlite3.SQLITE_IOERR:
                 message = f"cannot write to {folder} ({error}): is the disk full, or over quota?"
             else:

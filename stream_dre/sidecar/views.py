@@ -1,7 +1,6 @@
-"""The HTTP routes that read: metrics, health, streams and events."""
+"""The HTTP routes that read: metrics, health, streams, incidents and events."""
 
 import asyncio
-import contextlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -10,56 +9,56 @@ import orjson
 from aiohttp import web
 
 from stream_dre import metrics
+from stream_dre._times import iso_utc
+from stream_dre.incidents import Incident
+from stream_dre.monitor import Monitor
+from stream_dre.monitor.events import closing_event, opening_event
+from stream_dre.sidecar.answers import Refusal, reply
+from stream_dre.sidecar.control import Control, NotFound
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.events import KEPT
 
-# Seconds for which a scrape waits for rows that are acknowledged but not yet watched.
-_SCRAPE_PATIENCE = 0.2
 _ROUTES = {
     "POST /v1/streams/{name}": "send rows as JSON, JSON Lines or CSV",
     "POST /v1/streams": "send rows that name their streams",
-    "POST /v1/streams/{name}/accept": "take the present as the new normal",
-    "DELETE /v1/streams/{name}": "forget a stream",
+    "POST /write, /api/v2/write": "send line protocol, as to InfluxDB",
     "GET /v1/streams": "list the streams",
     "GET /v1/streams/{name}": "a stream's state",
+    "GET /v1/settings/{name}": "a stream's settings",
+    "PATCH /v1/streams/{name}": "change page_interval, rules, maintenance and the like",
+    "DELETE /v1/streams/{name}": "forget a stream",
+    "POST /v1/streams/{name}/accept": "take the present as the new normal",
+    "GET /v1/incidents?stream=": "open and recent incidents",
+    "POST /v1/incidents/{name}/{number}": 'give a {"verdict": "normal"} or "real"',
+    "POST, DELETE /v1/maintenance/{name}": 'declare maintenance {"for": "2h"}, or end it',
     "GET /v1/events?stream=&event=&after=&limit=": "recent events",
     "GET /metrics, /healthz, /readyz": "for Prometheus and for probes",
 }
 
 
-def reply(content: Any, status: int = 200, **headers: str) -> web.Response:
-    body = orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
-    return web.Response(body=body, status=status, content_type="application/json", headers=headers)
-
-
-def no_such_stream(name: str) -> web.Response:
-    return reply({"error": f"there is no stream {name!r}"}, 404)
-
-
 class Views:
-    def __init__(self, dispatcher: Dispatcher, render_metrics: Callable[[], bytes]) -> None:
+    def __init__(
+        self, dispatcher: Dispatcher, control: Control, render_metrics: Callable[[], bytes]
+    ) -> None:
         self._dispatcher = dispatcher
+        self._control = control
         self._render_metrics = render_metrics
         self._renderer = ThreadPoolExecutor(1, "metrics")
-        # Half-restored counters would look like a reset, so views of the state wait for this.
-        self.restored = asyncio.Event()
         self.is_ready = False
 
     def add_to(self, router: web.UrlDispatcher) -> None:
-        router.add_get("/", self._index)
+        router.add_get("/v1", self._index)
         router.add_get("/healthz", self._health)
         router.add_get("/readyz", self._readiness)
         router.add_get("/metrics", self._metrics)
         router.add_get("/v1/events", self._events)
+        router.add_get("/v1/incidents", self._incidents)
         router.add_get("/v1/streams", self._streams)
         router.add_get("/v1/streams/{name:.+}", self._stream)
+        router.add_get("/v1/settings/{name:.+}", self._settings)
 
     def close(self) -> None:
         self._renderer.shutdown()
-
-    async def _up_to_date(self) -> None:
-        await self.restored.wait()
-        await self._dispatcher.catch_up()
 
     async def _index(self, request: web.Request) -> web.Response:
         return reply(_ROUTES)
@@ -73,44 +72,60 @@ class Views:
         return web.Response(text="not ready\n", status=503)
 
     async def _metrics(self, request: web.Request) -> web.Response:
-        await self.restored.wait()
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._dispatcher.catch_up(), _SCRAPE_PATIENCE)
+        await self._control.streams()
         loop = asyncio.get_running_loop()
         body = await loop.run_in_executor(self._renderer, self._render_metrics)
         return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
 
     async def _streams(self, request: web.Request) -> web.Response:
-        await self._up_to_date()
+        await self._dispatcher.catch_up()
         summaries = [
             {
                 "stream": name,
                 "rows": monitor.rows,
+                "incidents": monitor.tally.incidents,
                 "changes": monitor.tally.changes,
                 "outliers": monitor.tally.outliers,
                 "rejected": sum(monitor.tally.rejected.values()),
             }
             for name, monitor in sorted(self._dispatcher.fleet.monitors.items())
         ]
-        return reply({"streams": summaries})
+        return reply({"streams": summaries, "silent": sorted(self._control.silent)})
 
     async def _stream(self, request: web.Request) -> web.Response:
-        await self._up_to_date()
         name = request.match_info["name"]
-        if (monitor := self._dispatcher.fleet.monitors.get(name)) is None:
-            return no_such_stream(name)
-        return reply({"stream": name, **monitor.status()})
+        state = {"stream": name, **(await self._monitor(name)).status()}
+        if since := self._control.silent.get(name):
+            state["silent_since"] = iso_utc(since)
+        return reply(state)
+
+    async def _settings(self, request: web.Request) -> web.Response:
+        name = request.match_info["name"]
+        settings = (await self._monitor(name))._parameters()
+        overrides = self._dispatcher.fleet.overrides.get(name, {})
+        return reply({"stream": name, "settings": settings, "set_over_http": overrides})
+
+    async def _incidents(self, request: web.Request) -> web.Response:
+        _check_filters(request, "stream")
+        if (name := request.query.get("stream")) is None:
+            await self._dispatcher.catch_up()
+            still_open, resolved = await self._control.incidents()
+        else:
+            incidents = (await self._monitor(name)).incidents[::-1]
+            still_open = [(name, each) for each in incidents if each.how is None]
+            resolved = [(name, each) for each in incidents if each.how is not None]
+        groups = {"open": still_open, "resolved": resolved}
+        return reply({key: [_described(*each) for each in group] for key, group in groups.items()})
 
     async def _events(self, request: web.Request) -> web.Response:
-        await self._up_to_date()
+        _check_filters(request, "stream", "event", "after", "limit")
         query = request.query
-        if unknown := set(query) - {"stream", "event", "after", "limit"}:
-            return reply({"error": f"{unknown.pop()!r} is not stream, event, after or limit"}, 400)
         try:
             after, limit = int(query.get("after", 0)), int(query.get("limit", KEPT))
         except ValueError:
-            return reply({"error": "after and limit must be whole numbers"}, 400)
+            raise Refusal(400, None, "after and limit must be whole numbers") from None
         stream, kind = query.get("stream"), query.get("event")
+        await self._dispatcher.catch_up(stream)
         found = [
             orjson.Fragment(each.text)
             for each in self._dispatcher.events.recent
@@ -118,3 +133,22 @@ class Views:
         ]
         limit = max(0, min(limit, len(found)))
         return reply({"events": found[:limit] if "after" in query else found[len(found) - limit :]})
+
+    async def _monitor(self, name: str) -> Monitor:
+        if (monitor := await self._control.stream(name)) is None:
+            raise NotFound.stream(name)
+        return monitor
+
+
+def _check_filters(request: web.Request, *known: str) -> None:
+    for unknown in request.query.keys() - known:
+        raise Refusal(400, None, f"{unknown!r} is not one of the filters: {', '.join(known)}")
+
+
+def _described(stream: str, incident: Incident) -> dict[str, Any]:
+    fields = {"stream": stream, **opening_event(incident).to_dict(), "verdict": incident.verdict}
+    del fields["event"]
+    if incident.how:
+        end = closing_event(incident).to_dict()
+        fields |= {"resolved_row": end["row"], "resolved_time": end["time"], "how": incident.how}
+    return fields

@@ -7,14 +7,14 @@ from stream_dre.sidecar import Settings, Sidecar
 from tests.sidecar.harness import Broker, Client
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def serve():
     """`with serve(**settings) as client` runs a sidecar in this process."""
 
     @contextlib.contextmanager
     def running(**settings):
         with Sidecar(Settings(**{"port": 0, "events": os.devnull, **settings})) as sidecar:
-            yield Client(sidecar.url)
+            yield Client(sidecar.url, settings.get("token"))
 
     return running
 

@@ -48,14 +48,24 @@ def json_lines(rows):
 
 
 class Client:
-    def __init__(self, url):
+    headers = {}
+
+    def __init__(self, url, token=None):
         self.url = url
+        if token:
+            self.headers = {"Authorization": f"Bearer {token}"}
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", int(self.url.rpartition(":")[2])), PATIENCE)
+
+    def send(self, method, path, fields):
+        return self.request(method, path, json.dumps(fields))
 
     def request(self, method, path, body=None, headers=None):
         """The status, and the answer: parsed if it is JSON."""
         connection = http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=PATIENCE)
         try:
-            connection.request(method, path, body, headers or {})
+            connection.request(method, path, body, self.headers | (headers or {}))
             response = connection.getresponse()
             text = response.read().decode()
         finally:
@@ -80,6 +90,11 @@ class Client:
 
     def rows(self, stream):
         return self.state(stream).get("rows", 0)
+
+    def pages(self, stream):
+        """The stream's incident and resolved events."""
+        events = self.events("stream=" + quote(stream, safe=""))
+        return [event for event in events if event["event"] in ("incident", "resolved")]
 
     def streams(self):
         return [each["stream"] for each in self.get("/v1/streams")["streams"]]

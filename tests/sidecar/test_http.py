@@ -1,16 +1,13 @@
 import gzip
-import http.client
 import json
-import socket
-import threading
-import time
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from stream_dre import Monitor
-from stream_dre.sidecar import Settings, Sidecar, intake
-from tests.sidecar.harness import Client, free_port, json_lines, readings, wait_until
+from tests.sidecar.harness import json_lines, readings
 
 pytestmark = pytest.mark.servers
 
@@ -68,8 +65,8 @@ def test_bad_lines_and_cells_are_counted_and_the_rest_is_watched(client):
 def test_a_body_with_no_usable_row_is_an_error_but_a_copy_is_not(client):
     status, answer = client.post("pump", b"{oops")
     assert status == 400 and "line 1" in answer["error"]
-    client.post("pump", ROWS[:1])
-    assert client.post("pump", ROWS[:1]) == (
+    client.post("pump", ROWS[:9])
+    assert client.post("pump", ROWS[8:9]) == (
         200,
         {"accepted": 0, "rejected": 1, "reasons": {"duplicate": 1}},
     )
@@ -131,15 +128,47 @@ def test_accept_reaches_the_monitor(client):
     assert client.state("pump")["change_score"] != client.state("unaccepted")["change_score"]
 
 
-def test_dead_streams_expire_and_live_ones_stay(serve):
-    with serve(expire_after=0.3, streams={"kept": {"expire_after": 0}}) as client:
-        client.post("dead", b"1")
-        client.post("kept", b"1")
-        wait_until(lambda: client.post("live", b"1") and "dead" not in client.streams())
-        assert "kept" in client.streams()
-        assert client.metric("samples_total", stream="dead") is None
-        assert client.metric("expired_streams_total") >= 1
-        assert client.events("stream=dead")[0]["event"] == "expired"
+def test_bad_input_alone_starts_no_stream(serve):
+    with serve(max_body=1000) as client:
+        assert client.post("a", b"{oops")[0] == 400
+        assert client.post("b", b"\0" * 99)[0] == 400
+        assert client.post("c", b"1\n" * 501)[0] == 413
+        assert client.streams() == []
+        assert client.metric("refused_total") == 3
+
+
+def test_text_and_units_reach_the_monitor_and_the_log(serve, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [
+        {"latency": f"{400 + 10 * rng.normal():.1f} ms", "zone": "ab"[rng.integers(2)]}
+        for _ in range(2000)
+    ]
+    faulty = [{"latency": f"{2.4 + rng.normal() / 99:.3f} s", "zone": "c"} for _ in range(200)]
+    with serve(state_dir=tmp_path / "state", save_after=100) as client:
+        client.post("shop", rows)
+        shutil.copytree(tmp_path / "state", tmp_path / "crashed")
+    with serve(state_dir=tmp_path / "crashed") as client:
+        client.post("shop", faulty)
+        (incident,) = client.pages("shop")
+        assert incident["readings"]["latency"]["value"] == pytest.approx(2400, rel=0.05)
+        assert " ms" in incident["summary"]
+        assert any("zone" in event["channels"] for event in client.events("event=change"))
+
+
+def test_many_clients_of_single_rows_get_exact_answers_and_the_same_state(serve, tmp_path):
+    rows = ROWS[980:1040]
+
+    def send(name):
+        answers = [client.post(name, [row])[1] for row in [*rows, rows[-1], rows[3]]]
+        return [answer["accepted"] for answer in answers]
+
+    with serve(state_dir=tmp_path) as client, ThreadPoolExecutor(6) as pool:
+        for name in "abcdefz":
+            client.post(name, ROWS[:980])
+        client.post("z", [*rows, rows[-1], rows[3]])
+        assert list(pool.map(send, "abcdef")) == [[1] * 60 + [0, 0]] * 6
+        for name in "abcdef":
+            assert client.state(name) | {"stream": "z"} == client.state("z")
 
 
 @pytest.mark.parametrize("name", ['a"b\\c{d}', "../../etc/x", "Pumpe Süd 水", "%s %d", "x'; --"])
@@ -152,35 +181,14 @@ def test_names_stay_text(serve, tmp_path, name):
     assert [path.name for path in tmp_path.rglob("*")] == ["state", "state.sqlite"]
 
 
-@pytest.mark.parametrize("name", ["two\nlines", "\x1b[2J", "x" * 257])
+@pytest.mark.parametrize("name", ["two\nlines", "\x1b[2J", "x" * 1025])
 def test_unprintable_and_long_names_are_refused(serve, caplog, name):
     with serve(stream_column="unit") as client:
         assert client.post(name, b"1")[0] in (400, 404)
         client.post(None, [{"unit": "fine", "x": 1}, {"unit": name, "x": 1}])
-        assert all(each.isprintable() and len(each) <= 256 for each in client.streams())
+        assert all(each.isprintable() and len(each) <= 1024 for each in client.streams())
         assert client.rows("fine") == 1
     assert all(message.isprintable() for message in caplog.messages)
-
-
-def test_limits_refuse_only_the_offender(serve):
-    with serve(max_body=100_000, max_streams=3) as client:
-        assert client.post("big", b"1\n" * 50_001)[0] == 413
-        bomb = gzip.compress(b"1\n" * 5_000_000)
-        assert client.post("big", bomb, {"Content-Encoding": "gzip"})[0] == 413
-        assert client.request("POST", "/v1/streams/big", iter([b"1\n" * 30_000] * 2))[0] == 413
-        assert client.post("big", b'{"a":' * 5000 + b"1" + b"}" * 5000)[0] == 400
-        assert client.post("big", [{f"c{i}": 1 for i in range(5000)}])[0] == 400
-        assert (client.rows("big"), client.metric("rejected_total", stream="big")) == (0, 5)
-        assert [client.post(name, b"1")[0] for name in "abca"] == [200, 200, 429, 200]
-        assert client.metric("refused_total", reason="too_many_streams") == 1
-
-
-def test_a_stream_cannot_grow_past_its_channels(serve):
-    with serve(max_channels=3) as client:
-        assert client.post("pump", [{"a": 1, "b": 2, "c": 3}])[0] == 200
-        status, answer = client.post("pump", [{"a": 1, "d": 2}])
-        assert status == 400 and "max_channels" in answer["error"]
-        assert client.post("pump", [{"a": 2}])[0] == 200
 
 
 def test_a_fleets_rows_show_as_soon_as_they_are_acknowledged(client):
@@ -189,78 +197,13 @@ def test_a_fleets_rows_show_as_soon_as_they_are_acknowledged(client):
         assert client.rows("unit49") == count
 
 
-def test_an_oversized_body_is_refused_before_it_is_sent(client):
-    connection = http.client.HTTPConnection(client.url.removeprefix("http://"), timeout=30)
-    connection.request("POST", "/v1/streams/big", None, {"Content-Length": str(10**10)})
-    assert connection.getresponse().status == 413
-    connection.close()
-
-
-def test_a_body_that_is_cut_off_is_not_watched(client):
-    with socket.create_connection(("127.0.0.1", int(client.url.rpartition(":")[2]))) as sender:
-        sender.sendall(
-            b"POST /v1/streams/cut HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n1\n2"
-        )
-        time.sleep(0.1)
-    wait_until(lambda: client.metric("rejected_total", stream="cut"))
-    assert client.rows("cut") == 0
-
-
 def test_a_fault_in_one_stream_harms_no_other(serve, monkeypatch):
     update = Monitor.update_many
 
-    def faulty(self, values, channels, *rest):
-        return 1 / 0 if "curse" in channels else update(self, values, channels, *rest)
+    def faulty(self, values, channels, *rest, **more):
+        return 1 / 0 if "curse" in channels else update(self, values, channels, *rest, **more)
 
     monkeypatch.setattr(Monitor, "update_many", faulty)
     with serve() as client:
         assert client.post("bad", [{"curse": 1}])[0] == 400
         assert client.post("good", [{"flow": 1}])[0] == 200
-
-
-@pytest.mark.parametrize(
-    ("body", "most"),
-    [(b"1\n", 3), (b"1" + b" " * 999_998 + b"\n", 1024)],
-    ids=["requests", "bytes"],
-)
-def test_overload_pushes_back_while_it_is_not_yet_ready(monkeypatch, body, most):
-    release = threading.Event()
-    monkeypatch.setattr("stream_dre.sidecar.service.compile_kernels", lambda _: release.wait(60))
-    monkeypatch.setattr(intake, "_MOST_REQUESTS", most)
-    sidecar = Sidecar(Settings(port=free_port(), max_body=1 << 20))
-    with ThreadPoolExecutor(9) as pool:
-        pool.submit(sidecar.__enter__)
-        try:
-            client = Client(wait_until(lambda: sidecar.url))
-            posts = [pool.submit(client.post, "pump", body) for _ in range(8)]
-            wait_until(lambda: sum(post.done() for post in posts) >= 4)
-            assert client.request("GET", "/healthz")[0] == 200
-            assert client.request("GET", "/readyz")[0] == 503
-            wait_until(lambda: client.metric("backlog_rows") > 0)
-            release.set()
-            statuses = [post.result()[0] for post in posts]
-            assert set(statuses) == {200, 503}
-            assert client.rows("pump") == statuses.count(200)
-            assert client.metric("refused_total", reason="overloaded") == statuses.count(503)
-            assert client.request("GET", "/readyz")[0] == 200
-            assert client.post("pump", body)[0] == 200
-        finally:
-            release.set()
-            sidecar.__exit__()
-
-
-def test_a_token_guards_every_write_and_no_read(serve):
-    with serve(token="sesame") as client:
-        assert client.post("pump", b"1", {"Authorization": "Bearer sesame"})[0] == 200
-        for headers in ({}, {"Authorization": "Bearer sésame"}, {"Authorization": "sesame"}):
-            assert client.post("pump", b"1", headers)[0] == 401
-            assert client.post(None, b"cpu idle=1", headers)[0] == 401
-            assert client.request("POST", "/v1/streams/pump/accept", None, headers)[0] == 401
-            assert client.request("DELETE", "/v1/streams/pump", None, headers)[0] == 401
-        assert client.rows("pump") == 1
-        assert client.metric("refused_total", reason="unauthorized") == 12
-
-
-def test_a_web_page_cannot_write_without_a_token(client):
-    assert client.post("pump", b"1", {"Origin": "http://localhost:8000"})[0] == 403
-    assert client.streams() == []

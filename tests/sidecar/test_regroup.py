@@ -5,7 +5,7 @@ import pytest
 
 from stream_dre.readers import Batch
 from stream_dre.sidecar.record import Record
-from stream_dre.sidecar.regroup import runs
+from stream_dre.sidecar.regroup import in_time_order, runs
 
 
 def random_record(rng):
@@ -14,21 +14,24 @@ def random_record(rng):
         names, rows = [("a",), ("a", "b"), ("b", "c")][rng.integers(3)], rng.integers(1, 30)
         times = rng.random(rows) if rng.random() < 0.5 else None
         streams = rng.choice(list("pqrs"), rows).tolist() if rng.random() < 0.7 else None
-        batches.append(Batch(names, rng.random((rows, len(names))), times, streams))
+        extras = [{"zone": str(x)} for x in rng.random(rows)] if rng.random() < 0.3 else None
+        units = {"b": str(rng.choice(["ms", "s"]))} if "b" in names and rng.random() < 0.5 else None
+        batches.append(Batch(names, rng.random((rows, len(names))), times, streams, extras, units))
     return Record("p", batches)
 
 
 def rows_by_stream(pieces):
     found = defaultdict(list)
-    for streams, names, values, times in pieces:
-        for i, row in enumerate(values.tolist()):
-            stream = streams if isinstance(streams, str) else streams[i]
-            found[stream].append((names, row, None if times is None else times[i]))
+    for stream, batch in pieces:
+        for i, row in enumerate(batch.values.tolist()):
+            time = None if batch.times is None else batch.times[i]
+            cells = batch.names, row, batch.extras and batch.extras[i], batch.units
+            found[batch.streams[i] if batch.streams else stream].append((time, cells))
     return found
 
 
 def pieces(records):
-    return [(b.streams or r.stream, b.names, b.values, b.times) for r in records for b in r.batches]
+    return [(record.stream, batch) for record in records for batch in record.batches]
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -41,8 +44,28 @@ def test_regrouping_and_storing_keep_each_streams_rows_in_order(seed):
 
 def test_interleaved_records_become_one_run_a_stream():
     record = Record(batches=[Batch(("a",), np.zeros((6, 1)), streams=list("pqrpqr"))])
-    assert [(name, len(values)) for name, _, values, _ in runs([record] * 5)] == [
+    assert [(name, len(run)) for name, run in runs([record] * 5)] == [
         ("p", 10),
         ("q", 10),
         ("r", 10),
     ]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_jumbled_request_is_sorted_by_time_within_each_stream(seed):
+    rng = np.random.default_rng(seed)
+    batches = [
+        Batch(
+            names, rng.random((99, len(names))), rng.random(99), rng.choice(list("pq"), 99).tolist()
+        )
+        for names in [("a",), ("a", "b"), ("a",)]
+    ]
+    given = rows_by_stream((None, batch) for batch in batches)
+    ordered = rows_by_stream((None, batch) for batch in in_time_order(batches))
+    assert ordered == {stream: sorted(rows) for stream, rows in given.items()}
+
+
+@pytest.mark.parametrize("times", [[*range(50, 99), *range(50)], [3, 2, np.nan, 1]])
+def test_rows_keep_their_order_if_the_clock_was_set_back_or_some_have_no_time(times):
+    batches = [Batch(("a",), np.zeros((len(times), 1)), np.array(times, float))]
+    assert in_time_order(batches) is batches

@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from stream_dre import Monitor, checkpoint
 from stream_dre.sidecar import Settings, Sidecar
+from stream_dre.sidecar.seeding import seed
 from stream_dre.sidecar.store import StorageError, Store
-from tests.sidecar.harness import Served, json_lines, readings, wait_until
+from tests.sidecar.harness import Served, free_port, json_lines, readings, wait_until
 
 pytestmark = pytest.mark.servers
 
@@ -74,14 +76,47 @@ def test_the_log_is_dropped_while_rows_keep_coming(serve, tmp_path):
         wait_until(log_is_short)
 
 
-def test_a_format_1_folder_still_opens(serve, tmp_path):
-    """The sample is from a crash. `fan` has a checkpoint, and all rows are in the log."""
-    shutil.unpack_archive(Path(__file__).with_name("state-format-1.zip"), tmp_path)
-    with serve(state_dir=tmp_path) as client:
-        assert (client.rows("fan"), client.rows("pump")) == (20, 1500)
-        assert client.state("fan")["rejected"] == {"malformed": 1}
-        assert client.events("event=change")[0]["stream"] == "pump"
-        assert client.post("pump", b"1", {"Idempotency-Key": "last"})[1]["repeated"]
+@pytest.fixture
+def format_1(tmp_path):
+    """What release 0.1 left at a crash.
+
+    `fixed`, `soft` and `fan` have checkpoints and later rows in the log. `pump` and the two `cpu`
+    streams are in the log only. The log also deletes one stream, and expires another.
+    """
+    shutil.unpack_archive(Path(__file__).with_name("state-format-1.zip"), tmp_path / "state")
+    streams = {"fixed": {"reference": "fixed"}, "soft": {"target": "y"}}
+    return {"state_dir": tmp_path / "state", "streams": streams}
+
+
+def test_a_format_1_folder_opens_whole(serve, format_1):
+    rows = {"cpu,host=a": 1, "cpu,host=b": 1, "fan": 20, "fixed": 1500, "pump": 1500, "soft": 400}
+    for _ in range(2):
+        with serve(**format_1) as client:
+            assert {name: client.rows(name) for name in client.streams()} == rows
+            assert client.state("fan")["rejected"] == {"malformed": 1}
+            assert client.state("soft")["model"]["labels"] == 400
+            assert [event["id"] for event in client.events()] == list(range(1, 27))
+            assert client.events("event=change")[0]["stream"] == "pump"
+            assert client.metric("refused_total") == client.metric("expired_streams_total") == 1
+            assert client.post("pump", b"1", {"Idempotency-Key": "last"})[1]["repeated"]
+    assert query(format_1["state_dir"], "PRAGMA user_version") == [(2,)]
+
+
+def test_the_streams_of_a_format_1_folder_go_on_with_what_they_learnt(serve, format_1):
+    worn = readings(2500, 4, channels=["wear"])[1500:]
+    with serve(**format_1) as client:
+        assert not client.state("fixed")["warming_up"]
+        client.post("fixed", [row | {"wear": row["wear"] + 0.5} for row in worn])
+        assert client.events("stream=fixed&event=change")
+        client.post("soft", [{"time": 1_700_000_400, "x": 1.0}])
+        assert client.state("soft")["model"]["prediction"] == pytest.approx(13, abs=0.1)
+        assert client.post("fan", readings(20, channels=["rpm"]))[1]["accepted"] <= 10
+
+
+def test_a_refused_start_leaves_a_folder_in_format_1(serve, format_1):
+    with pytest.raises(ValueError, match="--relearn"), serve(state_dir=format_1["state_dir"]):
+        pass
+    assert query(format_1["state_dir"], "PRAGMA user_version") == [(1,)]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +128,7 @@ def test_a_format_1_folder_still_opens(serve, tmp_path):
             "CAST(substr(checkpoint, 1, 8) || x'63000000' || substr(checkpoint, 13) AS BLOB)",
             "from a newer release",
         ),
-        ("PRAGMA user_version = 2", "written by a newer stream-dre"),
+        ("PRAGMA user_version = 3", "written by a newer stream-dre"),
         ("PRAGMA application_id = 7", "belongs to another program"),
         ("UPDATE log SET record = substr(record, 1, 40)", "its checksum does not match"),
         ("DELETE FROM log WHERE number = 4", "record 4 of its log is missing"),
@@ -106,11 +141,32 @@ def test_damaged_or_newer_state_is_refused_and_left_alone(serve, crashed, harm, 
     assert_refused_untouched(serve, crashed, message)
 
 
-@pytest.mark.parametrize("keep", [50, 40_000])
+@pytest.mark.parametrize("keep", [0, 1, 50, 40_000])
 def test_a_truncated_file_is_refused_and_left_alone(serve, saved, keep):
     path = saved / "state.sqlite"
     path.write_bytes(path.read_bytes()[:keep])
     assert_refused_untouched(serve, saved, "is damaged")
+
+
+def test_a_log_without_its_database_is_refused_and_left_alone(serve, crashed):
+    (crashed / "state.sqlite").unlink()
+    assert_refused_untouched(serve, crashed, "empty or missing")
+
+
+def test_a_crash_while_the_folder_is_first_made_is_no_damage(serve, tmp_path):
+    (tmp_path / "state.new").touch()
+    (tmp_path / "state.sqlite").touch()
+    with serve(state_dir=tmp_path) as client:
+        assert client.post("pump", b"1")[0] == 200
+    assert list(contents(tmp_path)) == ["state.sqlite"]
+
+
+def test_writes_reach_the_drive_itself(tmp_path):
+    with contextlib.closing(Store(tmp_path)) as store:
+        settings = [
+            store._db.execute(f"PRAGMA {name}").fetchone() for name in ("synchronous", "fullfsync")
+        ]
+    assert settings == [(2,), (1,)]
 
 
 def test_changed_settings_are_refused_until_relearning_is_asked_for(serve, saved):
@@ -160,7 +216,7 @@ def test_a_folder_that_cannot_be_made_is_named(tmp_path):
 def test_sqlites_full_disk_is_explained(tmp_path):
     with contextlib.closing(Store(tmp_path)) as store:
         store.append([(1, b"first")])
-        store._db.execute("PRAGMA max_page_count = 8")
+        store._db.execute("PRAGMA max_page_count = 12")
         with pytest.raises(StorageError, match="is full"):
             store.append([(2, bytes(1_000_000))])
         assert list(store.log()) == [(1, b"first")]
@@ -193,9 +249,45 @@ def test_a_full_disk_holds_input_back_until_there_is_room(serve, broker, tmp_pat
         assert (client.rows("pump"), client.rows("fan")) == (200, 30)
 
 
-def test_without_a_state_folder_it_writes_no_file(tmp_path):
-    env = {"HOME": str(tmp_path), "TMPDIR": str(tmp_path)}
-    with Served(cwd=tmp_path, env=env) as served:
+def test_in_memory_it_writes_no_file(tmp_path):
+    env = {"HOME": str(tmp_path), "TMPDIR": str(tmp_path), "XDG_STATE_HOME": str(tmp_path)}
+    with Served("--in-memory", "--port", free_port(), cwd=tmp_path, env=env) as served:
         assert served.post("pump", ROWS)[0] == 200
         assert served.stop() == 0
     assert contents(tmp_path) == {}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="moves the user's state folder")
+def test_state_is_kept_by_default_in_one_folder_for_each_port(serve, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    port, other = free_port(), free_port()
+    for each, rows in ((port, 1), (port, 2), (other, 1), (0, 1), (0, 1)):
+        with serve(port=each) as client:
+            client.post("pump", b"1")
+            assert client.rows("pump") == rows
+    assert {path.name for path in (tmp_path / "stream-dre").iterdir()} == {str(port), str(other)}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="moves the user's state folder")
+def test_with_no_writable_folder_it_says_so_and_runs(serve, monkeypatch, tmp_path, caplog):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "file"))
+    with serve(port=free_port()) as client:
+        assert client.post("pump", b"1")[0] == 200
+    assert "cannot make the state folder" in caplog.text and "in memory only" in caplog.text
+
+
+def test_a_scans_streams_are_served_and_never_replace_served_ones(serve, saved):
+    scanned = Monitor()
+    for count in (1, 2):
+        scanned.update({"flow": 1.5})
+        seed(saved, {"boiler": checkpoint.dumps(scanned)}, {"source": {"cursor": count}})
+    with serve(state_dir=saved) as client:
+        client.post("boiler", [{"flow": 2.5}])
+        assert (client.rows("boiler"), client.rows("pump")) == (3, 1500)
+        with pytest.raises(StorageError, match="in use"):
+            seed(saved, {})
+    with pytest.raises(ValueError, match="already holds"):
+        seed(saved, {"boiler": checkpoint.dumps(scanned)})
+    with contextlib.closing(Store(saved)) as store:
+        assert store.note("receipts", {})["source"] == {"cursor": 2}

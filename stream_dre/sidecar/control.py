@@ -1,0 +1,125 @@
+"""What the routes and the pages share: reading the streams, and giving them commands."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from stream_dre._durations import duration_seconds
+from stream_dre.incidents import Incident
+from stream_dre.monitor import ADJUSTABLE, Monitor
+from stream_dre.sidecar.admission import NO_PLACE
+from stream_dre.sidecar.answers import Refusal
+from stream_dre.sidecar.dispatcher import Dispatcher
+from stream_dre.sidecar.fleet import parameters
+from stream_dre.sidecar.journal import load
+from stream_dre.sidecar.maintenance import present_time
+from stream_dre.sidecar.record import Record
+from stream_dre.sidecar.settings import SETTINGS, merged
+from stream_dre.sidecar.values import check, unknown_setting
+
+# Seconds for which a view of all streams waits for rows that are acknowledged but not yet watched.
+_PATIENCE = 0.2
+_VERDICTS = ("normal", "real")
+
+Incidents = list[tuple[str, Incident]]
+
+
+class NotFound(LookupError):
+    """There is no such stream or incident."""
+
+    @classmethod
+    def stream(cls, name: str) -> "NotFound":
+        return cls(f"there is no stream {name!r}")
+
+
+class BadCommand(ValueError):
+    """A command's arguments are wrong."""
+
+
+class Control:
+    """For the event loop only. Between two awaits, the monitors stand still."""
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self.settings = dispatcher.settings
+        self.silent: Mapping[str, float] = dispatcher.fleet.silent
+        self._dispatcher = dispatcher
+        self._fleet = dispatcher.fleet
+
+    async def streams(self) -> Mapping[str, Monitor]:
+        """The streams in memory."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._dispatcher.catch_up(), _PATIENCE)
+        return self._fleet.monitors
+
+    async def stream(self, name: str) -> Monitor | None:
+        """A silent stream is read from disk, and stays there."""
+        await self._dispatcher.catch_up(name)
+        if name in self.silent and (journal := self._dispatcher.journal):
+            return load(journal.store, name)
+        return self._fleet.monitors.get(name)
+
+    async def incidents(self, recent: int = 50) -> tuple[Incidents, Incidents]:
+        """All the open incidents, and the latest that were resolved. The newest come first."""
+        raised = [
+            (alert.resolved_at or alert.raised_at, bool(alert.resolved_at), name, alert.number)
+            for name, monitor in (await self.streams()).items()
+            for alert in monitor.tally.alerts
+        ]
+        found: tuple[Incidents, Incidents] = [], []
+        for _, is_resolved, name, number in sorted(raised, reverse=True):
+            if not is_resolved or len(found[True]) < recent:
+                incidents = self._fleet.monitors[name].incidents
+                found[is_resolved].extend((name, i) for i in incidents if i.number == number)
+        return found
+
+    async def command(self, stream: str, command: str, *arguments: Any) -> None:
+        """Return once it is stored and applied."""
+        await self.command_all([stream], command, *arguments)
+
+    async def command_all(self, streams: Iterable[str], command: str, *arguments: Any) -> None:
+        commands = []
+        for name in streams:
+            if name not in self._dispatcher.capacity.shares and name not in self.silent:
+                raise NotFound.stream(name)
+            try:
+                commands.append((name, command, *self._checked(name, command, arguments)))
+            except ValueError as error:
+                raise BadCommand(str(error)) from None
+        if command == "mark":
+            await self._check_incident(name, arguments[0])
+        record = Record(commands=commands)
+        job = await self._dispatcher.submit(record, counted=True)
+        for _, reason, _ in record.rejected:
+            raise Refusal(429, None, NO_PLACE[reason])
+        if job and job.error:
+            raise BadCommand(str(job.error))
+
+    async def _check_incident(self, name: str, number: int) -> None:
+        monitor = await self.stream(name)
+        if monitor is None or all(each.number != number for each in monitor.incidents):
+            raise NotFound(f"stream {name!r} has no incident {number}, or keeps it no longer")
+
+    def _checked(self, name: str, command: str, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        match command, arguments:
+            case "mark", (_, verdict) if verdict not in _VERDICTS:
+                raise ValueError(f"the verdict is normal or real, not {verdict!r}")
+            case "maintain", (duration,):
+                seconds = duration_seconds("the length of maintenance", duration)
+                monitor = self._fleet.monitors.get(name)
+                return seconds, monitor and present_time(monitor)
+            case "configure", (changes,):
+                _check_changes(changes)
+                overrides = merged(self._fleet.overrides.get(name, {}), changes)
+                parameters(merged(self.settings.of_stream(name, "detection"), overrides))
+        return arguments
+
+
+def _check_changes(changes: Mapping[str, Any]) -> None:
+    for key, value in changes.items():
+        if key in SETTINGS and key not in ADJUSTABLE:
+            raise ValueError(f"{key} cannot be changed over HTTP; {', '.join(ADJUSTABLE)} can")
+        if key not in ADJUSTABLE:
+            raise unknown_setting("the body", key, ADJUSTABLE)
+        if value is not None:
+            check(SETTINGS[key], value, key)

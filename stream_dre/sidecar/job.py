@@ -1,0 +1,31 @@
+"""Records that are applied together, and what came of them."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from stream_dre.sidecar.record import Record
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    records: list[Record] = field(default_factory=list)
+    streams: set[str] = field(default_factory=set)
+    rows: int = 0
+
+    events: list[dict[str, Any]] = field(default_factory=list)
+    # Rows that a monitor turned away, by reason, and cells for which it had no room.
+    unwatched: Counter[str] = field(default_factory=Counter)
+    left_out: int = 0
+    # Why a command failed.
+    error: Exception | None = None
+    # Until the job ends, a checkpoint of these streams would lack part of it, or outrun its events.
+    midway: set[str] = field(default_factory=set)
+
+    steps: Iterator[None] | None = None
+    # How many earlier jobs hold its streams, and the later jobs that wait for it.
+    blockers: int = 0
+    followers: list["Job"] = field(default_factory=list)
+    waiters: list[asyncio.Future[Any]] = field(default_factory=list)

@@ -1,0 +1,44 @@
+"""Maintenance is meant by the clock on the wall, and a monitor knows only its rows' times."""
+
+import functools
+import time
+from datetime import UTC, datetime
+
+from stream_dre._durations import DAY, MINUTE
+from stream_dre.conditioning.zones import find_zone
+from stream_dre.incidents.settings import window_table
+from stream_dre.monitor import Monitor
+
+# The wall clock is read in ticks of this many seconds. Rows are gathered only within one tick, so
+# a replay sees the same clock however it groups them.
+TICK = 2.0
+
+_windows = functools.lru_cache(maxsize=64)(window_table)
+
+
+def present_time(monitor: Monitor) -> float | None:
+    """The present by the clock of a live stream. None if its rows are old, or have no times."""
+    newest, heard_at = monitor.newest_time, monitor.tally.last_sample_at
+    # A day covers local times that are read as UTC.
+    if newest is None or abs(newest - heard_at) > DAY:
+        return None
+    return newest + time.time() - heard_at
+
+
+def follow_wall_clock(monitor: Monitor, rows: int, arrived: float, declared_until: float) -> None:
+    """Begin or end maintenance for the next rows, which have no times."""
+    now = arrived // TICK * TICK
+    if now < declared_until or _is_scheduled(monitor, now):
+        # The monitor counts a minute for each such row.
+        monitor.maintain((rows + 1) * MINUTE)
+    else:
+        monitor.end_maintenance()
+
+
+def _is_scheduled(monitor: Monitor, now: float) -> bool:
+    zone = find_zone(monitor.timezone) if monitor.timezone else UTC
+    local = datetime.fromtimestamp(now, zone).replace(tzinfo=UTC).timestamp()
+    return any(
+        0 <= ((local - start) % period if period else local - start) < end - start
+        for start, end, period in _windows(tuple(monitor.maintenance), monitor.timezone)
+    )
