@@ -1,68 +1,89 @@
-"""What a Monitor adds to its detectors, and what checkpoints and scrapes cost."""
+"""A whole Monitor beside ADWINs alone, and what its memory, checkpoints and scrapes cost."""
 
 import functools
+import gc
 import time
+import tracemalloc
 
 import numpy as np
+from river import drift
 
+from benchmarks import labelled
 from benchmarks.common import arguments, fastest, print_table
-from stream_dre import ChangeDetector, Monitor, OutlierDetector, checkpoint
+from stream_dre import Monitor, checkpoint
 from stream_dre.metrics import Collector
 
 WARM_UP = 3000
+FILES = {
+    "An SMD server": ("field/smd-2-1.csv.gz", ","),
+    "An ASD server": ("field/asd-01.csv.gz", ","),
+    "SKAB's healthy run": ("skab-anomaly-free.csv", ";"),
+    "An office": ("routine/office.csv.gz", ","),
+    "A transformer": ("routine/transformer.csv.gz", ","),
+    "A cloud metric": ("field/cloud-mongo-01.csv.gz", ","),
+}
 
 
-def stream(rows, width):
+def gaussian(rows, width):
     values = np.random.default_rng(0).normal(size=(rows, width))
     return values, tuple(f"c{i:03}" for i in range(width)), np.arange(float(rows))
 
 
-def warmed(width):
-    monitor = Monitor()
-    values, names, times = stream(WARM_UP, width)
-    monitor.update_many(values, names, times - WARM_UP)
+def real(path, separator, rows):
+    table, times = labelled.read(path, separator)
+    table = table.drop(columns="label", errors="ignore")[:rows]
+    return np.array(table, float, order="C"), tuple(table), times[:rows]
+
+
+def warmed(width, **settings):
+    monitor = Monitor(**settings)
+    monitor.update_many(*gaussian(WARM_UP, width))
     return monitor
 
 
-def row_costs(width, rows):
-    values, names, times = stream(rows, width)
+def row_costs(values, names, times, repeats=3):
+    """Each job starts afresh, so warm-up and events are paid for."""
     dicts = [dict(zip(names, row, strict=True)) for row in values.tolist()]
-    saved = checkpoint.dumps(warmed(width))
-    copies = iter([checkpoint.loads(saved) for _ in range(4 * 3)])
-    changes, outliers = ChangeDetector(), OutlierDetector()
 
-    def bare():
-        changes.update_many(values)
-        outliers.update_many(values)
+    def adwins():
+        detectors, alarms = [(name, drift.ADWIN()) for name in names], 0
+        for row in dicts:
+            for name, detector in detectors:
+                detector.update(row[name])
+                alarms += detector.drift_detected
 
     def in_batches(size):
-        parts = [(values[i : i + size], times[i : i + size]) for i in range(0, rows, size)]
-
-        def run():
-            update = next(copies).update_many
-            for part, part_times in parts:
-                update(part, names, part_times)
-
-        return run
+        update = Monitor().update_many
+        for start in range(0, len(values), size):
+            update(values[start : start + size], names, times[start : start + size])
 
     def by_dict():
-        update = next(copies).update
+        update = Monitor().update
         for row, moment in zip(dicts, times.tolist(), strict=True):
             update(row, moment)
 
-    bare()
-    jobs = {"bare": bare, **{size: in_batches(size) for size in (rows, 16, 1)}, "dict": by_dict}
-    return [width, *(1e6 * seconds / rows for seconds in fastest(jobs, repeats=3).values())]
+    jobs = {size: functools.partial(in_batches, size) for size in (len(values), 32)}
+    peer, *ours = fastest({"peer": adwins, **jobs, "dict": by_dict}, repeats).values()
+    return [len(names), *(1e6 * each / len(values) for each in (peer, *ours)), peer / ours[0]]
 
 
-def checkpoint_costs(width):
+def state_costs(width, copies=8):
     monitor = warmed(width)
     saved = checkpoint.dumps(monitor)
+    gc.collect()
+    tracemalloc.start()
+    fleet = [warmed(width) for _ in range(copies)]
+    gc.collect()
+    held = tracemalloc.get_traced_memory()[0] / len(fleet)
+    tracemalloc.stop()
+    row = dict.fromkeys(monitor.channels, 1.0)
     jobs = {
         "dumps": functools.partial(checkpoint.dumps, monitor),
         "loads": functools.partial(checkpoint.loads, saved),
+        "new": lambda: Monitor().update(row),
     }
-    return [width, len(saved) / 1024, *(1e3 * seconds for seconds in fastest(jobs, 20).values())]
+    sizes = held, monitor.nbytes, Monitor.nbytes_for(width), len(saved)
+    return [width, *(n / 1024 for n in sizes), *(1e3 * s for s in fastest(jobs, 20).values())]
 
 
 def scrape_costs(fleet):
@@ -79,17 +100,23 @@ def scrape_costs(fleet):
 
 
 def main():
-    quick = arguments(__doc__).parse_args().quick
-    widths = (1, 8) if quick else (1, 8, 64, 512)
+    options = arguments(__doc__).parse_args()
+    quick = options.quick
+    rows = 10_000 if quick else 50_000
+    warmed(1)
+    streams = {"Gaussian noise": gaussian(rows, 8)}
+    for name, (path, separator) in FILES.items() if options.data else ():
+        streams[name] = real(options.data / path, separator, rows)
     print_table(
-        "Monitor, µs a row",
-        ["Channels", "The detectors alone", "One batch", "Batches of 16", "Batches of 1", "Dicts"],
-        [row_costs(width, (2000 if quick else 20_000) // max(1, width // 32)) for width in widths],
+        "Monitor beside one ADWIN a channel, µs a row",
+        ["Stream", "Channels", "ADWINs", "One batch", "Batches of 32", "Dicts", "Times as fast"],
+        [[name, *row_costs(*stream)] for name, stream in streams.items()],
     )
     print_table(
-        "Checkpoint",
-        ["Channels", "KB", "dumps, ms", "loads, ms"],
-        [checkpoint_costs(width) for width in widths],
+        "One monitor's state",
+        ["Channels", "Memory, KB", "`nbytes`, KB", "Estimate, KB", "Checkpoint, KB"]
+        + ["dumps, ms", "loads, ms", "New, with a row, ms"],
+        [state_costs(width) for width in ((1, 8) if quick else (1, 8, 64))],
     )
     sizes = (100, 1000) if quick else (100, 1000, 10_000)
     saved = checkpoint.dumps(warmed(8))
