@@ -4,9 +4,10 @@ With its text blanked out, such a block is a JSON array, which orjson reads seve
 as Python can split it into cells.
 """
 
+import functools
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ _LINE_FEED, _SPACE, _COMMA = b"\n ,"
 _SMALLEST_BLOCK = 4096
 
 
-@dataclass(slots=True)
+@dataclass
 class _Cells:
     """Cell n of the block lies between the offsets bounds[n] and bounds[n + 1]."""
 
@@ -32,6 +33,10 @@ class _Cells:
     bounds: Offsets
     is_text: list[bool]
     numbers: Floats
+
+    @functools.cached_property
+    def text(self) -> str:
+        return self.block.decode()
 
 
 class _PlainTable(Table):
@@ -43,8 +48,13 @@ class _PlainTable(Table):
 
     def column(self, index: int, rows: int | None = None) -> list[Any]:
         starts, ends = self._spans(index, rows)
-        block = self.cells.block
-        return [block[a:b].decode() for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
+        text = self.cells.text
+        return [text[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
+
+    def head(self, rows: int) -> Table:
+        bounds = self.cells.bounds[: rows * len(self.names) + 1]
+        cells = replace(self.cells, bounds=bounds, numbers=self.cells.numbers[:rows])
+        return _PlainTable(self.names, cells, self.lines[:rows])
 
     def time_column(self, index: int) -> Any:
         if not self.cells.is_text[index]:
@@ -57,8 +67,8 @@ class _PlainTable(Table):
 
     def numbers(self, wanted: Sequence[bool], decimal_comma: bool) -> Floats:
         is_text, is_wanted = np.array(self.cells.is_text), np.array(wanted)
-        if decimal_comma:
-            return self.head(len(self)).numbers(wanted, decimal_comma)
+        if decimal_comma and b"." in self.cells.block:
+            return Table.head(self, len(self)).numbers(wanted, decimal_comma)
         if (is_text != is_wanted).all():
             return self.cells.numbers.copy()
         values = np.empty((len(self), sum(wanted)))
