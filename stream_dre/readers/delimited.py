@@ -1,7 +1,9 @@
 """CSV and its relatives: from lines to tables, once the layout is known."""
 
+import codecs
 import csv
 from itertools import chain, repeat
+from typing import Any
 
 from stream_dre.readers.batch import BadRow, Parsed
 from stream_dre.readers.interpreter import Interpreter
@@ -19,19 +21,19 @@ from stream_dre.readers.plain import plain_table
 from stream_dre.readers.table import Table
 
 
-def encoding_of(sample: bytes) -> str:
-    """UTF-8, or the Latin-1 of Windows."""
-    from charset_normalizer import from_bytes
+def _as_latin_1(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
-    guess = from_bytes(sample, cp_isolation=["utf_8", "cp1252"], threshold=10).best()
-    return guess.encoding if guess else "utf_8"
+
+# Windows saves CSV in Latin-1, whose accented letters are not valid UTF-8.
+OR_LATIN_1 = "stream_dre.latin_1"
+codecs.register_error(OR_LATIN_1, _as_latin_1)
 
 
 class DelimitedReader:
-    def __init__(self, layout: Layout, interpreter: Interpreter, encoding: str | None) -> None:
+    def __init__(self, layout: Layout, interpreter: Interpreter) -> None:
         interpreter.expect_columns(layout.names, layout.separator)
         self._interpreter = interpreter
-        self._encoding = encoding
         self._open: list[str] = []
         self._use(layout)
         # Any later header must have this name: the time's, or else the longest.
@@ -49,9 +51,7 @@ class DelimitedReader:
         if is_simple and (table := plain_table(block, layout.separator, layout.names, first_line)):
             self._give(table, out)
             return
-        if self._encoding is None and not block.isascii():
-            self._encoding = encoding_of(block)
-        text = block.decode(self._encoding or "ascii", "replace")
+        text = block.decode("utf-8", OR_LATIN_1)
         lines = text.split("\n")[:-1]
         cells = None if self._open else self._split_all(text, lines)
         if cells is None:

@@ -5,11 +5,11 @@ import dataclasses
 import re
 
 from stream_dre.readers.batch import InputError, Parsed
-from stream_dre.readers.delimited import DelimitedReader, encoding_of
+from stream_dre.readers.delimited import OR_LATIN_1, DelimitedReader
 from stream_dre.readers.documents import ENVELOPES
 from stream_dre.readers.influx import LineProtocolReader, is_line_protocol
 from stream_dre.readers.interpreter import Interpreter
-from stream_dre.readers.json_text import JsonDocumentReader, JsonLinesReader
+from stream_dre.readers.json_text import COMMENTS, JsonDocumentReader, JsonLinesReader
 from stream_dre.readers.layout import Layout, find_layout
 from stream_dre.readers.limits import MAX_LINE_BYTES, MAX_PREAMBLE_LINES
 from stream_dre.readers.lines import Lines
@@ -101,7 +101,7 @@ class LineReader:
         return out
 
     def _begin(self, data: bytes, final: bool) -> bytes:
-        """Settle what the first bytes show: a byte-order mark, binary data, a JSON document."""
+        """Settle what the first bytes show: a byte-order mark, or a JSON document."""
         encoding = self.interpreter.options.encoding
         if encoding or data.startswith(_BYTE_ORDER_MARKS):
             self._decoder = codecs.getincrementaldecoder(encoding or "utf-16")("replace")
@@ -140,12 +140,10 @@ class LineReader:
             self._choose_layout(lines, out, final)
 
     def _choose_layout(self, lines: list[bytes], out: Parsed, final: bool) -> None:
-        sample = b"\n".join(lines)
-        encoding = "utf-8" if self._decoder else None if sample.isascii() else encoding_of(sample)
-        texts = sample.decode(encoding or "ascii", "replace").split("\n")
+        texts = b"\n".join(lines).decode("utf-8", OR_LATIN_1).split("\n")
         if layout := self._layout(texts, final):
             self.header = layout.header_line
-            self._reader = DelimitedReader(layout, self.interpreter, encoding)
+            self._reader = DelimitedReader(layout, self.interpreter)
         elif len(lines) > MAX_PREAMBLE_LINES or len(self._head) > 8 * MAX_LINE_BYTES:
             raise InputError(f"the first {len(lines):,} lines hold no table of numbers")
         elif final:
@@ -168,7 +166,7 @@ class LineReader:
 
 def _sniff(lines: list[bytes]) -> str:
     """JSON or line protocol if half the lines are, and else CSV."""
-    lines = [line for line in lines[:_LINES_HELD] if line.strip() and not line.startswith(b"#")]
+    lines = [line for line in lines[:_LINES_HELD] if line.strip() and not line.startswith(COMMENTS)]
     for format, matches in (("jsonl", _JSON_LINE.match), ("influx", is_line_protocol)):
         if lines and 2 * sum(1 for line in lines if matches(line)) >= len(lines):
             return format

@@ -15,6 +15,8 @@ from stream_dre.readers.interpreter import Interpreter
 from stream_dre.readers.limits import MAX_DEPTH, MAX_LINE_BYTES
 from stream_dre.readers.records import read_records
 
+COMMENTS = b"#", b"//", b"```"
+
 _BETWEEN_VALUES = re.compile(r"(?:[\s,]|(?:```|//).*\n)*")
 _DECODER = json.JSONDecoder(parse_int=float)
 
@@ -52,7 +54,7 @@ def load_each(
             pass
     documents, lines = [], []
     for line, text in enumerate(texts, first):
-        if text.strip() and not text.startswith((b"#", b"//", b"```")):
+        if text.strip() and not text.startswith(COMMENTS):
             try:
                 documents.append(loader(text))
                 lines.append(line)
@@ -84,7 +86,7 @@ class JsonDocumentReader:
         self._row_start = re.compile(r"\{")
 
     def feed(self, chunk: bytes, out: Parsed, final: bool) -> None:
-        text = self._text + self._decoder.decode(chunk, final)
+        text = self._text + self._decoder.decode(chunk, final) + "\n" * final
         # A large value is tried again only when it has doubled, or else its cost would be squared.
         if not final and self._tried > MAX_LINE_BYTES and len(text) < 2 * self._tried:
             self._text = text

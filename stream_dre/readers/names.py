@@ -107,8 +107,9 @@ def housekeeping(names: tuple[str, ...]) -> frozenset[str]:
 
 def tidy_name(name: str) -> str:
     """One line of valid text, however the name's accents and spaces were typed."""
-    name = unicodedata.normalize("NFC", name.encode(errors="replace").decode())
-    return " ".join(name.split())
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", name.encode(errors="replace").decode())
+    return " ".join(name.replace("\0", " ").split())
 
 
 def column_names(header: Iterable[str]) -> tuple[str, ...]:

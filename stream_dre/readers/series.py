@@ -123,7 +123,5 @@ def stream_name(cell: Any) -> str:
         cell = int(cell)
     if not isinstance(cell, str | int | float):
         return ""
-    name = str(cell)
-    if not (name.isascii() and name.isprintable()) or " " in name:
-        name = tidy_name(name)
+    name = tidy_name(str(cell))
     return name if len(name) <= MAX_STREAM_NAME_LENGTH else ""

@@ -128,7 +128,8 @@ class TimeReader:
             if first is None:
                 return numbers
             named_as_date = "date" in self._name.lower() or "stamp" in self._name.lower()
-            self._counts_days = named_as_date and _SPREADSHEET_EPOCH < first < 80_000
+            is_recent = _SPREADSHEET_EPOCH < first < 80_000
+            self._counts_days = is_recent and (named_as_date or _are_parts_of_days(numbers))
             self.zoned |= first >= FIRST_EPOCH and not _is_compact_date(first)
         if self._counts_days:
             numbers = np.where(np.abs(numbers) < 1e6, numbers, np.nan)
@@ -200,6 +201,14 @@ def plain_time(cell: Any) -> float | None:
     if type(cell) in (int, float) and 0 <= cell < _SCALE_LIMITS[-1] and not _is_compact_date(cell):
         return cell / _SCALES[bisect.bisect(_SCALE_LIMITS, cell)]
     return math.nan if cell is None else None
+
+
+def _are_parts_of_days(numbers: Floats) -> bool:
+    """True for 45322.0416667 and its like: long fractions that come to whole seconds of a day."""
+    numbers = numbers[np.abs(numbers) < 1e6]
+    seconds = numbers * _DAY
+    is_long = (numbers.round(3) != numbers).sum() >= 3
+    return bool(is_long and (np.abs(seconds - seconds.round()) < 0.02).all())
 
 
 def _is_compact_date(number: Any) -> Any:

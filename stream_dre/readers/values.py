@@ -13,6 +13,7 @@ from stream_dre.readers.batch import Floats
 from stream_dre.readers.columns import Column, Columns
 from stream_dre.readers.decimals import Decimals
 from stream_dre.readers.limits import MAX_TEXT_LENGTH
+from stream_dre.readers.names import tidy_name
 from stream_dre.readers.numbers import SWITCHES, is_blank, spelled_number
 from stream_dre.readers.table import Table
 from stream_dre.readers.units import conversion, is_known_unit, split_unit
@@ -93,7 +94,7 @@ def _respell(
 def as_text(cell: str) -> str | None:
     """A cell as a category would have it, or None if it is blank."""
     return (
-        None if is_blank(cell) else cell.strip()[:MAX_TEXT_LENGTH].encode(errors="replace").decode()
+        None if is_blank(cell) else tidy_name(cell[: 2 * MAX_TEXT_LENGTH])[:MAX_TEXT_LENGTH] or None
     )
 
 

@@ -115,7 +115,8 @@ def test_small_tables(text, columns):
 
 @pytest.mark.parametrize("name", ["T °C", "µg/m³", "Température", "温度", "Давление", "Größe"])
 def test_utf8_names_are_not_mistaken_for_latin1(name):
-    assert list(Read(f"{name},b\n1,2\n").columns) == [name, "b"]
+    read = Read(f"{name},b,c\n\u22121,2,\x1b[32mNew\u00a0York\n")
+    assert (read.columns, read.texts) == ({name: [-1], "b": [2]}, {"c": ["\x1b[32mNew York"]})
 
 
 @pytest.mark.parametrize("step", [None, 7])

@@ -13,6 +13,8 @@ SPELLINGS = {
     "blank lines": "\r\n" + LINES.replace("\n", "\r\n\r\n"),
     "utf-16": LINES.encode("utf-16"),
     "array": json.dumps(RECORDS),
+    "fenced array": f"```json\n{json.dumps(RECORDS)}\n```",
+    "fenced columns": f"```json\n{json.dumps(COLUMNS)}\n```",
     "indented array": json.dumps(RECORDS, indent=2),
     "array on each line": json.dumps(RECORDS[:9]) + "\n" + json.dumps(RECORDS[9:]),
     "indented objects": "\n".join(json.dumps(record, indent=2) for record in RECORDS),

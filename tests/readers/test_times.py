@@ -53,6 +53,13 @@ def test_other_places_for_the_time(text):
     assert Read(text).times == [MOMENT]
 
 
+def test_spreadsheet_days_are_told_from_seconds_under_any_name():
+    days = "".join(f"{45322 + hour / 24:.10f},1.5\n" for hour in range(9))
+    assert Read("time,x\n" + days).times[2] == epoch("2024-01-31 02:00")
+    seconds = "".join(f"{45322 + tick / 10},1.5\n" for tick in range(9))
+    assert Read("time,x\n" + seconds).times[2] == 45322.2
+
+
 def test_a_date_that_never_moves_is_not_the_time():
     read = Read("serviced,x\n2024-01-31,1\n2024-01-31,2\n")
     assert (read.times, read.columns) == (None, {"x": [1, 2]})
