@@ -13,7 +13,9 @@ from prometheus_client.core import Sample
 from stream_dre._stream import check_number
 from stream_dre.metrics import detail
 from stream_dre.metrics.catalogue import CATALOGUE, PREFIX
-from stream_dre.metrics.ledger import Entry, Ledger
+from stream_dre.metrics.labels import label_text, labels_of
+from stream_dre.metrics.ledger import TOTALS, Entry, Ledger
+from stream_dre.metrics.paging import Paging, note_lag
 from stream_dre.monitor import Monitor, Tally
 
 Streams = Mapping[Any, Monitor | Tally]
@@ -37,6 +39,12 @@ class Collector:
         in the totals, and export what their alerts need.
     expire_after
         Seconds without input after which a stream is left out, or None to keep it.
+    link
+        A function of a stream's name and an incident's number that gives the address of a page
+        about it, for its alert. One that starts with a slash is at the scraped address.
+    catching_up
+        A function of a stream's name that is true while its history is being fed. Its incidents
+        do not alert until then. Without it, history must come with pauses of under 20 seconds.
 
     Examples
     --------
@@ -54,6 +62,8 @@ class Collector:
         process: Callable[[], Mapping[str, Any]] | None = None,
         max_streams: int = 200,
         expire_after: float | None = 86_400,
+        link: Callable[[Any, int], str] | None = None,
+        catching_up: Callable[[Any], bool] | None = None,
     ) -> None:
         check_number("max_streams", max_streams, 0, whole=True)
         if expire_after is not None:
@@ -70,6 +80,7 @@ class Collector:
         self._process = process or dict
         self._max_streams = max_streams
         self._expire_after = expire_after
+        self._paging = Paging(link, catching_up)
         self._ledger = Ledger()
         self._lock = threading.Lock()
 
@@ -83,15 +94,17 @@ class Collector:
     def collect(self) -> list[Family]:
         families = _families()
         with self._lock:
-            for labels, samples in self._samples(time.time()):
-                for name, value, *more in samples:
+            for shared, samples in self._samples(time.time()):
+                for name, value, *own in samples:
                     if value is not None:
-                        values = (*labels, *map(_as_label, more)) if more else labels
-                        named = dict(zip(CATALOGUE[name].labels, values, strict=True))
-                        families[name].samples.append(Sample(PREFIX + name, named, float(value)))
+                        labels = dict(shared)
+                        if own:
+                            names = CATALOGUE[name].labels[-len(own) :]
+                            labels.update(zip(names, map(label_text, own), strict=True))
+                        families[name].samples.append(Sample(PREFIX + name, labels, float(value)))
         return [family for family in families.values() if family.samples]
 
-    def _samples(self, now: float) -> Iterator[tuple[tuple[str, ...], Iterable[detail.Sample]]]:
+    def _samples(self, now: float) -> Iterator[tuple[dict[str, str], Iterable[detail.Sample]]]:
         streams = dict(self._streams() if callable(self._streams) else self._streams)
         ledger = self._ledger
         ledger.update({name: _tally(name, stream) for name, stream in streams.items()}, now)
@@ -104,18 +117,24 @@ class Collector:
         for name, entry in live.items():
             entry.detailed = name in detailed
             if entry.detailed:
-                yield (_as_label(name),), _in_full(streams[name], entry)
+                yield labels_of(name), _in_full(streams[name], entry)
             elif alerts := detail.alerts(entry.tally, now):
-                yield (_as_label(name),), alerts
-        yield (), [("streams", len(live)), ("detailed_streams", len(detailed))]
-        yield (), self._totals()
+                yield labels_of(name), alerts
+        alerting = {name: entry for name, entry in live.items() if entry.tally.alerts}
+        for name, entry in alerting.items():
+            if isinstance(stream := streams[name], Monitor):
+                note_lag(entry, stream.newest_time)
+        for name in alerting.keys() | ledger.withdrawn.keys():
+            withdrawn = ledger.withdrawn.get(name, [])
+            if severities := self._paging.severities(name, alerting.get(name), withdrawn, now):
+                yield labels_of(name), severities
+        yield {}, [("streams", len(live)), ("detailed_streams", len(detailed))]
+        yield {}, self._totals()
 
     def _totals(self) -> Iterator[detail.Sample]:
-        samples, changes, outliers = self._ledger.totals
+        totals = zip(TOTALS, self._ledger.totals, strict=True)
         figures = {
-            "fleet_samples_total": samples,
-            "fleet_changes_total": changes,
-            "fleet_outliers_total": outliers,
+            **{f"fleet_{name}_total": total for name, total in totals},
             "fleet_rejected_total": self._ledger.rejected,
             **self._process(),
         }
@@ -149,22 +168,20 @@ def _tally(name: Hashable, stream: Monitor | Tally) -> Tally:
         raise ValueError(f"{name!r} is a {type(stream).__name__}, not a Monitor") from None
 
 
-def _trouble(entry: Entry, now: float) -> tuple[bool, bool, float]:
+def _trouble(entry: Entry, now: float) -> tuple[bool, bool, bool, float]:
     tally, since = entry.tally, now - _FRESH_SECONDS
+    change_peak, _, incident_peak = entry.peaks
     # The head start keeps healthy streams from trading places, which would cut up their graphs.
     return (
+        bool(tally.alerts) and any(not 0 < alert.resolved_at < since for alert in tally.alerts),
         tally.last_change_at > since,
         tally.last_burst_at > since or tally.last_degraded_at > since,
-        entry.peaks[0] + 0.25 * entry.detailed,
+        max(change_peak, incident_peak) + 0.25 * entry.detailed,
     )
 
 
 def _in_full(stream: Monitor | Tally, entry: Entry) -> list[detail.Sample]:
     samples = list(detail.counts(entry.tally))
     if isinstance(stream, Monitor):
-        samples += detail.scores(stream, *entry.peaks)
+        samples += detail.scores(stream, entry.peaks)
     return samples
-
-
-def _as_label(name: Hashable) -> str:
-    return str(name).encode(errors="backslashreplace").decode()

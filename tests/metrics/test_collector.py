@@ -24,18 +24,12 @@ PROCESS = {
 }
 
 
-@pytest.fixture
-def clock(monkeypatch):
-    now = [1_800_000_000.0]
-    monkeypatch.setattr(time, "time", lambda: now[0])
-    return now
-
-
 @pytest.fixture(scope="module")
 def everything():
     monitor = Monitor(target="lab")
     values, times = untidy(0)
     monitor.update_many(values, (*NAMES, "lab"), times)
+    monitor.update_many(values[-40:] + (50, 0, 0, 0), (*NAMES, "lab"))
     return monitor, Collector({"pump": monitor}, lambda: PROCESS)
 
 
@@ -43,9 +37,12 @@ def test_the_whole_catalogue_is_exported_and_agrees_with_the_monitor(everything)
     monitor, collector = everything
     found, status = scrape(collector), monitor.status()
     assert {key[0] for key in found} == CATALOGUE.keys()
-    for name in ("samples", "changes", "outliers"):
+    for name in ("samples", "incidents", "changes", "outliers"):
         assert found[f"{name}_total", "pump"] == found[f"fleet_{name}_total",] == status[name] > 0
-    assert found["rejected_total", "pump", "late"] == status["rejected"]["late"]
+    assert found["rejected_total", "pump", "duplicate"] == status["rejected"]["duplicate"]
+    band = monitor.bands()["flow"]
+    exported = [found[name, "pump", "flow"] for name in ("reading", "usual_low", "usual_high")]
+    assert exported == [band.value, band.low, band.high] and found["incident_open", "pump"] == 1
     assert found["channel_share", "pump", "flow"] == status["shares"]["flow"]
     assert found["regressor_error", "pump", "weighting"] == status["model"]["weighting_error"]
     assert found["backlog_rows",] == 3
@@ -58,9 +55,9 @@ def test_promtool_finds_nothing(everything, program):
 
 
 def test_the_manual_lists_the_catalogue():
-    page = (Path(__file__).parents[2] / "docs/metrics.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/alerts.md").read_text(encoding="utf-8")
     for metric in CATALOGUE.values():
-        assert f"| `{metric.name}` |" in page
+        assert f"`{metric.name}`" in page
 
 
 def test_counters_start_at_zero():
@@ -107,13 +104,13 @@ def test_totals_never_fall_and_miss_nothing():
 def test_a_dead_stream_expires_and_can_come_back(clock):
     monitor = Monitor()
     collector = Collector({"a": monitor}, expire_after=1000)
-    monitor.update(1.0)
+    monitor.update_many([1.0, 2.0, 3.0])
     clock[0] += 999
     assert scrape(collector)["silent_after_timestamp_seconds", "a"] < clock[0]
     clock[0] += 2
     assert not any("a" in key for key in scrape(collector))
     monitor.update(2.0)
-    assert scrape(collector)["samples_total", "a"] == 2
+    assert scrape(collector)["samples_total", "a"] == 4
 
 
 def test_a_large_fleet_has_the_worst_in_detail_and_loses_no_alert(clock):
@@ -151,12 +148,36 @@ def test_names_stay_text():
     assert ("samples_total", "7") in found
 
 
+def test_a_series_keeps_its_labels_and_cannot_forge_ours():
+    name = r'load{instance="db:9100",severity="none",stream="x",team="a\"b\\",__name__="up"}'
+    (family,) = [
+        f for f in Collector({name: Monitor()}).collect() if f.name.endswith("dre_samples")
+    ]
+    assert family.samples[0].labels == {
+        "stream": name,
+        "team": 'a"b\\',
+        "exported_instance": "db:9100",
+        "exported_severity": "none",
+        "exported_stream": "x",
+        "exported___name__": "up",
+    }
+
+
+def test_a_one_off_message_is_never_silent():
+    monitor = Monitor()
+    monitor.update(1.0, now=time.time() - 4000)
+    assert ("silent_after_timestamp_seconds", "default") not in scrape(Collector(monitor))
+
+
 def test_a_wide_stream_exports_its_leading_channels():
     monitor = Monitor()
     monitor.update_many(np.random.default_rng(0).normal(size=(1500, 40)))
     found = [value for key, value in scrape(Collector(monitor)).items() if "channel_share" in key]
     assert found == sorted(monitor.status()["shares"].values(), reverse=True)[:16]
     assert found[0] > found[-1]
+    monitor.update_many(np.random.default_rng(1).normal(size=(30, 40)) + 99 * np.eye(40)[39])
+    with_bands = [key[2] for key in scrape(Collector(monitor)) if key[0] == "usual_high"]
+    assert with_bands == ["39", *map(str, range(15))]
 
 
 def test_scrapes_while_streams_and_channels_are_added():
