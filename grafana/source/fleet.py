@@ -1,6 +1,6 @@
 """The overview of all streams."""
 
-from grafana.source.alerts import CHANGED, SILENT, newly_seen
+from grafana.source.alerts import CHANGED, OPEN, SILENT, newly_seen
 from grafana.source.panels import board, finish, graph, number, stream_list
 
 
@@ -13,19 +13,15 @@ def _rate(counter, by=""):
 
 
 PANELS = (
-    number("Streams", "Streams that are being watched.", "sum(stream_dre_streams)"),
-    number(
-        "Changed",
-        "Streams with a change in the last five minutes.",
-        _streams_where(CHANGED),
-        alarming=True,
+    stream_list(
+        "Open incidents",
+        "Each is one page. Severity is in widths of the usual range, when it paged.",
+        OPEN,
+        "Severity",
+        by="stream, incident, summary",
+        span=24,
     ),
-    number(
-        "Outlier bursts",
-        "Streams with a burst of outliers in the last five minutes.",
-        _streams_where(newly_seen("burst")),
-        alarming=True,
-    ),
+    number("Incidents", "Incidents that are open.", _streams_where(OPEN), alarming=True),
     number("Silent", "Streams that stopped sending.", _streams_where(SILENT), alarming=True),
     number(
         "Degraded models",
@@ -33,6 +29,8 @@ PANELS = (
         _streams_where(newly_seen("degraded")),
         alarming=True,
     ),
+    number("Changed", "Streams with a change in the last five minutes.", _streams_where(CHANGED)),
+    number("Streams", "Streams that are being watched.", "sum(stream_dre_streams)"),
     number(
         "In full detail",
         "In a large fleet only the worst streams have graphs of their own. All raise alerts.",
@@ -46,9 +44,9 @@ PANELS = (
         highest_first=False,
     ),
     stream_list(
-        "Closest to a change",
-        "The highest change score of the last minutes. A change is raised at 1.",
-        "stream_dre_change_score_peak",
+        "Closest to an incident",
+        "The highest incident score of the last minutes. A score of 1 pages.",
+        "stream_dre_incident_score_peak",
         "Score",
     ),
     stream_list(
@@ -58,17 +56,15 @@ PANELS = (
         "Minutes",
     ),
     graph(
-        "Highest change scores",
+        "Highest incident scores",
         "The five highest at each moment, with peaks between scrapes held.",
-        {
-            "{{stream}}": "topk(5, max_over_time(stream_dre_change_score_peak[$__rate_interval]))",
-            "threshold": "max(stream_dre_change_threshold)",
-        },
+        {"{{stream}}": "topk(5, max_over_time(stream_dre_incident_score_peak[$__rate_interval]))"},
     ),
     graph(
         "Events a minute",
         "Over all streams.",
         {
+            "incidents": f"60 * {_rate('fleet_incidents')}",
             "changes": f"60 * {_rate('fleet_changes')}",
             "outliers": f"60 * {_rate('fleet_outliers')}",
         },

@@ -58,12 +58,11 @@ def number(title, about, expr, unit="short", alarming=False, words=None):
     return panel
 
 
-def graph(title, about, lines, unit="short", span=12, stacked=False):
+def graph(title, about, lines, unit="short", span=12, stacked=False, from_zero=True):
     """`lines` maps each legend to its query. A line called "threshold" is drawn in red."""
     panel = (
         _panel(timeseries.Panel(), title, about, span, height=8)
         .unit(unit)
-        .axis_soft_min(0)
         .fill_opacity(40 if stacked else 0)
         .legend(
             common.VizLegendOptions()
@@ -75,16 +74,32 @@ def graph(title, about, lines, unit="short", span=12, stacked=False):
     )
     for name, (legend, expr) in zip(ascii_uppercase, lines.items(), strict=False):
         panel.with_target(_query(expr, name).range().legend_format(legend))
+    if from_zero:
+        panel.axis_soft_min(0)
     if stacked:
         panel.stacking(common.StackingConfig().mode(common_models.StackingMode.NORMAL))
     if "threshold" in lines:
-        red = models.DynamicConfigValue("color", {"mode": "fixed", "fixedColor": "red"})
-        named = models.MatcherConfig("byNames", options={"mode": "include", "names": ["threshold"]})
-        panel.with_override(named, [red])
+        _style(panel, "threshold", "red")
     return panel
 
 
-def stream_list(title, about, expr, column, highest_first=True):
+def band(title, about, name, line, low, high, span=12):
+    """A line, called `name`, over the filled range between two others."""
+    panel = graph(title, about, {"high": high, "low": low, name: line}, span=span, from_zero=False)
+    _style(panel, "high", "green", lineWidth=0, fillBelowTo="low", fillOpacity=20)
+    _style(panel, "low", "green", lineWidth=0)
+    _style(panel, name, "blue", lineWidth=2)
+    return panel
+
+
+def _style(panel, name, colour, **custom):
+    values = {f"custom.{key}": value for key, value in custom.items()}
+    values["color"] = {"mode": "fixed", "fixedColor": colour}
+    named = models.MatcherConfig("byNames", options={"mode": "include", "names": [name]})
+    panel.with_override(named, [models.DynamicConfigValue(*pair) for pair in values.items()])
+
+
+def stream_list(title, about, expr, column, highest_first=True, by="stream", span=8):
     """A table of the 50 leading streams, each linked to its dashboard."""
     address = (
         f"/d/{STREAM_UID}?var-stream=${{__data.fields.stream:percentencode}}"
@@ -93,9 +108,9 @@ def stream_list(title, about, expr, column, highest_first=True):
     link = dashboard.DashboardLink("Open the stream").url(address)
     columns = {"excludeByName": {"Time": True}, "renameByName": {"Value": column}}
     pick = "topk(50, max" if highest_first else "bottomk(50, min"
-    query = _query(f"round({pick} by (stream) ({expr})), 0.01)").instant()
+    query = _query(f"round({pick} by ({by}) ({expr})), 0.01)").instant()
     return (
-        _panel(table.Panel(), title, about, span=8, height=8)
+        _panel(table.Panel(), title, about, span, height=8)
         .with_target(query.format(prometheus_models.PromQueryFormat.TABLE))
         .with_transformation(models.DataTransformerConfig("organize", options=columns))
         .sort_by([common.TableSortByFieldState().display_name(column).desc(highest_first)])

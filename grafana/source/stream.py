@@ -1,13 +1,22 @@
 """The dashboard of one stream."""
 
+import itertools
+
 from grafana_foundation_sdk.builders import dashboard
 from grafana_foundation_sdk.models import dashboard as models
 
-from grafana.source.panels import DATASOURCE, STREAM_UID, board, finish, graph, number
+from grafana.source.alerts import on_any_instance
+from grafana.source.panels import DATASOURCE, STREAM_UID, band, board, finish, graph, number
 
 
-def _of(metric):
-    return f'stream_dre_{metric}{{stream="$stream"}}'
+def _of(metric, *variables):
+    # Grafana's own escaping breaks names with quotes or apostrophes. Backticks need none.
+    matchers = [f"{name}=`${{{name}:raw}}`" for name in ("stream", *variables)]
+    return f"stream_dre_{metric}{{{','.join(matchers)}}}"
+
+
+def _latest(metric, *variables):
+    return on_any_instance(_of(metric, *variables))
 
 
 def _peak(metric):
@@ -31,18 +40,53 @@ def _total(title, counter):
     return number(title, "Since the stream began.", f"sum({_of(counter + '_total')})")
 
 
-DETECTION = (
+INCIDENTS = (
+    band(
+        "$channel",
+        "The reading over its usual range at that time. Incidents are shaded.",
+        "reading",
+        *(_latest(metric, "channel") for metric in ("reading", "usual_low", "usual_high")),
+        span=24,
+    )
+    .repeat("channel")
+    .repeat_direction("h")
+    .max_per_row(2),
     number(
-        "State",
-        "No change can be raised while the stream is warming up.",
-        _of("warming_up"),
-        words={0: "Watching", 1: "Warming up"},
+        "Incident",
+        "Whether one is open.",
+        _of("incident_open"),
+        alarming=True,
+        words={0: "None", 1: "Open"},
+    ),
+    _total("Incidents", "incidents"),
+    number("Learnt", "Of two weeks.", _of("learnt_ratio"), unit="percentunit"),
+    number("History", "How much time it has learnt from.", _of("learnt_seconds"), unit="s"),
+    number(
+        "Maintenance",
+        "Nothing is paged or learnt during it.",
+        _of("in_maintenance"),
+        words={0: "No", 1: "Yes"},
     ),
     number(
         "Last sample",
         "When the latest row arrived.",
         f"1000 * {_of('last_sample_timestamp_seconds')}",
         unit="dateTimeFromNow",
+    ),
+    graph(
+        "Incident score",
+        "How unlike anything normal the present is. A score of 1 pages.",
+        {"peak": _peak("incident_score_peak"), "latest": _of("incident_score")},
+        span=24,
+    ),
+)
+
+DETECTION = (
+    number(
+        "State",
+        "No change can be raised while the stream is warming up.",
+        _of("warming_up"),
+        words={0: "Watching", 1: "Warming up"},
     ),
     number(
         "Last change",
@@ -54,6 +98,7 @@ DETECTION = (
     _total("Changes", "changes"),
     _total("Outliers", "outliers"),
     _total("Rejected", "rejected"),
+    _total("Rows", "samples"),
     _score("change", "The divergence of recent rows from the reference, over the alarm level."),
     graph(
         "Channel shares",
@@ -82,6 +127,13 @@ DETECTION = (
 )
 
 MODEL = (
+    band(
+        "Prediction",
+        "The latest prediction, over its 90% interval.",
+        "prediction",
+        *(_latest(f"prediction{end}") for end in ("", "_low", "_high")),
+        span=24,
+    ),
     graph(
         "Forgetting against weighting: error",
         "Forgetting wins when the relation changes, weighting when only the inputs move.",
@@ -100,7 +152,13 @@ MODEL = (
         {"{{kind}}": _of("model_error")},
         span=6,
     ),
-    graph("Prediction", "The latest prediction.", {"prediction": _of("prediction")}, span=6),
+    graph(
+        "Coverage",
+        "The share of recent labels that fell inside their intervals.",
+        {"coverage": _of("prediction_coverage_ratio")},
+        unit="percentunit",
+        span=6,
+    ),
     graph(
         "Effective sample size",
         "A small one means that few labelled rows resemble the present inputs.",
@@ -117,31 +175,58 @@ MODEL = (
 )
 
 
+def _variable(name, series):
+    return (
+        dashboard.QueryVariable(name)
+        .label(name.capitalize())
+        .datasource(DATASOURCE)
+        .query(f"label_values({series}, {name})")
+        # A backtick would end the quotes in a query.
+        .regex("/^[^`]*$/")
+        # Asked again at each refresh, it would jump when its stream left those in full detail.
+        .refresh(models.VariableRefresh.ON_DASHBOARD_LOAD)
+        .sort(models.VariableSort.NATURAL_ASC)
+    )
+
+
+def _annotation(name, colour, expr):
+    return (
+        dashboard.AnnotationQuery()
+        .name(name)
+        .datasource(DATASOURCE)
+        .enable(True)
+        .icon_color(colour)
+        .expr(expr)
+    )
+
+
 def build():
+    everything = models.VariableOption(selected=True, text="All", value="$__all")
     one = (
         board("stream-dre: stream", STREAM_UID)
+        # Streams that only alert are listed too, since the fleet's tables link to them.
+        .with_variable(_variable("stream", '{__name__=~"stream_dre_.+"}'))
         .with_variable(
-            dashboard.QueryVariable("stream")
-            .label("Stream")
-            .datasource(DATASOURCE)
-            .query("label_values(stream_dre_samples_total, stream)")
-            .refresh(models.VariableRefresh.ON_TIME_RANGE_CHANGED)
-            .sort(models.VariableSort.NATURAL_ASC)
+            _variable("channel", _of("reading")).multi(True).include_all(True).current(everything)
         )
         .annotation(
-            dashboard.AnnotationQuery()
-            .name("Changes")
-            .datasource(DATASOURCE)
-            .enable(True)
-            .icon_color("red")
-            .expr(f"1000 * {_of('last_change_timestamp_seconds')} > 0")
+            _annotation("Incidents", "red", f"{_latest('incident_severity')} > 0")
+            .step("15s")
+            .title_format("Incident {{incident}}")
+            .text_format("{{summary}}")
+        )
+        .annotation(
+            _annotation("Changes", "gray", f"1000 * {_of('last_change_timestamp_seconds')} > 0")
             .use_value_for_time(True)
             .title_format("Change")
             .text_format("{{stream}}")
         )
     )
-    for identifier, panel in enumerate((*DETECTION, *MODEL), start=1):
-        if panel is MODEL[0]:
-            one.with_row(dashboard.Row("Model, for a stream with a target").id(100))
-        one.with_panel(panel.id(identifier))
+    identifiers = itertools.count(1)
+    rows = {"": INCIDENTS, "Changes and outliers": DETECTION, "Model, with a target": MODEL}
+    for title, panels in rows.items():
+        if title:
+            one.with_row(dashboard.Row(title).id(next(identifiers)))
+        for panel in panels:
+            one.with_panel(panel.id(next(identifiers)))
     return finish(one)

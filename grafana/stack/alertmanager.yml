@@ -3,8 +3,15 @@ route:
   group_by: [alertname]
   group_wait: 10s
   group_interval: 1m
+  routes:
+    - matchers: [severity="info"]
+      receiver: nobody
+    # A pager counts a group as one page, and each incident should be its own.
+    - matchers: [alertname="StreamDreIncident"]
+      group_by: [alertname, stream, incident]
 
 receivers:
   # Alerts show on Alertmanager's page. To be paged, add email_configs, pagerduty_configs or
   # webhook_configs here.
   - name: on-call
+  - name: nobody

@@ -33,11 +33,11 @@ tests:
       - alertname: StreamDreChange
         eval_time: 10m
         exp_alerts:
-          - exp_labels: {stream: a, severity: critical}
+          - exp_labels: {stream: a, severity: info}
             exp_annotations:
               summary: a has changed
               description: >-
-                See on the stream's dashboard which channels moved, and inspect that equipment.
+                Nothing need be wrong. The stream's dashboard shows which channels moved.
                 If the change was planned and the reference is fixed, accept it as the new normal.
       - {alertname: StreamDreChange, eval_time: 16m}
 
@@ -105,3 +105,61 @@ tests:
       - expr: count(ALERTS{alertname="StreamDreDown",alertstate="firing"})
         eval_time: 12m
         exp_samples: [{labels: "{}", value: 1}]
+
+  - name: an incident is one alert while it is open, with its values, its own labels and its link
+    interval: 1m
+    input_series:
+      - {series: stream_dre_streams, values: 1x200}
+      - series: >-
+          stream_dre_incident_severity{job="stream-dre",instance="host:9464",stream="a",incident="1",
+          channel="bearing",summary="bearing rose to 95",url="/incident?stream=a&number=1",
+          team="data",exported_instance="db1:9100",exported_job="node"}
+        values: _x10 8x139 0x50
+    alert_rule_test:
+      - {alertname: StreamDreIncident, eval_time: 9m}
+      - alertname: StreamDreIncident
+        eval_time: 10m
+        exp_alerts: &bearing
+          - exp_labels:
+              severity: critical
+              stream: a
+              incident: 1
+              channel: bearing
+              summary: bearing rose to 95
+              url: /incident?stream=a&number=1
+              team: data
+              instance: db1:9100
+              job: node
+            exp_annotations:
+              summary: "a: bearing rose to 95"
+              link: http://host:9464/incident?stream=a&number=1
+              description: >-
+                Open the link to see how far bearing is from usual, and whether it still is.
+                Say there whether this was normal or real, or declare maintenance.
+      - {alertname: StreamDreIncident, eval_time: 149m, exp_alerts: *bearing}
+      - {alertname: StreamDreIncident, eval_time: 150m}
+
+  - name: a restart under a new instance pages for nothing old, and for a second incident
+    interval: 1m
+    input_series:
+      - {series: stream_dre_streams, values: 1x60}
+      - {series: 'stream_dre_incident_severity{instance="old",pod="x",stream="a",incident="1"}', values: 8x19 stale}
+      - {series: 'stream_dre_incident_severity{instance="new",pod="y",stream="a",incident="1"}', values: _x23 8x16 0x20}
+      - {series: 'stream_dre_incident_severity{instance="new",pod="y",stream="a",incident="2"}', values: _x30 3x30}
+      - {series: 'stream_dre_last_change_timestamp_seconds{instance="old",stream="a"}', values: 0 50x18 stale}
+      - {series: 'stream_dre_last_change_timestamp_seconds{instance="new",stream="a"}', values: _x23 50x37}
+      - {series: 'stream_dre_silent_after_timestamp_seconds{instance="old",stream="b"}', values: 500x19 stale}
+      - {series: 'stream_dre_silent_after_timestamp_seconds{instance="new",stream="b"}', values: _x23 500x37}
+    promql_expr_test:
+      # ALERTS_FOR_STATE is when each alert began to fire.
+      - expr: ALERTS_FOR_STATE
+        eval_time: 25m
+        exp_samples:
+          - {labels: 'ALERTS_FOR_STATE{alertname="StreamDreIncident",severity="critical",stream="a",incident="1"}', value: 0}
+          - {labels: 'ALERTS_FOR_STATE{alertname="StreamDreSilent",severity="critical",stream="b"}', value: 600}
+      - expr: count by (incident) (ALERTS{alertname="StreamDreIncident"})
+        eval_time: 35m
+        exp_samples: [{labels: '{incident="1"}', value: 1}, {labels: '{incident="2"}', value: 1}]
+      - expr: count by (incident) (ALERTS{alertname="StreamDreIncident"})
+        eval_time: 40m
+        exp_samples: [{labels: '{incident="2"}', value: 1}]

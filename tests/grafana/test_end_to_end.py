@@ -16,12 +16,16 @@ from tests.sidecar.harness import Broker, Served, readings, wait_until
 
 pytestmark = [pytest.mark.servers, pytest.mark.xdist_group("stack")]
 
-PUMP = "plant/pump"
+PUMP = 'plant/Joe\'s "big" pump\\1'
+SERIES = 'load{instance="db1:9100",job="node",team="data"}'
 HEALTHY_ROWS = 1200
 
 
 def pump_rows():
     rows = readings(HEALTHY_ROWS + 100, step_at=HEALTHY_ROWS)
+    shift = int(time.time()) - rows[-1]["time"]
+    rows = [row | {"time": row["time"] + shift} for row in rows]
+    rows[HEALTHY_ROWS:] = [row | {"speed": row["speed"] + 40} for row in rows[HEALTHY_ROWS:]]
     return [row | {"lab": row["flow"] - row["level"] + math.sin(row["time"]) / 9} for row in rows]
 
 
@@ -32,13 +36,19 @@ def fleet_in_trouble(fleet):
     new = {name: Monitor(target=1 if name == "failing" else None) for name in names}
     for name in names[:2]:
         new[name].update_many(rng.normal(size=1100) + 5 * (np.arange(1100) > 1000))
-    new["silent"].update(1.0, now=time.time() - 400)
+    new["silent"].update_many(rng.normal(size=50), now=time.time() - 400)
     spikes = rng.normal(size=1100)
     spikes[1000::8] = 10 * (-2.0) ** np.arange(13)
     new["spiking"].update_many(spikes)
     table = rng.normal(size=(1000, 2))
     table[:, 1] = table[:, 0] + table[:, 1] * np.where(np.arange(1000) < 700, 0.1, 2)
     new["failing"].update_many(table)
+    hot = rng.normal(size=1300) + 50 * (np.arange(1300) // 100 == 10)
+    fleet[SERIES] = Monitor()
+    fleet[SERIES].update_many(hot[:1100])
+    fleet["history"] = Monitor()
+    fleet["history"].update_many(hot, times=time.time() - 60 * np.arange(1300, 0, -1))
+    assert fleet["history"].tally.incidents == 1
     fleet.update(new)
 
 
@@ -82,9 +92,23 @@ def paged(stack, name, stream=None):
 
 def test_an_injected_fault_arrives_as_an_alert(stack):
     assert stack.while_healthy == []
-    page = paged(stack, "StreamDreChange", PUMP)
-    assert (page["status"], page["labels"]["severity"]) == ("firing", "critical")
-    assert page["annotations"]["summary"] == f"{PUMP} has changed"
+    page = paged(stack, "StreamDreIncident", PUMP)
+    labels, notes = page["labels"], page["annotations"]
+    assert (page["status"], labels["severity"], labels["channel"]) == (
+        "firing",
+        "critical",
+        "speed",
+    )
+    assert notes["summary"].startswith(f"{PUMP}: speed rose to 4")
+    assert notes["link"].startswith(stack.sidecar.url)
+    assert labels["summary"] in stack.sidecar.get(notes["link"].removeprefix(stack.sidecar.url))
+
+
+def test_a_series_pages_with_its_own_labels_and_history_pages_nobody(stack):
+    labels = paged(stack, "StreamDreIncident", SERIES)["labels"]
+    assert (labels["instance"], labels["job"], labels["team"]) == ("db1:9100", "node", "data")
+    ever = 'max_over_time(ALERTS{alertname="StreamDreIncident",stream="history"}[1h])'
+    assert not servers.query(stack.prometheus, ever)
 
 
 def test_bad_input_arrives_as_an_alert(stack):
@@ -93,20 +117,24 @@ def test_bad_input_arrives_as_an_alert(stack):
 
 
 def test_streams_that_are_new_and_not_exported_in_full_lose_no_alert(stack):
-    assert paged(stack, "StreamDreChange", "changed")
-    assert paged(stack, "StreamDreChange", "also changed")
-    assert paged(stack, "StreamDreOutlierBurst", "spiking")
     assert paged(stack, "StreamDreModelDegrading", "failing")
-    (silent,) = servers.query(stack.prometheus, 'ALERTS{alertname="StreamDreSilent"}')
-    assert silent["metric"]["stream"] == "silent"
+    assert paged(stack, "StreamDreSilent", "silent")
+    informed = servers.query(stack.prometheus, 'ALERTS{severity="info"}')
+    assert {(each["metric"]["alertname"], each["metric"]["stream"]) for each in informed} >= {
+        ("StreamDreChange", "changed"),
+        ("StreamDreChange", "also changed"),
+        ("StreamDreOutlierBurst", "spiking"),
+    }
+    assert "info" not in {page["labels"]["severity"] for page in stack.pages}
 
 
 @pytest.mark.parametrize("path", DASHBOARDS, ids=lambda path: path.stem)
 def test_every_panel_has_data(stack, path):
-    paged(stack, "StreamDreChange", PUMP)
+    paged(stack, "StreamDreIncident", PUMP)
     paged(stack, "StreamDreModelDegrading", "failing")
     # Without its fallback to zero, a wrong query cannot pass.
-    fill = {"$stream": PUMP, "$__rate_interval": "1m", "$__range": "1h", " or vector(0)": ""}
+    fill = {"${stream:raw}": PUMP, "${channel:raw}": "speed"}
+    fill |= {"$__rate_interval": "1m", "$__range": "1h", " or vector(0)": ""}
     for title, expr in queries(path):
         for variable, value in fill.items():
             expr = expr.replace(variable, value)

@@ -20,7 +20,7 @@ def test_the_committed_files_are_what_the_code_writes():
 
 def test_queries_name_only_metrics_and_labels_that_exist():
     expressions = [expr for path in DASHBOARDS for _, expr in queries(path)]
-    expressions += [rule["expr"] for rule in rules()]
+    expressions += [rule["expr"] for rule in rules() if "ALERTS" not in rule["expr"]]
     assert len(expressions) > 40
     for expr in expressions:
         found = re.findall(r"stream_dre_(\w+)(?:\{(\w+)=)?", expr)
@@ -49,7 +49,10 @@ def test_panels_use_the_datasource_variable_and_do_not_overlap(path):
 def test_dashboards_fit_grafanas_schema(path):
     if not (schema := os.environ.get("GRAFANA_SCHEMA")):
         pytest.skip("GRAFANA_SCHEMA does not name Grafana's dashboard.jsonschema.json")
-    jsonschema.validate(read(path), json.loads(Path(schema).read_bytes()))
+    schema = json.loads(Path(schema).read_bytes())
+    # Grafana takes any value in an override, such as a line's width, but this file says "object".
+    del schema["definitions"]["DynamicConfigValue"]["properties"]["value"]["type"]
+    jsonschema.validate(read(path), schema)
 
 
 def test_grafanas_rules_are_prometheuss_on_the_provisioned_datasource():
@@ -82,4 +85,32 @@ def test_alerts_fire_when_they_should_and_only_then(program):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     tested = set(re.findall(r'alertname="(\w+)"', cases.read_text(encoding="utf-8")))
-    assert tested == {rule["alert"] for rule in rules()}
+    assert tested | {"StreamDreAlertFlood"} == {rule["alert"] for rule in rules()}
+
+
+def test_more_alerts_than_prometheus_queues_raise_one_that_is_sent_last(program, tmp_path):
+    def case(count, expected):
+        series = [
+            f'ALERTS{{alertname="StreamDreX",alertstate="firing",n="{n}"}}' for n in range(count)
+        ]
+        flood = 'count(ALERTS{alertname="StreamDreAlertFlood"})'
+        return {
+            "interval": "1m",
+            "input_series": [{"series": each, "values": "1"} for each in series],
+            "promql_expr_test": [{"expr": flood, "eval_time": "0m", "exp_samples": expected}],
+        }
+
+    # promtool loads too few samples for the real number.
+    last = rules()[-1]
+    assert last["expr"].endswith("> 10000")
+    scaled = last | {"expr": last["expr"].replace("10000", "3")}
+    (tmp_path / "rules").write_text(json.dumps({"groups": [{"name": "a", "rules": [scaled]}]}))
+    cases = [case(3, []), case(4, [{"labels": "{}", "value": 1}])]
+    (tmp_path / "cases").write_text(json.dumps({"rule_files": ["rules"], "tests": cases}))
+    subprocess.run([program("promtool"), "test", "rules", tmp_path / "cases"], check=True)
+
+
+def test_the_stream_dashboard_stays_on_its_stream():
+    _, stream, channel = read("dashboards/stream.json")["templating"]["list"]
+    on_load_only = 1
+    assert stream["refresh"] == channel["refresh"] == on_load_only

@@ -17,10 +17,20 @@ groups:
         to: 0
       model:
         refId: A
-        expr: (max_over_time(stream_dre_last_change_timestamp_seconds[5m]) > 0 > time()
-          - 3600 unless max_over_time(stream_dre_last_change_timestamp_seconds[5m])
-          <= max_over_time(stream_dre_last_change_timestamp_seconds[3600s] offset
-          5m)) or increase(stream_dre_changes_total[5m]) > 0
+        expr: max without (exported_instance, exported_pod, exported_node, exported_job,
+          exported_namespace, exported_service, exported_container) (label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(label_replace((max
+          without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash,
+          controller_revision_hash) (max_over_time(stream_dre_last_change_timestamp_seconds[5m]))
+          > 0 > time() - 3600 unless max without (instance, pod, node, kubernetes_pod_name,
+          kubernetes_node, pod_template_hash, controller_revision_hash) (max_over_time(stream_dre_last_change_timestamp_seconds[5m]))
+          <= max without (instance, pod, node, kubernetes_pod_name, kubernetes_node,
+          pod_template_hash, controller_revision_hash) (max_over_time(stream_dre_last_change_timestamp_seconds[3600s]
+          offset 5m))) or max without (instance, pod, node, kubernetes_pod_name, kubernetes_node,
+          pod_template_hash, controller_revision_hash) (sum without (reason) (increase(stream_dre_changes_total[5m])))
+          > 0, "instance", "$1", "exported_instance", "(.+)"), "pod", "$1", "exported_pod",
+          "(.+)"), "node", "$1", "exported_node", "(.+)"), "job", "$1", "exported_job",
+          "(.+)"), "namespace", "$1", "exported_namespace", "(.+)"), "service", "$1",
+          "exported_service", "(.+)"), "container", "$1", "exported_container", "(.+)"))
         instant: true
         range: false
     - refId: B
@@ -41,12 +51,12 @@ groups:
     execErrState: Error
     for: 0s
     labels:
-      severity: critical
+      severity: info
     annotations:
       summary: '{{ $labels.stream }} has changed'
-      description: See on the stream's dashboard which channels moved, and inspect
-        that equipment. If the change was planned and the reference is fixed, accept
-        it as the new normal.
+      description: Nothing need be wrong. The stream's dashboard shows which channels
+        moved. If the change was planned and the reference is fixed, accept it as
+        the new normal.
   - uid: StreamDreOutlierBurst
     title: StreamDreOutlierBurst
     condition: B
@@ -58,9 +68,19 @@ groups:
         to: 0
       model:
         refId: A
-        expr: (max_over_time(stream_dre_last_burst_timestamp_seconds[5m]) > 0 > time()
-          - 3600 unless max_over_time(stream_dre_last_burst_timestamp_seconds[5m])
-          <= max_over_time(stream_dre_last_burst_timestamp_seconds[3600s] offset 5m))
+        expr: max without (exported_instance, exported_pod, exported_node, exported_job,
+          exported_namespace, exported_service, exported_container) (label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(label_replace((max
+          without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash,
+          controller_revision_hash) (max_over_time(stream_dre_last_burst_timestamp_seconds[5m]))
+          > 0 > time() - 3600 unless max without (instance, pod, node, kubernetes_pod_name,
+          kubernetes_node, pod_template_hash, controller_revision_hash) (max_over_time(stream_dre_last_burst_timestamp_seconds[5m]))
+          <= max without (instance, pod, node, kubernetes_pod_name, kubernetes_node,
+          pod_template_hash, controller_revision_hash) (max_over_time(stream_dre_last_burst_timestamp_seconds[3600s]
+          offset 5m))), "instance", "$1", "exported_instance", "(.+)"), "pod", "$1",
+          "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)"), "job",
+          "$1", "exported_job", "(.+)"), "namespace", "$1", "exported_namespace",
+          "(.+)"), "service", "$1", "exported_service", "(.+)"), "container", "$1",
+          "exported_container", "(.+)"))
         instant: true
         range: false
     - refId: B
@@ -81,48 +101,11 @@ groups:
     execErrState: Error
     for: 0s
     labels:
-      severity: warning
+      severity: info
     annotations:
       summary: '{{ $labels.stream }} has a burst of outliers'
       description: Read the stream's outlier events for the channels to blame, and
         check those sensors and their wiring.
-  - uid: StreamDreSilent
-    title: StreamDreSilent
-    condition: B
-    data:
-    - refId: A
-      datasourceUid: stream-dre-prometheus
-      relativeTimeRange:
-        from: 600
-        to: 0
-      model:
-        refId: A
-        expr: time() - stream_dre_silent_after_timestamp_seconds > 0
-        instant: true
-        range: false
-    - refId: B
-      datasourceUid: __expr__
-      relativeTimeRange:
-        from: 600
-        to: 0
-      model:
-        refId: B
-        type: threshold
-        expression: A
-        conditions:
-        - evaluator:
-            type: gt
-            params:
-            - -1
-    noDataState: OK
-    execErrState: Error
-    for: 1m
-    labels:
-      severity: critical
-    annotations:
-      summary: '{{ $labels.stream }} has stopped sending'
-      description: Check the sensor, its gateway and the broker. If the stream is
-        retired, delete it.
   - uid: StreamDreRejectedInput
     title: StreamDreRejectedInput
     condition: B
@@ -134,11 +117,20 @@ groups:
         to: 0
       model:
         refId: A
-        expr: (max_over_time(stream_dre_last_rejection_timestamp_seconds[5m]) > 0
-          > time() - 3600 unless max_over_time(stream_dre_last_rejection_timestamp_seconds[5m])
-          <= max_over_time(stream_dre_last_rejection_timestamp_seconds[3600s] offset
-          5m)) or sum without (reason) (increase(stream_dre_rejected_total[5m])) >
-          0
+        expr: max without (exported_instance, exported_pod, exported_node, exported_job,
+          exported_namespace, exported_service, exported_container) (label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(label_replace((max
+          without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash,
+          controller_revision_hash) (max_over_time(stream_dre_last_rejection_timestamp_seconds[5m]))
+          > 0 > time() - 3600 unless max without (instance, pod, node, kubernetes_pod_name,
+          kubernetes_node, pod_template_hash, controller_revision_hash) (max_over_time(stream_dre_last_rejection_timestamp_seconds[5m]))
+          <= max without (instance, pod, node, kubernetes_pod_name, kubernetes_node,
+          pod_template_hash, controller_revision_hash) (max_over_time(stream_dre_last_rejection_timestamp_seconds[3600s]
+          offset 5m))) or max without (instance, pod, node, kubernetes_pod_name, kubernetes_node,
+          pod_template_hash, controller_revision_hash) (sum without (reason) (increase(stream_dre_rejected_total[5m])))
+          > 0, "instance", "$1", "exported_instance", "(.+)"), "pod", "$1", "exported_pod",
+          "(.+)"), "node", "$1", "exported_node", "(.+)"), "job", "$1", "exported_job",
+          "(.+)"), "namespace", "$1", "exported_namespace", "(.+)"), "service", "$1",
+          "exported_service", "(.+)"), "container", "$1", "exported_container", "(.+)"))
         instant: true
         range: false
     - refId: B
@@ -212,10 +204,19 @@ groups:
         to: 0
       model:
         refId: A
-        expr: (max_over_time(stream_dre_last_degraded_timestamp_seconds[5m]) > 0 >
-          time() - 3600 unless max_over_time(stream_dre_last_degraded_timestamp_seconds[5m])
-          <= max_over_time(stream_dre_last_degraded_timestamp_seconds[3600s] offset
-          5m))
+        expr: max without (exported_instance, exported_pod, exported_node, exported_job,
+          exported_namespace, exported_service, exported_container) (label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(label_replace((max
+          without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash,
+          controller_revision_hash) (max_over_time(stream_dre_last_degraded_timestamp_seconds[5m]))
+          > 0 > time() - 3600 unless max without (instance, pod, node, kubernetes_pod_name,
+          kubernetes_node, pod_template_hash, controller_revision_hash) (max_over_time(stream_dre_last_degraded_timestamp_seconds[5m]))
+          <= max without (instance, pod, node, kubernetes_pod_name, kubernetes_node,
+          pod_template_hash, controller_revision_hash) (max_over_time(stream_dre_last_degraded_timestamp_seconds[3600s]
+          offset 5m))), "instance", "$1", "exported_instance", "(.+)"), "pod", "$1",
+          "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)"), "job",
+          "$1", "exported_job", "(.+)"), "namespace", "$1", "exported_namespace",
+          "(.+)"), "service", "$1", "exported_service", "(.+)"), "container", "$1",
+          "exported_container", "(.+)"))
         instant: true
         range: false
     - refId: B
@@ -241,6 +242,98 @@ groups:
       summary: The model of {{ $labels.stream }} has twice its usual error
       description: Do not rely on its predictions for now. Check the labels, and see
         on the stream's dashboard whether the inputs or the relation moved.
+  - uid: StreamDreSilent
+    title: StreamDreSilent
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: stream-dre-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: max without (exported_instance, exported_pod, exported_node, exported_job,
+          exported_namespace, exported_service, exported_container) (label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(max
+          without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash,
+          controller_revision_hash) (time() - stream_dre_silent_after_timestamp_seconds
+          > 60 or max_over_time((time() - stream_dre_silent_after_timestamp_seconds
+          > 60)[5m:30s])), "instance", "$1", "exported_instance", "(.+)"), "pod",
+          "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)"), "job",
+          "$1", "exported_job", "(.+)"), "namespace", "$1", "exported_namespace",
+          "(.+)"), "service", "$1", "exported_service", "(.+)"), "container", "$1",
+          "exported_container", "(.+)"))
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+    noDataState: OK
+    execErrState: Error
+    for: 0s
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.stream }} has stopped sending'
+      description: Check the sensor, its gateway and the broker. If the stream is
+        retired, delete it.
+  - uid: StreamDreIncident
+    title: StreamDreIncident
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: stream-dre-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: max without (exported_instance, exported_pod, exported_node, exported_job,
+          exported_namespace, exported_service, exported_container) (label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(min
+          without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash,
+          controller_revision_hash) (last_over_time(stream_dre_incident_severity[3600s]))
+          > 0, "instance", "$1", "exported_instance", "(.+)"), "pod", "$1", "exported_pod",
+          "(.+)"), "node", "$1", "exported_node", "(.+)"), "job", "$1", "exported_job",
+          "(.+)"), "namespace", "$1", "exported_namespace", "(.+)"), "service", "$1",
+          "exported_service", "(.+)"), "container", "$1", "exported_container", "(.+)"))
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+    noDataState: OK
+    execErrState: Error
+    for: 0s
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.stream }}: {{ $labels.summary }}'
+      description: Open the link to see how far {{ $labels.channel }} is from usual,
+        and whether it still is. Say there whether this was normal or real, or declare
+        maintenance.
+      link: '{{ $labels.url }}'
   - uid: StreamDreDown
     title: StreamDreDown
     condition: B
@@ -352,3 +445,40 @@ groups:
       summary: '{{ $labels.instance }} has lost its MQTT broker'
       description: Check the broker, and read the sidecar's log for refused credentials
         or certificates.
+  - uid: StreamDreAlertFlood
+    title: StreamDreAlertFlood
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: stream-dre-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: count(ALERTS{alertname=~"StreamDre.+",alertstate="firing"}) > 10000
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+    noDataState: OK
+    execErrState: Error
+    for: 0s
+    labels:
+      severity: critical
+    annotations:
+      summary: More streams alert at once than Prometheus queues by default
+      description: See the sidecar's pages or the fleet's dashboard, since some alerts
+        may have been dropped. Raise Prometheus's --alertmanager.notification-queue-capacity.
