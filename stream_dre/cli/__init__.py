@@ -10,9 +10,9 @@ from stream_dre import __version__
 
 # Each is a module of this package with `add_arguments(parser)` and `run(args)`.
 COMMANDS = {
-    "demo": "replay a real stream, print its events and draw them",
-    "scan": "find changes and outliers in files or standard input",
-    "serve": "watch live streams and export Prometheus metrics",
+    "demo": "replay a real stream, print its incidents and draw them",
+    "scan": "find incidents, changes and outliers in files or standard input",
+    "serve": "watch live streams, with pages for people and metrics for Prometheus",
     "compare": "test whether two files come from the same distribution",
 }
 
@@ -50,7 +50,7 @@ def error_line(error: Exception) -> str:
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="stream-dre",
-        description="Watch data streams for changes and outliers by estimating density ratios.",
+        description="Watch streams for incidents, changes and outliers by density ratios.",
         epilog="Start with `stream-dre demo`. Each command has its own --help.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")

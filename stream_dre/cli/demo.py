@@ -21,13 +21,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE.png",
         help="where to draw (default: %(default)s)",
     )
+    add("--all", action="store_true", help="list and draw changes and outliers too")
     add(
         "--serve",
         nargs="?",
         const="",
         metavar="URL",
-        help="instead, feed the sidecar at URL until stopped; with no URL, the one on this "
-        "machine, which is started if none runs. A token is taken from STREAM_DRE_TOKEN",
+        help="instead, show live incidents on the pages of the sidecar at URL, until stopped; with "
+        "no URL, the one on this machine, which is started if none runs. A token is taken from "
+        "STREAM_DRE_TOKEN",
     )
     add("--rate", type=float, default=5, help="rows a second for --serve (default: %(default)s)")
     add("--seconds", type=float, default=math.inf, help="stop feeding after this long")
@@ -50,6 +52,8 @@ def run(args: argparse.Namespace) -> int:
         return 0
 
     from stream_dre.cli.scanning import Job, scan_all
+    from stream_dre.sidecar import Settings
 
     print(_INTRODUCTION, flush=True)
-    return scan_all([str(water_flow_file())], Job(plot=args.plot))
+    job = Job(settings=Settings(timezone="Europe/Rome"), plot=args.plot, all_events=args.all)
+    return scan_all([str(water_flow_file())], job)

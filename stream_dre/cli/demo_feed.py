@@ -24,6 +24,7 @@ Steps = Iterator[list[dict[str, float]]]
 
 _ROWS_AT_START = 1200
 _ROWS_BETWEEN_FAULTS = 600
+_ROWS_BEFORE_THE_FIRST_FAULT = _ROWS_AT_START + 25
 _LABEL_DELAY = 30
 _ROWS_BETWEEN_LABELS = 3
 _SECONDS_OF_PATIENCE = 120
@@ -39,11 +40,15 @@ def feed(url: str, water_flow: Path, rate: float, seconds: float) -> None:
             port = int(os.environ.get("STREAM_DRE_PORT", Settings().port))
             url = f"http://127.0.0.1:{port}"
             if not (port and _answers(url)):
-                url = _start_sidecar(port, stack)
+                url = _start_sidecar(port, token, stack)
         url = url.rstrip("/") if "://" in url else f"http://{url}"
         if urllib.parse.urlsplit(url).scheme not in ("http", "https"):
             raise ValueError(f"the sidecar's address must start with http:// or https://: {url}")
-        print(f"Feeding water-main and simulated-pump to {url}; see {url}/metrics", file=sys.stderr)
+        print(
+            f"Feeding water-main and simulated-pump. The pump's bearing is about to wear.\n"
+            f"Open {url}/ to see its incident; the metrics are at {url}/metrics",
+            file=sys.stderr,
+        )
         # A past of some minutes lets the detectors start out ready.
         first = time.time() - _ROWS_AT_START / rate
         streams = {
@@ -73,11 +78,12 @@ def _answers(url: str) -> bool:
         return False
 
 
-def _start_sidecar(port: int, stack: contextlib.ExitStack) -> str:
+def _start_sidecar(port: int, token: str | None, stack: contextlib.ExitStack) -> str:
     from stream_dre.cli.compiling import announce_compiling
     from stream_dre.sidecar import Sidecar
 
-    settings = Settings(port=port, in_memory=True, streams={"simulated-pump": {"target": "target"}})
+    streams = {"simulated-pump": {"target": "target"}}
+    settings = Settings(port=port, token=token or None, in_memory=True, streams=streams)
     with announce_compiling():
         return stack.enter_context(Sidecar(settings)).url
 
@@ -116,7 +122,7 @@ def _pump(first: float, rate: float) -> Steps:
     waiting: deque[dict[str, float]] = deque()
     load = 0.0
     for row in itertools.count():
-        phase = max(0, row - _ROWS_AT_START + _ROWS_BETWEEN_FAULTS - 100) // _ROWS_BETWEEN_FAULTS
+        phase = max(0, 1 + (row - _ROWS_BEFORE_THE_FIRST_FAULT) // _ROWS_BETWEEN_FAULTS)
         worn_bearing, high_demand, fouled = (phase % 6 == turn for turn in (1, 3, 5))
         noise = rng.normal(size=6).tolist()
         load = 0.6 * load + 0.8 * noise[0]
@@ -124,9 +130,9 @@ def _pump(first: float, rate: float) -> Steps:
         reading = {
             "time": first + row / rate,
             "flow": 120 + 4 * demand + noise[1],
-            "pressure": 3 - 0.1 * demand - 0.3 * fouled + 0.05 * noise[2],
+            "pressure": 3 - 0.1 * demand - 0.9 * fouled + 0.05 * noise[2],
             "current": 11 + 0.5 * demand + 0.2 * noise[3],
-            "vibration": 0.2 + 0.06 * worn_bearing + 0.01 * noise[4] + 0.1 * (row % 450 == 449),
+            "vibration": 0.2 + 0.15 * worn_bearing + 0.01 * noise[4] + 0.06 * (row % 450 == 449),
         }
         if row % _ROWS_BETWEEN_LABELS == 0:
             efficiency = 70 + 6 * math.tanh(demand / 2) - 5 * fouled + 0.3 * noise[5]

@@ -1,12 +1,19 @@
-"""`stream-dre scan`: find changes and outliers in files or standard input."""
+"""`stream-dre scan`: find incidents, changes and outliers in files or standard input."""
 
 import argparse
+import dataclasses
 import sys
 from pathlib import Path
 
 from stream_dre.cli.options import add_input_arguments, read_options
+from stream_dre.sidecar.configuration import add_flags, gather
 
 _PICTURE_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+# These settings are declared by the sidecar, so that a scan is a true trial of it.
+_WATCHING = (
+    *("page_interval", "timezone", "maintenance", "rules", "period"),
+    *("false_alarm_interval", "false_flag_rate", "method", "reference", "target"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,23 +25,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "- or nothing reads standard input",
     )
     add = parser.add_argument_group("output").add_argument
-    add("--json", action="store_true", help="print one JSON object a line")
-    add("--plot", type=picture_path, metavar="FILE.png", help="draw channels, scores and events")
+    add("--all", action="store_true", help="list and draw changes and outliers too")
+    add("--json", action="store_true", help="print every event, as one JSON object a line")
+    add("--plot", type=picture_path, metavar="FILE.png", help="draw readings, bands and incidents")
+    add(
+        "--report", type=_report_path, metavar="FILE.html", help="write one page with each incident"
+    )
     add("--explain", action="store_true", help="say how the rows after each change differ")
     add("--predictions", action="store_true", help="print the target of each unlabelled row")
+    add("--state-dir", type=Path, metavar="DIR", help="leave what was learnt there, for `serve`")
 
-    add = parser.add_argument_group("watching").add_argument
-    add(
-        "--false-alarm-interval",
-        type=int,
-        metavar="ROWS",
-        help="rows between false alarms, on average (default: 100000)",
-    )
-    add("--false-flag-rate", type=float, metavar="SHARE", help="normal rows flagged as outliers")
-    add("--method", choices=["ulsif", "kliep"], help="the ratio's estimator (default: ulsif)")
-    add("--reference", choices=["sliding", "fixed"], help="fixed compares with the first rows")
-    add("--period", type=int, metavar="ROWS", help="the length of a cycle (default: learnt)")
-    add("--target", metavar="COLUMN", help="predict this column; empty cells are unlabelled rows")
+    add_flags(parser, _WATCHING)
+    add = parser.add_argument_group("streams").add_argument
+    add("--stream", metavar="NAME", help="for --state-dir and --config (default: the file's name)")
     add("--stream-column", metavar="NAME", help="watch each value of this column as one stream")
     add("--max-streams", type=_count, default=20_000, metavar="N", help="(default: %(default)s)")
     add("--jobs", type=_count, metavar="N", help="processes to use (default: one a core)")
@@ -42,10 +45,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def picture_path(text: str) -> Path:
-    """Check now what would otherwise fail after the whole scan."""
+    return _output_path(text, _PICTURE_FORMATS)
+
+
+def _report_path(text: str) -> Path:
+    return _output_path(text, (".html", ".htm"))
+
+
+def _output_path(text: str, endings: tuple[str, ...]) -> Path:
+    """Check now what would otherwise fail after the whole scan, or overwrite an input."""
     path = Path(text)
-    if path.suffix.lower() not in _PICTURE_FORMATS:
-        raise argparse.ArgumentTypeError(f"{text} must end in {', '.join(_PICTURE_FORMATS)}")
+    if path.suffix.lower() not in endings:
+        raise argparse.ArgumentTypeError(f"{text} must end in {', '.join(endings)}")
     if not path.parent.is_dir():
         raise argparse.ArgumentTypeError(f"there is no folder {path.parent}")
     return path
@@ -62,20 +73,35 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("name a file to scan, or pipe rows in")
     if args.files.count("-") and len(args.files) > 1:
         raise ValueError("standard input cannot be scanned together with files")
-    if args.predictions and args.target is None:
+    if args.stream and len(args.files) > 1:
+        raise ValueError("--stream names the stream of one file")
+    flags = {name: getattr(args, name) for name in ("config", *_WATCHING)}
+    # A scan listens nowhere, so it needs no token for the host that the file may name.
+    settings = gather(flags | {"host": "localhost"}, {})
+
+    from stream_dre.cli.scanning import Job, scan_all, stream_of
+
+    files = args.files or ["-"]
+    stream = args.stream or (stream_of(files[0]) if len(files) == 1 else None)
+    target = settings.of_stream(stream, "detection").get("target")
+    if args.predictions and target is None:
         raise ValueError("--predictions needs a --target")
-
-    from stream_dre.cli.scanning import Job, scan_all
-
-    settings = "method", "false_alarm_interval", "false_flag_rate", "reference", "period", "target"
+    reading = settings.of_stream(stream, "reading") | {"target": target}
+    unset = {
+        name: value for name, value in reading.items() if getattr(args, name, None) in (None, [])
+    }
     job = Job(
-        read_options(args),
+        dataclasses.replace(read_options(args), **unset),
         format=args.format,
-        settings={name: value for name in settings if (value := getattr(args, name)) is not None},
+        settings=settings,
+        stream=stream,
         json=args.json,
+        all_events=args.all,
         plot=args.plot,
+        report=args.report,
+        state_dir=args.state_dir,
         explain=args.explain,
         predictions=args.predictions,
         max_streams=args.max_streams,
     )
-    return scan_all(args.files or ["-"], job, args.jobs)
+    return scan_all(files, job, args.jobs)

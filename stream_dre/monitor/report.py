@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from os import PathLike
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from stream_dre._numerics.records import Floats, Integers
 from stream_dre.conditioning.kernels.planes import EXPECTED, HIGH, LOW, VALUE
 from stream_dre.incidents import Incident
 from stream_dre.monitor.events import Event
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 CHANGE, OUTLIER, INCIDENT = range(3)
 _PREDICTION, _PREDICTION_LOW, _PREDICTION_HIGH, _LABEL = range(4)
@@ -108,6 +112,20 @@ class Report:
     def labels(self) -> Floats | None:
         """The target's value in each watched row."""
         return self._of_target(_LABEL)
+
+    def plot(self, path: str | PathLike[str] | None = None, title: str = "") -> "Figure":
+        """Draw the leading channels over their usual ranges, with incidents shaded.
+
+        With a `path`, also write the figure there: as .png, .svg, .pdf or .jpg.
+        """
+        from stream_dre.report import plot
+
+        return plot(self, path, title)
+
+    def _repr_html_(self) -> str:
+        from stream_dre.report import notebook_html
+
+        return notebook_html(self)
 
     @cached_property
     def _scores(self) -> Floats:

@@ -24,6 +24,14 @@ def pump(seed=0, rows=1000):
     return frame
 
 
+def bearing(rows=3000):
+    """Ten days of two channels, of which the bearing is hot for rows 2000 to 2099."""
+    values = np.random.default_rng(0).normal((60, 120), (0.5, 2), (rows, 2)).round(3)
+    values[2000:2100, 0] += 35
+    times = pd.date_range("2024-05-01", periods=rows, freq="5min", name="time")
+    return pd.DataFrame(values, times, ["bearing", "flow"])
+
+
 def saved(frame, path):
     frame.to_csv(path, index=False)
     return path

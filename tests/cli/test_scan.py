@@ -32,9 +32,12 @@ def test_json_has_the_change_the_outlier_and_last_the_summary(path):
 
 def test_events_are_those_of_a_monitor_with_the_same_settings(path):
     monitor = Monitor(method="ulsif", false_alarm_interval=1000, false_flag_rate=0.02)
-    expected = monitor.update_many(pump().drop(columns="time")).events
+    expected = monitor.update_many(pump().set_index("time")).events
     *events, _ = scan(path, "--false-alarm-interval", 1000, "--false-flag-rate", 0.02)
-    assert [(e["row"], e["score"]) for e in events] == [(e.row, e.score) for e in expected]
+    assert [(e["event"], e["row"]) for e in events] == [(e.kind, e.row) for e in expected]
+    assert [e["score"] for e in events if "score" in e] == [
+        e.score for e in expected if e.incident is None
+    ]
 
 
 def test_text_says_what_happened_and_what_was_not_used(tmp_path):
@@ -42,7 +45,7 @@ def test_text_says_what_happened_and_what_was_not_used(tmp_path):
     frame.loc[5, "flow"] = -9999
     path = saved(frame, tmp_path / "pump.csv")
     path.write_text(path.read_text() + "cut off\n")
-    status, out, _ = run("scan", path)
+    status, out, _ = run("scan", path, "--all")
     assert status == 0 and "\x1b" not in out
     for words in (
         "CHANGE at row 7",
@@ -66,13 +69,13 @@ def test_text_accounts_for_every_outlier_and_lists_all_that_stand_out():
     assert (more["count"], more["row"], bursts.unlisted) == (3, 6003, 10)
 
 
-def test_rows_out_of_order_are_counted_and_can_be_watched_anyway(tmp_path):
+def test_rows_out_of_order_are_watched_and_copies_are_counted(tmp_path):
     frame = pump().iloc[[*range(500), 499, 100, *range(500, 1000)]]
     frame.iloc[501, 1] = 0.5
     path = saved(frame, tmp_path / "pump.csv")
     summary = scan(path)[-1]
-    assert (summary["rows"], summary["rejected_by_reason"]) == (1002, {"duplicate": 1, "late": 1})
-    assert "--exclude" in summary["notes"][0]
+    assert (summary["rows"], summary["rejected_by_reason"]) == (1002, {"duplicate": 1})
+    assert "--stream-column" in summary["notes"][0]
     assert scan(path, "--exclude", "time")[-1]["rejected"] == 0
 
 
@@ -100,6 +103,7 @@ def test_a_target_is_predicted_for_unlabelled_rows(tmp_path):
     predictions = of_kind("prediction", records)
     assert [p["row"] for p in predictions] == [row for row in range(2, 1000) if row % 4 != 2]
     assert np.median([abs(p["value"] - truth[p["row"]]) for p in predictions]) < 0.1
+    assert all(p["low"] < p["value"] < p["high"] for p in predictions[-100:])
     (model,) = records[-1]["models"]
     assert model["labels"] == 250 and model["error"] < model["last_label_error"] / 2
     assert records[-1]["left_out"]["Yield"] == "the target"
@@ -123,7 +127,7 @@ def fleet(tmp_path):
 def test_each_stream_has_the_events_of_a_file_of_its_own(fleet, tmp_path, monkeypatch):
     monkeypatch.setattr(runs, "_CELLS_GATHERED", 1000)
     *events, summary = scan(fleet, "--stream-column", "unit", "--jobs", 3)
-    assert [*events, summary] == scan(fleet, "--jobs", 1)
+    assert [*events, summary] == scan(fleet, "--stream-column", "unit", "--jobs", 1)
     assert (summary["rows"], summary["streams"]) == (4000, 4)
     for seed in range(4):
         name = f"../unit {seed}"
@@ -165,6 +169,9 @@ def test_a_long_scan_shows_its_progress(path, monkeypatch):
         (["--false-alarm-interval", 0], "false_alarm_interval"),
         (["--plot", "absent/p.png"], "no folder absent"),
         (["--plot", "p.txt"], "must end in .png"),
+        (["--report", "pump.csv"], "must end in .html"),
+        (["--page-interval", "often"], "must be a duration"),
+        (["--timezone", "Mars/Olympus"], "Mars/Olympus"),
         (["--jobs", 0], "at least 1"),
         (["--predictions"], "needs a --target"),
         (["--missing", "x"], "not a list of numbers"),

@@ -1,5 +1,7 @@
 """Keeping the rows around each change until there are enough to explain it."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from stream_dre.cli.scanning.job import Record
@@ -14,7 +16,7 @@ _ROWS_KEPT = 2000
 class Explainer:
     """Compares the rows before a change began with those after, up to the next change."""
 
-    def __init__(self, target: str | None) -> None:
+    def __init__(self, target: Hashable | None) -> None:
         self._target = target
         self._recent = Batch((), np.empty((0, 0)))
         self._first_row = 0
@@ -27,7 +29,7 @@ class Explainer:
 
     def feed(self, batch: Batch, records: list[Record]) -> list[Record]:
         """The batch's records, with each explanation placed where its rows are complete."""
-        self._recent = concatenate([self._recent, Batch(batch.names, batch.values)])
+        self._recent = concatenate([self._recent, batch])
         merged = []
         for record in records:
             merged += self._explain_if_due(record["row"])

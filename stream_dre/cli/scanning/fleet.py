@@ -1,5 +1,6 @@
 """The streams of one input, watched in this process or shared out among several."""
 
+import itertools
 import os
 import signal
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -9,8 +10,8 @@ import numpy as np
 
 from stream_dre.cli.scanning.job import Job, Record
 from stream_dre.cli.scanning.watch import Outcome, Watch
-from stream_dre.monitor import Monitor
 from stream_dre.readers import Batch, InputError
+from stream_dre.readers.batch import concatenate
 
 
 def usable_cores() -> int:
@@ -20,10 +21,16 @@ def usable_cores() -> int:
 def start_workers(count: int, job: Job, on_interrupt: signal.Handlers) -> ProcessPoolExecutor:
     """Worker processes that find the kernels compiled, and print nothing on Ctrl-C."""
     names = ("a", job.options.target or "b")
-    Monitor(**job.settings).update_many(np.arange(32.0).reshape(16, 2), names)
+    job.new_monitor().update_many(np.arange(32.0).reshape(16, 2), names)
     return ProcessPoolExecutor(
         count, initializer=signal.signal, initargs=(signal.SIGINT, on_interrupt)
     )
+
+
+def joined(batches: list[Batch]) -> list[Batch]:
+    """The same rows, with neighbouring batches of one layout made into one."""
+    alike = itertools.groupby(batches, lambda batch: (batch.names, batch.streams is None))
+    return [concatenate(list(group)) for _, group in alike]
 
 
 class Shard:
@@ -34,11 +41,15 @@ class Shard:
         self._watches: dict[str | None, Watch] = {}
 
     def feed(self, batches: list[Batch]) -> list[Record]:
-        records = []
+        parts: dict[str | None, list[Batch]] = {}
         for batch in batches:
             for stream, rows in batch.by_stream():
-                if stream not in self._watches:
-                    self._watches[stream] = Watch(stream, self._job)
+                parts.setdefault(stream, []).append(rows)
+        records = []
+        for stream, of_stream in parts.items():
+            if stream not in self._watches:
+                self._watches[stream] = Watch(stream, self._job)
+            for rows in joined(of_stream):
                 records += self._watches[stream].feed(rows)
         return records
 

@@ -1,10 +1,13 @@
 """What a scan is asked to do."""
 
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from stream_dre.monitor import Monitor
 from stream_dre.readers import ReadOptions
+from stream_dre.sidecar import Settings
 
 # An event or summary, as `--json` prints it, but with times in epoch seconds.
 Record = dict[str, Any]
@@ -12,11 +15,22 @@ Record = dict[str, Any]
 
 @dataclass(frozen=True)
 class Job:
+    """`stream` is the name by which the settings and a state folder know an input's one stream."""
+
     options: ReadOptions = field(default_factory=ReadOptions)
     format: str | None = None
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)
+    stream: str | None = None
     json: bool = False
+    all_events: bool = False
     plot: Path | None = None
+    report: Path | None = None
+    state_dir: Path | None = None
     explain: bool = False
     predictions: bool = False
     max_streams: int = 20_000
+    # All rows count as arriving at once, so that a sidecar takes none of their incidents as live.
+    started_at: float = field(default_factory=time.time)
+
+    def new_monitor(self, stream: str | None = None) -> Monitor:
+        return Monitor(**self.settings.of_stream(stream or self.stream, "detection"))

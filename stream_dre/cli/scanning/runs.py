@@ -2,54 +2,55 @@
 
 import contextlib
 import dataclasses
-import functools
-import re
 import signal
-import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
+from typing import Any
 
 from stream_dre.cli import error_line
 from stream_dre.cli.compiling import announce_compiling
+from stream_dre.cli.scanning import outputs
 from stream_dre.cli.scanning.console import Console
-from stream_dre.cli.scanning.fleet import Fleet, start_workers, usable_cores
-from stream_dre.cli.scanning.job import Job, Record
-from stream_dre.cli.scanning.printing import Printer, text_time
+from stream_dre.cli.scanning.fleet import Fleet, joined, start_workers, usable_cores
+from stream_dre.cli.scanning.job import Job
+from stream_dre.cli.scanning.outputs import Scanned
+from stream_dre.cli.scanning.printing import Printer
 from stream_dre.cli.scanning.summary import summarise, total
-from stream_dre.cli.scanning.watch import Outcome
-from stream_dre.monitor import Monitor
 from stream_dre.readers import Batch, FileReader, InputError, read_file
-from stream_dre.readers.batch import concatenate
-
-MAX_PICTURES = 20
 
 # With many streams, each should get a run of rows from one call.
 _CELLS_GATHERED = 1 << 21
 
 
-def scan_all(paths: list[str], job: Job, processes: int | None = None) -> int:
-    """Scan the inputs, print what was found, and return the exit status."""
-    Monitor(**job.settings)  # A bad setting is refused before any input is read.
+def scan_all(inputs: list[Any], job: Job, processes: int | None = None) -> int:
+    """Scan paths, or one reader, print what was found, and return the exit status."""
+    # A bad setting or state folder is refused before any input is read.
+    job.new_monitor()
+    outputs.check(job)
     processes = processes or usable_cores()
     try:
         with announce_compiling(), Console() as console:
-            if len(paths) == 1:
-                _scan(paths[0], job, Printer(job, console.write), processes, console.advance)
-                return 0
-            return _scan_files(paths, job, processes, console)
+            if len(inputs) > 1:
+                return _scan_files(inputs, job, processes, console)
+            printer = Printer(job, console.write)
+            scanned = _scan(inputs[0], job, printer, processes, console.advance)
+            outputs.write([scanned], scanned.summary, job)
+            return 130 if scanned.was_interrupted else 0
     except BrokenExecutor:
         raise OSError("a worker process was ended, perhaps for lack of memory") from None
 
 
 def _scan(
-    path: str,
+    source: str | FileReader,
     job: Job,
     printer: Printer,
     processes: int = 1,
     advance: Callable[[int, float | None], None] | None = None,
-) -> Record:
-    reader = read_file(path, job.options, job.format)
+) -> Scanned:
+    reader = read_file(source, job.options, job.format) if isinstance(source, str) else source
+    if isinstance(source, str) and job.stream is None:
+        job = dataclasses.replace(job, stream=stream_of(source))
     rows = 0
     interrupted = False
     with contextlib.closing(Fleet(job, processes)) as fleet:
@@ -70,38 +71,38 @@ def _scan(
     if job.options.target and summary["rows"] and not summary["channels"]:
         raise InputError(f"{reader.name}: no column but the target holds readings")
     printer.show([*records, summary])
-    if job.plot is not None:
-        _draw(outcomes, reader, job.plot, job.options.target)
-    if interrupted:
-        raise KeyboardInterrupt
-    return summary
+    sections = outputs.sections(outcomes, Path(reader.name).name, reader.interpreter.zoned, job)
+    outputs.draw(sections, job.plot)
+    saved = {o.stream or job.stream or "": o.checkpoint for o in outcomes if o.checkpoint}
+    return Scanned(reader.name, summary, sections, saved, interrupted)
+
+
+def stream_of(path: str) -> str:
+    """The name that a sidecar gives to the stream of a file that it follows."""
+    file = Path(path)
+    if file.suffix in (".gz", ".bz2", ".xz"):
+        file = file.with_suffix("")
+    return "stdin" if path == "-" else file.stem
 
 
 def _gathered(reader: FileReader) -> Iterator[tuple[list[Batch], bool]]:
     """The input's batches, and whether more can be read without waiting."""
-    held: list[list[Batch]] = []
+    held: list[Batch] = []
     cells = 0
     for piece in reader:
-        for batch in piece.batches:
-            if not (held and _alike(held[-1][0], batch)):
-                held.append([])
-            held[-1].append(batch)
-            cells += batch.values.size + 2 * len(batch)
+        held += piece.batches
+        cells += sum(batch.values.size + 2 * len(batch) for batch in piece.batches)
         one_stream = all(batch.streams is None for batch in piece.batches) and piece.batches
         if reader.waiting or one_stream or cells >= _CELLS_GATHERED:
-            yield list(map(concatenate, held)), not (reader.waiting or one_stream)
+            yield joined(held), not (reader.waiting or one_stream)
             held, cells = [], 0
-    yield list(map(concatenate, held)), cells > _CELLS_GATHERED // 16
-
-
-def _alike(one: Batch, other: Batch) -> bool:
-    return one.names == other.names and (one.streams is None) == (other.streams is None)
+    yield joined(held), cells > _CELLS_GATHERED // 16
 
 
 def _scan_files(paths: list[str], job: Job, processes: int, console: Console) -> int:
-    pictures = _picture_paths(job.plot, [Path(path).name.split(".")[0] for path in paths])
+    pictures = outputs.picture_paths(job.plot, list(map(stream_of, paths)))
     jobs = [dataclasses.replace(job, plot=picture) for picture in pictures]
-    summaries = []
+    scans: list[Scanned] = []
     with contextlib.ExitStack() as stack:
         if processes > 1:
             workers = start_workers(min(processes, len(paths)), job, signal.SIG_DFL)
@@ -112,48 +113,20 @@ def _scan_files(paths: list[str], job: Job, processes: int, console: Console) ->
             if isinstance(ending, str):
                 console.warn(ending)
             else:
-                summaries.append(ending)
-            console.advance(sum(summary["rows"] for summary in summaries), done / len(paths))
-    Printer(job, console.write).show([total(summaries)])
-    return 0 if len(summaries) == len(paths) else 2
+                scans.append(ending)
+            console.advance(sum(scan.summary["rows"] for scan in scans), done / len(paths))
+    summary = total([scan.summary for scan in scans])
+    Printer(job, console.write).show([summary])
+    outputs.write(scans, summary, job)
+    return 0 if len(scans) == len(paths) else 2
 
 
-def _scan_quietly(path: str, job: Job) -> tuple[str, Record | str]:
-    """A file's output, and its summary or its error: one bad file stops no other."""
+def _scan_quietly(path: str, job: Job) -> tuple[str, Scanned | str]:
+    """A file's output, and its result or its error: one bad file stops no other."""
     texts: list[str] = []
-    ending: Record | str
+    ending: Scanned | str
     try:
         ending = _scan(path, job, Printer(job, texts.append, file=path))
     except (ValueError, OSError) as error:
         ending = error_line(error)
     return "".join(texts), ending
-
-
-def _draw(outcomes: list[Outcome], reader: FileReader, path: Path, target: str | None) -> None:
-    drawn = sorted(outcomes, key=lambda outcome: -outcome.status["changes"])[:MAX_PICTURES]
-    if len(drawn) < len(outcomes):
-        print(f"Drawing only the {len(drawn)} streams with most changes.", file=sys.stderr)
-    streams = [outcome.stream or "" for outcome in drawn]
-    format_time = functools.partial(text_time, zoned=reader.interpreter.zoned)
-    for outcome, picture in zip(drawn, _picture_paths(path, streams), strict=True):
-        status = outcome.status
-        if outcome.trace and picture and status["channels"]:
-            title = ": ".join(filter(None, [Path(reader.name).name, outcome.stream]))
-            thresholds = status["change_threshold"], status["outlier_threshold"]
-            outcome.trace.draw(picture, title, thresholds, format_time, target)
-            print(f"Drew {picture}", file=sys.stderr)
-
-
-def _picture_paths(path: Path | None, names: list[str]) -> Iterable[Path | None]:
-    """The path itself for one picture, and else a different file beside it for each name."""
-    if path is None or len(names) == 1:
-        return [path] * len(names)
-    stems: dict[str, str] = {}
-    for name in names:
-        stem = safe = re.sub(r"[^\w-]+", "_", name)[:50]
-        copy = 1
-        while stem.casefold() in stems:
-            copy += 1
-            stem = f"{safe}-{copy}"
-        stems[stem.casefold()] = stem
-    return [path.with_stem(f"{path.stem}-{stem}") for stem in stems.values()]

@@ -3,11 +3,13 @@
 from collections import Counter
 from itertools import chain
 
+from stream_dre._durations import MINUTE, WEEK
 from stream_dre.cli.scanning.job import Record
 from stream_dre.cli.scanning.watch import Outcome
 from stream_dre.readers import FileReader
 
-_COUNTS = "rows", "rejected", "changes", "outliers"
+_COUNTS = "rows", "rejected", "incidents", "open_incidents", "changes", "outliers"
+_LEFT_OUT = {"identifier": "identifiers or free text", "too_many_channels": "too many channels"}
 
 
 def summarise(reader: FileReader, outcomes: list[Outcome]) -> Record:
@@ -15,6 +17,8 @@ def summarise(reader: FileReader, outcomes: list[Outcome]) -> Record:
     watched = dict.fromkeys(chain.from_iterable(status["channels"] for status in statuses))
     columns, left_out = reader.interpreter.names, reader.interpreter.left_out
     target = reader.interpreter.options.target
+    for status in statuses:
+        left_out |= {name: _LEFT_OUT.get(why, why) for name, why in status["left_out"].items()}
     for name in columns:
         if name not in watched:
             is_target = target is not None and name.casefold() == target.casefold()
@@ -30,27 +34,42 @@ def summarise(reader: FileReader, outcomes: list[Outcome]) -> Record:
         "rows": sum(status["rows"] for status in statuses),
         "rejected": skipped.total(),
         "channels": [name for name in columns if name in watched],
-        "changes": sum(status["changes"] for status in statuses),
-        "outliers": sum(status["outliers"] for status in statuses),
+        **{name: sum(status[name] for status in statuses) for name in _COUNTS[2:]},
+        **_paging(statuses),
+        "learnt": min((status["learnt"] for status in statuses), default=0.0),
+        "unread": [stretch._asdict() | {"text": str(stretch)} for stretch in reader.unread],
         "left_out": {name: left_out[name] for name in columns if name not in watched},
         "rejected_by_reason": dict(skipped),
         "read_as_missing": missing,
         "empty_rows": empty_rows,
         "gaps": sum(status["gaps"] for status in statuses),
         "problems": reader.account.problems,
-        "notes": _notes(reader, statuses, skipped),
+        "notes": _notes(reader, statuses),
     }
     if any(outcome.stream is not None for outcome in outcomes):
         summary["streams"] = len(outcomes)
-    if target is not None:
-        summary["models"] = [
-            {"stream": outcome.stream} | outcome.status["model"] for outcome in outcomes
-        ]
+    if models := [{"stream": o.stream} | o.status["model"] for o in outcomes if o.status["model"]]:
+        summary["models"] = models
     return summary
 
 
-def _notes(reader: FileReader, statuses: list[Record], skipped: Counter[str]) -> list[str]:
-    notes = []
+def _paging(parts: list[Record]) -> Record:
+    """How often streams, or files, would have paged if they had run side by side."""
+    seconds = max([0.0, *(part["seconds"] for part in parts)])
+    # The detector too takes rows without times as a minute apart.
+    weeks = (seconds or MINUTE * max([1, *(part["rows"] for part in parts)])) / WEEK
+    pages_at: Counter[str] = Counter()
+    for part in parts:
+        pages_at.update(part["pages_at"])
+    return {
+        "seconds": seconds,
+        "pages_per_week": sum(part["incidents"] for part in parts) / weeks,
+        "pages_at": dict(pages_at),
+    }
+
+
+def _notes(reader: FileReader, statuses: list[Record]) -> list[str]:
+    notes = list(reader.interpreter.notes)
     if reader.newest_first:
         notes.append("The newest row came first, so rows were watched and numbered from the last.")
     if date := reader.interpreter.doubtful_date:
@@ -58,10 +77,10 @@ def _notes(reader: FileReader, statuses: list[Record], skipped: Counter[str]) ->
             f"Rows have no time while a date like {date} could have its day or its month first: "
             "give --date-order dmy or mdy."
         )
-    if skipped["late"] or any(status["clock_resets"] for status in statuses):
+    if any(status["out_of_order"] or status["clock_resets"] for status in statuses):
         notes.append(
-            "Times step backwards. If several streams share this input, give --stream-column; "
-            "to watch the rows in the order given, --exclude the time column."
+            "Times step backwards, and rows were watched in the order given. "
+            "If several streams share this input, give --stream-column."
         )
     if waiting := sum(status["warming_up"] for status in statuses):
         whose = "The detector was" if len(statuses) == 1 else f"{waiting:,} streams were"
@@ -73,4 +92,6 @@ def total(summaries: list[Record]) -> Record:
     """One summary for several files."""
     channels = dict.fromkeys(chain.from_iterable(summary["channels"] for summary in summaries))
     counts = {name: sum(summary[name] for summary in summaries) for name in _COUNTS}
-    return {"event": "summary", **counts, "channels": list(channels), "files": len(summaries)}
+    unread = [stretch for summary in summaries for stretch in summary["unread"]]
+    rest = {"unread": unread, "channels": list(channels), "files": len(summaries)}
+    return {"event": "summary", **counts, **_paging(summaries), **rest}

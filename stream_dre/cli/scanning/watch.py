@@ -2,15 +2,23 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from stream_dre import checkpoint
+from stream_dre._durations import WEEK
+from stream_dre._times import known
 from stream_dre.cli.scanning.explain import Explainer
 from stream_dre.cli.scanning.job import Job, Record
-from stream_dre.monitor import Monitor
-from stream_dre.plot import Trace
-from stream_dre.readers import Batch
+from stream_dre.monitor import Picture, Report
+from stream_dre.readers import Batch, in_units
 from stream_dre.readers.batch import Floats
+from stream_dre.report import Trace
+
+# A monitor keeps only the latest incidents' pictures, so they are fetched after so many rows.
+_ROWS_BETWEEN_PICTURES = 1000
+_MOST_PICTURES = 50
 
 
 @dataclass
@@ -18,36 +26,80 @@ class Outcome:
     stream: str | None
     status: Record
     trace: Trace | None
+    pictures: dict[int, Picture]
+    checkpoint: bytes | None
 
 
 class Watch:
     def __init__(self, stream: str | None, job: Job) -> None:
         self._stream = stream
         self._job = job
-        self._monitor = Monitor(**job.settings)
-        self._trace = Trace() if job.plot else None
-        self._explainer = Explainer(job.options.target) if job.explain else None
+        self._monitor = job.new_monitor(stream)
+        self._trace = Trace() if job.plot or job.report else None
+        self._pictures: dict[int, Picture] = {}
+        self._explainer = Explainer(self._monitor.target) if job.explain else None
         self._errors = _Errors()
+        self._seconds, self._last_time = 0.0, math.nan
 
     def feed(self, batch: Batch) -> list[Record]:
-        first_row = self._monitor.rows
-        report = self._monitor.update_many(batch.values, batch.names, batch.times)
-        records = [event.to_dict(float) for event in report.events]
-        if self._trace is not None:
-            self._trace.add(batch.names, batch.values, batch.times, report)
-        if report.predictions is not None:
-            records += self._judge_predictions(batch, report.predictions, first_row)
-            records.sort(key=lambda record: record["row"])
-        if self._explainer is not None:
-            records = self._explainer.feed(batch, records)
-        return self._named(records)
+        if not self._job.report:
+            return self._feed(batch)
+        rows = np.arange(len(batch))
+        parts = np.split(rows, rows[_ROWS_BETWEEN_PICTURES::_ROWS_BETWEEN_PICTURES])
+        return [record for part in parts for record in self._feed(batch.take(part))]
 
     def finish(self) -> tuple[list[Record], Outcome]:
+        monitor = self._monitor
         records = self._explainer.finish() if self._explainer else []
-        status = self._monitor.status()
+        status = monitor.status() | {
+            "seconds": self._seconds,
+            "pages_at": monitor.pages_at(),
+            "open_incidents": len(monitor.open_incidents),
+            "learnt": monitor.learnt[1],
+            "timezone": monitor.timezone,
+        }
         if status["model"]:
             status["model"] |= self._errors.figures()
-        return self._named(records), Outcome(self._stream, status, self._trace)
+        self._fetch_pictures()
+        saved = checkpoint.dumps(monitor) if self._job.state_dir else None
+        return self._named(records), Outcome(
+            self._stream, status, self._trace, self._pictures, saved
+        )
+
+    def _feed(self, batch: Batch) -> list[Record]:
+        monitor, values = self._monitor, batch.values
+        if batch.units:
+            values = in_units(values, batch.names, batch.units, monitor.units)
+        arrival = self._job.started_at
+        report = monitor.update_many(values, batch.names, batch.times, arrival, extras=batch.extras)
+        records = [event.to_dict(float) for event in report.events]
+        self._count_time(report.times)
+        if self._trace is not None:
+            self._trace.add(report)
+        if report.incidents and (of_incidents := [r for r in records if "incident" in r]):
+            worst = {incident.number: incident.severity for incident in report.incidents}
+            for record in of_incidents:
+                record["worst"] = worst[record["incident"]]
+            self._fetch_pictures()
+        if report.predictions is not None:
+            records += self._judge_predictions(report)
+            records.sort(key=lambda record: record["row"])
+        if self._explainer is not None:
+            records = self._explainer.feed(Batch(batch.names, values), records)
+        return self._named(records)
+
+    def _count_time(self, times: Floats) -> None:
+        """Add up the time that was watched. A stray date must not stretch it to years."""
+        times = np.append(self._last_time, times[np.isfinite(times)])
+        steps = np.diff(times)
+        self._seconds += float(steps[np.abs(steps) < 5 * WEEK].sum())
+        self._last_time = times[-1]
+
+    def _fetch_pictures(self) -> None:
+        if self._job.report and self._trace is not None:
+            for number in sorted(self._trace.incidents)[:_MOST_PICTURES]:
+                if (picture := self._monitor.picture(number)) is not None:
+                    self._pictures[number] = picture
 
     def _named(self, records: list[Record]) -> list[Record]:
         if self._stream is not None:
@@ -55,22 +107,26 @@ class Watch:
                 record["stream"] = self._stream
         return records
 
-    def _judge_predictions(self, batch: Batch, predictions: Floats, first_row: int) -> list[Record]:
-        target = self._job.options.target
-        labels = np.full(len(batch), np.nan)
-        if target in batch.names:
-            labels = batch.values[:, batch.names.index(target)]
+    def _judge_predictions(self, report: Report) -> list[Record]:
+        figures: Any = (
+            report.labels,
+            report.predictions,
+            report.prediction_low,
+            report.prediction_high,
+        )
+        labels, predictions, low, high = figures
         self._errors.add(labels, predictions)
         if not (self._job.predictions and self._monitor.tally.labels):
             return []
         wanted = np.isnan(labels) & np.isfinite(predictions) & self._errors.after_a_label
-        times = np.full(len(batch), np.nan) if batch.times is None else batch.times
         return [
             {
                 "event": "prediction",
-                "row": first_row + row,
-                "time": None if math.isnan(times[row]) else float(times[row]),
+                "row": report.first_row + row,
+                "time": known(report.times[row]),
                 "value": float(predictions[row]),
+                "low": known(low[row]),
+                "high": known(high[row]),
             }
             for row in np.flatnonzero(wanted).tolist()
         ]
@@ -88,12 +144,12 @@ class _Errors:
     def add(self, labels: Floats, predictions: Floats) -> None:
         labelled = np.abs(labels) < 1e100
         self.after_a_label = np.maximum.accumulate(labelled) | math.isfinite(self._last_label)
-        known = np.concatenate([[self._last_label], labels[labelled]])
-        errors = np.column_stack([known[1:] - predictions[labelled], np.diff(known)])
+        given = np.concatenate([[self._last_label], labels[labelled]])
+        errors = np.column_stack([given[1:] - predictions[labelled], np.diff(given)])
         errors = errors[np.isfinite(errors).all(axis=1)]
         self._count += len(errors)
         self._squares += (errors * errors).sum(axis=0)
-        self._last_label = known[-1]
+        self._last_label = given[-1]
 
     def figures(self) -> Record:
         error, naive = np.sqrt(self._squares / self._count).tolist() if self._count else [None] * 2

@@ -1,0 +1,96 @@
+"""A scan as the trial before going live: its incidents, its report and the state that it leaves."""
+
+import re
+
+import numpy as np
+import pytest
+
+from stream_dre.sidecar import Settings, Sidecar
+from tests.cli.running import bearing, of_kind, run, saved, scan
+from tests.sidecar.harness import Client
+
+
+@pytest.fixture
+def path(tmp_path):
+    return saved(bearing().reset_index(), tmp_path / "pump.csv")
+
+
+def test_text_leads_with_incidents_and_only_counts_the_rest(path):
+    lines = run("scan", path)[1].splitlines()
+    assert re.fullmatch(r"INCIDENT 1: bearing rose to 9\d\S*; usually 5\S+ to 6\S+", lines[0])
+    assert lines[1].startswith("  paged at row 200") and "recovered at row 21" in lines[2]
+    assert lines[3:5] == ["3,000 rows: 1 incident.", "That is 0.67 pages a week, over 10 days."]
+    assert "1 at 30d" in lines[5] and lines[6].endswith("which --all lists.")
+    assert not any("CHANGE" in line for line in lines) and "CHANGE" in run("scan", path, "--all")[1]
+
+
+def test_json_has_each_incident_its_end_and_the_rate_of_pages(path):
+    *events, summary = scan(path)
+    (incident,), (end,) = of_kind("incident", events), of_kind("resolved", events)
+    assert incident["started_time"] == bearing().index[incident["started_row"]].isoformat()
+    assert (incident["channels"], end["how"]) == (["bearing"], "recovered")
+    assert (summary["incidents"], summary["open_incidents"]) == (1, 0)
+    assert summary["pages_per_week"] == pytest.approx(7 * 288 / 2999)
+    both = scan(path, path, "--jobs", 1)[-1]
+    assert both["pages_per_week"] == 2 * summary["pages_per_week"]
+    assert both["pages_at"] == {name: 2 * pages for name, pages in summary["pages_at"].items()}
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--rules", "bearing.ignore=true"],
+        ["--maintenance", "2024-05-07T22:00/2024-05-08T09:00"],
+        ["--maintenance", "2024-05-08T07:00/2024-05-08T18:00", "--timezone", "Asia/Tokyo"],
+    ],
+)
+def test_the_sidecars_flags_apply(path, flags):
+    frame = bearing().tz_localize("UTC").reset_index()
+    assert scan(saved(frame, path), "--period", "1d", *flags)[-1]["incidents"] == 0
+
+
+def test_the_sidecars_file_applies_to_the_stream_that_it_names(path, tmp_path):
+    config = tmp_path / "sidecar.toml"
+    config.write_text('host = "0.0.0.0"\n[streams."pu*"]\nexclude = ["bearing"]\n')
+    assert scan(path, "--config", config)[-1]["channels"] == ["flow"]
+    assert scan(path, "--config", config, "--stream", "oven")[-1]["incidents"] == 1
+
+
+def test_units_are_shown_and_identifiers_are_listed_as_left_out(path):
+    frame = bearing().reset_index()
+    frame["bearing"] = frame.bearing.map("{} °C".format)
+    frame["order"] = [f"A-{n:x}-z" for n in np.random.default_rng(0).integers(1 << 40, size=3000)]
+    out = run("scan", saved(frame, path))[1]
+    assert re.search(r"bearing rose to \S+ °C", out) and "order (identifiers or free text)" in out
+
+
+def test_a_stretch_that_was_not_read_never_passes_as_quiet(path):
+    frame = bearing().reset_index().astype({"bearing": object})
+    frame.loc[2000:2099, "bearing"] = "#OVER"
+    out = run("scan", saved(frame, path))[1]
+    assert "NOT ALL READ" in out and "#OVER" in out and "in what was read" in out
+    (stretch,) = scan(path)[-1]["unread"]
+    assert (stretch["column"], stretch["cells"]) == ("bearing", 100)
+
+
+def test_the_report_is_one_file_in_which_names_stay_text(path, tmp_path):
+    saved(bearing().reset_index().rename(columns={"bearing": "<img src=x>"}), path)
+    scan(path, "--report", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<h3>&lt;img src=x&gt; rose to" in page and "pages a week" in page
+    assert page.count("<figure>") == 2
+    assert not re.search(r"<img|<script|url\(|href=\"(?!data:)", page)
+
+
+@pytest.mark.servers
+def test_a_sidecar_carries_on_from_a_scan(tmp_path):
+    frame = bearing().reset_index()
+    scan(saved(frame[:2500], tmp_path / "old.csv"), "--stream", "pump", "--state-dir", tmp_path)
+    with Sidecar(Settings(port=0, state_dir=tmp_path)) as sidecar:
+        client = Client(sidecar.url)
+        assert (client.rows("pump"), client.metric("incident_severity")) == (2500, None)
+        client.post("pump", frame[2500:2520].assign(flow=0).to_csv(index=False).encode())
+        (incident,) = client.events("event=incident")
+        assert (incident["incident"], incident["channels"]) == (2, ["flow"])
+        status, out, err = run("scan", tmp_path / "old.csv", "--state-dir", tmp_path)
+        assert (status, out) == (2, "") and "in use" in err
