@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import json
 import logging
 import signal
@@ -22,6 +23,7 @@ from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.follow import GrowingFile
 from stream_dre.sidecar.intake import Intake
 from stream_dre.sidecar.lines import StandardInput
+from stream_dre.sidecar.pages import Pages, incident_link
 from stream_dre.sidecar.server import DRAIN_SECONDS, Server, listen, url_of
 from stream_dre.sidecar.settings import Settings, default_state_dir
 from stream_dre.sidecar.source import Source
@@ -125,7 +127,7 @@ class Sidecar:
             stack.callback(intake.close)
             server = Server(settings, dispatcher.fleet.refused)
             # The route for rows takes any name, so it comes after those that end in a command.
-            for routes in (Commands(control, bodies), intake, views):
+            for routes in (Commands(control, bodies), intake, views, Pages(control)):
                 routes.add_to(server.router)
             influx.add_greetings(server.router)
             await port.enter_async_context(server.serving(listener))
@@ -206,7 +208,8 @@ class Sidecar:
             return found
 
         limit = self.settings.detailed_streams
-        return metrics.Collector(fleet.monitors.copy, figures, limit, expire_after=None).render
+        link = functools.partial(incident_link, self.settings.public_url)
+        return metrics.Collector(fleet.monitors.copy, figures, limit, None, link).render
 
 
 def _open_store(settings: Settings) -> Store | None:

@@ -1,0 +1,182 @@
+"""The pages for people: incidents, streams, one stream and one incident."""
+
+import heapq
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
+from typing import Any
+from urllib.parse import unquote
+
+from aiohttp import web
+
+from stream_dre.incidents import Incident
+from stream_dre.metrics.detail import has_open_incident
+from stream_dre.monitor import Monitor
+from stream_dre.report import html
+from stream_dre.report.chart import MAX_PANELS, chart_of
+from stream_dre.report.words import Clock
+from stream_dre.sidecar.control import BadCommand, Control, NotFound
+from stream_dre.sidecar.store import StorageError
+
+Handler = Callable[[web.Request], Awaitable[web.Response]]
+
+# The longest that a list on a page gets.
+_LISTED = 100
+_RECENT = 20
+_HEADERS = {
+    "Content-Security-Policy": html.CONTENT_SECURITY_POLICY,
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Pages:
+    def __init__(self, control: Control) -> None:
+        self._control = control
+
+    def add_to(self, router: web.UrlDispatcher) -> None:
+        router.add_get("/", self._home)
+        router.add_get("/streams", _explained(self._streams))
+        router.add_get("/stream", _explained(self._stream))
+        router.add_get("/incident", _explained(self._incident))
+        router.add_post("/act", _explained(self._act))
+
+    async def _home(self, request: web.Request) -> web.Response:
+        control = self._control
+        still_open, recent = await control.incidents(recent=_RECENT)
+        streams = await control.streams()
+        worst = heapq.nlargest(_LISTED, still_open, key=lambda entry: entry[1].severity)
+        return _page(
+            "home.html",
+            streams=len(streams) + len(control.silent),
+            silent=sum(html.is_silent(each.tally) for each in streams.values())
+            + len(control.silent),
+            open=_entries(worst, streams),
+            open_count=len(still_open),
+            recent=_entries(recent, streams),
+            origin=control.settings.public_url or f"{request.scheme}://{request.host}",
+            has_token=bool(control.settings.token),
+        )
+
+    async def _streams(self, request: web.Request) -> web.Response:
+        search, start = request.query.get("q", ""), _whole(request.query, "start", "0")
+        streams = await self._control.streams()
+        names = [*streams, *self._control.silent]
+        for word in set(search.casefold().split()):
+            names = [name for name in names if word in name.casefold()]
+
+        def rank(name: str) -> tuple[bool, bool, str]:
+            tally = streams[name].tally if name in streams else None
+            is_fine = tally is None or not has_open_incident(tally)
+            return is_fine, tally is None or not html.is_silent(tally), name
+
+        shown = [(name, streams.get(name)) for name in sorted(names, key=rank)[start:][:_LISTED]]
+        return _page("streams.html", search=search, start=start, count=len(names), shown=shown)
+
+    async def _stream(self, request: web.Request) -> web.Response:
+        name = request.query.get("name", "")
+        monitor = await self._monitor(name)
+        bands, chosen = monitor.bands(), request.query.get("channel")
+        blamed = {channel for each in monitor.open_incidents for channel in each.channels}
+        ranked = sorted(bands, key=lambda each: (each not in blamed, -html.distance(bands[each])))
+        drawn = [each for each in bands if str(each) == chosen] or _among(
+            bands, ranked[:MAX_PANELS]
+        )
+        incidents = _newest_first(name, monitor)
+        return _page(
+            "stream.html",
+            name=name,
+            monitor=monitor,
+            status=monitor.status(),
+            chart=chart_of(
+                monitor.trace(), monitor.incidents, monitor.units, _clock(monitor), drawn
+            ),
+            bands=[(each, bands[each]) for each in _among(bands, ranked[:_LISTED])],
+            open=[entry for entry in incidents if entry[1].how is None],
+            recent=[entry for entry in incidents if entry[1].how],
+        )
+
+    async def _incident(self, request: web.Request) -> web.Response:
+        name, number = request.query.get("stream", ""), _whole(request.query, "number")
+        monitor = await self._monitor(name)
+        incident = next((each for each in monitor.incidents if each.number == number), None)
+        if incident is None:
+            raise NotFound(f"{name} has no incident {number} among those that it keeps")
+        return _page(
+            "incident.html",
+            name=name,
+            monitor=monitor,
+            incident=incident,
+            clock=_clock(monitor),
+            bands=monitor.bands(),
+            chart=chart_of(monitor.picture(number), [incident], monitor.units, _clock(monitor)),
+            others=[entry for entry in _newest_first(name, monitor) if entry[1] != incident][:5],
+        )
+
+    async def _act(self, request: web.Request) -> web.Response:
+        form = {key: str(value) for key, value in (await request.post()).items()}
+        # The name is escaped once more, since a browser would change its line breaks.
+        name, action = unquote(form.get("stream", "")), form.get("action")
+        if action in ("normal", "real"):
+            await self._control.command(name, "mark", _whole(form, "number"), action)
+        elif action == "maintain":
+            await self._control.command(name, action, form.get("for"))
+        elif action == "end_maintenance":
+            await self._control.command(name, action)
+        else:
+            raise BadCommand(f"there is no action {action!r}")
+        back = html.stream_path(name)
+        if "number" in form:
+            back = html.incident_path(name, _whole(form, "number"))
+        return web.Response(status=303, headers={"Location": back})
+
+    async def _monitor(self, name: str) -> Monitor:
+        if (monitor := await self._control.stream(name)) is None:
+            raise NotFound.stream(name)
+        return monitor
+
+
+def incident_link(public_url: str | None, stream: str, number: int) -> str:
+    return f"{public_url or ''}/{html.incident_path(stream, number)}"
+
+
+def _page(template: str, code: int = 200, **context: Any) -> web.Response:
+    text = html.render(template, **context)
+    return web.Response(text=text, status=code, content_type="text/html", headers=_HEADERS)
+
+
+def _explained(handler: Handler) -> Handler:
+    async def explained(request: web.Request) -> web.Response:
+        try:
+            return await handler(request)
+        except NotFound as error:
+            return _page("problem.html", 404, heading="Not found", detail=error)
+        except BadCommand as error:
+            return _page("problem.html", 400, heading="Not understood", detail=error)
+        except StorageError as error:
+            return _page("problem.html", 507, heading="Not stored, and not done", detail=error)
+
+    return explained
+
+
+def _whole(fields: Mapping[str, str], name: str, default: str = "") -> int:
+    if not (text := fields.get(name, default)).isdecimal() or len(text) > 18:
+        raise BadCommand(f"{name} must be a whole number, not {text!r}")
+    return int(text)
+
+
+def _among(ordered: Iterable[Hashable], chosen: Iterable[Hashable]) -> list[Hashable]:
+    """The chosen channels in the stream's own order, so that they stay put as a page refreshes."""
+    return list(filter(set(chosen).__contains__, ordered))
+
+
+def _clock(monitor: Monitor | None) -> Clock:
+    return Clock(monitor.timezone if monitor else None)
+
+
+def _entries(
+    incidents: Iterable[tuple[str, Incident]], streams: Mapping[str, Monitor]
+) -> list[tuple[str, Incident, Clock]]:
+    return [(name, incident, _clock(streams.get(name))) for name, incident in incidents]
+
+
+def _newest_first(name: str, monitor: Monitor) -> list[tuple[str, Incident, Clock]]:
+    return _entries(((name, each) for each in reversed(monitor.incidents)), {name: monitor})
