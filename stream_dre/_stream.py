@@ -1,11 +1,12 @@
 """What every streaming estimator shares: turning rows into numbers, and saving its state."""
 
 import functools
+import inspect
 import math
 import operator
 import pickle
 import struct
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -36,6 +37,16 @@ def check_number(
     if not (is_number and math.isfinite(value) and low <= value <= high):
         span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise ValueError(f"{name} must be a {'whole ' * whole}number {span}, not {value!r}")
+
+
+@functools.lru_cache(maxsize=256)
+def _packer(width: int) -> Callable[..., None]:
+    return struct.Struct(f"{width}d").pack_into
+
+
+@functools.cache
+def _parameter_names(cls: Any) -> tuple[str, ...]:
+    return tuple(inspect.signature(cls).parameters)
 
 
 def channel_order(name: Hashable) -> tuple[bool, Any]:
@@ -93,8 +104,7 @@ class StreamEstimator:
         return _restore, (type(self), self._parameters(), self._dump())
 
     def _parameters(self) -> dict[str, Any]:
-        names = self._get_params()  # type: ignore[attr-defined]
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in _parameter_names(type(self))}
 
     def _add_channels(self, names: Sequence[Hashable]) -> None:
         if not names:
@@ -105,8 +115,8 @@ class StreamEstimator:
         self._index.update(zip(names, range(self._width, width), strict=True))
         self._width = width
         memory = bytearray(8 * width)
-        self._row = np.frombuffer(memory).reshape(1, width)
-        self._pack = functools.partial(struct.Struct(f"{width}d").pack_into, memory, 0)
+        self._row = np.ndarray((1, width), buffer=memory)
+        self._pack = functools.partial(_packer(width), memory, 0)
         self._pick = operator.itemgetter(*self._index) if width > 1 else dict.values
         self._resize(width)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -44,18 +43,16 @@ class Detectors:
                 estimator._rename(renamed)
             estimator._add_channels(names[estimator._width :])
         self.incidents.name_channels(names)
-        self._latest, self._missed = latest, latest.missed.data
+        self._latest = latest
         self.conditioned = np.empty((PLANES, 1, len(names)))
         self.bind()
 
     def bind(self) -> None:
         if not self.changes._width:
             return
-        score = np.empty(1)
-        self._score: Any = score.data
-        self.condition_one = self.incidents.bind(*self._latest[:3], self.conditioned, score)
-        self._values = self.conditioned[VALUE, 0].data
-        self._change_row = self.changes._row[0].data
+        self._score = np.empty(1)
+        self.condition_one = self.incidents.bind(*self._latest[:3], self.conditioned, self._score)
+        self._values = self.conditioned[VALUE]
         self._outlier_step = self.outliers.bind_conditioned(
             self.conditioned, self.changes._residuals
         )
@@ -72,14 +69,14 @@ class Detectors:
         changes = self.changes
         if flipped:
             self._clear_flipped(self.conditioned, 0)
-        self._change_row[:] = self._values
-        if self._missed[0] or changes._grid:
+        changes._row[...] = self._values
+        if self._latest.missed.item() or changes._grid:
             changes._watch(changes._row, changes._residuals, self._ticks(self._latest), [extras])
         else:
             changes._watch_one(extras)
         outlier = self._outlier_step()
         change = changes.last_change if changes._drift_detected else None
-        return outlier, change, (changes.score, self.outliers.score, self._score[0])
+        return outlier, change, (changes.score, self.outliers.score, self._score.item())
 
     def detect_many(
         self,

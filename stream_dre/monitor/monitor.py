@@ -34,8 +34,12 @@ class Monitor(Intake, base.Transformer):
 
     Parameters
     ----------
-    method, false_alarm_interval, reference
-        As for `ChangeDetector`. The method is the `OutlierDetector`'s too.
+    method
+        "ulsif" or "kliep", for changes and outliers.
+    false_alarm_interval
+        The mean number of rows between changes on a stream that does not change, or more.
+    reference
+        "sliding" or "fixed", as for `ChangeDetector`.
     period
         The length of a cycle, in rows or as a duration such as "1d". Days and weeks need none.
     false_flag_rate
@@ -291,7 +295,7 @@ class Monitor(Intake, base.Transformer):
         return self._incidents.pages_at()
 
     def trace(self) -> Picture:
-        """The latest 96 rows of all channels, over their usual ranges."""
+        """The latest 64 rows of all channels, over their usual ranges."""
         watcher = self._watcher
         with self._growing:
             return watcher.pictures.trace(self.channels, *watcher.timeline.present())

@@ -1,8 +1,9 @@
 """Readings over their usual ranges: the latest of all channels, and those of each incident."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,8 @@ LEADING_CHANNELS = 3
 LATER_POINTS = 128  # since the page; when they are full, every other one goes
 POINTS_AFTER_END = 16
 FINISHED_PICTURES = 8
+
+_DRAWN = [VALUE, LOW, HIGH]
 
 
 class Picture(NamedTuple):
@@ -52,21 +55,29 @@ class _Drawing:
     def finished(self) -> bool:
         return self.last is not None and self.next > self.last
 
-    def add(self, place: tuple[int, float], point: Any) -> None:
-        self.places = np.vstack([self.places, place])
-        self.points = np.concatenate([self.points, point[:, None]], axis=1)
-        if len(self.places) - self.earlier == LATER_POINTS:
-            dropped = slice(self.earlier, None, 2)
-            self.places = np.delete(self.places, dropped, axis=0)
-            self.points = np.delete(self.points, dropped, axis=1)
-            self.stride *= 2
+    def extend(self, conditioned: Floats, first: int, latest: int, locator: Locator) -> None:
+        """Take points up to position `latest`, from a batch that starts at position `first`."""
+        latest = latest if self.last is None else min(latest, self.last)
+        places, points = [self.places[: self.earlier]], [self.points[:, : self.earlier]]
+        following, thinning = self.next, 1
+        while (latest - self.paged) // (self.stride * thinning) >= LATER_POINTS:
+            thinning *= 2
+        self.stride *= thinning
+        kept = slice(self.earlier + thinning - 1, None, thinning)
+        new = range(following + (self.paged - following) % self.stride, latest + 1, self.stride)
+        rows = conditioned[:, new.start - first : new.stop - first : new.step, self.columns]
+        places += [self.places[kept], locator.find_marked(new, 0)]
+        points += [self.points[:, kept], rows[_DRAWN]]
+        self.places = np.concatenate(places)
+        with np.errstate(over="ignore"):
+            self.points = np.concatenate(points, axis=1, dtype=np.float32)
 
 
 class Pictures:
     def __init__(self) -> None:
         self._trace = np.empty((3, FINE_POINTS + COARSE_POINTS, 0), np.float32)
         self._drawings: dict[int, _Drawing] = {}
-        self.unfinished: list[_Drawing] = []
+        self.due = math.inf  # the next position that a picture takes
 
     @property
     def nbytes(self) -> int:
@@ -87,12 +98,10 @@ class Pictures:
 
     def draw(self, conditioned: Floats, stop: int, first: int, locator: Locator) -> None:
         """Bring the unfinished pictures up to row `stop` of that batch."""
-        for drawing in self.unfinished:
-            while (position := drawing.next) < first + stop and not drawing.finished:
-                point = conditioned[[VALUE, LOW, HIGH], position - first][:, drawing.columns]
-                with np.errstate(over="ignore"):
-                    drawing.add(locator.find(position, position), point.astype(np.float32))
-        self.unfinished = [drawing for drawing in self.unfinished if not drawing.finished]
+        for drawing in self._drawings.values():
+            if drawing.next < first + stop and not drawing.finished:
+                drawing.extend(conditioned, first, first + stop - 1, locator)
+        self._schedule()
 
     def open(
         self, number: int, columns: dict[Hashable, int], age: int, position: int, locator: Locator
@@ -103,7 +112,7 @@ class Pictures:
         names, kept = [name for name, _ in leading], [column for _, column in leading]
         drawing = _Drawing(names, kept, places, points[:, :, kept], position, len(places))
         self._drawings[number] = drawing
-        self.unfinished.append(drawing)
+        self._schedule()
 
     def close(self, number: int, position: int) -> None:
         if drawing := self._drawings.get(number):
@@ -111,7 +120,7 @@ class Pictures:
         closed = sorted((d.last, n) for n, d in self._drawings.items() if d.last is not None)
         for _, old in closed[:-FINISHED_PICTURES]:
             del self._drawings[old]
-        self.unfinished = [d for d in self._drawings.values() if not d.finished]
+        self._schedule()
 
     def trace(self, channels: Sequence[Hashable], position: int, locator: Locator) -> Picture:
         places, points = self._recent(position, locator, 0)
@@ -139,7 +148,7 @@ class Pictures:
             fields["channels"] = [as_key(name) for name in saved["channels"]]
             number = fields.pop("number")
             self._drawings[number] = _Drawing(**fields)
-        self.unfinished = [d for d in self._drawings.values() if not d.finished]
+        self._schedule()
 
     def _widen(self, width: int) -> None:
         old = self._trace
@@ -152,10 +161,17 @@ class Pictures:
         fine = range(max(0, position + 1 - FINE_POINTS), position + 1)
         oldest = max(0, position - reach, position - COARSE_STRIDE * (COARSE_POINTS - 1))
         coarse = range(oldest + -oldest % COARSE_STRIDE, fine.start, COARSE_STRIDE)
-        slots = [FINE_POINTS + earlier // COARSE_STRIDE % COARSE_POINTS for earlier in coarse]
-        slots += [earlier % FINE_POINTS for earlier in fine]
-        places = [locator.find(earlier, position) for earlier in (*coarse, *fine)]
-        return np.array(places, float).reshape(-1, 2), self._trace[:, slots]
+        coarse_slots = FINE_POINTS + np.array(coarse, int) // COARSE_STRIDE % COARSE_POINTS
+        slots = np.append(coarse_slots, np.arange(fine.start, fine.stop) % FINE_POINTS)
+        places = locator.find_marked(fine, 0)
+        if coarse:
+            places = np.concatenate([locator.find_marked(coarse, 1), places])
+        return places, self._trace[:, slots]
+
+    def _schedule(self) -> None:
+        self.due = min(
+            (d.next for d in self._drawings.values() if not d.finished), default=math.inf
+        )
 
 
 def _picture(channels: Sequence[Hashable], places: Floats, points: Singles) -> Picture:

@@ -1,7 +1,6 @@
 """Which rows of a stream reached the detectors, and when they were taken."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from stream_dre.monitor.kernels.copies import (
 
 Place = tuple[int, float]
 
+_NO_ROWS, _NO_TIMES = np.empty(0, np.int64), np.empty(0)
 _NEW = np.zeros(1, dtype_of(core.Progress))
 _NEW["clock"]["time"] = _NEW["run"]["time"] = math.nan
 _NEW["clock"]["furthest"] = _NEW["run"]["highest_time"] = -math.inf
@@ -41,10 +41,10 @@ class Timeline:
     """The detectors count only the rows that pass: their count is a `position`, not a row."""
 
     def __init__(self) -> None:
-        self._progress = _NEW.view(np.uint8).copy().view(_NEW.dtype)  # with its padding
+        self._progress = widened(_NEW, 1)
         self._marks = np.zeros(MARKS, dtype_of(Mark))
         self._keys = np.zeros(EXACT_ROWS + MARKS, np.uint32)
-        self._counts = self._progress.view(np.int64).data
+        self._counts = memoryview(self._progress.view(np.int64))
         self.slots: Any = np.zeros(0, dtype_of(core.Slot))
 
     @property
@@ -73,24 +73,23 @@ class Timeline:
         self.slots = widened(self.slots, width)
         counts = np.zeros((2, 1), np.int64)
         self.latest = Passed(np.empty((1, width)), np.empty(1), *counts)
-        time, extras, verdict = np.empty(1), np.zeros(1, np.int64), np.empty(1, np.uint8)
-        self._time: Any = time.data
-        self._extras, self._verdict = extras.data, verdict.data
-        given = roles, row, time, extras, verdict, *self.latest[:2], counts
+        self._given = np.empty(1), np.zeros(1, np.int64), np.empty(1, np.uint8)
+        given = roles, row, *self._given, *self.latest[:2], counts
         self._admit = bind(core.admit, *self._arrays().values(), *given)
 
     def admit_one(self, time: float, extras: int) -> int:
         """The row's verdict. If it passes, it is in `latest`."""
-        self._time[0], self._extras[0] = time, extras
+        times, digests, verdicts = self._given
+        times[0], digests[0] = time, extras
         self._admit()
-        return self._verdict[0]
+        return verdicts.item()
 
     def admit_many(
         self, roles: Any, rows: Floats, times: Floats, extras: Integers
     ) -> tuple[Bytes, Passed, "Locator"]:
         """Judge rows up to the first that has a new channel, or may be an old row's label."""
         # A batch overwrites marks that its own first rows may need.
-        earlier, first = self._marks.tobytes(), self.passed
+        earlier, first = np.frombuffer(self._marks.tobytes(), self._marks.dtype), self.passed
         size = len(rows)
         readings, clocks = np.empty((size, len(self.slots))), np.empty(size)
         verdicts, counts = np.empty(size, np.uint8), np.empty((2, size), np.int64)
@@ -99,14 +98,8 @@ class Timeline:
         judged, count = self._admit.func(*self._admit.args[:4], *given)
         numbers, missed = counts[core.NUMBER, :count], counts[core.MISSED, :count]
 
-        def place(position: int, ring: int) -> Place:
-            if position < first:
-                return _recall(np.frombuffer(earlier, self._marks.dtype), position, ring)
-            row = numbers.item(position - first)
-            return row, times.item(row - first_row)
-
         passed = Passed(readings[:count], clocks[:count], numbers, missed)
-        return verdicts[:judged], passed, Locator(place)
+        return verdicts[:judged], passed, Locator(earlier, first, numbers, times, first_row)
 
     def settle_label(self, joined: bool) -> None:
         """Say whether the row that may be an old row's label was one. If not, admit it again."""
@@ -117,7 +110,7 @@ class Timeline:
 
     def locator(self) -> "Locator":
         """The locator for the latest row."""
-        return Locator(lambda position, ring: _recall(self._marks, position, ring))
+        return Locator(self._marks, self.passed, _NO_ROWS, _NO_TIMES, self.rows)
 
     def present(self) -> tuple[int, "Locator"]:
         """The latest position, and its locator."""
@@ -144,11 +137,17 @@ class Timeline:
         }
 
 
-class Locator:
-    """Turns a detector's positions into rows and times, the same however rows were batched."""
+class Locator(NamedTuple):
+    """Turns a detector's positions into rows and times, the same however rows were batched.
 
-    def __init__(self, place: Callable[[int, int], Place]) -> None:
-        self._place = place
+    Positions from `first` on are those of a batch, and the others are in the marks from before it.
+    """
+
+    marks: Any
+    first: int
+    numbers: Integers
+    times: Floats
+    first_row: int
 
     def find(self, position: int, seen_from: int) -> Place:
         """Exact for a recent position; an older one is interpolated between two marks."""
@@ -165,7 +164,20 @@ class Locator:
         row = max(position, low_row + round(share * (high_row - low_row)))
         return row, low_time + share * (high_time - low_time)
 
+    def find_marked(self, positions: range, ring: int) -> Floats:
+        """The row and time of each of these positions, for which this ring has marks."""
+        wanted = np.arange(positions.start, positions.stop, positions.step)
+        earlier = int(wanted.searchsorted(self.first))
+        marks = self.marks[slot_of(wanted[:earlier], ring)]  # type: ignore[arg-type]
+        rows = self.numbers[wanted[earlier:] - self.first]
+        places = np.empty((len(wanted), 2))
+        places[:earlier, 0], places[:earlier, 1] = marks["row"], marks["time"]
+        places[earlier:, 0], places[earlier:, 1] = rows, self.times[rows - self.first_row]
+        return places
 
-def _recall(marks: Any, position: int, ring: int) -> Place:
-    time, row = marks[slot_of(position, ring)].item()
-    return row, time
+    def _place(self, position: int, ring: int) -> Place:
+        if position < self.first:
+            time, row = self.marks.item(slot_of(position, ring))
+            return row, time
+        row = self.numbers.item(position - self.first)
+        return row, self.times.item(row - self.first_row)

@@ -87,7 +87,7 @@ class Watcher:
         flipped = pictures.keep(detectors.conditioned, 0, 1, position)
         outlier, change, scores = detectors.detect_one(extras, flipped)
         events = []
-        if outlier or change or notices or pictures.unfinished:
+        if outlier or change or notices or position >= pictures.due:
             locator = timeline.locator()
             if outlier:
                 events.append(self._outlier_event(outlier, locator, now))
@@ -174,7 +174,7 @@ class Watcher:
         for notice in [*notices, None]:
             stop = int(passed.numbers.searchsorted(_row_of(notice))) + 1 if notice else size
             flipped |= pictures.keep(conditioned, done, stop, first)
-            if pictures.unfinished:
+            if first + stop > pictures.due:
                 pictures.draw(conditioned, stop, first, locator)
             if notice:
                 announced += self._announce([notice], first + stop - 1, locator, now, report)

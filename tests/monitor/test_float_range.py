@@ -36,7 +36,7 @@ def test_any_readings_and_times_leave_sound_state(seed, settings):
     json.dumps([whole.status(), *(event.to_dict() for event in report.events)], allow_nan=False)
     for scores in (report.incident_scores, report.change_scores, report.outlier_scores):
         assert np.isfinite(scores).sum() == whole.tally.samples > 1100
-    assert whole.trace().values.shape == (96, len(whole.channels))
+    assert whole.trace().values.shape == (64, len(whole.channels))
 
 
 @pytest.mark.parametrize("unit", [1e-300, 1e-45, 1e90])

@@ -97,7 +97,7 @@ def test_a_picture_goes_from_before_the_start_until_now_and_outlives_a_restart()
     monitor, report = watched(2900, 2400, checkpoint.loads(checkpoint.dumps(monitor)))
     picture = monitor.picture(1)
     assert (picture.channels, picture.rows[-1]) == (("bearing",), 2899)
-    assert picture.rows[0] < 1950 and len(picture.rows) < 260
+    assert picture.rows[0] < 1960 and len(picture.rows) < 260
     np.testing.assert_array_equal(picture.times, START + picture.rows)
     np.testing.assert_allclose(picture.values[:, 0], plant()[0][picture.rows, 0], rtol=1e-6)
     assert monitor.picture(3) is None

@@ -127,7 +127,7 @@ def test_a_late_row_is_watched_and_counted():
     assert (status["samples"], status["out_of_order"], status["clock_resets"]) == (5, 1, 0)
 
 
-@pytest.mark.parametrize(("again", "most_twice"), [(10, 0), (1024, 0), (3000, 31), (20_000, 0)])
+@pytest.mark.parametrize(("again", "most_twice"), [(10, 0), (1024, 0), (3000, 63), (20_000, 0)])
 def test_rows_sent_again_are_known_long_after(again, most_twice):
     times = np.concatenate([np.arange(20_000), np.arange(20_000 - again, 20_100)])
     _, passed, _ = admit(times)
@@ -200,7 +200,7 @@ def test_rows_with_no_reading_are_counted():
     assert monitor.channels == ("a",)
 
 
-@pytest.mark.parametrize("distance", [0, 95, 96, 4000, 4200, 60_000])
+@pytest.mark.parametrize("distance", [0, 63, 64, 4000, 4200, 30_000])
 def test_a_start_is_found_long_after(distance):
     times = np.r_[0, np.arange(1, 70_000.0).repeat(2)]
     position, last = 69_999 - distance, 69_999

@@ -14,11 +14,11 @@ from stream_dre._numerics.records import Floats, Integers, Records
 
 Keys = NDArray[np.uint32]
 
-# Three rings in one array mark every row, every 32nd and every 1,024th. The sizes are what the
+# Three rings in one array mark every row, every 64th and every 1,024th. The sizes are what the
 # memory of a one-channel stream allows.
-RING_STRIDES = (1, 32, 1024)
-RING_SIZES = (96, 128, 64)
-RING_STARTS = (0, 96, 224)
+RING_STRIDES = (1, 64, 1024)
+RING_SIZES = (64, 64, 32)
+RING_STARTS = (0, 64, 128)
 MARKS = sum(RING_SIZES)
 EXACT_ROWS = 1024  # the keys are those of so many rows, and then those of the marks
 

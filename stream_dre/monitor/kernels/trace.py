@@ -5,8 +5,8 @@ from stream_dre._numerics.records import Floats, Singles
 from stream_dre.conditioning.kernels.planes import FLIPPED, HIGH, LOW, VALUE
 from stream_dre.monitor.kernels.copies import RING_SIZES, RING_STRIDES
 
-# Every row and, further back, every 32nd: those that the timeline has marks for.
-FINE_POINTS, COARSE_POINTS, COARSE_STRIDE = RING_SIZES[0], 32, RING_STRIDES[1]
+# Every row and, further back, every 64th: those that the timeline has marks for.
+FINE_POINTS, COARSE_POINTS, COARSE_STRIDE = RING_SIZES[0], 16, RING_STRIDES[1]
 
 
 @kernel
