@@ -5,13 +5,14 @@ import hashlib
 import logging
 import math
 import secrets
-import select
+import selectors
 import socket
 import ssl
 import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from selectors import BaseSelector
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -83,7 +84,10 @@ class Subscriber(Source):
                 notice("mqtt connect", "cannot reach the broker at %s: %s", self._address, error)
                 continue
             try:
-                self._listen(client, rows)
+                # Not select(), which fails on a descriptor over 1,023.
+                with selectors.DefaultSelector() as selector:
+                    selector.register(client.socket(), selectors.EVENT_READ)  # type: ignore[arg-type]
+                    self._listen(client, selector, rows)
             finally:
                 self._disconnect(client)
                 self.is_subscribed = False
@@ -143,11 +147,11 @@ class Subscriber(Source):
             properties.SessionExpiryInterval = 0
         client.disconnect(properties=properties)
 
-    def _listen(self, client: paho.Client, rows: MessageRows) -> None:
+    def _listen(self, client: paho.Client, selector: BaseSelector, rows: MessageRows) -> None:
         rows.joiner.resume(time.monotonic())
         failure = paho.MQTT_ERR_SUCCESS
         while not failure and not self.stopping.is_set():
-            failure = self._gather(client) or client.loop_misc()
+            failure = self._gather(client, selector) or client.loop_misc()
             messages, self._messages, self._bytes = self._messages, [], 0
             now = time.monotonic()
             if messages or rows.joiner.next_due <= now:
@@ -159,7 +163,7 @@ class Subscriber(Source):
             cause = paho.error_string(failure)
             notice("mqtt lost", "no connection to the broker at %s: %s", self._address, cause)
 
-    def _gather(self, client: paho.Client) -> paho.MQTTErrorCode:
+    def _gather(self, client: paho.Client, selector: BaseSelector) -> paho.MQTTErrorCode:
         """Read messages for a moment, but never wait once the broker is waiting for answers."""
         messages, deadline = self._messages, time.monotonic() + _POLL_SECONDS
         while len(messages) < _GROUP_MESSAGES and self._bytes < _GROUP_BYTES:
@@ -169,12 +173,14 @@ class Subscriber(Source):
             if len(messages) > count:
                 deadline = deadline if count else time.monotonic() + _GATHER_SECONDS
                 continue
+            if isinstance(connection := client.socket(), ssl.SSLSocket) and connection.pending():
+                continue
             if client.want_write() and (failure := client.loop_write()):
                 return failure
             now = time.monotonic()
             is_window_known = now < self._window_checked + _WINDOW_CHECK_SECONDS
             is_stalled = is_window_known and 0 < self._window <= count
-            if now >= deadline or not _has_input(client, 0 if is_stalled else deadline - now):
+            if now >= deadline or not selector.select(0 if is_stalled else deadline - now):
                 if count and not is_stalled:
                     # The broker sends at least so many unanswered. If it sent no more, it may not.
                     self._window = max(self._window, sum(message.qos > 0 for message in messages))
@@ -203,13 +209,6 @@ class Subscriber(Source):
     def _on_message(self, client: paho.Client, _: Any, message: paho.MQTTMessage) -> None:
         self._messages.append(message)
         self._bytes += len(message.payload)
-
-
-def _has_input(client: paho.Client, seconds: float) -> bool:
-    connection: Any = client.socket()
-    if isinstance(connection, ssl.SSLSocket) and connection.pending():
-        return True
-    return connection is not None and bool(select.select([connection], [], [], seconds)[0])
 
 
 @contextlib.contextmanager

@@ -37,7 +37,7 @@ def test_telegraf_lines_are_served_as_they_come_and_sigterm_drains_them(serve, t
     with serve(state_dir=tmp_path) as client:
         assert client.state("cpu,host=a")["channels"] == ["idle", "user"]
         assert client.rows("mem") == 2000
-        assert client.metric("rejected_total", stream="stdin") == 1
+        assert client.metric("refused_total") == 1
 
 
 def test_metrics_outlast_the_input_and_unread_events_stop_nothing(tmp_path):
@@ -159,7 +159,6 @@ def test_an_endless_line_or_an_unreadable_file_harms_nothing_else(serve, tmp_pat
     append(long, b"flow,level\n1,2\n" + b"7" * 4_000_000 + b"\n3,4\n")
     append(wrong, b"flow,level\n1,2\n")
     with serve(follow=[str(long), str(wrong)], streams={"wrong": {"time_column": "flo"}}) as client:
-        wait_until(lambda: client.rows("long") == 2 and client.state("wrong"))
+        wait_until(lambda: client.rows("long") == 2 and client.metric("refused_total") == 2)
         assert client.state("long")["rejected"] == {"too_large": 1}
-        assert client.state("wrong")["rejected"] == {"malformed": 2}
     assert "did you mean 'flow'" in caplog.text

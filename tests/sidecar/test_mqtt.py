@@ -27,9 +27,9 @@ def test_each_topic_is_a_stream(serve, broker, version):
         broker.publish(good[:300] + bad + good[300:])
         wait_until(lambda: client.rows("plant/pump") == 600)
 
-        assert client.streams() == ["plant/hall/heat", "plant/pump", "plant/yard/heat"]
+        assert client.streams() == ["plant/hall/heat", "plant/pump"]
         assert client.metric("samples_total", stream="plant/hall/heat") == 2
-        assert client.metric("rejected_total", stream="plant/yard/heat") == 3
+        assert client.metric("refused_total") == 3
         assert client.metric("rejected_total", stream="plant/pump") == 0
         assert client.events("event=change")[0]["stream"] == "plant/pump"
 
