@@ -21,7 +21,8 @@ UNSCREENED = 64  # rows at the start and after `accept`, which are inliers unles
 WILD = 20.0  # deviations, which would upset the covariance
 # From the table benchmark: one outlier among the inliers hides all of its kind, so few come in.
 TURNOVER = 251  # one clean row in so many replaces the oldest inlier; a prime, to miss cycles
-FIT_INTERVAL, CROWDED_FIT_INTERVAL = 1024, 256  # rows; a young model is fitted more often
+FIT_INTERVAL, CROWDED_FIT_INTERVAL = 4096, 256  # rows, at most
+YOUNG_GROWTH, GROWTH = 0.4, 1.0  # of the inliers, and later of the age, between fits
 # From the false-flag benchmark.
 CALIBRATION_MEMORY = 64.0  # in rows between false flags
 CALM_KEEP = 0.2  # of the calibration at each fit, while it is too blunt
@@ -59,7 +60,7 @@ def _refit(
     ratio.refit(detector.ratio, samples, points, metric, scratch)
 
     is_crowded = screening.is_crowded(screen)
-    interval = samples.inliers // 4 if is_young else samples.age // 2
+    interval = int(YOUNG_GROWTH * samples.inliers) if is_young else int(GROWTH * samples.age)
     interval = min(interval, CROWDED_FIT_INTERVAL if is_crowded else FIT_INTERVAL)
     samples.due = samples.age + interval
     memory = CALIBRATION_MEMORY / detector.calibration.screening_rate

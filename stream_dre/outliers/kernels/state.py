@@ -11,7 +11,9 @@ from stream_dre._numerics.simd import LANES
 from stream_dre._stream import MAX_CHANNELS
 from stream_dre.online.kernels.table import workspace
 
-CENTRES, INLIERS, RECENT = 32, 512, 480  # columns of `Model.points`, in this order
+# Columns of `Model.points`, in this order. Were their sum a power of two, all channels would
+# compete for the same lines of the processor's cache.
+CENTRES, INLIERS, RECENT = 32, 512, 400
 FIRST_INLIER, FIRST_RECENT = CENTRES, CENTRES + INLIERS
 LEAST_INLIERS = 16  # for a fit
 BLOCK = 64  # channels whitened together; the limit keeps the cost linear in channels
