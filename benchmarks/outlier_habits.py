@@ -63,15 +63,28 @@ def flag_ratios(make, minutes, is_timed, runs, days=28):
     return np.mean(during) / RATE, np.mean(overall) / RATE
 
 
+def spikes_flagged(make, minutes, runs, days=14):
+    """The share flagged of spikes of ten local deviations, one a run, on the last afternoon."""
+    hours, hits = np.arange(days * 1440 // minutes) * minutes / 60, []
+    for seed in range(runs):
+        values, row = make(np.random.default_rng(seed), hours)[0], len(hours) - 600 // minutes
+        values[row, 0] += 10 * np.diff(values[row - 12 : row + 12, 0]).std() / np.sqrt(2)
+        scores = OutlierDetector().update_many(values, MONDAY + 3600 * hours).scores
+        hits.append(scores[row] > 3)
+    return np.mean(hits)
+
+
 def main():
     runs = 4 if arguments(__doc__).parse_args().quick else 20
     rows = [
         [name, minutes]
         + [f"{x:.1f}" for timed in (True, False) for x in flag_ratios(make, minutes, timed, runs)]
+        + [f"{spikes_flagged(make, minutes, runs):.0%}"]
         for name, make in HABITS.items()
         for minutes in (1, 5)
     ]
     header = ["With times: the habit", "all rows", "Without times: the habit", "all rows"]
+    header.append("Spikes flagged")
     print_table("Flags over those promised", ["Stream (channels)", "Minutes a row", *header], rows)
 
 

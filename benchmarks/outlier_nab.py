@@ -4,7 +4,7 @@ import numpy as np
 from river import anomaly, preprocessing
 
 from benchmarks.common import arguments, print_table
-from stream_dre import OutlierDetector
+from benchmarks.outlier_variants import VARIANTS
 
 FALSE_FLAG = 0.11
 
@@ -57,9 +57,12 @@ def half_space_trees(values):
     return np.array(scores)
 
 
+def ours(make):
+    return lambda values: make().update_many(values).scores
+
+
 MODELS = {
-    "uLSIF": lambda values: OutlierDetector().update_many(values).scores,
-    "KLIEP": lambda values: OutlierDetector("kliep").update_many(values).scores,
+    **{name: ours(make) for name, make in VARIANTS.items()},
     "HalfSpaceTrees": half_space_trees,
     "random scores": lambda values: np.random.default_rng(len(values)).random(len(values)),
 }

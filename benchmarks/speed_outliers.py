@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 from densratio import densratio
-from river import anomaly
+from river import anomaly, preprocessing
 
-from benchmarks.common import arguments, compare, feed, print_table, row_times, settled
+from benchmarks.common import arguments, compare, feed, print_table, row_times
+from benchmarks.labelled import field, read, routine
 from stream_dre import OnlineKLIEP, OnlineULSIF, OutlierDetector
 
 SETTLING = 6000
+RIVER_CALLS = "score_one", "learn_one"
 MODELS = {
     "OutlierDetector": OutlierDetector,
     "OutlierDetector, KLIEP": lambda: OutlierDetector("kliep"),
@@ -24,21 +26,34 @@ def noise(rows, width):
     return pd.DataFrame(values, columns=[f"c{j}" for j in range(width)])
 
 
-def beside_half_space_trees(count):
-    frame = noise(count, 8)
-    rows, values = frame.to_dict("records"), frame.to_numpy().copy(order="C")
-    trees = anomaly.HalfSpaceTrees(seed=0)
-    named, kliep = settled(OutlierDetector(), frame), settled(OutlierDetector("kliep"), frame)
-    numbered = settled(OutlierDetector(), values)
+def real_frames(data):
+    streams = [next(field(data, "smd")), next(field(data, "asd")), routine(data, "office")]
+    frames = {stream.name: pd.DataFrame(stream.rows).add_prefix("c") for stream in streams}
+    return frames | {"SKAB's healthy run": read(data / "skab-anomaly-free.csv", ";")[0]}
+
+
+def beside_half_space_trees(name, frame):
+    """Each job starts a new model, so that the cost of its youth is counted."""
+    rows, values = frame.to_dict("records"), np.array(frame, float, order="C")
+    few = rows[: len(rows) // 4]
+
+    def by_dict(make, rows, *calls):
+        def job():
+            model = make()
+            feed(rows, *(getattr(model, call) for call in calls))()
+
+        return job
+
+    def trees():
+        return preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(seed=0)
+
     jobs = {
-        "HalfSpaceTrees: score_one, learn_one": feed(rows, trees.score_one, trees.learn_one),
-        "OutlierDetector: score_one, learn_one": feed(rows, named.score_one, named.learn_one),
-        "the same with KLIEP": feed(rows, kliep.score_one, kliep.learn_one),
-        "OutlierDetector.update(dict)": feed(rows, named.update),
-        "OutlierDetector.update_many(array)": feed([values], numbered.update_many),
-        "OutlierDetector.update_many(DataFrame)": feed([frame], named.update_many),
+        "scaled HalfSpaceTrees: score_one, learn_one": by_dict(trees, few, *RIVER_CALLS),
+        "OutlierDetector: score_one, learn_one": by_dict(OutlierDetector, rows, *RIVER_CALLS),
+        "OutlierDetector.update(dict)": by_dict(OutlierDetector, rows, "update"),
+        "OutlierDetector.update_many(array)": lambda: OutlierDetector().update_many(values),
     }
-    compare("Outliers, 8 channels", jobs, [count] * len(jobs))
+    compare(f"Outliers: {name}, {frame.shape[1]} channels", jobs, [len(few)] + [len(rows)] * 3)
 
 
 def beside_densratio(count):
@@ -69,8 +84,11 @@ def across_widths(widths):
 
 
 def main():
-    quick = arguments(__doc__).parse_args().quick
-    beside_half_space_trees(10_000 if quick else 30_000)
+    options = arguments(__doc__).parse_args()
+    quick = options.quick
+    frames = real_frames(options.data) if options.data else {}
+    for name, frame in ({"noise": noise(10_000, 8)} | frames).items():
+        beside_half_space_trees(name, frame[: 8000 if quick else 30_000])
     beside_densratio(10_000 if quick else 30_000)
     across_widths((8,) if quick else (1, 8, 64, 512))
 

@@ -14,7 +14,7 @@ from stream_dre.outliers.kernels.state import BINS, Calibration
 DEFAULT_RARITY = 3.0
 FARTHEST = 40.0  # no strangeness is beyond this either way
 # From the false-flag benchmark.
-TAIL_SHARE, LEAST_TAIL_ROWS, MOST_TAIL_ROWS = 0.1, 4.0, 24.0  # that the tail is fitted to
+TAIL_SHARE, LEAST_TAIL_ROWS, MOST_TAIL_ROWS = 0.1, 4.0, 40.0  # that the tail is fitted to
 LEAST_EXCESS = 0.03  # mean, of the tail: a value that recurs must not leave it with no width
 PRIOR_EXCESS = 0.4  # over the number of channels, added to its total: few channels, long tails
 COMMON_ROWS = 4  # stored inliers that make a strangeness common, whatever the histogram says
@@ -65,21 +65,31 @@ def count(calibration: Calibration, strangeness: float) -> None:
 
 
 @inner
-def tabulate(calibration: Calibration, inliers: Floats, keep: float, width: int) -> None:
-    """Fade the histogram by `keep`, and fit the tail. With 0, `inliers` take the rows' place."""
+def note_fit(calibration: Calibration, stored: Floats, starts_over: bool) -> None:
+    """Take in the strangeness of the clean rows that a new fit was made from."""
+    for place in range(BINS if starts_over else 0):
+        calibration.counts[place] = 0
+    for i in range(len(stored) if starts_over else 0):
+        count(calibration, stored[i])
+    calibration.common = select(stored, 0, len(stored), len(stored) - COMMON_ROWS) + DRIFT
+    calibration.common_share = COMMON_ROWS / len(stored)
+
+
+@inner
+def tabulate(calibration: Calibration, keep: float, width: int) -> None:
+    """Fade the histogram by `keep`, and fit the tail."""
     counts, total = calibration.counts, 0.0
     for place in range(BINS):
         counts[place] = counts[place] * keep if counts[place] > 1e-9 else 0.0  # no subnormals
-    for i in range(len(inliers) if keep == 0 else 0):
-        count(calibration, inliers[i])
-    for place in range(BINS):
         total += counts[place]
+    if total < 1:
+        return
     tail_rows = min(max(TAIL_SHARE * total, LEAST_TAIL_ROWS), MOST_TAIL_ROWS)
-    common = int(_position(select(inliers, 0, len(inliers), len(inliers) - COMMON_ROWS) + DRIFT))
+    common = int(_position(calibration.common))
     above, anchor, excess = 0.0, BINS - 1, 0.0
     for place in range(BINS - 1, -1, -1):
         above += counts[place]
-        least = COMMON_ROWS / len(inliers) if place <= common else 0.0
+        least = calibration.common_share if place <= common else 0.0
         calibration.shares[place] = max(above / total, least)
         if above < tail_rows:
             anchor = place

@@ -21,11 +21,13 @@ UNSCREENED = 64  # rows at the start and after `accept`, which are inliers unles
 WILD = 20.0  # deviations, which would upset the covariance
 # From the table benchmark: one outlier among the inliers hides all of its kind, so few come in.
 TURNOVER = 251  # one clean row in so many replaces the oldest inlier; a prime, to miss cycles
-FIT_INTERVAL, CROWDED_FIT_INTERVAL = 4096, 256  # rows, at most
-YOUNG_GROWTH, GROWTH = 0.4, 1.0  # of the inliers, and later of the age, between fits
+FIT_INTERVAL = 4096  # rows, or the model's age if that is less
+YOUNG_GROWTH = 0.3  # of the inliers between fits, while they are being gathered
 # From the false-flag benchmark.
 CALIBRATION_MEMORY = 64.0  # in rows between false flags
-CALM_KEEP = 0.2  # of the calibration at each fit, while it is too blunt
+CALIBRATION_INTERVAL = 256  # rows; during a crowd of outliers the ratio is fitted as often
+GROSS_REACH = 0.3  # past the gross limit, at which a gross row is counted at most
+CALM_MEMORY = 640.0  # rows, while the calibration is too blunt
 AGE_SHARE = 0.4  # of the model's age, if that is less: a young one's scores are soon out of date
 
 
@@ -58,23 +60,31 @@ def _refit(
     screen.is_patient = pinned > 0 and samples.inliers == INLIERS
     is_young = min(samples.fitted, samples.inliers) < INLIERS
     ratio.refit(detector.ratio, samples, points, metric, scratch)
-
-    is_crowded = screening.is_crowded(screen)
-    interval = int(YOUNG_GROWTH * samples.inliers) if is_young else int(GROWTH * samples.age)
-    interval = min(interval, CROWDED_FIT_INTERVAL if is_crowded else FIT_INTERVAL)
-    samples.due = samples.age + interval
-    memory = CALIBRATION_MEMORY / detector.calibration.screening_rate
-    keep = math.exp(-interval * (not is_crowded) / min(AGE_SHARE * samples.age + INLIERS, memory))
-    if screening.is_too_calm(screen):
-        keep *= CALM_KEEP
-        for j in range(len(channels)):
-            channels[j].tail = math.sqrt(channels[j].tail)
+    interval = YOUNG_GROWTH * samples.inliers if is_young else samples.age
+    samples.due = samples.age + min(int(interval), FIT_INTERVAL)
     # Until the inliers are complete, their own strangeness is the best guide to the coming rows'.
     clean = samples.inliers
     if is_young and screening.is_habit(screen, samples.age):
         clean += min(samples.recent, RECENT)
-    stored = scratch.strangeness[:clean]
-    calibration.tabulate(detector.calibration, stored, 0.0 if is_young else keep, len(points))
+    calibration.note_fit(detector.calibration, scratch.strangeness[:clean], is_young)
+    if is_young:
+        samples.calibrated = samples.age
+
+
+@inner
+def _recalibrate(detector: Detector, channels: Records[Channel]) -> None:
+    samples, screen = detector.samples, detector.screen
+    memory = CALIBRATION_MEMORY / detector.calibration.screening_rate
+    memory = min(memory, AGE_SHARE * samples.age + INLIERS)
+    if screening.is_crowded(screen):
+        memory, samples.due = math.inf, min(samples.due, samples.age + CALIBRATION_INTERVAL)
+    elif screening.is_too_calm(screen):
+        memory = CALM_MEMORY
+        for j in range(len(channels)):
+            channels[j].tail **= 1 - CALIBRATION_INTERVAL / CALM_MEMORY / 2
+    keep = math.exp((samples.calibrated - samples.age) / memory)
+    calibration.tabulate(detector.calibration, keep, len(channels))
+    samples.calibrated = samples.age
 
 
 @inline
@@ -88,8 +98,12 @@ def catch_up(
     """Do whatever is due before the next row."""
     if screening.is_taken_over(detector.screen):
         _drop_inliers(detector, channels)
-    if detector.samples.age >= detector.samples.due and detector.samples.inliers >= LEAST_INLIERS:
+    samples = detector.samples
+    is_due = samples.age >= samples.due and samples.inliers >= LEAST_INLIERS
+    if is_due:
         _refit(detector, channels, points, metric, scratch)
+    if is_due or samples.age >= samples.calibrated + CALIBRATION_INTERVAL:
+        _recalibrate(detector, channels)
 
 
 @inline
@@ -108,7 +122,9 @@ def _screen(detector: Detector, strangeness: float, rarity: float) -> bool:
     if is_crowded or not screening.counts_as_clean(screen, age, strangeness > limit, rate):
         return False
     is_habit = screening.is_habit(screen, age)
-    calibration.count(detector.calibration, strangeness if is_habit else min(strangeness, limit))
+    calibration.count(
+        detector.calibration, strangeness if is_habit else min(strangeness, limit + GROSS_REACH)
+    )
     if _is_gathering(detector.samples):
         return strangeness <= limit or is_habit
     return rarity < calibration.DEFAULT_RARITY

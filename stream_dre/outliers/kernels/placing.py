@@ -118,5 +118,5 @@ def learn_tails(channels: Records[Channel], scratch: Scratch) -> None:
         channel, excess = channels[j], abs(scratch.deviations[j]) - KNEE
         if excess > 0 and channel.misses < LONE:
             channel.tail_rows = min(channel.tail_rows + 1, TAIL_MEMORY)
-            excess = min(excess, LARGEST_EXCESS * max(channel.tail, 0.5))
-            channel.tail += (excess - channel.tail) / (channel.tail_rows + 2)
+            excess = min(excess, LARGEST_EXCESS * max(channel.tail, 1.0))
+            channel.tail += (excess - channel.tail) / (channel.tail_rows + 1)

@@ -33,6 +33,7 @@ class Samples:
     replaced: int  # inliers that have made way for newer ones
     outdated: int  # inliers that predate a channel
     due: int  # the age at the next fit
+    calibrated: int  # the age at the last calibration
     knows_habits: bool
 
 
@@ -54,6 +55,8 @@ class Calibration:
     screening_rate: float  # the flag rate, or the default one if that is less
     limit: float  # the strangeness at the threshold
     gross_limit: float
+    common: float  # a strangeness that several of the stored rows reach, and their share
+    common_share: float
     anchor: float  # where the fitted tail takes over
     anchor_rarity: float
     tail_rows: float
