@@ -1,6 +1,9 @@
+import json
+import lzma
 import math
 import os
 import time
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -9,6 +12,7 @@ import pytest
 from stream_dre import Monitor
 from stream_dre.metrics import Collector
 from tests.metrics.scraping import scrape
+from tests.monitor import checkpoint_sample as sample
 from tests.monitor.streams import NAMES, START, stepped
 from tests.spark import session
 
@@ -19,6 +23,7 @@ from pyspark.errors import StreamingQueryException
 from pyspark.sql import functions as sql
 
 from stream_dre.spark import totals, watch
+from stream_dre.spark.worker import Worker
 
 pytestmark = [pytest.mark.spark, pytest.mark.xdist_group("spark")]
 
@@ -219,3 +224,15 @@ def test_a_watermark_of_the_users_own_is_named(spark, tmp_path):
     with pytest.raises(ValueError, match="pass expire_after=math.inf"):
         watch(rows, "pump", "at")
     assert watch(rows, "pump", "at", expire_after=math.inf).isStreaming
+
+
+def test_a_keys_state_of_format_1_goes_on():
+    table, times = sample.stream()
+    state = Mock(hasTimedOut=False, exists=True, get=[lzma.decompress(sample.path(1).read_bytes())])
+    settings = {"false_alarm_interval": 50_000, "target": "lab", "label_wait": 100}
+    numbers = np.c_[times, np.zeros((len(times), 2)), table][sample.SAVED_ROWS - 10 :]
+    frame = pd.DataFrame({"numbers": list(numbers)})
+    (found,) = Worker(settings, sample.NAMES, False, False).resume(("p",), [frame], state)
+    *events, summary = map(json.loads, found["json"])
+    assert [e["channels"][0] for e in events if e["event"] == "change"] == ["pressure"]
+    assert (summary["counts"]["samples"], summary["counts"]["duplicate"]) == (300, 10)
