@@ -30,7 +30,8 @@ _STYLE, _SCRIPT = _inline("style.css"), _inline("refresh.js")
 
 CONTENT_SECURITY_POLICY = (
     f"default-src 'none'; style-src {_allowed(_STYLE)}; script-src {_allowed(_SCRIPT)}; "
-    "img-src data:; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    "style-src-attr 'unsafe-inline'; img-src data:; connect-src 'self'; form-action 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'"
 )
 
 
@@ -66,8 +67,9 @@ def _is_known(value: float | None) -> bool:
 
 
 def _within(value: float, band: Band) -> str:
-    width = band.high - band.low if _is_known(band.low) and _is_known(band.high) else math.nan
-    return number_text(value, width / 5)
+    """A band's figure, with enough digits to tell it from the others."""
+    figures = list(filter(_is_known, (value, band.value, band.low, band.high)))
+    return number_text(value, (max(figures) - min(figures)) / 10)
 
 
 def _ago(seconds: float | None) -> str:

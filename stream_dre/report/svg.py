@@ -13,7 +13,8 @@ from stream_dre.report.ticks import number_ticks
 SIDE = 1000
 _COLUMNS = 500
 # More labels than this would touch on a phone.
-_X_TICKS, _Y_TICKS = 5, 4
+_X_TICKS, _Y_TICKS = 5, 5
+_PIXELS_A_DIGIT = 7.5
 _ENDS = "start", "paged", "end"
 
 
@@ -39,6 +40,7 @@ class _Frame:
             "threshold": panel.threshold and self._down(panel.threshold),
             "x_ticks": [(self._across(x), label) for x, label in chart.x_ticks(_X_TICKS)],
             "y_ticks": [(self._down(y), label) for y, label in y_ticks],
+            "label_width": round(_PIXELS_A_DIGIT * (1 + max(len(text) for _, text in y_ticks))),
             "spans": [
                 span._replace(**{end: self._across(getattr(span, end)) for end in _ENDS})
                 for span in chart.spans(panel)

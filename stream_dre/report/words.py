@@ -73,7 +73,8 @@ class Clock:
         """A row's time to the second, with its weekday, or else its number."""
         if seconds is None or not is_date(seconds):
             return f"row {row:,}"
-        return f"{self.local(seconds):%a} {self.text(math.floor(seconds))}"
+        moment = self.local(seconds)
+        return f"{moment:%a} {moment.day} {moment:%b %Y, %H:%M:%S}" + f" {moment:%Z}" * self.zoned
 
 
 def length_text(rows: int, start: float | None, end: float | None) -> str:

@@ -1,31 +1,32 @@
-// Replaces the page's content in place, since a reload would lose the focus and what was typed.
+// Replaces only what has changed, since a reload would lose the focus and what was typed or chosen.
 const stale = document.getElementById("stale");
+const content = document.getElementById("content");
 let shownAt = new Date();
-const isChoosing = () => document.activeElement.matches("select") || !getSelection().isCollapsed;
+
+function show(page) {
+  const focused = document.activeElement.id;
+  const old = [...content.children];
+  const fresh = [...page.getElementById("content").children];
+  const kept = fresh.map((part) => old.find((each) => each.isEqualNode(part)) ?? part);
+  for (const part of old) if (!kept.includes(part)) part.remove();
+  kept.forEach((part, i) => content.children[i] === part || content.insertBefore(part, content.children[i]));
+  document.getElementById(focused)?.focus({ preventScroll: true });
+  document.title = page.title;
+}
 
 async function refresh() {
+  if (document.hidden) return;
   try {
     const address = location.origin + location.pathname + location.search;
     const options = { headers: { Accept: "text/html" }, signal: AbortSignal.timeout(10000) };
     const answer = await fetch(address, options);
-    const page = new DOMParser().parseFromString(await answer.text(), "text/html");
-    const parts = [...document.querySelectorAll("[data-live]")];
-    const fresh = parts.map((part) => page.getElementById(part.id));
-    if (!page.querySelector("main")) throw new Error(answer.statusText);
-    if (fresh.includes(null)) return location.reload();
+    show(new DOMParser().parseFromString(await answer.text(), "text/html"));
     stale.textContent = "";
-    if (isChoosing()) return;
-    const focused = document.activeElement.id;
-    const chosen = [...document.querySelectorAll("select")].map((each) => [each.id, each.value]);
-    parts.forEach((part, i) => part.innerHTML === fresh[i].innerHTML || part.replaceWith(fresh[i]));
-    for (const [id, value] of chosen) Object.assign(document.getElementById(id) ?? {}, { value });
-    document.getElementById(focused)?.focus({ preventScroll: true });
-    document.title = page.title;
     shownAt = new Date();
   } catch {
     stale.textContent = `The sidecar does not answer. This page is from ${shownAt.toLocaleTimeString()}.`;
   }
 }
 
-setInterval(() => document.hidden || refresh(), 5000);
-document.addEventListener("visibilitychange", () => document.hidden || refresh());
+setInterval(refresh, 5000);
+document.addEventListener("visibilitychange", refresh);
