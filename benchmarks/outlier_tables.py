@@ -27,8 +27,8 @@ def dirty_split(table, seed):
     return table[:300, :-1], table[300:, :-1], table[300:, -1]
 
 
-def unused_tables():
-    """scikit-learn's tables, with a few rows of one class as outliers. They chose nothing."""
+def other_tables():
+    """scikit-learn's tables, with a few rows of one class as outliers."""
     digits, cancer = load_digits(), load_breast_cancer()
     kinds = {f"digits, {d}": (digits.data, digits.target == d) for d in (0, 3, 8)}
     for name, (rows, is_odd) in (kinds | {"cancer": (cancer.data, cancer.target == 0)}).items():
@@ -93,7 +93,7 @@ def main():
     }
     compare("ROC AUC, after a clean start", tables, split, seeds)
     compare("ROC AUC, with outliers from the first row", tables, dirty_split, seeds)
-    compare("ROC AUC on tables that chose no setting", dict(unused_tables()), split, seeds)
+    compare("ROC AUC on scikit-learn's tables", dict(other_tables()), split, seeds)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ LARGEST = 1e6  # deviations; squares of more would overflow single precision
 BAND = 1.5  # deviations that the edge of the usual range stands for, during a habit
 CLEAR_MOVE = 0.5  # deviations; a smaller move of the residual says little of its slope
 SAME_SLOPE, SLOPES_TO_PIN = 1e-3, 4
+LEAST_WEIGHT = 0.3  # from the table benchmark
 MEMORY = 128.0  # readings behind the two checks of a pinned channel
 MOST_CONTRARY = 0.1  # share of moves in which reading and residual go different ways
 BULK, NORMAL_BULK = 2.25, 0.78  # a cap on squared deviations, and a normal law's mean under it
@@ -42,6 +43,19 @@ def has_shifted(channel: Channel, deviation: float) -> bool:
     return channel.misses > SHIFTED and abs(deviation) > MISS
 
 
+@inline
+def weight(channel: Channel) -> float:
+    return channel.weight if channel.is_pinned else 1.0
+
+
+@inline
+def note(channel: Channel, value: float) -> None:
+    """Count a reading, with or without a residual. It comes after `learn`."""
+    channel.readings += 1
+    channel.moves += value != channel.value
+    channel.value = value
+
+
 @inner
 def _try_to_pin(channel: Channel, value: float, residual: float, slope: float) -> None:
     """The residual is a straight line in the reading just when the forecast is a constant."""
@@ -50,6 +64,8 @@ def _try_to_pin(channel: Channel, value: float, residual: float, slope: float) -
     if channel.slopes >= SLOPES_TO_PIN and abs(residual) < MISS:
         channel.is_pinned, channel.level, channel.slopes = True, value - residual / slope, 0
         channel.contrary, channel.bulk = 0.0, NORMAL_BULK
+        # On a channel that seldom moves every move is many deviations, and would drown the others.
+        channel.weight = max(math.sqrt(channel.moves / channel.readings), LEAST_WEIGHT)
 
 
 @inline
@@ -59,7 +75,7 @@ def learn(
     # The tiny terms keep these averages from decaying into slow, subnormal numbers.
     channel.misses += ((abs(deviation) > MISS) + 1e-20 - channel.misses) / MISS_MEMORY
     move, step = residual - channel.residual, value - channel.value
-    channel.value, channel.residual = value, residual
+    channel.residual = residual
     if not channel.is_pinned:
         if abs(move) > CLEAR_MOVE:
             _try_to_pin(channel, value, residual, move / step)

@@ -13,10 +13,10 @@ from stream_dre._numerics.simd import LANES, lane_sum, load, splat, store
 from stream_dre.online.kernels.ulsif import invert
 from stream_dre.outliers.kernels.state import BLOCK, FIRST_INLIER, Scratch
 
-# Both from the table benchmark, whose AUC is level from half of each to twice.
+# From the table benchmark.
 PLAIN = 1.5  # weight of the plain distance
 RIDGE = 0.003
-LEAST_VARIANCE = 0.25  # deviations have a unit already, even on a channel that has yet to move
+LEAST_VARIANCE = 0.5  # deviations have a unit already, even on a channel that has yet to move
 BLAMED_SHARE = 0.4  # of the first channel's part in the distance, for another to be named
 BLAMED_PART = 25 * (1 + PLAIN)  # five deviations are always enough
 

@@ -55,6 +55,7 @@ def place(
     for j in range(len(channels)):
         channel, value, spread = channels[j], planes[VALUE, row, j], planes[SPREAD, row, j]
         deviation = deviations.measure(channel, value, residuals[j])
+        weight = deviations.weight(channel)
         is_aside = channel.is_new or (deviations.has_shifted(channel, deviation) and not spread > 1)
         is_aside |= not channel.has_started and detector.samples.inliers >= LEAST_INLIERS
         if learns and not math.isnan(deviation):
@@ -62,6 +63,9 @@ def place(
                 _note_firsts(detector, channel, spread > 1)
             detector.samples.due -= channel.is_new  # the age stands still if no other has a reading
             deviations.learn(channel, value, residuals[j], deviation, spread > 1)
+        if learns and not math.isnan(value):
+            deviations.note(channel, value)
+        deviation *= weight
         if spread > 1:
             low, high = planes[LOW, row, j], planes[HIGH, row, j]
             deviation = deviations.in_habit(deviation, value, low, high, spread)

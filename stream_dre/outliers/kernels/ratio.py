@@ -29,7 +29,7 @@ from stream_dre.outliers.kernels.state import (
     Scratch,
 )
 
-# From the table benchmark, where half or twice any of them moves the AUC by 0.005 at most.
+# From the table benchmark.
 WIDTH = 0.5  # of the wide kernels, in mean squared lengths of an inlier
 LEAST_WIDTH = 3.0  # added to that
 REACH = 0.5  # of the narrow one, in mean squared distances between neighbours

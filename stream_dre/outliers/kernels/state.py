@@ -112,10 +112,13 @@ class Channel:
     is_pinned: bool
     level: float
     inverse_scale: float
+    weight: float  # of its deviations, while it is pinned
+    readings: int
+    moves: int  # of them, that differed from the one before
     slopes: int  # in a row that were the same
-    contrary: float
-    bulk: float
-    misses: float
+    contrary: float  # recent share of moves that the residual made the other way
+    bulk: float  # recent mean of the capped squared deviations
+    misses: float  # recent share of large deviations
     tail: float  # mean excess of the large deviations
     tail_rows: float  # behind it
     has_started: bool
