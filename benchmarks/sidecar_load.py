@@ -1,14 +1,14 @@
-"""What the sidecar's benchmarks share: rows to send, and a sidecar to measure. Linux only."""
+"""What the sidecar's benchmarks share: rows to send, and a sidecar to measure."""
 
 import contextlib
 import http.client
-import os
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from tests.sidecar.harness import Served
 
@@ -17,17 +17,19 @@ BLOCK_ROWS = 10_000
 
 
 class Rows:
-    """Endless JSON Lines of eight noisy channels, taking turns among some streams."""
+    """Endless JSON Lines of noisy channels, taking turns among some streams."""
 
-    def __init__(self, streams=None):
+    def __init__(self, streams=None, channels=CHANNELS):
         self._streams = streams
         self._sent = 0
         self._rng = np.random.default_rng(0)
-        values = self._rng.normal(50, 5, (10 * BLOCK_ROWS, len(CHANNELS))).round(3).tolist()
-        pattern = ",".join(f'"{name}":%r' for name in CHANNELS)
+        values = self._rng.normal(50, 5, (10 * BLOCK_ROWS, len(channels))).round(3).tolist()
+        pattern = ",".join(f'"{name}":%r' for name in channels)
         self._cells = [pattern % tuple(row) for row in values]
 
-    def take(self, count):
+    def take(self, count, start=None):
+        """The next rows, or those from number `start`."""
+        self._sent = self._sent if start is None else start
         numbers = range(self._sent, self._sent + count)
         self._sent += count
         cells = map(
@@ -82,19 +84,22 @@ class Measured(Served):
         return rows / seconds, 1e6 * used / rows
 
     def processor_time(self):
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return processor_time(self.process)
 
     def memory(self):
         """Resident bytes."""
-        pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
-        return int(pages) * os.sysconf("SC_PAGE_SIZE")
+        return psutil.Process(self.process.pid).memory_info().rss
+
+
+def processor_time(process):
+    used = psutil.Process(process.pid).cpu_times()
+    return used.user + used.system
 
 
 @contextlib.contextmanager
 def sidecar(*arguments, stores=False):
     with tempfile.TemporaryDirectory() as folder:
-        state = ["--state-dir", folder] if stores else []
+        state = ["--state-dir", folder] if stores else ["--in-memory"]
         with Measured(*arguments, *state, stdout=subprocess.DEVNULL) as running:
             running.folder = Path(folder)
             yield running

@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 import dataclasses
+import functools
 import hashlib
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -14,7 +16,7 @@ from aiohttp import web
 from stream_dre.readers import InputError, Parsed, ReadOptions
 from stream_dre.sidecar import influx
 from stream_dre.sidecar.admission import BAD_NAME, NO_PLACE, is_stream_name
-from stream_dre.sidecar.answers import HARMLESS, Refusal, overloaded, reply, utf8
+from stream_dre.sidecar.answers import HARMLESS, Refusal, SameReply, overloaded, reply, utf8
 from stream_dre.sidecar.bodies import MOST_BODIES, Bodies
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.job import Job
@@ -34,7 +36,10 @@ _FORMATS = {
     "application/x-ndjson": "jsonl",
     "text/csv": "csv",
 }
+# One that needs no decoding, and is no command's.
+_PLAIN_ADDRESS = re.compile(r"/v1/streams/([\w./:,=@-]+)(?<!/accept)", re.ASCII)
 _ONE_ROW = {"accepted": 1, "rejected": 0}
+_ONE_ROW_REPLY = SameReply(_ONE_ROW)
 _REPEATED = {"accepted": 0, "rejected": 0, "repeated": True}
 
 Answer = tuple[dict[str, Any], int]
@@ -49,7 +54,7 @@ class Intake:
         self._parsers = ThreadPoolExecutor(MOST_BODIES + 1, "parser")
         self._requests = 0
         self._requests_of: Counter[str | None] = Counter()
-        self._keys_in_hand: set[str] = set()
+        self._keys_in_hand: set[str | None] = set()
 
     def add_to(self, router: web.UrlDispatcher) -> None:
         router.add_post("/v1/streams", self._post)
@@ -60,52 +65,47 @@ class Intake:
     def close(self) -> None:
         self._parsers.shutdown()
 
-    async def _post(self, request: web.Request) -> web.Response:
-        name = request.match_info.get("name")
+    def shortcut(self, request: web.Request) -> Awaitable[web.StreamResponse] | None:
+        """The answer to a plain post of rows that has arrived whole. None for any other request."""
+        if request.method == "POST" and request.content.is_eof():
+            found = _PLAIN_ADDRESS.fullmatch(request.raw_path)
+            return found and self._post(request, found[1])
+        return None
+
+    async def _post(self, request: web.Request, name: str | None = None) -> web.StreamResponse:
+        name = name or request.match_info.get("name")
         if name is not None and not is_stream_name(name):
             raise Refusal(400, "bad_name", BAD_NAME)
-        kind = request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
-        if kind.startswith("multipart/"):
-            raise Refusal(415, "malformed", "send the file as the body: curl --data-binary @FILE")
+        format = _format_of(request.headers.get("Content-Type", ""))
         options = self._admission.read_options(name)
-        return reply(*await self._take_once(request, name, _FORMATS.get(kind), options))
+        answer, status = await self._take(request, name, format, options)
+        if answer is _ONE_ROW and SameReply.suits(request):
+            return _ONE_ROW_REPLY
+        return reply(answer, status)
 
     async def _post_points(self, request: web.Request) -> web.Response:
         options = self._admission.read_options(None)
         options = dataclasses.replace(options, time_unit=influx.time_unit(request))
-        return influx.answer(*await self._take_once(request, None, "influx", options))
-
-    async def _take_once(
-        self, request: web.Request, name: str | None, format: str | None, options: ReadOptions
-    ) -> Answer:
-        if not (given := request.headers.get("Idempotency-Key")):
-            return await self._take(request, name, format, options, None)
-        key = hashlib.blake2b(utf8(f"{name}\n{given}"), digest_size=12).hexdigest()
-        if self._dispatcher.receipts.get("http", key):
-            return _REPEATED, 200
-        if key in self._keys_in_hand:
-            raise overloaded("a request with this Idempotency-Key is still in hand")
-        self._keys_in_hand.add(key)
-        try:
-            return await self._take(request, name, format, options, key)
-        finally:
-            self._keys_in_hand.remove(key)
+        return influx.answer(*await self._take(request, None, "influx", options))
 
     async def _take(
-        self,
-        request: web.Request,
-        name: str | None,
-        format: str | None,
-        options: ReadOptions,
-        key: str | None,
+        self, request: web.Request, name: str | None, format: str | None, options: ReadOptions
     ) -> Answer:
+        key = None
+        if given := request.headers.get("Idempotency-Key"):
+            key = hashlib.blake2b(utf8(f"{name}\n{given}"), digest_size=12).hexdigest()
+            if self._dispatcher.receipts.get("http", key):
+                return _REPEATED, 200
+            if key in self._keys_in_hand:
+                raise overloaded("a request with this Idempotency-Key is still in hand")
+            self._keys_in_hand.add(key)
         body, row, held = self._bodies.tiny(request), None, b""
-        if body and name and format != "csv":
-            row = self._admission.reader.read_row(body, options, name)
-            if row and self._single_rows.takes(row, body):
-                await self._single_rows.add(row, key)
-                return _ONE_ROW, 200
         try:
+            if body and name and format != "csv":
+                row = self._admission.reader.read_row(body, options, name)
+                if row and self._single_rows.takes(row, body):
+                    await self._single_rows.add(row, key)
+                    return _ONE_ROW, 200
             if body is None:
                 body = held = await self._bodies.read(request)
             with self._in_hand(name):
@@ -117,6 +117,7 @@ class Intake:
             raise
         finally:
             self._bodies.release(held)
+            self._keys_in_hand.discard(key)
 
     @contextlib.contextmanager
     def _in_hand(self, name: str | None) -> Iterator[None]:
@@ -161,6 +162,14 @@ class Intake:
         for stream in streams if counted else ():
             self._single_rows.note(stream, is_one_row)
         return _answer(parsed, record, job if counted and job else Job())
+
+
+@functools.lru_cache(maxsize=16)
+def _format_of(content_type: str) -> str | None:
+    kind = content_type.partition(";")[0].strip().lower()
+    if kind.startswith("multipart/"):
+        raise Refusal(415, "malformed", "send the file as the body: curl --data-binary @FILE")
+    return _FORMATS.get(kind)
 
 
 def _answer(parsed: Parsed, record: Record, job: Job) -> Answer:

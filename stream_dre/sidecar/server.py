@@ -5,7 +5,7 @@ import contextlib
 import errno
 import socket
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 from aiohttp import web
@@ -20,6 +20,9 @@ from stream_dre.sidecar.store import StorageError
 
 DRAIN_SECONDS = 10
 
+# Answers the commonest requests without the router, which costs more than watching a row.
+Shortcut = Callable[[web.Request], Awaitable[web.StreamResponse] | None]
+
 # A page in another site's frame could have its buttons pressed unseen.
 _BROWSER_RULES = {"X-Frame-Options": "DENY", "X-Content-Type-Options": "nosniff"}
 # Room for a stream's name with every character percent-encoded.
@@ -29,7 +32,8 @@ _LONGEST_ADDRESS = 1 << 15
 class Server:
     """Add routes to `router`, and then enter `serving`."""
 
-    def __init__(self, settings: Settings, refused: Counter[str]) -> None:
+    def __init__(self, settings: Settings, refused: Counter[str], shortcut: Shortcut) -> None:
+        self._shortcut = shortcut
         self._access = Access(settings)
         self._refused = refused
         self._application = web.Application()
@@ -57,16 +61,16 @@ class Server:
         finally:
             await runner.cleanup()
 
-    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        connection: Any = request.transport and request.transport.get_protocol()
-        if connection is None:
-            raise ConnectionResetError
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        if (transport := request.transport) is None:
+            raise web.HTTPBadRequest(text="the connection is closed")
+        connection: Any = transport.get_protocol()
         connection.begin(request)
         try:
             self._access.check(request)
             if not self.restored.is_set() and request.path not in HEALTH_ROUTES:
                 await self.restored.wait()
-            response = await self._route(request)
+            response = await (self._shortcut(request) or self._route(request))
         except Refusal as refusal:
             response = self._refuse(request, refusal)
         except NotFound as error:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import gc
 import json
 import logging
 import signal
@@ -32,6 +33,8 @@ from stream_dre.sidecar.views import Views
 from stream_dre.sidecar.warm_up import compile_kernels
 
 log = logging.getLogger(__name__)
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Sidecar:
@@ -69,6 +72,8 @@ class Sidecar:
         """Serve until SIGINT or SIGTERM, then drain and save. For the main thread."""
         self._stop_on_signals()
         allow_many_files()
+        # The default makes Python search all that the libraries and the streams hold, very often.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         with self:
             self.wait()
 
@@ -125,7 +130,7 @@ class Sidecar:
             )
             stack.callback(views.close)
             stack.callback(intake.close)
-            server = Server(settings, dispatcher.fleet.refused)
+            server = Server(settings, dispatcher.fleet.refused, intake.shortcut)
             # The route for rows takes any name, so it comes after those that end in a command.
             for routes in (Commands(control, bodies), intake, views, Pages(control)):
                 routes.add_to(server.router)

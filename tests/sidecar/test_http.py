@@ -143,16 +143,18 @@ def test_text_and_units_reach_the_monitor_and_the_log(serve, tmp_path):
         {"latency": f"{400 + 10 * rng.normal():.1f} ms", "zone": "ab"[rng.integers(2)]}
         for _ in range(2000)
     ]
-    faulty = [{"latency": f"{2.4 + rng.normal() / 99:.3f} s", "zone": "c"} for _ in range(200)]
+    rows[1700:] = [row | {"zone": "c"} for row in rows[1700:]]
+    faulty = [{"latency": f"{2.4 + rng.normal() / 99:.3f} s"} for _ in range(50)]
     with serve(state_dir=tmp_path / "state", save_after=100) as client:
         client.post("shop", rows)
         shutil.copytree(tmp_path / "state", tmp_path / "crashed")
     with serve(state_dir=tmp_path / "crashed") as client:
+        assert client.state("shop")["changes"] == 1
         client.post("shop", faulty)
         (incident,) = client.pages("shop")
         assert incident["readings"]["latency"]["value"] == pytest.approx(2400, rel=0.05)
         assert " ms" in incident["summary"]
-        assert any("zone" in event["channels"] for event in client.events("event=change"))
+        assert client.events("event=change")[0]["channels"] == ["zone"]
 
 
 def test_many_clients_of_single_rows_get_exact_answers_and_the_same_state(serve, tmp_path):

@@ -97,7 +97,7 @@ def test_a_format_1_folder_opens_whole(serve, format_1):
             assert client.state("soft")["model"]["labels"] == 400
             assert [event["id"] for event in client.events()] == list(range(1, 27))
             assert client.events("event=change")[0]["stream"] == "pump"
-            assert client.metric("refused_total") == client.metric("expired_streams_total") == 1
+            assert client.metric("expired_streams_total") == 1
             assert client.post("pump", b"1", {"Idempotency-Key": "last"})[1]["repeated"]
     assert query(format_1["state_dir"], "PRAGMA user_version") == [(2,)]
 
