@@ -43,7 +43,7 @@ class Backlog:
         if self._gathering.records and not self._can_gather(record):
             self.release()
         job = self._gathering
-        is_overdue = bool(self._gathered and job.records) and self._is_due()
+        is_overdue = len(self._gathered) + bool(job.records and self._is_due()) > 1
         is_shared = not job.streams.isdisjoint(streams)
         if (
             counted

@@ -40,6 +40,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 class Sidecar:
     """The whole service, in background threads. It is ready on entry, and saved on exit.
 
+    Examples
+    --------
     >>> with Sidecar(Settings(port=0)) as sidecar:
     ...     sidecar.post("pump", b'{"flow": 3.2, "pressure": 101}')
     {'accepted': 1, 'rejected': 0}
@@ -124,11 +126,9 @@ class Sidecar:
                 stack.callback(dispatcher.journal.close)
             sources = self._sources(dispatcher)
             control, bodies = Control(dispatcher), Bodies(settings.max_body)
-            views, intake = (
-                Views(dispatcher, control, self._collector(dispatcher)),
-                Intake(dispatcher, bodies),
-            )
+            views = Views(dispatcher, control, self._collector(dispatcher))
             stack.callback(views.close)
+            intake = Intake(dispatcher, bodies)
             stack.callback(intake.close)
             server = Server(settings, dispatcher.fleet.refused, intake.shortcut)
             # The route for rows takes any name, so it comes after those that end in a command.
@@ -141,10 +141,9 @@ class Sidecar:
 
             await asyncio.to_thread(dispatcher.restore)
             await dispatcher.apply_settings()
+            streams = dispatcher.fleet.monitors
             if store:
-                log.info(
-                    "restored %d streams from %s", len(dispatcher.fleet.monitors), store.path.parent
-                )
+                log.info("restored %d streams from %s", len(streams), store.path.parent)
             log.info("streams may take %.0f MB of memory", dispatcher.capacity.max_memory / 1e6)
             server.restored.set()
             await asyncio.to_thread(compile_kernels, settings)
@@ -152,9 +151,7 @@ class Sidecar:
             log.info("ready")
             await self._work(dispatcher, sources, port)
             if store:
-                log.info(
-                    "saved %d streams in %s", len(dispatcher.fleet.monitors), store.path.parent
-                )
+                log.info("saved %d streams in %s", len(streams), store.path.parent)
 
     async def _work(
         self, dispatcher: Dispatcher, sources: list[Source], port: contextlib.AsyncExitStack

@@ -21,8 +21,10 @@ class Settings:
     """What a sidecar listens to, how it watches each stream, and where it keeps its state.
 
     `streams` maps names, or patterns with `*` and `?`, to settings that hold for those streams
-    alone. Where several match, the later one wins.
+    alone. Where several match, the later one wins. `stream-dre serve --help` explains each setting.
 
+    Examples
+    --------
     >>> settings = Settings(false_alarm_interval=50_000, streams={"oven-*": {"period": 288}})
     >>> settings.of_stream("oven-2", "detection")
     {'false_alarm_interval': 50000, 'period': 288}

@@ -1,18 +1,30 @@
-"""Compiles the kernels before the first row, which would otherwise hold up all the rest."""
+"""Compiles the kernels before the first row, which would otherwise hold up all the rest.
+
+Run as a program, it compiles those of every setting.
+"""
 
 import numpy as np
 
+from stream_dre import checkpoint
 from stream_dre.monitor import Monitor
 from stream_dre.sidecar.settings import Settings
 
 
 def compile_kernels(settings: Settings) -> None:
-    rows = np.random.default_rng(0).normal(size=(1000, 3))
-    rows[-100:] += 5
+    names, rows = ("a", "b", "y"), np.random.default_rng(0).normal(size=(1000, 3))
+    rows[-100:] += 50
+    # With a gap, and a column of text.
+    times = np.arange(1000.0) + 100 * (np.arange(1000) > 500)
+    extras = [{"kind": "ab"[int(row[0] > 0)]} for row in rows]
     tables = [settings.of_stream(name, "detection") for name in [None, *settings.streams]]
     for method, has_target in {(each.get("method", "ulsif"), "target" in each) for each in tables}:
         monitor = Monitor(method=method, target="y" if has_target else None)
-        monitor.update_many(rows[:1], ("a", "b", "y"))
-        monitor.update_many(rows[1:], ("a", "b", "y"))
+        for part in (slice(1), slice(1, None)):
+            monitor.update_many(rows[part], names, times[part], extras=extras[part])
         monitor.status()
         monitor.accept()
+        checkpoint.loads(checkpoint.dumps(monitor))
+
+
+if __name__ == "__main__":
+    compile_kernels(Settings(streams={"other": {"method": "kliep", "target": "y"}}))

@@ -118,6 +118,8 @@ def assert_same_outcome(victim, expected):
 def plant_requests():
     """Single streams, an interleaved fleet, late labels, new channels, bad lines and commands."""
     pump = readings(3000, 1, step_at=1500)
+    for row in pump[1000:1200] + pump[2400:2600]:
+        row["level"] += 70
     for row in pump[2000:]:
         row["heat"] = row["flow"] * row["level"]
     soft = readings(1500, 2, step_at=1000)
@@ -138,6 +140,12 @@ def plant_requests():
             yield "POST", "/v1/streams", json_lines(rows) + b"{broken\n" * (turn % 9 == 0)
         if turn % 25 == 10:
             yield "DELETE", f"/v1/streams/fan-{turn // 25}", None
+        if turn == 20:
+            yield "PATCH", "/v1/streams/pump", json.dumps({"rules": {"flow": {"high": 9}}})
+        if turn == 36:
+            yield "POST", "/v1/incidents/pump/1", json.dumps({"verdict": "real"})
+        if turn == 79:
+            yield "POST", "/v1/maintenance/pump", json.dumps({"for": "90s"})
         if turn == 70:
             yield "POST", "/v1/streams/pump/accept", None
 
@@ -148,6 +156,7 @@ def test_http_run_with_kills_equals_an_unbroken_one(launcher, serve, tmp_path):
         assert {unbroken.request(*request)[0] for request in requests} == {200}
         expected = outcome(unbroken)
     assert expected["states"]["soft"]["model"]["labels"] > 1000
+    assert expected["states"]["pump"]["incidents"] >= 2
 
     victim = Victim(launcher, tmp_path, streams=STREAMS, stream_column="unit")
     unanswered = list(enumerate(requests))
