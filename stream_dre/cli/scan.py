@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import sys
 from pathlib import Path
+from typing import Any
 
 from stream_dre.cli.options import add_input_arguments, read_options
 from stream_dre.sidecar.configuration import add_flags, gather
@@ -86,7 +87,7 @@ def run(args: argparse.Namespace) -> int:
     target = settings.of_stream(stream, "detection").get("target")
     if args.predictions and target is None:
         raise ValueError("--predictions needs a --target")
-    reading = settings.of_stream(stream, "reading") | {"target": target}
+    reading: dict[str, Any] = settings.of_stream(stream, "reading") | {"target": target}
     unset = {
         name: value for name, value in reading.items() if getattr(args, name, None) in (None, [])
     }

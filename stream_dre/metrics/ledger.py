@@ -33,7 +33,7 @@ class Entry:
         self.counts: tuple[int, ...] = _NO_COUNTS
         self.rejected: dict[str, int] = {}
         self.earlier_peaks: tuple[float, ...] = (0.0, 0.0, 0.0)
-        self.later_peaks = self.earlier_peaks
+        self.later_peaks: tuple[float, ...] = self.earlier_peaks
         self.detailed = False
         # How far its rows' times were behind their arrival, and when that last shrank.
         self.lag, self.gained_at = math.inf, 0.0

@@ -40,8 +40,8 @@ class Paging:
                     levels[_identity(alert)] = level
         link = self.link or (lambda *_: "")
         return [
-            ("incident_severity", level, str(number), *texts, link(name, number))
-            for (number, *texts), level in levels.items()
+            ("incident_severity", level, str(number), channel, summary, link(name, number))
+            for (number, channel, summary), level in levels.items()
         ]
 
 

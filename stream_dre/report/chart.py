@@ -45,6 +45,8 @@ class Panel:
     @property
     def title(self) -> str:
         name = str(self.name)
+        if self.prediction is not None:
+            return f"{name}: labels over the prediction and its 90% interval"
         return f"{name} ({self.unit})" if self.unit and self.unit not in name.split() else name
 
 
@@ -69,7 +71,7 @@ class Chart:
     clock: Clock = field(default_factory=Clock)
 
     def __post_init__(self) -> None:
-        self.x = self.rows.astype(float)
+        self.x = self.rows
         timed = np.isfinite(self.times)
         times = self.times[timed]
         self.is_timed = _is_time_axis(times)
@@ -127,7 +129,9 @@ class Chart:
         margin = margin if margin > 1 / _LARGEST else 1.0
         return low - margin, high + margin
 
-    def stretches(self, envelope: Envelope, columns: int) -> Iterator[tuple[Floats, ...]]:
+    def stretches(
+        self, envelope: Envelope, columns: int, as_dots: bool = False
+    ) -> Iterator[tuple[Floats, ...]]:
         """The x, lows and highs between one gap and the next, thinned to so many columns."""
         known = np.isfinite(envelope.lows) & np.isfinite(envelope.highs)
         x, lows, highs = self.x[known], envelope.lows[known], envelope.highs[known]
@@ -137,7 +141,7 @@ class Chart:
         after_gap = pauses > max(_PAUSES_IN_A_GAP * np.quantile(pauses, 0.9), 2 * width)
         starts = np.flatnonzero(after_gap | (np.diff((x - self.start) // width, prepend=-1) > 0))
         thinned = x[starts], np.minimum.reduceat(lows, starts), np.maximum.reduceat(highs, starts)
-        cuts = np.flatnonzero(after_gap[starts])
+        cuts = np.flatnonzero(after_gap[starts][1:] | as_dots) + 1
         yield from zip(*(np.split(values, cuts) for values in thinned), strict=True)
 
     def outlier_points(self, panel: Panel) -> tuple[Floats, Floats]:
@@ -163,7 +167,7 @@ def chart_of(
         for name, values, low, high in columns
         if channels is None or name in channels
     ]
-    return Chart(picture.rows, picture.times, panels, incidents, clock)
+    return Chart(picture.rows.astype(float), picture.times, panels, incidents, clock)
 
 
 def zigzag(x: Floats, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:

@@ -78,7 +78,15 @@ def _draw_panel(axes: Any, chart: Chart, panel: Panel) -> None:
     if panel.prediction is not None:
         _draw_line(axes, chart, panel.prediction, reach, color=BAND, label="prediction")
     if panel.threshold is None:
-        _draw_line(axes, chart, panel.line, reach, color=READING, label="reading")
+        _draw_line(
+            axes,
+            chart,
+            panel.line,
+            reach,
+            panel.prediction is not None,
+            color=READING,
+            label="reading",
+        )
     else:
         _draw_line(axes, chart, panel.line, (bottom, top), color=CHANGE)
         axes.axhline(panel.threshold, color="black", linestyle="--", lw=0.8, label="threshold")
@@ -90,10 +98,15 @@ def _draw_panel(axes: Any, chart: Chart, panel: Panel) -> None:
 
 
 def _draw_line(
-    axes: Any, chart: Chart, line: Envelope, reach: tuple[float, float], **style: Any
+    axes: Any,
+    chart: Chart,
+    line: Envelope,
+    reach: tuple[float, float],
+    as_dots: bool = False,
+    **style: Any,
 ) -> None:
     gap = np.full((2, 1), np.nan)
-    stretches = [np.stack(zigzag(*stretch)) for stretch in chart.stretches(line, _COLUMNS)]
+    stretches = [np.stack(zigzag(*stretch)) for stretch in chart.stretches(line, _COLUMNS, as_dots)]
     x, y = np.hstack([gap, *(part for stretch in stretches for part in (stretch, gap))])
     axes.plot(x, y.clip(*reach), linewidth=0.8, **style)
     # A line cannot show a reading that has a gap on both sides.
@@ -126,7 +139,7 @@ def _draw_events(axes: Any, chart: Chart, panel: Panel, limits: tuple[float, flo
 
 
 def _add_legend(figure: Any, column: Any, top: float) -> None:
-    keys = {}
+    keys: dict[str, Any] = {}
     for axes in column:
         handles, labels = axes.get_legend_handles_labels()
         keys |= dict(zip(labels, handles, strict=True))

@@ -34,7 +34,7 @@ class _Frame:
         y_ticks = number_ticks(self._bottom, self._top, _Y_TICKS)
         return {
             "panel": panel,
-            "line": self._line(panel.line),
+            "line": self._line(panel.line, as_dots=panel.prediction is not None),
             "band": panel.band and self._area(panel.band),
             "prediction": panel.prediction and self._line(panel.prediction),
             "threshold": panel.threshold and self._down(panel.threshold),
@@ -58,9 +58,9 @@ class _Frame:
         points = np.column_stack([self._across(x), self._down(y)]) * (SIDE / 100)
         return " ".join(map(str, points.round().astype(int).ravel().tolist()))
 
-    def _line(self, line: Envelope) -> str:
+    def _line(self, line: Envelope, as_dots: bool = False) -> str:
         # The step of no length makes a dot of a reading that stands alone.
-        stretches = self._chart.stretches(line, _COLUMNS)
+        stretches = self._chart.stretches(line, _COLUMNS, as_dots)
         return "".join(f"M{self._points(*zigzag(*stretch))}h0" for stretch in stretches)
 
     def _area(self, band: Envelope) -> str:

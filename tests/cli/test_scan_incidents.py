@@ -19,7 +19,8 @@ def test_text_leads_with_incidents_and_only_counts_the_rest(path):
     lines = run("scan", path)[1].splitlines()
     assert re.fullmatch(r"INCIDENT 1: bearing rose to 9\d\S*; usually 5\S+ to 6\S+", lines[0])
     assert lines[1].startswith("  paged at row 200") and "recovered at row 21" in lines[2]
-    assert lines[3:5] == ["3,000 rows: 1 incident.", "That is 0.67 pages a week, over 10 days."]
+    assert lines[3] == "3,000 rows: 1 incident."
+    assert re.match(r"That is 0.67 pages a week, over 10 days. .* learnt 7\d%", lines[4])
     assert "1 at 30d" in lines[5] and lines[6].endswith("which --all lists.")
     assert not any("CHANGE" in line for line in lines) and "CHANGE" in run("scan", path, "--all")[1]
 
@@ -60,7 +61,9 @@ def test_units_are_shown_and_identifiers_are_listed_as_left_out(path):
     frame = bearing().reset_index()
     frame["bearing"] = frame.bearing.map("{} °C".format)
     frame["order"] = [f"A-{n:x}-z" for n in np.random.default_rng(0).integers(1 << 40, size=3000)]
+    frame["shift"] = np.random.default_rng(0).choice(["early", "late"], 3000)
     out = run("scan", saved(frame, path))[1]
+    assert "each value occurs in: shift" in out and "shift (" not in out
     assert re.search(r"bearing rose to \S+ °C", out) and "order (identifiers or free text)" in out
 
 
@@ -78,7 +81,7 @@ def test_the_report_is_one_file_in_which_names_stay_text(path, tmp_path):
     scan(path, "--report", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "<h3>&lt;img src=x&gt; rose to" in page and "pages a week" in page
-    assert page.count("<figure>") == 2
+    assert page.count("<figure") == 2
     assert not re.search(r"<img|<script|url\(|href=\"(?!data:)", page)
 
 

@@ -19,8 +19,9 @@ def summarise(reader: FileReader, outcomes: list[Outcome]) -> Record:
     target = reader.interpreter.options.target
     for status in statuses:
         left_out |= {name: _LEFT_OUT.get(why, why) for name, why in status["left_out"].items()}
+    counted = set().union(*(status["counted"] for status in statuses)) - {*watched, *left_out}
     for name in columns:
-        if name not in watched:
+        if name not in watched and name not in counted:
             is_target = target is not None and name.casefold() == target.casefold()
             left_out.setdefault(name, "the target" if is_target else "no readings")
     skipped = sum((Counter(status["rejected"]) for status in statuses), reader.account.rejected)
@@ -38,7 +39,8 @@ def summarise(reader: FileReader, outcomes: list[Outcome]) -> Record:
         **_paging(statuses),
         "learnt": min((status["learnt"] for status in statuses), default=0.0),
         "unread": [stretch._asdict() | {"text": str(stretch)} for stretch in reader.unread],
-        "left_out": {name: left_out[name] for name in columns if name not in watched},
+        "categories": [name for name in columns if name in counted],
+        "left_out": {n: left_out[n] for n in columns if n in left_out and n not in watched},
         "rejected_by_reason": dict(skipped),
         "read_as_missing": missing,
         "empty_rows": empty_rows,

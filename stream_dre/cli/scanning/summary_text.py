@@ -63,13 +63,18 @@ def _headline(summary: Record) -> str:
 def _paging_lines(summary: Record) -> Iterator[str]:
     seconds, rate = summary["seconds"], float(f"{summary['pages_per_week']:.2g}")
     basis = f"over {duration_text(seconds)}" if seconds else "at a row a minute"
-    yield f"That is {number_text(rate)} page{'s' * (rate != 1)} a week, {basis}."
+    line = f"That is {number_text(rate)} page{'s' * (rate != 1)} a week, {basis}."
+    if summary.get("learnt", 1) < 1:
+        line += f" Two weeks show a stream's habits; it has learnt {summary['learnt']:.0%} of that."
+    yield line
     if others := [f"{pages:,.0f} at {name}" for name, pages in summary["pages_at"].items()]:
         yield f"Pages with another --page-interval: about {', '.join(others)}."
 
 
 def _input_lines(summary: Record) -> Iterator[str]:
     yield f"Watched {counted(len(summary['channels']), 'channel')}: {listed(summary['channels'])}"
+    if summary["categories"]:
+        yield f"Watched how often each value occurs in: {listed(summary['categories'])}"
     if summary["left_out"]:
         reasons = [f"{name} ({why})" for name, why in summary["left_out"].items()]
         yield f"Left out: {listed(reasons)}"

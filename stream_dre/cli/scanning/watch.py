@@ -12,7 +12,7 @@ from stream_dre._times import known
 from stream_dre.cli.scanning.explain import Explainer
 from stream_dre.cli.scanning.job import Job, Record
 from stream_dre.monitor import Picture, Report
-from stream_dre.readers import Batch, in_units
+from stream_dre.readers import MAX_CHANNELS, Batch, in_units
 from stream_dre.readers.batch import Floats
 from stream_dre.report import Trace
 
@@ -39,6 +39,7 @@ class Watch:
         self._pictures: dict[int, Picture] = {}
         self._explainer = Explainer(self._monitor.target) if job.explain else None
         self._errors = _Errors()
+        self._counted: set[str] = set()
         self._seconds, self._last_time = 0.0, math.nan
 
     def feed(self, batch: Batch) -> list[Record]:
@@ -51,11 +52,11 @@ class Watch:
     def finish(self) -> tuple[list[Record], Outcome]:
         monitor = self._monitor
         records = self._explainer.finish() if self._explainer else []
-        status = monitor.status() | {
+        status: Record = monitor.status() | {
+            "counted": self._counted,
             "seconds": self._seconds,
             "pages_at": monitor.pages_at(),
             "open_incidents": len(monitor.open_incidents),
-            "learnt": monitor.learnt[1],
             "timezone": monitor.timezone,
         }
         if status["model"]:
@@ -74,6 +75,8 @@ class Watch:
         report = monitor.update_many(values, batch.names, batch.times, arrival, extras=batch.extras)
         records = [event.to_dict(float) for event in report.events]
         self._count_time(report.times)
+        if batch.extras and len(self._counted) < MAX_CHANNELS:
+            self._counted.update(*filter(None, batch.extras))
         if self._trace is not None:
             self._trace.add(report)
         if report.incidents and (of_incidents := [r for r in records if "incident" in r]):
