@@ -122,7 +122,10 @@ class StreamEstimator:
 
     def _rename(self, names: Mapping[Hashable, Hashable]) -> None:
         """Give some channels new names, old to new, leaving them in their places."""
-        self._index = {names.get(name, name): place for name, place in self._index.items()}
+        channels = list(self._index)
+        for old, new in names.items():
+            channels[self._index[old]] = new
+        self._index = dict(zip(channels, range(self._width), strict=True))
         self._pick = operator.itemgetter(*self._index) if self._width > 1 else dict.values
 
     def _admit(self, numbers: Mapping[Any, float]) -> None:

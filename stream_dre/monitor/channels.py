@@ -1,5 +1,6 @@
 """Which name holds which of the detectors' channels."""
 
+import itertools
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -36,7 +37,7 @@ def roles_of(columns: Sequence[Hashable], channels: Sequence[Hashable], target: 
     role = dict(zip(channels, range(len(channels)), strict=True))
     if target is not None:
         role[target] = TARGET
-    return np.array([role.get(name, UNSEEN) for name in columns], np.int32)
+    return np.fromiter(map(role.get, columns, itertools.repeat(UNSEEN)), np.int32, len(columns))
 
 
 def stopped(timeline: Timeline, width: int, count: int) -> list[int]:
