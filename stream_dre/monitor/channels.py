@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from stream_dre._cells import NARROW, is_count
-from stream_dre._durations import DAY
+from stream_dre._durations import DAY, WEEK
 from stream_dre._numerics.records import Floats
 from stream_dre.monitor.kernels.timeline import TARGET, UNSEEN
 from stream_dre.monitor.timeline import Timeline
 
-# A channel has stopped once it has had no reading for both of these.
-STOPPED_ROWS = 100
-STOPPED_SECONDS = DAY
-STOPPED_ROWS_WITHOUT_TIMES = 10_000
+# A new channel takes the place of one that has had no reading for so long: soon if there is no
+# other room, and in a wide stream once the long memory would have forgotten it.
+STOPPED_AT_THE_LIMIT, STOPPED_FOR_GOOD = DAY, 5 * WEEK
+STOPPED_ROWS = 100  # so that a pause of the whole stream does not count
+ROWS_A_DAY = 10_000  # where there are no times
 # Growing copies every detector's state, so a wide stream grows by an eighth and keeps spares.
 GROWTH = 1.125
 USUAL_WORD_COUNT = 3  # at most
@@ -40,20 +41,14 @@ def roles_of(columns: Sequence[Hashable], channels: Sequence[Hashable], target: 
     return np.fromiter(map(role.get, columns, itertools.repeat(UNSEEN)), np.int32, len(columns))
 
 
-def stopped(timeline: Timeline, width: int, count: int) -> list[int]:
-    """Up to `count` of the first `width` channels that stopped long ago, the longest first."""
-    latest, locator = timeline.present()
-    last_seen, found = timeline.slots["last_seen"][:width], []
-    for place in np.argsort(last_seen, kind="stable")[:count].tolist():
-        position = last_seen.item(place)
-        if latest - position < STOPPED_ROWS:
-            break
-        silence = timeline.clock["time"] - locator.find(position, latest)[1]
-        if silence != silence:
-            silence = (latest - position) * STOPPED_SECONDS / STOPPED_ROWS_WITHOUT_TIMES
-        if silence > STOPPED_SECONDS:
-            found.append(place)
-    return found
+def stopped(timeline: Timeline, width: int, seconds: float) -> list[int]:
+    """Those of the first `width` channels that have had no reading for so long, the longest first."""
+    slots = timeline.slots[:width]
+    rows = timeline.passed - slots["last_seen"]
+    silence = np.abs(timeline.clock["time"] - slots["last_time"])
+    silence = np.where(np.isnan(silence), rows * DAY / ROWS_A_DAY, silence)
+    places = np.flatnonzero((rows > STOPPED_ROWS) & (silence > seconds))
+    return places[np.argsort(-rows[places], kind="stable")].tolist()
 
 
 def words_among(recent: Floats) -> list[int]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._cells import Extras, as_floats, as_key
+from stream_dre._cells import NARROW, Extras, as_floats, as_key
 from stream_dre._numerics.jit import is_reading
 from stream_dre._stream import MAX_CHANNELS, Row, State, StreamEstimator, channel_order
 from stream_dre._times import is_plain
@@ -45,10 +45,8 @@ class Intake(StreamEstimator):
     @property
     def left_out(self) -> dict[Hashable, str]:
         """Columns that are not watched, and why: "identifier" or "too_many_channels"."""
-        refused = (name for name in self._refused if name not in self._index)
-        return self._watcher.detectors.changes.left_out | dict.fromkeys(
-            refused, "too_many_channels"
-        )
+        refused = {name: "too_many_channels" for name in self._refused if name not in self._index}
+        return self._watcher.detectors.changes.left_out | refused
 
     def _watch_row(self, x: Row, time: float, now: float, report: Report | None) -> list[Event]:
         self._read_row(x)
@@ -124,8 +122,11 @@ class Intake(StreamEstimator):
         if not self._has_words and self._newcomers.has_words:
             self._find_words()
         new.sort(key=channel_order)
-        if beyond := new[room:]:
-            self._replace_stopped(beyond, readings)
+        if new and len(self.channels) >= NARROW:
+            new = self._replace_stopped(new, readings, slots.STOPPED_FOR_GOOD)
+        if refused := self._replace_stopped(new[room:], readings, slots.STOPPED_AT_THE_LIMIT):
+            self._watcher.tally.count_blanked("too_many_channels", len(refused))
+            self._refused = list(dict.fromkeys(self._refused + refused))[:LISTED_NAMES]
         self._add_channels(new[:room])
 
     def _find_words(self) -> None:
@@ -136,13 +137,13 @@ class Intake(StreamEstimator):
             watcher.clear(place)
             watcher.timeline.slots["is_word"][place] = True
 
-    def _replace_stopped(self, names: list[Hashable], readings: Mapping[Any, float]) -> None:
+    def _replace_stopped(
+        self, names: list[Hashable], readings: Mapping[Any, float], seconds: float
+    ) -> list[Hashable]:
+        """Give these names the places of stopped channels. Returns those that got none."""
         channels, watcher = self.channels, self._watcher
-        places = slots.stopped(watcher.timeline, len(channels), len(names))
-        places = [place for place in places if channels[place] not in readings]
-        if refused := names[len(places) :]:
-            watcher.tally.count_blanked("too_many_channels", len(refused))
-            self._refused = list(dict.fromkeys(self._refused + refused))[:LISTED_NAMES]
+        places = slots.stopped(watcher.timeline, len(channels), seconds) if names else []
+        places = [place for place in places if channels[place] not in readings][: len(names)]
         if renamed := {channels[place]: name for place, name in zip(places, names, strict=False)}:
             with self._growing:
                 self._rename(renamed)
@@ -150,6 +151,7 @@ class Intake(StreamEstimator):
                 for place in places:
                     watcher.clear(place)
             self._resize(self._width)
+        return names[len(places) :]
 
     def _resize(self, width: int, least_capacity: int = 0) -> None:
         watcher = self._watcher

@@ -50,7 +50,7 @@ def _timeline(old: State, width: int) -> State:
     rows, passed = int(clock["rows"]), int(clock["passed"])
     arrays = Timeline().dump()["arrays"]
     arrays["slots"] = np.zeros(width, arrays["slots"].dtype)
-    arrays["slots"]["last_seen"] = max(passed - 1, 0)
+    arrays["slots"][["last_seen", "last_time"]] = max(passed - 1, 0), clock["newest"]
     progress = arrays["progress"][0]
     progress["has_channel"] = width > 0
     for name in _SAME_FIELDS:

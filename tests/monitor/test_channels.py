@@ -30,6 +30,14 @@ def test_a_channel_that_stopped_long_ago_makes_room():
     assert events[0].channels == ("new",)
 
 
+def test_a_wide_stream_whose_names_keep_changing_stops_growing():
+    monitor = Monitor()
+    for week in range(20):
+        feed(monitor, [f"pod {week + i // 10}-{i % 10}" for i in range(20)], 168 * week, 168, 3600)
+    assert len(monitor.channels) <= 80
+    assert not monitor.left_out and "pod 20-9" in monitor.channels
+
+
 def test_channels_that_come_one_by_one_seldom_move_the_detectors():
     monitor, row, sizes = Monitor(), {}, set()
     for name in range(300):

@@ -29,6 +29,7 @@ class Progress:
 
 class Slot:
     last_seen: int  # the position of the channel's latest reading
+    last_time: float
     is_word: bool  # only its presence is watched, as with any other sparse key
 
 
@@ -50,8 +51,8 @@ def admit(
     """Judge each row, and write those that pass to the top of `passed`, `clocks` and `counts`.
 
     `extras` has a digest of each row's cells that are in no column: 0 for none, and negative if
-    they are all text. Returns how many rows were judged, and how many passed. If it stopped
-    early, the next verdict says why.
+    they are all text. A time that is no reading becomes NaN. Returns how many rows were judged,
+    and how many passed. If it stopped early, the next verdict says why.
     """
     progress = progresses[0]
     clock = progress.clock
@@ -59,6 +60,7 @@ def admit(
     for i in range(len(rows)):
         mixed = np.uint64(extras[i]) << np.uint64(32)
         has_reading = has_label = False
+        times[i] = time = times[i] if is_reading(times[i]) else np.nan
         for channel in range(passed.shape[1]):
             passed[count, channel] = np.nan
         for column in range(len(roles)):
@@ -67,7 +69,7 @@ def admit(
                 continue
             if role >= 0:
                 passed[count, role] = 1.0 if slots[role].is_word else value
-                slots[role].last_seen = progress.passed
+                slots[role].last_seen, slots[role].last_time = progress.passed, time
                 has_reading = True
                 mixed += scramble(value, role)
             elif role == TARGET:
@@ -79,7 +81,6 @@ def admit(
         # Text beside a late label, such as the name of a sample, does not make it a new row.
         has_reading |= extras[i] > 0 or extras[i] < 0 and not (has_label and progress.has_channel)
         digest = np.int64(mixed >> np.uint64(32))
-        time = times[i] if is_reading(times[i]) else np.nan
 
         verdict = FRESH if has_reading else EMPTY
         if has_label and not has_reading:
