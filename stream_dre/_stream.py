@@ -104,7 +104,8 @@ class StreamEstimator:
         return _restore, (type(self), self._parameters(), self._dump())
 
     def _parameters(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _parameter_names(type(self))}
+        cls: Any = type(self)
+        return {name: getattr(self, name) for name in _parameter_names(cls)}
 
     def _add_channels(self, names: Sequence[Hashable]) -> None:
         if not names:
@@ -210,7 +211,7 @@ class StreamEstimator:
             self._row.fill(math.nan)
             cells = self._row[0].data
             for key, value in numbers.items():
-                cells[index[key]] = value  # type: ignore[call-overload]
+                cells[index[key]] = value
 
     def _read_rows(self, X: Any, grow: bool = True) -> Floats:
         """A batch as a C-ordered array with a column for each channel. It may be `X` itself."""

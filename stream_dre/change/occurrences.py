@@ -182,6 +182,8 @@ class Familiarity(Occurrences):
 
     pooled = False
     dispersion = FAMILIAR_DISPERSION
+    _epochs: list[set[int]]  # the present one first
+    _rows: int
 
     def __init__(self, reference_rows: int, fixed: bool) -> None:
         super().__init__(reference_rows, fixed, 2)
@@ -208,7 +210,7 @@ class Familiarity(Occurrences):
     def restart(self, places: Any = slice(None)) -> None:
         super().restart()
         self.items["age"] = UNBORN
-        self._epochs: list[set[int]] = [set(), set(), set()]
+        self._epochs = [set(), set(), set()]
         self._rows = 0
 
     def dump(self) -> State:

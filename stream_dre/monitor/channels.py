@@ -42,7 +42,7 @@ def roles_of(columns: Sequence[Hashable], channels: Sequence[Hashable], target: 
 
 
 def stopped(timeline: Timeline, width: int, seconds: float) -> list[int]:
-    """Those of the first `width` channels that have had no reading for so long, the longest first."""
+    """Which of the first `width` channels have been silent for so long, the longest first."""
     slots = timeline.slots[:width]
     rows = timeline.passed - slots["last_seen"]
     silence = np.abs(timeline.clock["time"] - slots["last_time"])

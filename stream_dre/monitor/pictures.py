@@ -58,7 +58,6 @@ class _Drawing:
     def extend(self, conditioned: Floats, first: int, latest: int, locator: Locator) -> None:
         """Take points up to position `latest`, from a batch that starts at position `first`."""
         latest = latest if self.last is None else min(latest, self.last)
-        places, points = [self.places[: self.earlier]], [self.points[:, : self.earlier]]
         following, thinning = self.next, 1
         while (latest - self.paged) // (self.stride * thinning) >= LATER_POINTS:
             thinning *= 2
@@ -66,8 +65,8 @@ class _Drawing:
         kept = slice(self.earlier + thinning - 1, None, thinning)
         new = range(following + (self.paged - following) % self.stride, latest + 1, self.stride)
         rows = conditioned[:, new.start - first : new.stop - first : new.step, self.columns]
-        places += [self.places[kept], locator.find_marked(new, 0)]
-        points += [self.points[:, kept], rows[_DRAWN]]
+        places = self.places[: self.earlier], self.places[kept], locator.find_marked(new, 0)
+        points = self.points[:, : self.earlier], self.points[:, kept], rows[_DRAWN]
         self.places = np.concatenate(places)
         with np.errstate(over="ignore"):
             self.points = np.concatenate(points, axis=1, dtype=np.float32)

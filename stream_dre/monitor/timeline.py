@@ -25,7 +25,7 @@ _NO_ROWS, _NO_TIMES = np.empty(0, np.int64), np.empty(0)
 _NEW = np.zeros(1, dtype_of(core.Progress))
 _NEW["clock"]["time"] = _NEW["run"]["time"] = math.nan
 _NEW["clock"]["furthest"] = _NEW["run"]["highest_time"] = -math.inf
-_ROWS, _PASSED = (_NEW.dtype.fields[name][1] // 8 for name in ("rows", "passed"))  # type: ignore[index]
+_ROWS, _PASSED = (_NEW.dtype.fields[name][1] // 8 for name in ("rows", "passed"))
 
 
 class Passed(NamedTuple):
@@ -168,7 +168,7 @@ class Locator(NamedTuple):
         """The row and time of each of these positions, for which this ring has marks."""
         wanted = np.arange(positions.start, positions.stop, positions.step)
         earlier = int(wanted.searchsorted(self.first))
-        marks = self.marks[slot_of(wanted[:earlier], ring)]  # type: ignore[arg-type]
+        marks = self.marks[slot_of(wanted[:earlier], ring)]
         rows = self.numbers[wanted[earlier:] - self.first]
         places = np.empty((len(wanted), 2))
         places[:earlier, 0], places[:earlier, 1] = marks["row"], marks["time"]

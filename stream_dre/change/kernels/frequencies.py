@@ -85,8 +85,8 @@ def _close_block(items: Records[Item], test: Test) -> bool:
         item.age += item.age != UNBORN
         item.mask = 0
         _count_onsets(item)
-        expected += item.expected
-        onsets += item.onsets
+        expected += float(item.expected)
+        onsets += float(item.onsets)
     least_stickiness = max(1.0, test.pooled * _stickiness(expected, onsets))
     alarm = False
     for item in items:
@@ -94,7 +94,7 @@ def _close_block(items: Records[Item], test: Test) -> bool:
         if item.expected == 0 and onsets >= MATURE_ONSETS * len(items):
             stickiness = 1.0  # so many runs have passed that a new value is news, in a run or not
         _judge(item, test, test.level * (1 + RUN_PENALTY * (stickiness - 1)))
-        alarm |= item.score >= 1 and not item.latched
+        alarm |= float(item.score) >= 1 and not item.latched
     return alarm
 
 
@@ -159,8 +159,8 @@ def _judge(item: Item, test: Test, level: float) -> None:
         if span <= test.lasting_blocks:
             fewest, most = min(fewest, item.counts[span - 1]), max(most, item.counts[span - 1])
         if not is_frozen:
-            count = item.earlier_count + ring_count - recent
-            rows = item.earlier_rows + (blocks - span) * BLOCK
+            count = float(item.earlier_count) + ring_count - recent
+            rows = float(item.earlier_rows) + (blocks - span) * BLOCK
         if span < test.lasting_blocks or rows < LEAST_REFERENCE * BLOCK:
             continue
         before, after = count / rows, recent / (span * BLOCK)
