@@ -59,12 +59,11 @@ def measure(broker, version, topics, count, rate, turns):
         return [(f"{root}/{n % topics}", line) for n, line in enumerate(lines)]
 
     def to_sidecar(count, rate=None):
-        publish(broker, messages("plant", count), rate)
-        served.sent += count
-        # Asking for the streams would cost the sidecar more than the last messages do.
-        while (used := served.processor_time()) and not time.sleep(0.25):
-            if served.processor_time() - used < 0.015:
-                break
+        last = served.rows("plant/end")
+        publish(broker, [*messages("plant", count), ("plant/end", rows.take(1))], rate)
+        served.sent += count + 1
+        while served.rows("plant/end") == last:
+            time.sleep(0.25)
 
     command = [sys.executable, "-c", HANDLER, str(broker.port), version]
     options = "--mqtt", broker.url, "--mqtt-version", version, "--topic", "plant/#"

@@ -1,6 +1,5 @@
 """The connection to an MQTT broker."""
 
-import contextlib
 import hashlib
 import logging
 import math
@@ -10,7 +9,6 @@ import socket
 import ssl
 import time
 import uuid
-from collections.abc import Iterator
 from pathlib import Path
 from selectors import BaseSelector
 from typing import Any
@@ -21,6 +19,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from stream_dre.sidecar.dispatcher import Dispatcher
+from stream_dre.sidecar.mqtt_client import BulkClient, Message
 from stream_dre.sidecar.mqtt_rows import MessageRows
 from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.receipts import KEPT
@@ -63,11 +62,9 @@ class Subscriber(Source):
         self._address = f"{self._url.hostname}:{self._port}"
         self._topics = Topics(settings.topic or ["#"])
         self._is_version_5 = settings.mqtt_version == "5"
-        self._messages: list[paho.MQTTMessage] = []
-        self._bytes = 0
         self._retry = 0.0
         self._old_topics: list[str] = []
-        self._window, self._window_checked = 0, -math.inf
+        self._window, self._window_holds_until = 0, -math.inf
 
     @property
     def _can_return(self) -> bool:
@@ -109,16 +106,15 @@ class Subscriber(Source):
             self.deliver(Record(receipts={"mqtt session": {"last": session}}))
         return client_id
 
-    def _client(self) -> paho.Client:
+    def _client(self) -> BulkClient:
         settings = self._settings
-        client = paho.Client(
+        client = BulkClient(
             paho.CallbackAPIVersion.VERSION2,
             self._client_id(),
             protocol=paho.MQTTv5 if self._is_version_5 else paho.MQTTv311,
             # Under 3.1.1 a lasting session never ends.
             clean_session=None if self._is_version_5 else not self._can_return,
             reconnect_on_failure=False,
-            manual_ack=True,
         )
         username = settings.mqtt_username or unquote(self._url.username or "")
         password = settings.mqtt_password or unquote(self._url.password or "")
@@ -128,7 +124,6 @@ class Subscriber(Source):
             client.tls_set_context(self._tls)
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
-        client.on_message = self._on_message
         return client
 
     def _connect(self, client: paho.Client) -> None:
@@ -145,47 +140,49 @@ class Subscriber(Source):
         if self._is_version_5 and self.stopping.is_set() and not self._can_return:
             properties = Properties(PacketTypes.DISCONNECT)
             properties.SessionExpiryInterval = 0
-        client.disconnect(properties=properties)
+        if client.socket():
+            client.disconnect(properties=properties)
 
-    def _listen(self, client: paho.Client, selector: BaseSelector, rows: MessageRows) -> None:
+    def _listen(self, client: BulkClient, selector: BaseSelector, rows: MessageRows) -> None:
         rows.joiner.resume(time.monotonic())
         failure = paho.MQTT_ERR_SUCCESS
         while not failure and not self.stopping.is_set():
-            failure = self._gather(client, selector) or client.loop_misc()
-            messages, self._messages, self._bytes = self._messages, [], 0
+            messages: list[Message] = []
+            failure = self._gather(client, selector, messages) or client.loop_misc()
             now = time.monotonic()
             if messages or rows.joiner.next_due <= now:
                 self.deliver(rows.record(messages, now))
-                with _corked(client.socket()):
-                    for message in messages:
-                        client.ack(message.mid, message.qos)
+                if not failure:
+                    client.acknowledge(messages)
         if failure:
             cause = paho.error_string(failure)
             notice("mqtt lost", "no connection to the broker at %s: %s", self._address, cause)
 
-    def _gather(self, client: paho.Client, selector: BaseSelector) -> paho.MQTTErrorCode:
-        """Read messages for a moment, but never wait once the broker is waiting for answers."""
-        messages, deadline = self._messages, time.monotonic() + _POLL_SECONDS
-        while len(messages) < _GROUP_MESSAGES and self._bytes < _GROUP_BYTES:
-            count = len(messages)
-            if failure := client.loop_read():
+    def _gather(
+        self, client: BulkClient, selector: BaseSelector, messages: list[Message]
+    ) -> paho.MQTTErrorCode:
+        """Read messages for a moment, but not once the broker is waiting for its answers."""
+        if client.want_write() and (failure := client.loop_write()):
+            return failure
+        selector.select(_POLL_SECONDS)
+        started, total = time.monotonic(), 0
+        while len(messages) < _GROUP_MESSAGES and total < _GROUP_BYTES:
+            failure, size = client.receive(messages)
+            if failure or not (size or messages):
                 return failure
-            if len(messages) > count:
-                deadline = deadline if count else time.monotonic() + _GATHER_SECONDS
+            if size:
+                total += size
                 continue
-            if isinstance(connection := client.socket(), ssl.SSLSocket) and connection.pending():
-                continue
-            if client.want_write() and (failure := client.loop_write()):
-                return failure
             now = time.monotonic()
-            is_window_known = now < self._window_checked + _WINDOW_CHECK_SECONDS
-            is_stalled = is_window_known and 0 < self._window <= count
-            if now >= deadline or not selector.select(0 if is_stalled else deadline - now):
-                if count and not is_stalled:
-                    # The broker sends at least so many unanswered. If it sent no more, it may not.
-                    self._window = max(self._window, sum(message.qos > 0 for message in messages))
-                    self._window_checked = now
+            if 0 < self._window <= len(messages) and now < self._window_holds_until:
                 break
+            if (waited := now - started) >= _GATHER_SECONDS:
+                # The broker sends at least so many unanswered. If it sent no more, it may not.
+                self._window = max(self._window, sum(bool(message[2]) for message in messages))
+                self._window_holds_until = now + _WINDOW_CHECK_SECONDS
+                break
+            # Longer each time, so that a trickle does not wake the thread for every message.
+            time.sleep(min(waited, _GATHER_SECONDS - waited))
         return paho.MQTT_ERR_SUCCESS
 
     def _on_connect(self, client: paho.Client, _: Any, flags: Any, reason: Any, *rest: Any) -> None:
@@ -205,23 +202,6 @@ class Subscriber(Source):
                 log.info("subscribed to %r at %s", topic, self._address)
         self.is_subscribed = not any(reason.is_failure for reason in reasons)
         self._retry = 0.25
-
-    def _on_message(self, client: paho.Client, _: Any, message: paho.MQTTMessage) -> None:
-        self._messages.append(message)
-        self._bytes += len(message.payload)
-
-
-@contextlib.contextmanager
-def _corked(connection: Any) -> Iterator[None]:
-    """Send many small writes as one packet, where the system can."""
-
-    def cork(state: bool) -> None:
-        with contextlib.suppress(AttributeError, OSError):
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, state)
-
-    cork(True)
-    yield
-    cork(False)
 
 
 def _tls_context(settings: Settings, required: bool) -> ssl.SSLContext | None:

@@ -7,12 +7,11 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from paho.mqtt.client import MQTTMessage
-
 from stream_dre.readers import Batch, InputError, Parsed, ReadOptions, Row, stack
 from stream_dre.readers.names import housekeeping, is_chosen, kind_of_name
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.joining import Joiner
+from stream_dre.sidecar.mqtt_client import DUPLICATE, RETAIN, Message
 from stream_dre.sidecar.record import Record
 from stream_dre.sidecar.topics import Topics
 
@@ -30,8 +29,9 @@ class MessageRows:
         self._topics = topics
         self._route = functools.lru_cache(dispatcher.settings.max_streams)(self._route_of)
 
-    def _route_of(self, topic: str) -> tuple[str, str | None, ReadOptions, bool]:
+    def _route_of(self, topic_bytes: bytes) -> tuple[str, str | None, ReadOptions, bool]:
         """The stream, the channel, how to read, and whether a bare value there is a measurement."""
+        topic = topic_bytes.decode(errors="replace")
         stream, channel = self._topics.place(topic)
         options = self._admission.read_options(stream)
         name = channel or topic.rpartition("/")[2]
@@ -43,24 +43,22 @@ class MessageRows:
         is_wanted = is_wanted or is_chosen(name, options.columns, options.exclude)
         return stream, channel, options, is_wanted and (is_asked_for or not is_upkeep)
 
-    def record(self, messages: list[MQTTMessage], now: float) -> Record:
+    def record(self, messages: list[Message], now: float) -> Record:
         receipts: dict[str, int] = {}
         record = Record(receipts={"mqtt": receipts})
         rows: list[Row | Batch] = []
         read_row, largest = self._admission.reader.read_row, self._dispatcher.settings.max_body
-        for message in messages:
-            try:
-                topic = message.topic
-            except UnicodeDecodeError:
-                topic = ""
-            payload = bytes(message.payload)
-            if message.qos:
-                key = str(message.mid)
-                receipts[key] = zlib.crc32(payload, zlib.crc32(topic.encode()))
-                if message.dup and self._dispatcher.receipts.get("mqtt", key) == receipts[key]:
+        for flags, topic, packet_id, payload in messages:
+            if packet_id:
+                key = str(int.from_bytes(packet_id))
+                receipts[key] = zlib.crc32(payload, zlib.crc32(topic))
+                if (
+                    flags & DUPLICATE
+                    and self._dispatcher.receipts.get("mqtt", key) == receipts[key]
+                ):
                     continue
             # A retained message is an old one, which each new subscription is sent again.
-            if message.retain or not payload:
+            if flags & RETAIN or not payload:
                 continue
             stream, channel, options, is_measurement = self._route(topic)
             if not (is_measurement or payload.startswith((b"{", b"["))):
