@@ -21,6 +21,7 @@ from stream_dre._numerics.simd import (
 )
 from stream_dre.change.kernels.limits import KEEP, SHORTEST_WINDOW
 from stream_dre.change.kernels.state import LONGEST_WINDOW, Channel, Indicator
+from stream_dre.conditioning.kernels.forecast.state import Forecast
 
 MANY_VALUES = 3
 _SHORT, _LONG = 0, 1
@@ -91,15 +92,16 @@ def _count(indicator: Indicator, value: Single) -> bool:
     return is_one
 
 
-@inner
+@inline
 def advance_indicator(
-    channel: Channel, value: Single, may_score: bool, schedule: Singles, level: Single
+    channel: Channel, forecast: Forecast, schedule: Singles, level: Single
 ) -> None:
-    """Take the latest tick's value, or NaN, and set the indicator's score."""
+    """Take the latest tick, and set the indicator's score."""
     indicator, tick = channel.indicator, channel.history.clock - 1
-    is_reading = value == value
-    is_one = is_reading and _count(indicator, value)
+    is_reading = not forecast.ring.gap
+    is_one = is_reading and _count(indicator, forecast.ring.last_value)
     dispersion = 1.0
+    may_score = channel.is_watched and not (forecast.fit.is_held or forecast.cycle.length)
     indicator.is_active = may_score and indicator.values == 2
     if indicator.is_active:
         # In a Markov chain with this correlation, counts vary by so much more.

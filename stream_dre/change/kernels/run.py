@@ -9,7 +9,13 @@ from stream_dre._numerics.records import Floats, Integers, Records, Singles
 from stream_dre._numerics.simd import LANES, Vector, lane_max, load, maximum, splat, store
 from stream_dre.change.kernels.basis import BASIS, LOCATION, UNGRADED
 from stream_dre.change.kernels.grading import grade_of, noise
-from stream_dre.change.kernels.groups import group_margin, is_member, pooled_evidence
+from stream_dre.change.kernels.groups import (
+    COUPLING_STRIDE,
+    group_margin,
+    is_member,
+    measure_coupling,
+    pooled_evidence,
+)
 from stream_dre.change.kernels.indicators import MANY_VALUES, advance_indicator, forget_values
 from stream_dre.change.kernels.kliep import joint_score, joint_screen, single_score
 from stream_dre.change.kernels.limits import LENGTH
@@ -58,12 +64,31 @@ def _as_rate(channel: Channel, forecast: Forecast, reading: float, clock: float)
 
 
 @inline
-def _grade(channel: Channel, forecast: Forecast, error: Single, number: int) -> int:
-    fit = forecast.fit
-    is_left_out = math.isnan(error) or forecast.spikes.is_lone or (fit.is_constant and error == 0)
-    if is_left_out or not channel.is_watched:
-        return UNGRADED
-    return grade_of(channel.reference, error + fit.blur * noise(forecast.ring.position, number))
+def _take_reading(
+    channel: Channel, forecast: Forecast, values: Singles, reading: float, window: int
+) -> float:
+    """Forecast and store a reading. Returns its residual."""
+    history, error = channel.history, observe(forecast, values, reading)
+    is_left_out = forecast.spikes.is_lone or (forecast.fit.is_constant and error == 0)
+    history.error = np.float32(np.nan) if is_left_out or not channel.is_watched else error
+    history.has_ticked = keeps_time(forecast)
+    if history.has_ticked:
+        append(forecast, values, window)
+        history.clock += 1
+        history.watched_ticks += channel.is_watched
+    return residual(forecast, error)
+
+
+@inline
+def _grade(channel: Channel, forecast: Forecast, number: int) -> int:
+    history, grade = channel.history, UNGRADED
+    if not math.isnan(history.error):
+        blurred = history.error + forecast.fit.blur * noise(forecast.ring.position - 1, number)
+        grade, history.busy_ticks = grade_of(channel.reference, blurred), LONGEST_WINDOW + 1
+    if history.has_ticked:
+        history.grades[phase(channel)] = grade
+        history.busy_ticks -= 1
+    return grade
 
 
 @inline
@@ -116,12 +141,10 @@ def run(
         lost, stream.missed = stream.missed + missed[min(row, len(missed) - 1)], 0
         stream.clock += lost + 1
         stream.has_news = False
-        best = reported = pooled = splat(0.0)
-        leading = leading_joint = indicated = np.float32(0.0)
-        refits = watched = members = leader = joint_leader = 0
+        refits = watched = 0
+        # Three short loops let the processor overlap the channels, which one long loop would not.
         for number in range(width):
             channel, forecast, values = channels[number], forecasts[number], rings[number]
-            history, reading = channel.history, rows[row, number]
             if lost:
                 skip_ticks(forecast, values, window, lost)
             # Fits that fall due together are spread over rows, to bound the time of each row.
@@ -129,34 +152,36 @@ def run(
                 now = schedule[phase(channel)]
                 refits += renew(channel, forecast, values, number, settings, now, work, gram)
                 stream.has_news |= forecast.fit.is_held
+            if not settings.forecast.is_complete:
+                reading = rows[row, number]
+                if settings.finds_rates and is_reading(reading):
+                    reading = _as_rate(channel, forecast, reading, stream.clock)
+                size = _take_reading(channel, forecast, values, reading, window)
+                residuals[min(row, len(residuals) - 1), number] = size
             watched += channel.is_watched
-            if settings.forecast.is_complete:
+        stream.watched = watched
+        if settings.forecast.is_complete:
+            return 0
+
+        for number in range(width):
+            channel = channels[number]
+            _meet(channel, _grade(channel, forecasts[number], number), meeting, number, stream.rows)
+
+        best = reported = pooled = splat(0.0)
+        leading = leading_joint = indicated = np.float32(0.0)
+        members = leader = joint_leader = 0
+        for number in range(width):
+            channel, forecast = channels[number], forecasts[number]
+            if not channel.history.has_ticked:
                 continue
-            if settings.finds_rates and is_reading(reading):
-                reading = _as_rate(channel, forecast, reading, stream.clock)
-            error = observe(forecast, values, reading)
-            residuals[min(row, len(residuals) - 1), number] = residual(forecast, error)
-            grade = _grade(channel, forecast, error, number)
-            _meet(channel, grade, meeting, number, stream.rows)
-            if not keeps_time(forecast):
-                continue
-            append(forecast, values, window)
-            history.clock += 1
-            history.grades[phase(channel)] = grade
             if channel.indicator.values < MANY_VALUES:
-                value = np.float32(np.nan) if forecast.ring.gap else forecast.ring.last_value
-                may_score = channel.is_watched and not (
-                    forecast.fit.is_held or forecast.cycle.length
-                )
-                advance_indicator(channel, value, may_score, schedule, levels.indicator)
+                advance_indicator(channel, forecast, schedule, levels.indicator)
                 indicated = max(indicated, channel.indicator.score)
-            history.watched_ticks += channel.is_watched
-            history.busy_ticks = history.busy_ticks - 1 if grade == UNGRADED else LONGEST_WINDOW
-            if history.busy_ticks < 0:
+            if channel.history.busy_ticks < 0:
                 channel.latched_ticks = 0
                 continue
             now = schedule[phase(channel)]
-            advance_windows(channel, grade, now, spare)
+            advance_windows(channel, now, spare)
             own = best_scores(channel, forecast, now)
             if channel.latched_ticks:
                 reported = maximum(own, reported)
@@ -172,13 +197,12 @@ def run(
                     leading, leader = single, number
                 if joint > leading_joint:
                     leading_joint, joint_leader = joint, number
-        stream.watched = watched
-        if settings.forecast.is_complete:
-            return 0
 
         stream.rows += 1
         if width > 1 and stream.rows % PAIR_STRIDE == 0:
             advance_pairs(stream, forecasts, pairs, meeting)
+            if stream.rows % COUPLING_STRIDE == 0:
+                measure_coupling(group, pairs, meeting, width)
         store(group.pooled, 0, pooled)
         group.members = members
         group.score = (lane_max(pooled) - group.members) / group_margin(group, levels.group)

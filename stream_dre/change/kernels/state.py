@@ -73,6 +73,8 @@ class History:
     watched_ticks: int
     previous_sign: Single
     earlier_sign: Single
+    error: Single  # of the latest reading; NaN if it is not to be graded
+    has_ticked: bool  # at the latest row
 
 
 class Channel:

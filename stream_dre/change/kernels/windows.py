@@ -30,8 +30,9 @@ def phase(channel: Channel) -> int:
 
 
 @inline
-def advance_windows(channel: Channel, grade: int, now: Singles, spare: Singles) -> None:
-    """Add a reading's function values to every window."""
+def advance_windows(channel: Channel, now: Singles, spare: Singles) -> None:
+    """Add the latest reading's function values to every window."""
+    grade = np.int64(channel.history.grades[phase(channel)])
     windows, values = channel.windows, function_values(channel, grade)
     store(windows.sums_since_check, 0, load(windows.sums_since_check, 0) + values)
     store(spare, 0, values)

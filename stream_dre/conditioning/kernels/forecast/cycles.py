@@ -24,7 +24,7 @@ _DIP, _DIP_PER_LAG = 0.55, 0.7  # the fewer times a lag has come round, the deep
 _BETTER_MULTIPLE = 0.8  # of the mismatch, for a distant multiple to replace a cycle
 _STILL_DIPS = 0.6
 _SAME_SHAPE = 1.1  # of the old range around the cycle, when only the level has changed
-_NEW_SHARE = 8  # a search waits until one in this many of the stored ticks is new
+_NEW_SHARE = 4  # a search waits until one in this many of the stored ticks is new
 
 
 @inner

@@ -14,7 +14,8 @@ SMALLEST_UNIT = 1e-305  # its inverse is still finite
 _LARGEST_VALUE = 1e30  # and its inverse is the smallest; sums and differences then fit float32
 _ROUNDING = 1e-13  # of a reading: what float64 arithmetic leaves on a constant
 _RESOLVED = 1e-6  # of a value: about ten steps of float32
-_GAP_RATE = np.float32(1 / 16)
+_GAP_RATE = 1 / 16
+LONG_GAP = 4  # usual spacings
 
 
 @inline
@@ -24,11 +25,10 @@ def encode(ring: Ring, reading: float) -> Single:
         ring.origin = ring.last_reading = reading
         ring.gap = 0
     ring.readings += 1
-    ring.usual_gap += (
-        min(np.float32(ring.gap), 4 * ring.usual_gap + 3) - ring.usual_gap
-    ) * _GAP_RATE
-    ring.usual_gap *= ring.usual_gap > _RESOLVED  # it would decay into slow subnormal numbers
-    ring.gap = 0
+    if ring.gap or ring.usual_gap > _RESOLVED:  # below that it would fade into subnormal numbers
+        gap = min(float(ring.gap), LONG_GAP * (1.0 + ring.usual_gap) - 1)
+        ring.usual_gap += (gap - ring.usual_gap) * _GAP_RATE
+        ring.gap = 0
     if abs(reading - ring.last_reading) > _ROUNDING * abs(reading):
         distance = reading - ring.origin
         if not ring.unit:

@@ -9,12 +9,16 @@ from stream_dre._numerics.order import median_of_three
 from stream_dre._numerics.records import Singles
 from stream_dre._numerics.simd import load, store
 from stream_dre.conditioning.kernels.forecast.predictor import bridge_gap, innovation, settle
-from stream_dre.conditioning.kernels.forecast.ring import SMALLEST_UNIT, encode, usual_value
+from stream_dre.conditioning.kernels.forecast.ring import (
+    LONG_GAP,
+    SMALLEST_UNIT,
+    encode,
+    usual_value,
+)
 from stream_dre.conditioning.kernels.forecast.state import Drift, Fit, Forecast
 
 _FARTHEST = 1e6  # scales from the centre, at which the predictor's sums still fit float32
 _UNRESOLVED_MOVES = 8  # in a row, after which the ring takes a new origin and unit
-_LONG_GAP = 4  # usual spacings
 _DRIFT_BLOCK = 512  # ticks, rounded up to whole cycles, over which a cycle's level is averaged
 
 # A constant has no error to measure a move by, so a move counts in hundredths of the constant.
@@ -109,7 +113,7 @@ def observe(forecast: Forecast, values: Singles, reading: float) -> Single:
     if forecast.predictor.settling:
         settle(forecast.predictor, scaled)
         return np.float32(np.nan)
-    if gap and gap > _LONG_GAP * (1 + ring.usual_gap):
+    if gap and gap > LONG_GAP * (1 + ring.usual_gap):
         bridge_gap(forecast, scaled, gap)
     error, memory = innovation(forecast, load(forecast.predictor.memory, 0), scaled)
     store(forecast.predictor.memory, 0, memory)
