@@ -57,6 +57,7 @@ class ChangeModel:
         self.references: dict[int, Floats] = {}  # the readings behind each fixed one
         self._settings = self.stream["settings"]
         self._settings["is_fixed"], self._settings["finds_rates"] = is_fixed, finds_rates
+        self._has_news, self._alarm = self.stream["has_news"], self.stream["alarm"]
         # Each is read as `[0]`, many times faster than through NumPy.
         self.rows, self.watched, self.score, self.unreported_score = (
             self.stream[name].data for name in ("rows", "watched", "score", "unreported_score")
@@ -93,7 +94,7 @@ class ChangeModel:
         self.run: Callable[[Floats, Integers, Floats, Floats, int], int]
         self.run = functools.partial(step.func, *state, *solvers)
         self._explain = functools.partial(bind(attribution.explain, *state, True).func, *state)
-        self._respond = bind(run.respond, *records, self._roles)
+        self._respond = bind(run.respond, *records, pairs, self._roles)
         return step
 
     def skip(self, count: int) -> None:
@@ -110,7 +111,7 @@ class ChangeModel:
 
     def take_news(self) -> Finding | None:
         """Deal with the row that `run` stopped at. If it alarmed, say what was found."""
-        if self.stream["has_news"][0]:
+        if self._has_news[0]:
             self._keep_references()
         if self.unreported_score[0] < 1:
             return None
@@ -118,7 +119,7 @@ class ChangeModel:
         if self._mend_phases():
             return None
         self._respond()
-        return Finding(*self.stream["alarm"].item()[1:])
+        return Finding(*self._alarm.item()[1:])
 
     def moved(self) -> tuple[list[int], tuple[float, ...]]:
         """Straight after `take_news`: the channels that moved, ranked, and their shares."""
@@ -133,7 +134,7 @@ class ChangeModel:
         self.references.clear()
         self.forecaster.channels["fit"]["is_held"] = False
         self._roles[:] = attribution.AFFECTED
-        self.stream["alarm"]["ticks"] = 1
+        self._alarm["ticks"] = 1
         self._respond()
         self._silence()
 
@@ -141,8 +142,9 @@ class ChangeModel:
         """Forget a channel altogether."""
         self.forecaster.clear(number)
         self.references.pop(number, None)
-        channels, pairs, meeting = self.arrays.values()
-        channels[number] = meeting[:, number] = self.stream["pair_score"] = 0
+        self._roles[:] = np.arange(len(self._roles)) == number
+        self._respond()
+        self.arrays["channels"][number] = self.arrays["meeting"][:, number] = 0
 
     def learn_reference(self, rows: Floats) -> None:
         """Forget everything, and make these rows the reference without counting them."""
@@ -197,7 +199,7 @@ class ChangeModel:
 
     def _mend_phases(self) -> bool:
         """Whether the alarm came only because the stream joined a given reference out of phase."""
-        if not self._joins.any():
+        if not np.count_nonzero(self._joins):
             return False
         mended = [
             n for n in np.flatnonzero(self._roles * self._joins) if realign(self.forecaster, n)

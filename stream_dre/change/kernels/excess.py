@@ -8,6 +8,7 @@ The allowances were chosen on the streams of benchmarks/streams.py and on SKAB.
 import math
 
 from stream_dre._numerics.jit import inline
+from stream_dre._numerics.order import UNSIGNED
 from stream_dre._numerics.records import Singles
 from stream_dre._numerics.simd import (
     LANE_NUMBERS,
@@ -18,7 +19,6 @@ from stream_dre._numerics.simd import (
     minimum,
     splat,
     store,
-    where,
 )
 from stream_dre.change.kernels.basis import FUNCTIONS, LOCATION, SPREAD, UNGRADED
 from stream_dre.change.kernels.grading import function_values, grade_of
@@ -29,16 +29,15 @@ _SHORT, _MIDDLE, _LONG = 5.0, 19.0, 79.0  # spans over which the excess is measu
 _CHANCE = 1.8  # times sqrt(span / rows): a measured excess below this is taken for chance
 _TAILS = 2.0  # dependence fattens the tails of sums by more than it widens them
 _BEYOND = 2.0  # and a longer window may have this many times the excess measured
-_LEAST_VARIANCE = 0.05
-_VARIANCE_CHANCE = 4.0  # over sqrt(rows)
+_LEAST_VARIANCE = 0.05  # to divide by
 _BURST_SPAN, _BURST_VARIANCE = 8.0, 2.0
 
-_QUANTILE_ERROR = 12.0  # over the rows
 _UNSEEN_ROWS, _MEMORY_ROWS = 22.0, 40.0  # of reference, at which a row adds its own variance
 _CREST_ROWS = 64.0  # the same for the location: the crest of a slow wave looks flat that long
+_SHORT_REFERENCE = 400.0  # rows, beyond which the unseen fades faster
 _WANDERING = 0.05
-_MEMORY_ERROR = 3.0
-_LOCATION_SPAN, _OTHER_SPAN, _MOST_UNSEEN = 200.0, 60.0, 8.0
+_TERM_ERROR = 0.3  # over the rows, for each entry in the covariance of the forecast's terms
+_UNSEEN_SPAN = 200.0  # rows of a window, beyond which the unseen adds no more
 _TRUST_SPAN = 32
 SHORTEST_JUMP = 3
 
@@ -65,14 +64,16 @@ def _fade(mean: Vector, values: Vector, span: float) -> Vector:
 
 @inline
 def measure_excess(channel: Channel, errors: Singles, rows: int) -> None:
-    """Set each function's mean, variance and excess from the reference's own innovations."""
+    """Set each function's mean, variance and excess from the errors, which it grades in place."""
     reference = channel.reference
     store(reference.means, 0, splat(0.0))
     total = squares = short = middle = long = splat(0.0)
     short_squares = middle_squares = long_squares = splat(0.0)
     graded = 0
     for i in range(rows):
-        grade = UNGRADED if math.isnan(errors[i]) else grade_of(reference, errors[i])
+        errors[i] = UNGRADED if math.isnan(errors[i]) else grade_of(reference, errors[i])
+    for i in range(rows):
+        grade = min(int(errors[i]) & UNSIGNED, UNGRADED)
         graded += grade != UNGRADED
         values = function_values(channel, grade)
         total += values
@@ -100,8 +101,7 @@ def measure_excess(channel: Channel, errors: Singles, rows: int) -> None:
     store(reference.excess_caps, 0, caps)
     # Where the spread comes in bursts, every function's sums do.
     bursts = _BURST_VARIANCE * min(_BURST_SPAN * reference.excess_slopes[SPREAD], 1.0)
-    variances = maximum(variances - _VARIANCE_CHANCE / math.sqrt(rows), 1.0)
-    store(reference.variances, 0, variances + bursts)
+    store(reference.variances, 0, maximum(variances, 1.0) + bursts)
 
 
 @inline
@@ -110,20 +110,16 @@ def allow_for_the_unseen(reference: Reference, forecast: Forecast, horizon: int)
     rows, predictor = forecast.fit.rows, forecast.predictor
     # The reference is a sample too: its error is shared by every row graded against it.
     reference.error_slope, reference.error_cap = 1.0 / rows, 2 * horizon / rows
-    store(reference.variances, 0, load(reference.variances, 0) + _QUANTILE_ERROR / rows)
     # A short one cannot rule out slow movement, least of all in a channel that carries its past
     # forward. Nor can any, if the channel has not kept to a level within it.
     has_memory = predictor.terms > 0
     unseen, crest = (_UNSEEN_ROWS + _MEMORY_ROWS * has_memory) / rows, _CREST_ROWS / rows
-    extra = unseen * unseen + _WANDERING * predictor.wanders
-    extra += _MEMORY_ERROR * has_memory / rows
+    extra = unseen * unseen * min(_SHORT_REFERENCE / rows, 1.0) + _WANDERING * predictor.wanders
+    extra += _TERM_ERROR * predictor.terms * (predictor.terms + 1) / rows
     lanes = load(LANE_NUMBERS, 0)
-    is_location = lanes < LOCATION + 1
-    extras = extra + is_location * (crest * crest * crest * crest)
+    extras = extra + (lanes < LOCATION + 1) * (crest * crest * crest * crest)
     slopes = load(reference.excess_slopes, 0) + extras
-    caps = load(reference.excess_caps, 0) + minimum(
-        where(is_location, _LOCATION_SPAN, _OTHER_SPAN) * extras, _MOST_UNSEEN
-    )
+    caps = load(reference.excess_caps, 0) + _UNSEEN_SPAN * extras
     store(reference.excess_slopes, 0, slopes)
     store(reference.excess_caps, 0, caps)
     worst = lane_max(minimum(_TRUST_SPAN * slopes, caps) * (lanes < FUNCTIONS))

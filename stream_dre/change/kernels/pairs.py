@@ -41,7 +41,7 @@ _TINY = 1e-12  # keeps an idle pair's sums from decaying into slow subnormal num
 _HIGHEST_LATCHED = 1.5  # score, so that a pair that is back is soon seen to be
 
 # Chosen on the streams of benchmarks/streams.py and on SKAB.
-_LEAST_VARIANCE, _VARIANCE_ERROR, _LARGEST_VALUE = 0.03, 24.0, 8.0
+_LEAST_VARIANCE, _LARGEST_VALUE = 0.03, 8.0
 
 
 @inline
@@ -52,19 +52,29 @@ def first_block(number: int) -> int:
 
 
 @inline
-def _learn(
-    block: Pairs, meeting: Singles, number: int, first: int, related: Vector, is_held: bool
-) -> Vector:
+def forget_pairs(pairs: Records[Pairs], number: int, width: int) -> None:
+    """Empty every pair that the channel is in."""
+    for other in range(width):
+        later, earlier = max(number, other), min(number, other)
+        if other != number:
+            block, lane = pairs[first_block(later) + earlier // LANES], earlier % LANES
+            block.rows[lane] = block.slopes[lane] = 0.0
+            block.extra_variances[lane] = block.slow_products[lane] = 0.0
+            for span in range(len(PAIR_DECAYS)):
+                block.sums[span, lane] = 0.0
+
+
+@inline
+def _learn(block: Pairs, meeting: Singles, number: int, first: int, is_held: bool) -> Vector:
     """Learn from the stride's rows. Returns the sum of their standardised products."""
-    stride = meeting.shape[1]
-    rows, slopes = load(block.rows, 0) * related, load(block.slopes, 0) * related
-    variances = load(block.extra_variances, 0) * related + 1.0
-    error = 1.0 + _VARIANCE_ERROR / (rows + 1.0)
-    inverse_deviation = 1.0 / sqrt(maximum(variances, _LEAST_VARIANCE) * error)
+    stride, is_earlier = meeting.shape[1], load(LANE_NUMBERS, 0) < number - first
+    rows, slopes = load(block.rows, 0), load(block.slopes, 0)
+    variances = load(block.extra_variances, 0) + 1.0
+    inverse_deviation = 1.0 / sqrt(maximum(variances, _LEAST_VARIANCE))
     count = total = squares = bounded = splat(0.0)
     for row in range(PAIR_STRIDE):
-        mine, theirs = meeting[row, number], load(meeting, row * stride + first)
-        present = related * (abs(mine * theirs) > 0.0)
+        mine, theirs = meeting[row, number], load(meeting, row * stride + first) * is_earlier
+        present = abs(mine * theirs) > 0.0
         product = present * mine * (theirs - slopes * mine)
         count += present
         total += product
@@ -72,7 +82,7 @@ def _learn(
         bounded += minimum(maximum(product * inverse_deviation, -_LARGEST_VALUE), _LARGEST_VALUE)
     learns = rows < (2 * FIRST_FIT if is_held else math.inf)
     gain = learns / (rows + count + _PRIOR_ROWS)
-    slow = load(block.slow_products, 0) * related
+    slow = load(block.slow_products, 0)
     slow_product = load(meeting, SLOW_SCORES * stride + first) * meeting[SLOW_SCORES, number]
     store(block.slow_products, 0, slow + gain * count * (SLOW_SPAN * slow_product - slow))
     store(block.slopes, 0, slopes + gain * total)
@@ -86,16 +96,17 @@ def advance_pairs(
     stream: Stream, forecasts: Records[Forecast], pairs: Records[Pairs], meeting: Singles
 ) -> None:
     """Take the stride's rows, and set each channel's best pair score."""
-    stride, levels, lanes = meeting.shape[1], stream.settings.levels.pairs, load(LANE_NUMBERS, 0)
+    stride, levels = meeting.shape[1], stream.settings.levels.pairs
     stream.pair_score = stream.reported_pair_score = meeting[PAIR_SCORES, 0] = 0.0
     for number in range(1, len(forecasts)):
         is_held, own_trust = forecasts[number].fit.is_held, meeting[TRUSTS, number]
-        best, blocks = splat(0.0), first_block(number)
-        for first in range(0, number, LANES):
+        best, blocks, activity = splat(0.0), first_block(number), 0.0
+        for row in range(PAIR_STRIDE):
+            activity += abs(meeting[row, number])
+        for first in range(0, number if activity else 0, LANES):
             block = pairs[blocks + first // LANES]
-            trusts = load(meeting, TRUSTS * stride + first) * (lanes < number - first)
-            related = abs(trusts * own_trust) > 0.0
-            values = _learn(block, meeting, number, first, related, is_held)
+            trusts = load(meeting, TRUSTS * stride + first)
+            values = _learn(block, meeting, number, first, is_held)
             values = values * minimum(abs(trusts), abs(own_trust)) + _TINY
             rows = minimum(load(block.rows, 0), stream.settings.forecast.window)
             store(block.rows, 0, rows)

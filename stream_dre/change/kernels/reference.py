@@ -5,27 +5,40 @@ import math
 import numpy as np
 
 from stream_dre._numerics.jit import inline, inner
-from stream_dre._numerics.order import UNSIGNED, select
+from stream_dre._numerics.order import UNSIGNED
 from stream_dre._numerics.records import Floats, Singles
-from stream_dre._numerics.simd import LANES, Vector, lane_max, load, maximum, splat, sqrt, store
+from stream_dre._numerics.simd import (
+    LANE_NUMBERS,
+    LANES,
+    Vector,
+    exp,
+    floor,
+    lane_max,
+    load,
+    maximum,
+    splat,
+    sqrt,
+    store,
+    where,
+)
 from stream_dre.change.kernels.basis import FUNCTIONS, KNOT_PROBABILITY, LOCATION, REACH
 from stream_dre.change.kernels.excess import allow_for_the_unseen, inflation, measure_excess
 from stream_dre.change.kernels.grading import noise
 from stream_dre.change.kernels.limits import LENGTH
 from stream_dre.change.kernels.state import Channel, Reference, Settings
-from stream_dre.change.kernels.windows import best_scores
 from stream_dre.conditioning.kernels.forecast.fit import (
     ERRORS,
     LONE_SPIKES,
-    SPARE,
     is_full,
     refit,
     widening,
 )
-from stream_dre.conditioning.kernels.forecast.state import Forecast
+from stream_dre.conditioning.kernels.forecast.state import Fit, Forecast
 
 _NARROWEST = 1e-12  # between two knots
-_FEWEST_BEYOND = 2  # rows that must lie beyond a knot to place it
+_FEWEST_BEYOND = 2.5  # rows that must lie beyond a knot to place it
+_TAIL_PROBABILITY = np.minimum(KNOT_PROBABILITY, 1 - KNOT_PROBABILITY).astype(np.float32)
+_LOG_REACH, _HALVINGS = 14.0, 11  # out to a million errors, and to a hundredth of the blur
 
 # Two knots in the upper tail: the decades of probability between them, and their normal ratio.
 _NEAR, _FAR = 12, 14
@@ -34,25 +47,38 @@ _SCORES = np.linspace(-REACH, REACH, LANES)
 _NORMAL_RATIO, _STEEPEST_RATIO = _SCORES[_FAR] / _SCORES[_NEAR], 10.0
 
 # Chosen on the streams of benchmarks/streams.py and on SKAB.
-_BUILDING_SCORE, _LONGEST_WAIT = 0.55, 128
 _STILL_FITS = 2.5  # deviations of a window's sum
-_SPARE_FITS, _PLAIN_TRUST = 3, 0.8
+_SPARE_FITS = 3
 
 
 @inline
-def _place_knots(reference: Reference, errors: Singles, count: int) -> None:
+def _count_below(errors: Singles, rows: int, limits: Vector) -> Vector:
+    a = b = c = d = splat(0.0)
+    for i in range(0, rows, 4):  # the errors are padded with NaN, which is below nothing
+        at = i & UNSIGNED
+        a, b = where(limits > errors[at], a + 1, a), where(limits > errors[at + 1], b + 1, b)
+        c, d = where(limits > errors[at + 2], c + 1, c), where(limits > errors[at + 3], d + 1, d)
+    return a + b + c + d
+
+
+@inline
+def _place_knots(reference: Reference, errors: Singles, rows: int, count: int, fit: Fit) -> None:
+    """Find all sixteen quantiles at once, by bisection on a scale that is linear near zero."""
+    ranks = maximum(floor(load(_TAIL_PROBABILITY, 0) * (count + 1) - 0.5), 0.0)
+    below = where(load(LANE_NUMBERS, 0) < LANES // 2, ranks, count - 1 - ranks)
+    at = limits = splat(0.0)
+    unit = fit.blur + fit.error_size
+    # Equal readings make a cluster no wider than the blur, which takes more halvings to resolve.
+    for halving in range(_HALVINGS + int(min(math.log2(unit / fit.blur), _HALVINGS))):
+        at += where(_count_below(errors, rows, limits) > below, -_LOG_REACH, _LOG_REACH) / (
+            2 << halving
+        )
+        limits = unit * (exp(at) - exp(0.0 - at))
     knots = reference.knots
-    # From the middle outwards, each search runs only over what the one before left on its side.
-    start = np.int64(0)
-    low = high = count // 2
-    select(errors, start, count, low)
+    store(knots, 0, limits)
     for k in range(LANES // 2, LANES):
         mirror = LANES - 1 - k
-        rank = min(int(KNOT_PROBABILITY[k] * (count + 1) - 0.5), count - 1)
-        knots[k] = select(errors, low, count, rank)
-        knots[mirror] = select(errors, start, high + 1, count - 1 - rank)
-        low, high = rank, count - 1 - rank
-        if count - rank <= _FEWEST_BEYOND:  # the tail goes on at least as it began
+        if _TAIL_PROBABILITY[k] * count < _FEWEST_BEYOND:  # the tail goes on at least as it began
             knots[k] = max(knots[k], 1.5 * knots[k - 1] - 0.5 * knots[k - 3])
             knots[mirror] = min(knots[mirror], 1.5 * knots[mirror + 1] - 0.5 * knots[mirror + 3])
     for k in range(LANES - 1):
@@ -71,15 +97,15 @@ def _jump_gate(knots: Singles, decades: float) -> float:
 @inline
 def _learn_errors(channel: Channel, forecast: Forecast, number: int, work: Singles) -> None:
     """Rank the errors that the fit has left. Noise added first breaks ties and blurs edges."""
-    errors, usable, fit, reference = work[ERRORS], work[SPARE], forecast.fit, channel.reference
+    errors, fit, reference = work[ERRORS], forecast.fit, channel.reference
     kept, first_tick = 0, forecast.ring.position - fit.rows
     for i in range(fit.rows):
         error = errors[i] + fit.blur * noise(first_tick + i, number)
         is_lone = work[LONE_SPIKES, i] > 0
         errors[i] = np.float32(np.nan) if is_lone else error
-        usable[kept & UNSIGNED] = error
         kept += not is_lone
-    _place_knots(reference, usable, kept)
+    store(errors, fit.rows, splat(np.nan))
+    _place_knots(reference, errors, fit.rows, kept, fit)
     measure_excess(channel, errors, fit.rows)
     store(reference.means, 0, load(reference.means, 0) * (not fit.is_constant))
     wider = widening(forecast)
@@ -121,10 +147,6 @@ def renew(
 ) -> bool:
     """Renew a reference that is due. Returns whether that took a fit."""
     reference, fit, window = channel.reference, forecast.fit, settings.forecast.window
-    # A fit now could learn a change just before it alarms, so it waits a little.
-    can_wait = channel.is_watched and forecast.ring.readings < fit.next_at + _LONGEST_WAIT
-    if can_wait and lane_max(best_scores(channel, forecast, now)) > _BUILDING_SCORE:
-        return False
     if _still_fits(channel, window):
         reference.fits_to_spare -= 1
         fit.next_at = forecast.ring.readings + window
@@ -143,7 +165,7 @@ def renew(
     forecast.spikes.jump_gate = gate * reference.variances[LOCATION]
     # Where the added noise outweighs the errors, a stale fit would seem to match whatever came.
     is_sharp = fit.is_constant or fit.blur < fit.error_size
-    is_plain = reference.trust > _PLAIN_TRUST and is_sharp and not forecast.cycle.length
+    is_plain = is_sharp and not forecast.cycle.length
     reference.fits_to_spare = _SPARE_FITS * (is_plain and is_full(forecast, window))
     _rescale_sums(channel, lengths, np.bool_(True))
     return True

@@ -19,7 +19,7 @@ from stream_dre.change.kernels.groups import (
 from stream_dre.change.kernels.indicators import MANY_VALUES, advance_indicator, forget_values
 from stream_dre.change.kernels.kliep import joint_score, joint_screen, single_score
 from stream_dre.change.kernels.limits import LENGTH
-from stream_dre.change.kernels.pairs import SLOW_SPAN, advance_pairs
+from stream_dre.change.kernels.pairs import SLOW_SPAN, advance_pairs, forget_pairs
 from stream_dre.change.kernels.reference import renew
 from stream_dre.change.kernels.state import (
     LONGEST_WINDOW,
@@ -44,23 +44,21 @@ _SLOW_RATE = np.float32(2 / (SLOW_SPAN + 1))
 
 
 @inner
-def start_afresh(channel: Channel, forecast: Forecast, changed_ticks: int) -> None:
+def _start_afresh(
+    channels: Records[Channel],
+    forecast: Forecast,
+    pairs: Records[Pairs],
+    number: int,
+    changed_ticks: int,
+) -> None:
     """Let a channel learn a new reference, from the next row on."""
+    channel = channels[number]
     restart(forecast, changed_ticks)
+    forget_pairs(pairs, number, len(channels))
     empty_windows(channel)
     forget_values(channel)
     channel.is_watched = False
     channel.latched_ticks = channel.history.busy_ticks = channel.history.watched_ticks = 0
-
-
-@inline
-def _as_rate(channel: Channel, forecast: Forecast, reading: float, clock: float) -> float:
-    rate = to_rate(channel.counter, reading, clock)
-    if channel.counter.flipped:
-        start_afresh(channel, forecast, np.int64(0))
-        empty_ring(forecast)
-        forecast.fit.is_ready = False
-    return rate
 
 
 @inline
@@ -155,7 +153,11 @@ def run(
             if not settings.forecast.is_complete:
                 reading = rows[row, number]
                 if settings.finds_rates and is_reading(reading):
-                    reading = _as_rate(channel, forecast, reading, stream.clock)
+                    reading = to_rate(channel.counter, reading, stream.clock)
+                    if channel.counter.flipped:
+                        _start_afresh(channels, forecast, pairs, number, np.int64(0))
+                        empty_ring(forecast)
+                        forecast.fit.is_ready = False
                 size = _take_reading(channel, forecast, values, reading, window)
                 residuals[min(row, len(residuals) - 1), number] = size
             watched += channel.is_watched
@@ -234,6 +236,7 @@ def respond(
     streams: Records[Stream],
     channels: Records[Channel],
     forecasts: Records[Forecast],
+    pairs: Records[Pairs],
     roles: Singles,
 ) -> None:
     """After an alarm, the channels that have a role keep a fixed reference, or learn a new one."""
@@ -243,4 +246,4 @@ def respond(
         if roles[number] and forecasts[number].fit.is_held:
             channels[number].latched_ticks = max(_LATCH_SPAN * ticks, _SHORTEST_LATCH)
         elif roles[number]:
-            start_afresh(channels[number], forecasts[number], ticks)
+            _start_afresh(channels, forecasts[number], pairs, number, ticks)

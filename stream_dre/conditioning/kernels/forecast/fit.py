@@ -137,7 +137,7 @@ def refit(
     fit.inverse_error = 1.0 / max(
         usual_error * widening(forecast), _QUANTUM_ERROR * least_move, _FINEST
     )
-    fit.next_at = ring.readings + (settings.window if full else max(int(_GROWTH * fit.rows), 24))
+    fit.next_at = ring.readings + (settings.window if full else int(_GROWTH * fit.rows))
 
     if abs(centre) > _FAR_FROM_ORIGIN * span > 0 and not cycle.depth and not fit.is_held:
         ring.origin += centre * ring.unit

@@ -19,8 +19,8 @@ _LEVEL, _TARGET = 0, LANES - 1  # columns
 _BLOCK = 128  # rows whose products are summed in single precision
 BLOCK_SIZE = (_BLOCK + LANES) * LANES
 
-# Chi-squared levels. The first term must be clear of chance; later ones are more likely real.
-_FIRST_TERM, _LATER_TERM, _LAG_ONE_ALONE = 11.0, 6.0, 7.0
+# Chi-squared levels that chance passes once in a hundred: for the best of many terms, and for one.
+_BEST_TERM, _LAG_ONE_ALONE = 11.0, 7.0
 _ROWS_PER_TERM = 12
 _RIDGE = 1e-5  # just above the rounding of the single-precision products
 _NOTHING = 1e-12  # a sum of squares, in squared scales
@@ -96,7 +96,7 @@ def _choose_columns(gram: Floats, rows: int, with_level: bool) -> tuple[int, int
             chosen |= 1 << best
             terms += 1
         squares = max(gram[_COPY + _TARGET, _TARGET], floor)
-        best, best_gain = -1, (_LATER_TERM if chosen > 1 else _FIRST_TERM) * squares / rows
+        best, best_gain = -1, _BEST_TERM * squares / rows
         for column in range(_LEVEL + 1, _TARGET):
             left = gram[_COPY + column, column]
             if not chosen >> column & 1 and left > 3 * _RIDGE * gram[column, column] + _NOTHING:
