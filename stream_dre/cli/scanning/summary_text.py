@@ -6,7 +6,7 @@ from stream_dre._durations import duration_text
 from stream_dre.cli.scanning.job import Record
 from stream_dre.report.words import counted, number_text
 
-_NAMES_LISTED = 64
+_NAMES_LISTED = 24
 _REASONS = {
     "malformed": "malformed",
     "line_too_long": "too long",
