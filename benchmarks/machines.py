@@ -80,8 +80,11 @@ def working_hours(rng, faulty, start=MONDAY, summer_time_from=np.inf):
 
 
 def working_hours_through_daylight_saving(rng, faulty):
-    """Stamps are in UTC, and the office's clocks go forward on 31 March."""
-    return working_hours(rng, faulty, MONDAY + 63 * DAY, summer_time_from=20)
+    """Stamps are in UTC, and the office's clocks go forward on 31 March.
+
+    With no zone given, both the old hours and the new are usual, so the limit is longer.
+    """
+    return working_hours(rng, faulty, MONDAY + 63 * DAY, summer_time_from=20)._replace(limit=300)
 
 
 def nightly_job(rng, faulty, every=1, learning_days=7):

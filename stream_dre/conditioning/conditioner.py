@@ -61,7 +61,7 @@ class Conditioner:
         return bind(kernels.condition, *state, row, time, out)
 
     def peek(self, rows: Floats, out: Floats) -> None:
-        """The value and the spread of each row, were it to come next. Nothing is learnt."""
+        """Each row's value, were it to come next, and the latest ranges. Nothing is learnt."""
         self.bind_peek(rows, out)()
 
     def bind_peek(self, row: Floats, out: Floats) -> Callable[[], None]:
@@ -83,9 +83,9 @@ class Conditioner:
         if position["slot"] in slots:
             dial["pending"] = -np.inf
         for slot in slots[-calendar.DAYS * calendar.SLOTS :]:
-            day, of_day = divmod(slot, calendar.SLOTS)
+            day = slot // calendar.SLOTS
             if position["days"][day % calendar.DAYS] == day:
-                dial["cells"][day % calendar.DAYS, of_day] = calendar.EMPTY
+                dial["cells"][slot % len(dial["cells"])] = calendar.EMPTY
         memory["is_stale"] = True
 
     @property

@@ -302,4 +302,6 @@ class IncidentDetector:
             memory = self._memory.channels[position]
             accepted = memory["accepted"]
             accepted["extremes"] = np.maximum(accepted["extremes"], reached)
+            any_time = until if until == math.inf else entry.ages[1] + DAY
+            accepted["at_any_time_until"] = max(accepted["at_any_time_until"], any_time)
             accepted["until"], memory["is_stale"] = max(accepted["until"], until), True

@@ -67,14 +67,14 @@ def _describe(subject: Subject) -> str:
         side = "high" if memory["signals"]["latest"][signals.STAY] else "low"
         return f"{name} has stayed {side} for {lasted}, over twice its usual longest"
     if band.low <= band.value <= band.high:
-        if view == views.UNREST:
-            return f"{name} is swinging more than it does, now at {value}{unit}; {usually}"
         if view == views.DRIFT:
             return f"{name} has drifted {'up' if is_high else 'down'} to {value}{unit}; {usually}"
-        return f"{name} jumped suddenly to {value}{unit}; {usually}"
+        before, value = _numbers(watch["sighting"]["before"], band.value)
+        word = "jumped" if band.value > watch["sighting"]["before"] else "dropped"
+        return f"{name} {word} from {before} to {value}{unit}, far faster than it usually moves"
     if view == views.MODE:
         return f"{moved}; {usually} with {subject.partner} as it is"
-    follows_clock = memory["calendar"]["explained"] > views.FOLLOWS_CLOCK
+    follows_clock = memory["clock_trust"] > 0.5
     return f"{moved}; {usually}{' at this time' if follows_clock else ''}"
 
 

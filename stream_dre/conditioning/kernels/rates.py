@@ -32,8 +32,8 @@ def to_rate(counter: Counter, reading: float, clock: float) -> float:
     elapsed, previous = clock - counter.clock, counter.total
     if counter.has_total and not elapsed > 0:
         return math.nan if counter.is_counter else reading  # a late row says nothing of a rise
-    if 0 < counter.before_fall <= reading:
-        previous = counter.before_fall  # the fall was one bad reading
+    if 0 <= 2 * previous < counter.before_fall <= reading:
+        previous, elapsed = counter.before_fall, math.nan  # the fall was one bad reading
     rise = reading - previous if counter.has_total else 0.0
     if rise < 0 or reading < 0:
         counter.credit -= RESET_COST if 0 <= reading < 0.5 * previous else FALL_COST

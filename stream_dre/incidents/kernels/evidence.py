@@ -4,80 +4,83 @@ The ratio is modelled by a constant and one function of a row: how far its readi
 what is usual for them, pooled over views and channels. uLSIF fits it for each test window, and the
 score is the root of the Pearson divergence. So a stream that often strays must stray further.
 
-The tuned numbers here and in `life` were chosen together, by a random search for the paging F1 of
-every second file in benchmarks/paging.py.
+Tuned numbers in this package were chosen together, by a random search on every second file of
+benchmarks/paging.py and on its simulated machines.
 """
 
 import math
 
 from stream_dre._numerics.jit import inline, inner
-from stream_dre.conditioning.kernels.memory.channel import (
-    DRIFT,
-    MODE,
-    SIGNAL_OF,
-    VIEWS,
-    Channel,
-    beyond,
-)
-from stream_dre.incidents.kernels.state import ABOVE, BELOW, Reference, Watch
+from stream_dre.conditioning.kernels.memory.channel import DRIFT, MODE, VIEWS, Channel
+from stream_dre.conditioning.kernels.memory.views import beyond
+from stream_dre.incidents.kernels.state import ABOVE, BELOW, FREE, Reference, Watch
 from stream_dre.online.kernels import ulsif
 
-W_RECORD = 0.25  # tune
-W_RANGE = 0.25  # tune
-W_TIME = 0.35  # tune
-W_MODE = 0.2  # tune
-W_DRIFT = 0.1  # tune
-W_STEP = 0.05  # tune
-W_TIMED_STEP = 0.25  # tune
-W_UNREST = 0.05  # tune
-KNEE = 3.0  # tune
-FARTHEST = 30.0  # tune
-YOUTH = 50.0  # tune
-SHORT_RATE = 0.6  # tune
-LONG_RATE = 0.06  # tune
-LONG_GAIN = 1.5  # tune
-LONG_CAP = 0.5  # tune
-WIDTH_POWER = 0.4  # tune
+RECORD_WEIGHT = 0.3
+RANGE_WEIGHT = 0.2
+TIME_WEIGHT = 0.3
+MODE_WEIGHT = 0.45
+MODE_START = 0.45  # of that weight at first, since one channel follows another with a lag
+MODE_ROWS = 16.0
+DRIFT_WEIGHT = 0.1
+STEP_WEIGHT = 0.3
+# A view adds log(1 + (KNEE * excess) ** POWER): little for a small excess, and slowly more later.
+KNEE = 5.6
+POWER = 1.3
+FARTHEST = 19.0  # units
+HABIT_UNITS = 2.0  # a view's habitual excess widens its unit by this many of itself
+SHORT_RATE = 0.8  # the two test windows are running means
+LONG_RATE = 0.034
+LONG_GAIN = 0.7
+LONG_CAP = 0.62  # on a term, so that a spike does not pass for a lasting fault
+ONSET = 0.9  # share of the long window that the short must rise above, to open an incident
+ECHO = 0.9  # and likewise of the channel's latest incident, as that fades
+ECHO_ROWS = 300.0
+ECHO_CAP = 0.9
+WIDTH_POWER = 0.41
 WIDEST = 64  # channels; among more, a single one would count for too little
-RIDGE = 0.02  # tune
-REFERENCE_ROWS = 4000.0  # tune
-REFERENCE_CAP = 1.0  # tune
+RIDGE = 0.006
+REFERENCE_ROWS = 1500.0
+REFERENCE_CAP = 2.9
 PRIOR_ROWS = 50.0  # imagined ordinary rows, with which the reference begins
-MOST_DISTANCE = 1e6
+MOST_DISTANCE = 1e6  # ranges
 TINY = 1e-30  # stops a fading mean short of slow, subnormal numbers
 
 
 @inline
-def is_outside_a_view(channel: Channel) -> bool:
-    outside = False
+def is_beyond_a_margin(channel: Channel) -> bool:
+    """Also notes each view's peak."""
+    found = False
     for number in range(VIEWS):
-        outside |= beyond(channel, number) > 0
-    return outside
+        view, (above, below) = channel.views[number], beyond(channel, number)
+        view.peak = max(view.peak, above, below)
+        found |= (above > view.margins[0]) | (below > view.margins[1])
+    return found
 
 
 @inner
 def basis_term(channel: Channel, watch: Watch, allowed_sides: int) -> tuple[float, float]:
-    """The channel's term in the basis function, and its value's distance outside its range."""
-    weights = (W_RECORD, W_RANGE, W_TIME, W_MODE, W_DRIFT, W_STEP, W_TIMED_STEP, W_UNREST)
-    term = distance = leading = 0.0
+    """The channel's term in the basis function, and its distance outside its range, in ranges."""
+    weights = (RECORD_WEIGHT, RANGE_WEIGHT, TIME_WEIGHT, MODE_WEIGHT, DRIFT_WEIGHT, STEP_WEIGHT)
+    term = farthest = leading = 0.0
     for number in range(VIEWS):
-        view, excess = channel.views[number], beyond(channel, number)
-        view.peak = max(view.peak, excess)
-        side = ABOVE if channel.signals.latest[SIGNAL_OF[number]] > view.limits[0] else BELOW
-        if excess > view.margin and side & allowed_sides:
+        view, (above, below) = channel.views[number], beyond(channel, number)
+        excess, side = max(above, below), ABOVE if above > below else BELOW
+        margin = view.margins[side - 1]
+        if excess > margin and side & allowed_sides:
             # A channel that has only ever been 0 has no unit, and any move is one whole range.
-            share = (excess - view.margin) / view.unit if view.unit > 0 else 1.0
-            share = min(share / (1 + YOUTH / channel.signals.readings), FARTHEST)
-            part = weights[number] * math.log(1 + KNEE * share)
-            term += part
+            unit = view.units[side - 1] + HABIT_UNITS * view.habit
+            share = min((excess - margin) / unit, FARTHEST) if unit > 0 else 1.0
+            part = weights[number] * math.log(1 + (KNEE * share) ** POWER) / POWER
+            if number == MODE:
+                part *= min(MODE_START + watch.episode.run / MODE_ROWS, 1.0)
+            term, farthest = term + part, max(farthest, excess)
             if number <= DRIFT:
                 watch.episode.sides |= side
-            if number <= MODE:
-                unit = channel.ranges.unit
-                distance = max(distance, min(excess / unit, MOST_DISTANCE) if unit > 0 else 1.0)
             if part > leading:
                 leading, watch.sighting.view = part, number
-    return term, distance
+    unit = channel.ranges.unit
+    return term, min(farthest / unit, MOST_DISTANCE) if unit > 0 else 1.0 * (term > 0)
 
 
 @inline
@@ -85,6 +88,17 @@ def advance_windows(watch: Watch, term: float, distance: float) -> None:
     watch.short += (term + TINY - watch.short) * SHORT_RATE
     watch.long += (min(term, LONG_CAP) + TINY - watch.long) * LONG_RATE
     watch.distance += (distance + TINY - watch.distance) * SHORT_RATE
+    watch.echo = watch.echo * (1 - 1 / ECHO_ROWS) + TINY
+    if watch.group != FREE:
+        watch.echo = max(watch.echo, min(watch.short, ECHO_CAP))
+
+
+@inline
+def short_term(watch: Watch) -> float:
+    """What a channel adds to its group's short window. To open an incident, that must be new."""
+    if watch.group != FREE:
+        return watch.short
+    return max(watch.short - ONSET * watch.long - ECHO * watch.echo, 0.0)
 
 
 @inline

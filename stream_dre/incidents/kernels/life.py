@@ -20,17 +20,20 @@ from stream_dre.incidents.kernels.state import (
     Watch,
 )
 
-HOLD = 0.55  # tune
-CALM_ROWS = 20.0  # tune
-LONGEST_CALM = 48.0  # tune
-MEMBER_SHARE = 0.15  # tune
-SPREADING_ROWS = 240.0  # tune
-SEPARATE = 4.0  # tune
-FATIGUE = 0.2  # tune
-FATIGUE_ROWS = 500.0  # tune
-BRIEF_ROWS = 12.0  # tune
-YOUNG = 7 * DAY  # tune
-SLIGHT = 0.5  # tune
+HOLD = 0.6
+CALM_SECONDS = 7200.0  # that end an incident, or up to twice as many after a long one
+FEWEST_CALM_ROWS = 8.0
+MOST_CALM_ROWS = 24.0
+MEMBER_SHARE = 0.24
+SPREADING_ROWS = 30.0
+MOST_SPREADERS = 10.0
+SEPARATE = 3.1
+FATIGUE = 0.17
+FATIGUE_ROWS = 480.0
+BRIEF_ROWS = 12.0
+BRIEF = 3000.0
+YOUNG = 7 * DAY
+SLIGHT = 0.62
 SEVERE = 3.0  # ranges; about twenty deviations of Gaussian noise
 SETTLING = DAY
 FEWEST_SETTLING_ROWS = 24
@@ -60,19 +63,19 @@ def follow(pager: Pager, score: float, breaks_rule: bool) -> None:
     """Count the pages of another threshold, as if the memory had learnt the same."""
     pager.calm = pager.calm + 1 if score < HOLD and not breaks_rule else 0
     if pager.is_open:
-        pager.is_open = pager.calm < LONGEST_CALM
+        pager.is_open = pager.calm < 2 * MOST_CALM_ROWS
     elif score >= needed(pager) or breaks_rule:
         pager.is_open = True
         count_page(pager)
 
 
 @inner
-def release(channel: Channel, watch: Watch, group: Group, age: float) -> None:
+def release(channel: Channel, watch: Watch, group: Group, now: Clock) -> None:
     """Let a channel learn again. Its readings in the incident count as one epoch's, or not at all.
 
     One epoch makes nothing usual, but the next like it does: that is how new habits are learnt.
     """
-    history = channel.epochs
+    history, age = channel.epochs, now.age
     reached = watch.episode.reached
     for signal in range(signals.SIGNALS):
         reached[signal] = history.pending[signal]
@@ -82,7 +85,7 @@ def release(channel: Channel, watch: Watch, group: Group, age: float) -> None:
         has_left = watch.episode.sides >> side & 1
         reached[side] = reached[signals.MEAN + side] = reached[side] if has_left else -math.inf
     may_be_habit = (
-        group.rows - group.calm <= BRIEF_ROWS
+        (group.rows - group.calm) * now.step <= BRIEF
         or group.severity < SLIGHT
         or age - history.first_began < YOUNG
     )
@@ -111,21 +114,24 @@ def review(
         group.rows += 1
         group.rows_since_joined += 1
         group.calm = group.calm + 1 if group.score < HOLD else 0
-        group.severity_today = max(group.severity_today, math.sqrt(group.squares))
-        group.severity = max(group.severity, group.severity_today)
-        is_new_day = now.age - group.today >= SETTLING and group.rows >= FEWEST_SETTLING_ROWS
-        if group.calm >= min(max(CALM_ROWS, group.rows / 4), LONGEST_CALM):
+        group.severity = max(group.severity, math.sqrt(group.squares))
+        group.severe_rows += 1 if group.squares >= SEVERE**2 else -1
+        is_due = now.age - group.today >= SETTLING and group.rows >= FEWEST_SETTLING_ROWS
+        is_new_day = is_due and not group.calm
+        calm = min(max(CALM_SECONDS / max(now.step, 1.0), FEWEST_CALM_ROWS), MOST_CALM_ROWS)
+        if group.calm >= min(max(calm, group.rows / 4), 2 * calm):
             group.news = RECOVERED
         elif is_new_day:
-            is_mild = group.severity_today < SEVERE or now.rows - group.rows < SHORTEST_HISTORY
+            history = now.rows - group.rows
+            is_mild = group.severe_rows < 0 or history < min(SHORTEST_HISTORY, group.rows)
             if is_mild and not (group.is_real or group.broken_limits):
                 group.news = SETTLED
-            group.today, group.severity_today = now.age, 0.0
+            group.today, group.severe_rows = now.age, 0
     for position in range(len(channels)):
         channel, watch = channels[position], watches[position]
         if watch.group == number:
             if group.news or (watch.episode.calm > LEAVING_ROWS and group.members > 1):
-                release(channel, watch, group, now.age)
+                release(channel, watch, group, now)
             elif is_new_day:
                 epochs.drop_pending(channel.epochs, now.age)  # only its last day may settle
 
@@ -147,9 +153,20 @@ def admit(
         elif newest == FREE or group.rows_since_joined < groups[newest].rows_since_joined:
             newest = number
     quiet_rows = groups[newest].rows_since_joined
-    is_sudden = free.score > SEPARATE and quiet_rows > LONGEST_CALM
-    if newest != FREE and quiet_rows < SPREADING_ROWS and not is_sudden:
-        target = newest
+    is_sudden = free.score > SEPARATE and quiet_rows > 2 * MOST_CALM_ROWS
+    if free.broken_rules:
+        is_sudden |= groups[newest].calm > 0 or groups[newest].rows > 2 * MOST_CALM_ROWS
+    leading, related = 1e-3, FREE
+    for position in range(len(watches)):
+        watch, partner = watches[position], channels[position].modes.partner
+        if watch.group == FREE and strength(watch.short, watch.long) > leading:
+            leading = strength(watch.short, watch.long)
+            related = watches[partner].group if 0 <= partner < len(watches) else FREE
+    if not is_sudden and (
+        related
+        or (newest and quiet_rows < SPREADING_ROWS * min(groups[newest].members, MOST_SPREADERS))
+    ):
+        target = related or newest
     elif free.score >= needed(tally.pagers[0]) or free.broken_rules:
         target = vacant or newest
     else:
@@ -162,12 +179,8 @@ def admit(
         count_page(tally.pagers[0])
         group.news, group.number, group.is_real = OPENED, tally.numbered, False
         group.rows, group.opened, group.today = 0, age, age
-        group.severity = group.severity_today = math.sqrt(free.squares)
+        group.severity, group.severe_rows = math.sqrt(free.squares), 0
         group.score = free.score
-    leading = 1e-3
-    for position in range(len(watches)):
-        if watches[position].group == FREE:
-            leading = max(leading, strength(watches[position].short, watches[position].long))
     for position in range(len(watches)):
         watch = watches[position]
         stands_out = watch.rule or strength(watch.short, watch.long) >= MEMBER_SHARE * leading

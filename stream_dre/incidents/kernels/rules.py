@@ -6,12 +6,11 @@ from stream_dre.conditioning.kernels.memory.channel import Channel
 from stream_dre.conditioning.kernels.memory.signals import ABSENCE, REPEATS, STAY
 from stream_dre.incidents.kernels.state import ABSENT, FROZEN, NO_RULE, OVERSTAYED
 
-SHORTEST_RUN = 16.0  # tune
-RUN_FACTOR = 3.0  # tune
-LIVELY = 12.0  # tune
+SHORTEST_RUN = 16.0
+RUN_FACTOR = 3.0
+LIVELY = 12.0
 STAY_FACTOR = 2.0  # times the usual longest stay, in a channel that is either high or low
-FEWEST_STAYS = 16
-MOST_BETWEEN = 0.05  # share of such a channel's readings that are neither
+REGULAR = 6.0  # times the mean stay; with longer ones the channel keeps to no duty cycle
 
 START, END, EVERY = range(3)  # columns of a table of maintenance windows, in local seconds
 
@@ -24,8 +23,7 @@ def longest(channel: Channel, signal: int) -> float:
 @inline
 def may_be_broken(channel: Channel) -> bool:
     latest = channel.signals.latest
-    is_two_state = channel.signals.between < MOST_BETWEEN and channel.signals.stays >= FEWEST_STAYS
-    return is_two_state or max(latest[ABSENCE], latest[REPEATS]) > SHORTEST_RUN
+    return channel.signals.has_two_states or max(latest[ABSENCE], latest[REPEATS]) > SHORTEST_RUN
 
 
 @inner
@@ -35,11 +33,10 @@ def broken_rule(channel: Channel) -> int:
         usual = longest(channel, signal)
         if usual < LIVELY and latest[signal] > max(SHORTEST_RUN, RUN_FACTOR * usual):
             return rule
-    high, low = longest(channel, STAY), longest(channel, STAY + 1)
-    is_two_state = signals.between < MOST_BETWEEN and signals.stays >= FEWEST_STAYS
-    has_overstayed = latest[STAY] > STAY_FACTOR * high or latest[STAY + 1] > STAY_FACTOR * low
-    if is_two_state and has_overstayed and min(high, low) > SHORTEST_RUN:
-        return OVERSTAYED
+    for side in range(2 if signals.has_two_states else 0):
+        usual = longest(channel, STAY + side)
+        if usual < REGULAR * signals.stays[side] and latest[STAY + side] > STAY_FACTOR * usual:
+            return OVERSTAYED
     return NO_RULE
 
 

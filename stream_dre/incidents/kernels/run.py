@@ -23,11 +23,13 @@ from stream_dre.incidents.kernels.state import (
     Watch,
 )
 
-LEVEL = 1.5  # tune
-CONFIRM_SECONDS = 59.0  # tune
+LEVEL = 2.1
+CONFIRM_SECONDS = 59.0
 MOST_CONFIRMING = 3  # further readings that must bear out an unusual one
+GLITCH = 1.0  # ranges; an unconfirmed reading further out is not learnt
 RULE_SEVERITY = 1.5  # so that four sensors failing together are severe
 CALENDAR_HOURS = 20 * HOUR  # of an incident are kept by time of day: less than one vote an hour
+LONGEST_JOB = 3 * HOUR  # that is expected again after one week
 SAME_EPISODE = 12  # calm rows that do not end one
 
 
@@ -44,6 +46,7 @@ def _look_away(channel: Channel) -> None:
     """A run that began while nobody watched has no known length."""
     for signal in range(signals.REPEATS, signals.SIGNALS):
         channel.signals.latest[signal] = 0
+    channel.signals.is_unbroken = False
 
 
 @inline
@@ -54,22 +57,23 @@ def _note(channel: Channel, watch: Watch, tally: Tally) -> None:
     episode.calm = 0
     for i in range(len(channel.band)):
         watch.sighting.band[i] = channel.band[i]
+    watch.sighting.before = channel.value - channel.signals.latest[signals.JUMP]
 
 
 @inline
 def _judge(channel: Channel, watch: Watch, rule: Rule, confirming: int) -> float:
     """Weigh the channel's latest reading, and return its term in the basis function."""
-    value, term, distance = channel.value, 0.0, 0.0
+    value, term, distance, watch.is_glitch = channel.value, 0.0, 0.0, False
     if value == value:
         if watch.episode.calm > SAME_EPISODE and watch.group == FREE:
             watch.episode.sides = 0
-        if channel.ranges.known and evidence.is_outside_a_view(channel):
+        if channel.ranges.known and evidence.is_beyond_a_margin(channel):
             term, distance = evidence.basis_term(channel, watch, rule.sides)
             if abs(value - channel.band[planes.EXPECTED]) < rule.least_size:
                 term = distance = 0.0
         watch.episode.run = watch.episode.run + 1 if term > 0 else 0
         if watch.episode.run <= confirming:
-            term = distance = 0.0
+            watch.is_glitch, term, distance = distance > GLITCH, 0.0, 0.0
         evidence.advance_windows(watch, term, distance)
         watch.beyond_limit = 0 if rule.low <= value <= rule.high else watch.beyond_limit + 1
     watch.rule = NO_RULE
@@ -137,17 +141,15 @@ def run(
     known, pooling = 0, 1.0
     for row in range(start, len(rows)):
         memory.read(stream, channels, settings.cycle, zone, work, rows[row], times[row], out, row)
-        tally.row, tally.time, was_maintained = numbers[row], times[row], tally.in_maintenance
+        tally.row, tally.time = numbers[row], times[row]
         if tally.maintenance_due:
             tally.maintained_until, tally.maintenance_due = now.now + tally.maintenance_due, 0.0
         tally.in_maintenance = now.now < tally.maintained_until or (
             now.timed and rules.is_scheduled(windows, now.local)
         )
-        if tally.in_maintenance or was_maintained:
+        if tally.in_maintenance:
             for position in range(width):
                 _look_away(channels[position])
-                signals.resume(channels[position].signals, channels[position].signals.recent[0])
-        if tally.in_maintenance:
             scores[row] = tally.score = 0.0
             continue
 
@@ -167,11 +169,12 @@ def run(
                     _note(channel, watch, tally)
                 watch.episode.calm = 0 if watch.rule else watch.episode.calm + 1
             else:
-                _look_away(channel)
+                if not rule.ignore:
+                    _look_away(channel)
                 if watch.group == FREE or rule.ignore:
                     watch.short = watch.long = watch.distance = watch.rule = NO_RULE
             group = groups[watch.group]
-            group.short += watch.short
+            group.short += evidence.short_term(watch)
             group.long += watch.long
             group.squares += max(watch.distance, RULE_SEVERITY * (watch.rule != NO_RULE)) ** 2
             group.broken_rules += watch.rule != NO_RULE
@@ -196,10 +199,10 @@ def run(
             evidence.learn_reference(tally.reference, pooling * basis)
         for position in range(width):
             rule, number = channel_rules[position], watches[position].group
-            if rule.ignore or _is_watched(rule, channels):
-                keeps_time = number == FREE or (
-                    now.age - groups[number].opened < CALENDAR_HOURS and not groups[number].is_real
-                )
+            if rule.ignore or (_is_watched(rule, channels) and not watches[position].is_glitch):
+                lasted = 0.0 if number == FREE else now.age - groups[number].opened
+                channels[position].calendar.is_suspect |= lasted > LONGEST_JOB
+                keeps_time = lasted < CALENDAR_HOURS and not groups[number].is_real
                 memory.learn(channels[position], now.age, keeps_time)
         if has_news:
             return row + 1

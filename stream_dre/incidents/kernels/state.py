@@ -21,6 +21,7 @@ class Sighting:
     """A channel's latest unusual reading."""
 
     band: Annotated[Floats, 4]  # its value, expected value, low and high
+    before: float  # the median of the readings before it
     view: int  # that gave most of its evidence
 
 
@@ -38,6 +39,7 @@ class Episode:
 class Watch:
     short: float  # the channel's term in the basis function, as a mean over each test window
     long: float
+    echo: float  # the fading peak of `short` in its latest incident
     distance: float  # of its value outside its range, in ranges, over the short window
     sighting: Sighting
     episode: Episode
@@ -45,6 +47,7 @@ class Watch:
     beyond_limit: int  # readings in succession
     group: int
     incident: int  # the number of the latest that it was in
+    is_glitch: bool  # the latest reading is wild, and not borne out
     has_had_real: bool  # so its incidents are never learnt
 
 
@@ -70,7 +73,7 @@ class Group:
     members: int
     score: float
     severity: float  # the highest so far
-    severity_today: float
+    severe_rows: int  # less the others, since `today`
     number: int
     rows: int
     calm: int

@@ -9,20 +9,22 @@ from typing import Annotated
 import numpy as np
 
 from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.order import UNSIGNED
 from stream_dre._numerics.records import Floats, Integers, Shorts
 
 DAYS, SLOTS, WEEK = 22, 48, 7
 KEPT = 4  # the first signals: the value and the jump, each with its twin
 EMPTY = -32768
 CODES_PER_E_FOLD = 1000.0  # so a code is good to 0.1% of its distance from the origin
-FEWEST_DAYS = 3  # tune
+FARTHEST_ORIGIN, WIDEST_RANGE = 100.0, 1e6  # factors beyond which the codes fail
+FEWEST_DAYS = 4
 WIDEST_REACH = 4  # slots on each side of now
-VOTES_DAYS = 4  # tune
-UNALIKE = 3.0  # tune
+MOST_PLACES = 16  # for one day: twice the reach, a shift of the clocks, and their count
+UNALIKE = 3.0  # times the difference from the most similar weekday
 
 
 class Position:
-    """Where a stream stands in the calendar. Days and slots count from `EPOCH_DAYS` ago."""
+    """Where a stream stands in the calendar. Days and slots count from long before 1970."""
 
     days: Annotated[Integers, DAYS]  # the day that each row of the cells holds
     slot: int  # being written; 0 before the first
@@ -33,23 +35,40 @@ class Position:
 
 
 class Calendar:
-    cells: Annotated[Shorts, DAYS, SLOTS, KEPT]
+    cells: Annotated[Shorts, DAYS * SLOTS, KEPT]
     pending: Annotated[Floats, KEPT]
-    usual: Annotated[Floats, KEPT]  # the extremes around this time of day; NaN while unknown
+    usual: Annotated[Floats, KEPT]  # the extremes around this time of day; -inf while unknown
     typical: float
     origin: float
     unit: float  # 0 until the channel has a range
     explained: float  # the share of the cells' variance that the time of day explains
     quiet_jump: float  # the largest jump in a quiet half hour
+    is_suspect: bool  # the pending readings are from a long incident; their codes will be odd
     alike: int  # a bit for each of the last seven days, set if it is of today's kind
 
 
 @inner
 def erase(calendar: Calendar, first_row: int, stop_row: int) -> None:
+    cells = calendar.cells
     for row in range(first_row, stop_row):
         for slot in range(SLOTS):
             for signal in range(KEPT):
-                calendar.cells[row, slot, signal] = EMPTY
+                cells[row * SLOTS + slot, signal] = EMPTY
+
+
+@inner
+def restart(calendar: Calendar, origin: float, unit: float) -> None:
+    erase(calendar, 0, DAYS)
+    calendar.origin, calendar.unit, calendar.explained, calendar.alike = origin, unit, 0.0, -1
+    for signal in range(KEPT):
+        calendar.pending[signal] = calendar.usual[signal] = -math.inf
+
+
+@inline
+def resolves(calendar: Calendar, level: float, width: float) -> bool:
+    """Whether the codes can still tell apart the values of a range."""
+    is_near = abs(level - calendar.origin) <= FARTHEST_ORIGIN * width
+    return is_near and calendar.unit / FARTHEST_ORIGIN <= width <= WIDEST_RANGE * calendar.unit
 
 
 @inline
@@ -65,13 +84,15 @@ def _decode(calendar: Calendar, signal: int, code: float) -> float:
 
 @inner
 def write(calendar: Calendar, slot: int) -> None:
-    cell = calendar.cells[slot // SLOTS % DAYS, slot % SLOTS]
+    cell = calendar.cells[slot % (DAYS * SLOTS)]
     for signal in range(KEPT):
         offset = calendar.pending[signal] - _zero(calendar, signal)
         if calendar.unit > 0 and slot and abs(offset) < math.inf:
             size = min(math.log(1 + abs(offset) / calendar.unit) * CODES_PER_E_FOLD, 32000.0)
-            cell[signal] = max(cell[signal], int(np.ceil(math.copysign(size, offset))))
+            code = 2 * int(np.ceil(math.copysign(size, offset) / 2)) + calendar.is_suspect
+            cell[signal] = max(cell[signal], code)
         calendar.pending[signal] = -math.inf
+    calendar.is_suspect = False
 
 
 @inline
@@ -83,12 +104,13 @@ def _row(position: Position, day: int) -> int:
 @inner
 def _explained(calendar: Calendar, signal: int) -> float:
     """One-way analysis of variance, with the slots as groups."""
+    cells = calendar.cells
     count = total = squares = within = groups = 0.0
     for slot in range(SLOTS):
         n = sums = own_squares = 0.0
         for row in range(DAYS):
-            code = float(calendar.cells[row, slot, signal])
-            held = code != EMPTY
+            cell = cells[row * SLOTS + slot, signal]
+            code, held = float(cell), (cell != EMPTY) & (cell & 1 == 0)
             n, sums, own_squares = n + held, sums + held * code, own_squares + held * code * code
         count, total, squares = count + n, total + sums, squares + own_squares
         within += own_squares - sums * sums / max(n, 1.0)
@@ -101,11 +123,12 @@ def _explained(calendar: Calendar, signal: int) -> float:
 @inline
 def _weekday_level(calendar: Calendar, position: Position, day: int, slot: int) -> float:
     """Twice the mean middle of this slot, on this day and those whole weeks before."""
+    cells = calendar.cells
     total = count = 0
     for weeks in range(DAYS // WEEK):
         row = _row(position, day - WEEK * weeks)
-        if row >= 0 and calendar.cells[row, slot, 0] != EMPTY:
-            total += np.int64(calendar.cells[row, slot, 0]) - calendar.cells[row, slot, 1]
+        if row >= 0 and cells[row * SLOTS + slot, 0] != EMPTY:
+            total += np.int64(cells[row * SLOTS + slot, 0]) - cells[row * SLOTS + slot, 1]
             count += 1
     return total / count if count else math.nan
 
@@ -113,6 +136,7 @@ def _weekday_level(calendar: Calendar, position: Position, day: int, slot: int) 
 @inner
 def survey(calendar: Calendar, position: Position, work: Floats) -> None:
     """Once a day: whether the channel follows the clock, and which weekdays are like today."""
+    cells = calendar.cells
     today = position.slot // SLOTS
     calendar.explained = max(_explained(calendar, 0), _explained(calendar, 1))
     closest = math.inf
@@ -136,44 +160,65 @@ def survey(calendar: Calendar, position: Position, work: Floats) -> None:
         for row in range(DAYS):
             code = EMPTY
             for slot in range(first, first + 4):
-                code = max(code, calendar.cells[row, slot, 2], calendar.cells[row, slot, 3])
+                code = max(
+                    code,
+                    cells[row * SLOTS + slot, 2],
+                    cells[row * SLOTS + slot, 3],
+                )
             total, count = total + code * (code != EMPTY), count + (code != EMPTY)
         quietest = min(quietest, total / count) if count else quietest
     calendar.quiet_jump = _decode(calendar, 2, quietest)
 
 
 @inner
-def look_up(calendar: Calendar, position: Position, work: Floats) -> None:
+def find_places(position: Position, places: Floats) -> None:
+    """For each earlier day: how many cells lie around this time, and their places."""
+    for back in range(1, DAYS):
+        centre, count = position.boundary - back * SLOTS, 0
+        shift = position.shift * (centre // SLOTS <= position.shift_day)
+        first, stop = (
+            centre - position.reach + min(shift, 0),
+            centre + position.reach + max(shift, 0),
+        )
+        for slot in range(first, min(stop, first + MOST_PLACES - 1)):
+            if _row(position, slot // SLOTS) >= 0:
+                count += 1
+                places[back * MOST_PLACES + count] = slot % (DAYS * SLOTS)
+        places[back * MOST_PLACES] = count
+
+
+@inline
+def _vote(ranked: tuple[int, int], code: int, votes_twice: bool) -> tuple[int, int]:
+    """The largest code so far, and the largest with two votes."""
+    first, second = ranked
+    return max(first, code), max(second, code if votes_twice else min(first, code))
+
+
+@inner
+def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool) -> None:
     """Find the extremes that two days like today reached around this time.
 
-    What the same weekday reached counts alone, as a weekly job's load does.
+    A high on the same weekday needs no second, as it may be a weekly job's, unless it is from a
+    long incident or may be from the open one. Nor does anything while a new level settles.
     """
-    first, second, weekly, day = work[:KEPT], work[KEPT:], work[2 * KEPT :], work[3 * KEPT :]
-    for i in range(3 * KEPT):
-        work[i] = EMPTY
-    days, middles = 0, 0.0
+    highs = lows = rises = falls = (EMPTY, EMPTY)
+    days = middles = weekday = 0
     for back in range(1, DAYS):
-        if not calendar.alike >> back % WEEK & 1:
-            continue
-        centre = position.boundary - back * SLOTS
-        shift = position.shift * (centre // SLOTS <= position.shift_day)
-        for signal in range(KEPT):
-            day[signal] = EMPTY
-        for slot in range(
-            centre - position.reach + min(shift, 0), centre + position.reach + max(shift, 0)
-        ):
-            row = _row(position, slot // SLOTS)
-            for signal in range(KEPT if row >= 0 else 0):
-                day[signal] = max(day[signal], calendar.cells[row, slot % SLOTS, signal])
-        if day[0] != EMPTY:
-            days, middles = days + 1, middles + day[0] - day[1]
-            for signal in range(KEPT):
-                second[signal] = max(second[signal], min(first[signal], day[signal]))
-                first[signal] = max(first[signal], day[signal])
-                if back % WEEK == 0 and signal != 1:
-                    weekly[signal] = max(weekly[signal], day[signal])
+        weekday = weekday + 1 if weekday < WEEK - 1 else 0
+        high = low = rise = fall = EMPTY
+        if is_lenient or calendar.alike >> weekday & 1:
+            for i in range(int(places[back * MOST_PLACES])):
+                cell = calendar.cells[int(places[back * MOST_PLACES + 1 + i]) & UNSIGNED]
+                high, low = max(high, cell[0]), max(low, cell[1])
+                rise, fall = max(rise, cell[2]), max(fall, cell[3])
+        if high != EMPTY:
+            days, middles = days + 1, middles + high - low
+            twice = not (weekday or high & 1 or is_held)
+            highs, lows = _vote(highs, high, twice), _vote(lows, low, False)
+            rises, falls = _vote(rises, rise, twice), _vote(falls, fall, twice)
+    rank = int(not is_lenient)
+    codes = (highs[rank], lows[rank], rises[rank], falls[rank])
     for signal in range(KEPT):
-        code = max(second[signal], weekly[signal]) if days >= VOTES_DAYS else first[signal]
-        known = days >= FEWEST_DAYS
-        calendar.usual[signal] = _decode(calendar, signal, code) if known else math.nan
+        usual = _decode(calendar, signal, codes[signal])
+        calendar.usual[signal] = usual if days >= FEWEST_DAYS else -math.inf
     calendar.typical = _decode(calendar, 0, middles / (2 * max(days, 1)))

@@ -1,7 +1,6 @@
-"""One channel's memory, and the views of a reading against it.
+"""One channel's memory, and the ranges that are read from it.
 
-A view is a signal with the limits that it usually keeps to. Its excess is how far the signal lies
-beyond those and the view's own margin, in units of the channel's range.
+Tuned numbers in this package come from the search that `incidents.kernels.evidence` describes.
 """
 
 import math
@@ -13,7 +12,6 @@ from stream_dre.conditioning.kernels.memory import calendar, epochs, modes
 from stream_dre.conditioning.kernels.memory.signals import (
     JUMP,
     MEAN,
-    MOVEMENT,
     REPEATS,
     SIGNALS,
     VALUE,
@@ -21,48 +19,50 @@ from stream_dre.conditioning.kernels.memory.signals import (
 )
 from stream_dre.conditioning.kernels.rates import Counter
 
-RECORD, RANGE, TIME, MODE, DRIFT, STEP, TIMED_STEP, UNREST = range(8)
-VIEWS = 8
-SIGNAL_OF = (VALUE, VALUE, VALUE, VALUE, MEAN, JUMP, JUMP, MOVEMENT)
+# The views of a reading: its value against the record, the usual range, this time of day and this
+# mode; its running mean against the older epochs; and its jump.
+RECORD, RANGE, TIME, MODE, DRIFT, STEP = range(6)
+VIEWS = 6
 
-RANGE_RANK = 2  # tune
-UNIT_RANK = 4  # tune
-RECORD_SHARE = 0.1  # tune
-OLD_SHARE = 0.7  # tune
-LEVEL_SHARE = 0.25
-LEVEL_MOVES = 16.0
-FOLLOWS_CLOCK = 0.25  # tune
-NOISE_MARGIN = 0.7  # tune
-PEAK_MARGIN = 1.8  # tune
-PEAK_EPOCHS = 8.0  # tune
-PEAK_CLIP = 0.1  # tune
-LOCAL_SHARE = 0.3  # tune
-MODE_SHARE = 0.5  # tune
-STEADY_SHARE = 0.6  # tune
-WANDER_POWER = 0.5  # tune
-WANDER_MARGIN = 0.1  # tune
-HABIT = 3.0
-JUMPS_IN_NOISE = 4.0
+USUAL_RANK = 2  # what two epochs reached is usual
+UNIT_RANK = 4  # a range's width is read further in, where a few incidents cannot stretch it
+RECORD_SHARE = 0.14  # of the record's width, which is all the width that rare spikes have
+RECORD_CAP = 10.0  # widths; a wilder record is a glitch
+VALUE_IN_JUMP = 0.5  # so that a smooth channel's slightest step is not a large one
+DRIFT_WIDTHS = 3.0  # of the running mean's range stand for the values', if spikes stretch that
+OLD_SHARE = 0.8  # of the epochs, that a running mean is compared with
+# A channel that has hardly moved has not shown its range, and this share of its level stands in.
+LEVEL_SHARE, LEVEL_MOVES = 0.25, 16.0
+ROUNDING = 1e-9  # of the level
+STEADY_COVER = 0.7  # share of its range that an epoch of independent readings covers
+WANDER_POWER = 0.3
+YOUTH = 56.0  # readings at which a steady channel's ranges count double
+INFANCY = 120.0  # readings below which only gross faults count
+YOUTH_POWER = 2.1
 
 
 class View:
     limits: Annotated[Floats, 2]  # of the signal and its twin; infinite while unknown
-    unit: float
+    units: Annotated[Floats, 2]
     habit: float  # how far beyond the limits an epoch usually goes
     peak: float  # how far this one has
-    margin: float
+    margins: Annotated[Floats, 2]
 
 
 class Ranges:
     """Read from the epochs whenever one ends."""
 
     record: Annotated[Floats, REPEATS]
+    common: Annotated[Floats, REPEATS]
+    tail: Annotated[Floats, REPEATS]  # how much the higher epochs differ
     usual: Annotated[Floats, SIGNALS]
     old_mean: Annotated[Floats, 2]
     unit: float
     jump_unit: float
-    movement_unit: float
-    wandering: float  # how much further than its range a channel like this may go
+    drift_unit: float
+    youth: float  # factors by which the true range may be wider, for a short history,
+    doubt: float  # for a short history of a channel that wanders,
+    wandering: float  # and for wandering alone
     known: bool
 
 
@@ -71,164 +71,90 @@ class Accepted:
 
     extremes: Annotated[Floats, SIGNALS]
     until: float  # the stream's age
+    at_any_time_until: float  # after which the calendar has them at their own times of day
 
 
 class Channel:
-    counter: Counter
-    signals: Signals
-    ranges: Ranges
-    accepted: Accepted
-    views: Annotated[View, VIEWS]
-    epochs: epochs.Epochs
-    calendar: calendar.Calendar
-    modes: modes.Modes
     value: float  # the latest row's; NaN for none
     band: Annotated[Floats, 4]  # the latest reading, its expected value, its low and its high
     mode: int
     spread: float
+    clock_trust: float  # from 0 to 1: how far the time of day sets the range
     held: bool  # an incident keeps its epoch from ending
     is_stale: bool  # its ranges must be read again, as after an operator's verdict
+    counter: Counter
+    signals: Signals
+    ranges: Ranges
+    views: Annotated[View, VIEWS]
+    accepted: Accepted
+    epochs: epochs.Epochs
+    calendar: calendar.Calendar
+    modes: modes.Modes
 
 
 @inner
 def forget(channel: Channel, age: float) -> None:
     """Start the channel's memory afresh."""
     signals, history = channel.signals, channel.epochs
-    signals.readings = signals.moves = signals.stays = history.count = 0
+    signals.readings = signals.moves = signals.crossings = history.count = 0
+    signals.has_two_states = signals.is_unbroken = channel.ranges.known = False
+    signals.level = signals.noise = signals.quantum = channel.calendar.unit = 0.0
     history.length, history.first_began = epochs.FIRST_LENGTH, age
     epochs.drop_pending(history, age)
     for signal in range(SIGNALS):
         signals.latest[signal], channel.accepted.extremes[signal] = 0.0, -math.inf
     for view in range(VIEWS):
         channel.views[view].habit = channel.views[view].peak = 0.0
-    channel.ranges.known, channel.spread, channel.band[0] = False, 1.0, math.nan
-    channel.modes.partner, channel.calendar.unit = -1, 0.0
-    calendar.erase(channel.calendar, 0, calendar.DAYS)
-    calendar.write(channel.calendar, 0)
-    channel.calendar.usual[0], channel.calendar.alike = math.nan, -1
+    channel.spread, channel.band[0], channel.modes.partner = 1.0, math.nan, -1
+    calendar.restart(channel.calendar, 0.0, 0.0)
 
 
 @inner
-def _width(history: epochs.Epochs, signal: int) -> float:
-    count, width = history.count, 0.0
-    for twin in (signal, signal + 1):
-        width += epochs.largest(history, twin, int(UNIT_RANK), count)
-        width += RECORD_SHARE * epochs.largest(history, twin, 1, count)
-    return width
+def _width(ranges: Ranges, signal: int) -> float:
+    inner_width = ranges.common[signal] + ranges.common[signal + 1]
+    record_width = ranges.record[signal] + ranges.record[signal + 1]
+    if inner_width > 0:
+        record_width = min(record_width, RECORD_CAP * inner_width)
+    return max(inner_width, 0.0) + RECORD_SHARE * record_width
+
+
+@inline
+def _wandering(history: epochs.Epochs, unit: float, least: float) -> float:
+    """From 1 up. Where each epoch covers little of the range, it holds few independent samples."""
+    covered = count = 0.0
+    for i in range(history.count):
+        span = history.extremes[i, VALUE] + history.extremes[i, VALUE + 1]
+        if span >= 0:
+            covered, count = covered + min(span + least, unit), count + 1
+    share = covered / (count * unit) if covered > 0 else 1.0
+    return 1 / max(share / STEADY_COVER, 0.01) if share < STEADY_COVER else 1.0
 
 
 @inner
 def read_ranges(channel: Channel) -> None:
     history, ranges, signals = channel.epochs, channel.ranges, channel.signals
+    ranked = history.ranked
     for signal in range(SIGNALS):
-        ranges.usual[signal] = epochs.largest(history, signal, int(RANGE_RANK), history.count)
-    for signal in range(REPEATS):
-        ranges.record[signal] = epochs.largest(history, signal, 1, history.count)
+        epochs.rank(history, signal, history.count)
+        ranges.usual[signal] = ranked[USUAL_RANK - 1]
+        if signal < REPEATS:
+            ranges.record[signal], ranges.common[signal] = ranked[0], ranked[UNIT_RANK - 1]
+            ranges.tail[signal] = ranges.usual[signal] - ranked[epochs.RANKS - 1]
     for side in range(2):
-        old = int(OLD_SHARE * history.count)
-        ranges.old_mean[side] = epochs.largest(history, MEAN + side, int(RANGE_RANK), old)
+        epochs.rank(history, MEAN + side, int(OLD_SHARE * history.count))
+        reached = ranked[USUAL_RANK - 1]
+        ranges.old_mean[side] = reached if reached > -math.inf else ranges.usual[MEAN + side]
     ranges.known = history.count >= epochs.FEWEST and ranges.usual[VALUE] > -math.inf
-    # A channel that has hardly moved has not shown its range, so its level stands in for that.
-    least = abs(signals.level) * (LEVEL_SHARE / (1 + (signals.moves / LEVEL_MOVES) ** 2) + 1e-9)
-    ranges.unit = _width(history, VALUE) + least
-    ranges.jump_unit = _width(history, JUMP) + least
-    ranges.movement_unit = ranges.usual[MOVEMENT] + 0.1 * ranges.jump_unit
-    # Where each epoch covers little of the range, the history is few independent samples.
-    covered = spans = 0.0
-    for i in range(history.count):
-        if history.extremes[i, VALUE] > -math.inf:
-            covered += min(
-                history.extremes[i, VALUE] + history.extremes[i, VALUE + 1] + least, ranges.unit
-            )
-            spans += 1
-    share = covered / (spans * ranges.unit) if covered > 0 else 1.0
-    ranges.wandering = min(max(share / STEADY_SHARE, 0.01), 1.0) ** -WANDER_POWER
-    dial = channel.calendar
-    if ranges.known and not 1e-2 * dial.unit <= ranges.unit <= 1e6 * dial.unit:
-        dial.origin, dial.unit, dial.usual[0] = signals.level, ranges.unit, math.nan
-        calendar.erase(dial, 0, calendar.DAYS)
-
-
-@inner
-def _aim(channel: Channel, number: int, high: float, twin_high: float, unit: float) -> None:
-    view, signal, accepted = channel.views[number], SIGNAL_OF[number], channel.accepted.extremes
-    view.limits[0] = max(high, accepted[signal])
-    view.limits[1] = max(twin_high, accepted[signal + 1])
-    view.unit = unit
-    noise = channel.signals.noise * (1.0 if signal < MEAN else 0.3)
-    view.margin = NOISE_MARGIN * noise + PEAK_MARGIN * view.habit
-    if number <= DRIFT and number != MODE:
-        view.margin += WANDER_MARGIN * (channel.ranges.wandering - 1) * unit
-        view.unit *= channel.ranges.wandering
-
-
-@inner
-def set_views(channel: Channel) -> None:
-    """Called when the ranges or the time of day have moved on."""
-    ranges, dial = channel.ranges, channel.calendar
-    record, usual, unit, now = ranges.record, ranges.usual, ranges.unit, dial.usual
-    # What is usual for the time of day is within range, however rare it is in all.
-    high, low, rise, fall = usual[VALUE], usual[VALUE + 1], usual[JUMP], usual[JUMP + 1]
-    is_known = now[0] == now[0]
-    if is_known:
-        high, low = max(high, now[0]), max(low, now[1])
-        rise, fall = max(rise, now[2]), max(fall, now[3])
-    _aim(channel, RECORD, max(record[VALUE], high), max(record[VALUE + 1], low), unit)
-    _aim(channel, RANGE, high, low, unit)
-    _aim(channel, STEP, rise, fall, ranges.jump_unit)
-    _aim(
-        channel,
-        UNREST,
-        max(usual[MOVEMENT], rise * is_known * (rise > usual[JUMP])),
-        math.inf,
-        ranges.movement_unit,
-    )
-    old_high, old_low = ranges.old_mean[0], ranges.old_mean[1]
-    _aim(channel, DRIFT, high if high > usual[VALUE] else old_high, old_low, unit)
-    _aim(channel, MODE, math.inf, math.inf, unit)
-    if is_known and dial.explained > FOLLOWS_CLOCK:
-        local = unit + LOCAL_SHARE * (now[0] + now[1] - unit)
-        _aim(channel, TIME, now[0], now[1], local)
-        _aim(channel, TIMED_STEP, now[2], now[3], ranges.jump_unit)
-    else:
-        _aim(channel, TIME, high, low, unit)
-        _aim(channel, TIMED_STEP, rise, fall, ranges.jump_unit)
-    jump, noise = max(now[2], now[3]), JUMPS_IN_NOISE * channel.signals.noise
-    is_habit = is_known and jump > HABIT * dial.quiet_jump and jump > noise
-    channel.spread = min(jump / noise, 1e15) if is_habit and dial.explained > FOLLOWS_CLOCK else 1.0
-
-
-@inline
-def set_mode(channel: Channel, mode: int) -> None:
-    view, table, accepted = channel.views[MODE], channel.modes, channel.accepted.extremes
-    channel.mode = mode
-    view.limits[0] = view.limits[1] = math.inf
-    if mode >= 0 and table.epochs >= modes.FEWEST_EPOCHS:
-        high, low = table.extremes[modes.USUAL, mode, 0], table.extremes[modes.USUAL, mode, 1]
-        if high > -math.inf:
-            view.limits[0], view.limits[1] = max(high, accepted[0]), max(low, accepted[1])
-            view.unit = channel.ranges.unit + MODE_SHARE * (high + low - channel.ranges.unit)
-
-
-@inline
-def beyond(channel: Channel, number: int) -> float:
-    """How far the view's signal lies outside its limits; negative inside them."""
-    view, signal = channel.views[number], channel.signals.latest[SIGNAL_OF[number]]
-    return max(signal - view.limits[0], -signal - view.limits[1])
-
-
-@inner
-def end_epoch(channel: Channel, age: float) -> None:
-    history = channel.epochs
-    for number in range(VIEWS if channel.ranges.known else 0):
-        view = channel.views[number]
-        peak = min(view.peak, 2 * view.habit + PEAK_CLIP * view.unit)
-        view.habit += (peak - view.habit) / min(history.count - epochs.FEWEST + 1, PEAK_EPOCHS)
-        view.peak = 0.0
-    if age > channel.accepted.until:
-        for signal in range(SIGNALS):
-            channel.accepted.extremes[signal] = -math.inf
-    epochs.close(history, age)
-    modes.close(channel.modes, 1 / epochs.EPOCHS)
-    read_ranges(channel)
-    set_views(channel)
+    if not ranges.known:
+        return
+    least = abs(signals.level) * (LEVEL_SHARE / (1 + (signals.moves / LEVEL_MOVES) ** 2) + ROUNDING)
+    ranges.unit, ranges.jump_unit = _width(ranges, VALUE) + least, _width(ranges, JUMP) + least
+    ranges.jump_unit += VALUE_IN_JUMP * ranges.unit
+    steady_width = DRIFT_WIDTHS * (_width(ranges, MEAN) + signals.noise) + least
+    ranges.drift_unit = min(ranges.unit, steady_width)
+    wandering, youth = _wandering(history, ranges.unit, least), YOUTH / max(signals.readings, 1)
+    ranges.youth = 1 + youth + (INFANCY / max(signals.readings, 1)) ** 2
+    ranges.doubt = ranges.youth + youth * (wandering**YOUTH_POWER - 1)
+    ranges.wandering = wandering**WANDER_POWER
+    if not calendar.resolves(channel.calendar, signals.level, ranges.unit):
+        calendar.restart(channel.calendar, signals.level, ranges.unit)

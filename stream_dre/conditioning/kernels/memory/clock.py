@@ -65,10 +65,10 @@ def advance(clock: Clock, zone: Floats, time: float) -> None:
 
 
 @inner
-def cycles_passed(clock: Clock, cycle: Cycle) -> tuple[float, float]:
+def cycles_passed(clock: Clock, cycle: Cycle, found_rows: float) -> tuple[float, float]:
     """The time and the step between rows, both in cycles. NaN if the stream has no cycle."""
-    if cycle.rows:
-        return clock.steps / cycle.rows, 1 / cycle.rows
+    if rows := cycle.rows or (0.0 if clock.timed else found_rows):
+        return clock.steps / rows, 1 / rows
     if not clock.timed:
         return math.nan, math.nan
     length = cycle.seconds or DAY

@@ -14,7 +14,8 @@ from stream_dre.conditioning.kernels.memory.signals import SIGNALS
 
 EPOCHS = 28
 FIRST_LENGTH = 8  # readings
-LONGEST = 24 * HOUR  # tune
+LONGEST = 24 * HOUR
+RANKS = 8
 FEWEST = 5  # epochs that a range is read from
 
 
@@ -22,6 +23,7 @@ class Epochs:
     extremes: Annotated[Floats, EPOCHS, SIGNALS]  # the oldest first
     ends: Annotated[Floats, EPOCHS]  # the stream's age
     pending: Annotated[Floats, SIGNALS]  # of the epoch under way
+    ranked: Annotated[Floats, RANKS]
     count: int
     length: int  # readings in an epoch
     filled: int
@@ -71,15 +73,19 @@ def close(epochs: Epochs, age: float) -> None:
 
 
 @inner
-def largest(epochs: Epochs, signal: int, rank: int, count: int) -> float:
-    """The value that `rank` of the first `count` epochs reached. Four is the highest rank."""
-    a = b = c = d = -math.inf
-    known = 0
+def rank(epochs: Epochs, signal: int, count: int) -> None:
+    """Put the highest extremes of the first `count` epochs in `ranked`, the record first.
+
+    No rank goes below the median epoch.
+    """
+    ranked, known = epochs.ranked, 0
+    for place in range(RANKS):
+        ranked[place] = -math.inf
     for i in range(count):
         value = epochs.extremes[i, signal]
         known += value > -math.inf
-        a, value = max(a, value), min(a, value)
-        b, value = max(b, value), min(b, value)
-        c, value = max(c, value), min(c, value)
-        d = max(d, value)
-    return (a, a, b, c, d)[min(rank, (known + 1) // 2)]
+        if value > ranked[RANKS - 1]:
+            for place in range(RANKS):
+                ranked[place], value = max(ranked[place], value), min(ranked[place], value)
+    for place in range(max((known + 1) // 2, 1), RANKS):
+        ranked[place] = ranked[place - 1]

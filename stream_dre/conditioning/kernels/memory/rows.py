@@ -6,26 +6,17 @@ from stream_dre._durations import DAY
 from stream_dre._numerics.jit import inline, inner, is_reading, kernel
 from stream_dre._numerics.records import Floats, Records
 from stream_dre.conditioning.kernels import planes
-from stream_dre.conditioning.kernels.memory import calendar, clock, epochs, modes, signals
+from stream_dre.conditioning.kernels.memory import calendar, clock, epochs, modes, pace, signals
 from stream_dre.conditioning.kernels.memory.calendar import DAYS, SLOTS
-from stream_dre.conditioning.kernels.memory.channel import (
-    FOLLOWS_CLOCK,
-    MODE,
-    TIME,
-    Channel,
-    end_epoch,
-    forget,
-    read_ranges,
-    set_mode,
-    set_views,
-)
+from stream_dre.conditioning.kernels.memory.channel import MODE, TIME, Channel, forget, read_ranges
+from stream_dre.conditioning.kernels.memory.views import end_epoch, set_mode, set_views
 from stream_dre.conditioning.kernels.rates import to_rate
 
-WORK = 64  # numbers of scratch space
+WORK = 512  # numbers of scratch space
 DAYS_BEFORE_1970 = 7 << 22  # whole weeks that keep every slot's number positive
 SHIFT_DAYS = 8  # after the clocks change, until each weekday has been seen again
 PARTNER_REACH = 64  # channels on each side that may be a partner
-LEAST_CORRELATION = 0.7  # tune
+LEAST_CORRELATION = 0.8
 BETTER_PARTNER = 0.15
 FIRST_SNAPSHOT_GAP = 2  # rows
 
@@ -33,6 +24,7 @@ FIRST_SNAPSHOT_GAP = 2  # rows
 class Stream:
     clock: clock.Clock
     position: calendar.Position
+    pace: pace.Pace
     snapshots: int
     next_snapshot: int  # a row
 
@@ -42,12 +34,12 @@ def _turn_calendar(
     stream: Stream, channels: Records[Channel], cycle: clock.Cycle, zone: Floats, work: Floats
 ) -> None:
     now, position = stream.clock, stream.position
-    days, step = clock.cycles_passed(now, cycle)
-    if not abs(days) < 1e15:
+    taken = min(stream.pace.taken, pace.RATES)
+    found = pace.HOURS * pace.ROWS_AN_HOUR[taken - 1] if taken > 0 else 0
+    days, step = clock.cycles_passed(now, cycle, found)
+    if not DAYS - DAYS_BEFORE_1970 < days < 1e15:
         return
-    place = (days + DAYS_BEFORE_1970) * SLOTS if days > -DAYS_BEFORE_1970 + DAYS else math.nan
-    if not place > 0:
-        return
+    place = (days + DAYS_BEFORE_1970) * SLOTS
     slot, boundary = int(place), int(place + 0.5)
     if slot == position.slot and boundary == position.boundary:
         return
@@ -57,7 +49,7 @@ def _turn_calendar(
     position.slot, position.boundary, position.days[day % DAYS] = slot, boundary, day
     position.reach = int(min(max(step * SLOTS + 0.9, 1.0), calendar.WIDEST_REACH))
     since = now.now - zone[clock.SINCE, now.switch]
-    has_shifted = since < SHIFT_DAYS * DAY and not (cycle.rows or cycle.seconds)
+    has_shifted = since < SHIFT_DAYS * DAY and now.timed and not (cycle.rows or cycle.seconds)
     position.shift = int(zone[clock.HABIT_SHIFT, now.switch] * SLOTS / DAY) if has_shifted else 0
     position.shift_day = int(place / SLOTS - since / DAY) if has_shifted else 0
     for number in range(len(channels)):
@@ -66,11 +58,18 @@ def _turn_calendar(
             calendar.write(channel.calendar, last)
         if is_stale:
             calendar.erase(channel.calendar, day % DAYS, day % DAYS + 1)
-        if channel.ranges.known and is_new_day:
+        if channel.ranges.known and is_new_day and not channel.held:
             calendar.survey(channel.calendar, position, work)
-        if channel.ranges.known and is_new_window:
-            calendar.look_up(channel.calendar, position, work)
-            set_views(channel)
+        elif is_new_day:
+            channel.calendar.alike = -1
+    if is_new_window:
+        calendar.find_places(position, work)
+    for number in range(len(channels) if is_new_window else 0):
+        channel = channels[number]
+        if channel.ranges.known:
+            is_settling = now.age < channel.accepted.until < math.inf
+            calendar.look_up(channel.calendar, work, is_settling, channel.held)
+            set_views(channel, now.age)
 
 
 @inner
@@ -100,15 +99,20 @@ def _choose_partner(channels: Records[Channel], number: int) -> None:
     table.partner = best
 
 
+@inline
+def _share_of_range(channel: Channel) -> float:
+    """How far the latest reading is from the channel's level, from -1 to 1."""
+    share = (channel.signals.recent[0] - channel.signals.level) / channel.ranges.unit
+    return min(max(share, -1.0), 1.0) if channel.ranges.known and share == share else 0.0
+
+
 @inner
 def _take_snapshot(stream: Stream, channels: Records[Channel]) -> None:
     """Snapshots thin out as the history grows, so that they always span much of it."""
     now = stream.clock
     for number in range(len(channels)):
         channel = channels[number]
-        share = (channel.signals.recent[0] - channel.signals.level) / channel.ranges.unit
-        is_sound = channel.ranges.known and share == share and not channel.held
-        share = min(max(share, -1.0), 1.0) if is_sound else 0.0
+        share = 0.0 if channel.held else _share_of_range(channel)
         channel.modes.snapshots[stream.snapshots % modes.SNAPSHOTS] = share
     stream.snapshots += 1
     # An uneven share of a day, or every snapshot would find the same hour.
@@ -120,10 +124,24 @@ def _take_snapshot(stream: Stream, channels: Records[Channel]) -> None:
                 _choose_partner(channels, number)
 
 
+@inner
+def _seek_day(stream: Stream, channels: Records[Channel]) -> None:
+    activity = 0.0
+    for number in range(min(len(channels), PARTNER_REACH)):
+        share = _share_of_range(channels[number])
+        activity += share + 0.5 * abs(share)  # so that opposite channels do not cancel
+    if pace.follow(stream.pace, activity):
+        for row in range(DAYS):
+            stream.position.days[row] = 0
+        for number in range(len(channels)):
+            dial = channels[number].calendar
+            calendar.restart(dial, dial.origin, dial.unit)
+
+
 @inline
 def _measure(channel: Channel, value: float, resumed: bool) -> None:
     ranges, measured = channel.ranges, channel.signals
-    if resumed or not measured.readings or measured.latest[signals.ABSENCE] > clock.PAUSE_STEPS:
+    if resumed or not measured.is_unbroken or measured.latest[signals.ABSENCE] > clock.PAUSE_STEPS:
         signals.resume(measured, value)
     low, high = -math.inf, math.inf
     if ranges.known:
@@ -140,9 +158,8 @@ def _report(channel: Channel, out: Floats, row: int, number: int) -> None:
         low, high = -min(by_time[1], by_mode[1]), min(by_time[0], by_mode[0])
         if low > high:
             low, high = -by_time[1], by_time[0]
-        dial = channel.calendar
-        is_timed = dial.explained > FOLLOWS_CLOCK and dial.usual[0] == dial.usual[0]
-        expected = dial.typical if is_timed else channel.signals.level
+        level = channel.signals.level
+        expected = channel.calendar.typical if channel.clock_trust > 0.5 else level
         expected = expected if low <= expected <= high else 0.5 * (low + high)
     out[planes.VALUE, row, number], out[planes.EXPECTED, row, number] = channel.value, expected
     out[planes.LOW, row, number], out[planes.HIGH, row, number] = low, high
@@ -179,7 +196,7 @@ def read(
         if channel.is_stale:
             channel.is_stale = False
             read_ranges(channel)
-            set_views(channel)
+            set_views(channel, now.age)
         out[planes.FLIPPED, row, number] = flipped
         channel.value = value if is_reading(value) else math.nan
         if is_reading(value):
@@ -194,6 +211,8 @@ def read(
         if mode >= 0 or channel.mode >= 0:
             set_mode(channel, mode)
         _report(channel, out, row, number)
+    if not (now.timed or cycle.rows):
+        _seek_day(stream, channels)
     if now.rows >= stream.next_snapshot and len(channels) > 1:
         _take_snapshot(stream, channels)
 
@@ -249,3 +268,5 @@ def peek(streams: Records[Stream], channels: Records[Channel], rows: Floats, out
                 value = rise / (now.step if now.timed else 1.0) if rise >= 0 else math.nan
             out[planes.VALUE, row, number] = value if is_reading(value) else math.nan
             out[planes.SPREAD, row, number] = max(channel.spread, 1.0)
+            for plane in range(planes.EXPECTED, planes.HIGH + 1):
+                out[plane, row, number] = channel.band[plane] if channel.ranges.known else math.nan

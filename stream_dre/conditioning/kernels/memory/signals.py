@@ -8,12 +8,13 @@ from stream_dre._numerics.records import Floats
 
 # Each is remembered by its largest value, so a signal with two sides has a negated twin after it.
 VALUE, JUMP, MEAN = 0, 2, 4
-MOVEMENT, REPEATS, ABSENCE, STAY = 6, 7, 8, 9  # the stays are two: high, then low
-SIGNALS = 11
+REPEATS, ABSENCE, STAY = 6, 7, 8  # the stays are two: high, then low
+SIGNALS = 10
 
-MEAN_ROWS = 16.0  # tune
-MOVEMENT_ROWS = 6.0  # tune
-LONG_ROWS = 1024.0  # behind the level, the noise and the shares
+MEAN_ROWS = 16.0  # the running mean is of medians, so spikes pass it by
+LONG_ROWS = 1024.0  # behind the level and the noise
+FEWEST_CROSSINGS = 16  # before a channel counts as switching between two states
+STAY_IN_CROSSINGS = 8.0  # such a channel stays this many times longer than it takes to switch
 
 
 class Signals:
@@ -21,10 +22,15 @@ class Signals:
     recent: Annotated[Floats, 5]  # readings, the newest first
     readings: int
     moves: int  # readings that differed from the one before
-    stays: int  # crossings from a low state to a high one, or back
+    move: float  # the size of the latest
     level: float
+    quantum: float  # the smallest move
     noise: float  # the mean size of a move
-    between: float  # the share of readings in the middle third of the range
+    stays: Annotated[Floats, 3]  # mean rows of a high stay, a low one, and the way between them
+    crossings: int
+    between: int  # rows in the middle of the range since the last crossing
+    has_two_states: bool
+    is_unbroken: bool  # the next reading follows on from the recent ones
 
 
 @inline
@@ -39,6 +45,8 @@ def resume(signals: Signals, value: float) -> None:
     """After a pause, nothing says how the channel came to this value."""
     for i in range(5):
         signals.recent[i] = value
+    signals.latest[MEAN] = signals.level
+    signals.is_unbroken = True
 
 
 @inline
@@ -46,19 +54,34 @@ def measure(signals: Signals, value: float, low: float, high: float) -> None:
     """`low` and `high` bound what the running means take in, so that they soon recover."""
     latest, recent = signals.latest, signals.recent
     signals.readings += 1
-    jump, move = value - _median_of_five(recent), min(abs(value - recent[0]), high - low)
+    median = _median_of_five(recent)
+    jump, move = value - median, min(abs(value - recent[0]), high - low)
     for i in range(4, 0, -1):
         recent[i] = recent[i - 1]
     signals.moves += value != recent[0]
     latest[REPEATS] = latest[REPEATS] + 1 if value == recent[0] else 0
     recent[0] = value
     start = 1 / signals.readings
-    mean = latest[MEAN] + (min(max(value, low), high) - latest[MEAN]) * max(start, 1 / MEAN_ROWS)
-    latest[MOVEMENT] += (move - latest[MOVEMENT]) * max(start, 1 / MOVEMENT_ROWS)
+    mean = latest[MEAN] + (min(max(median, low), high) - latest[MEAN]) * max(start, 1 / MEAN_ROWS)
+    signals.move = move
+    if move > 0:
+        signals.quantum = min(signals.quantum, move) if signals.quantum else move
     latest[VALUE], latest[VALUE + 1] = value, -value
     latest[JUMP], latest[JUMP + 1] = jump, -jump
     latest[MEAN], latest[MEAN + 1] = mean, -mean
     latest[ABSENCE] = 0
+
+
+@inner
+def _end_stay(signals: Signals, side: int) -> None:
+    stays = signals.stays
+    signals.crossings += 1
+    rate = 1 / min((signals.crossings + 1) // 2, FEWEST_CROSSINGS)
+    stays[side] += (signals.latest[STAY + side] - stays[side]) * rate
+    stays[2] += (signals.between - stays[2]) * rate
+    signals.latest[STAY + side] = signals.between = 0
+    is_clear = min(stays[0], stays[1]) > STAY_IN_CROSSINGS * (1 + stays[2])
+    signals.has_two_states = is_clear and signals.crossings >= FEWEST_CROSSINGS
 
 
 @inline
@@ -66,14 +89,15 @@ def follow_state(signals: Signals, low: float, high: float) -> None:
     """Count the rows of the present stay in the top or the bottom third of the range."""
     latest, third = signals.latest, (high - low) * (1 / 3)
     is_high, is_low = latest[VALUE] > high - third, latest[VALUE] < low + third
-    signals.between += (1e-9 + (is_high == is_low) - signals.between) * (1 / LONG_ROWS)
-    signals.stays += (is_high & (latest[STAY + 1] > 0)) | (is_low & (latest[STAY] > 0))
-    latest[STAY] = (latest[STAY] + is_high) * (not is_low)
-    latest[STAY + 1] = (latest[STAY + 1] + is_low) * (not is_high)
+    if (is_high & (latest[STAY + 1] > 0)) | (is_low & (latest[STAY] > 0)):
+        _end_stay(signals, 1 if is_high else 0)
+    latest[STAY] += is_high
+    latest[STAY + 1] += is_low
+    signals.between += is_high == is_low
 
 
 @inline
 def learn_level(signals: Signals) -> None:
     rate = 1 / min(signals.readings, LONG_ROWS)
     signals.level += (signals.latest[MEAN] - signals.level) * rate
-    signals.noise += (signals.latest[MOVEMENT] - signals.noise) * rate
+    signals.noise += (signals.move - signals.noise) * rate

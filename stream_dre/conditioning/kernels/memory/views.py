@@ -1,0 +1,138 @@
+"""The views of a reading. Each is a signal, with the limits that it usually keeps to."""
+
+import math
+
+from stream_dre._numerics.jit import inline, inner
+from stream_dre.conditioning.kernels.memory import epochs, modes
+from stream_dre.conditioning.kernels.memory.channel import (
+    DRIFT,
+    MODE,
+    RANGE,
+    RECORD,
+    STEP,
+    TIME,
+    VIEWS,
+    Channel,
+    read_ranges,
+)
+from stream_dre.conditioning.kernels.memory.signals import JUMP, MEAN, SIGNALS, VALUE
+
+SIGNAL_OF = (VALUE, VALUE, VALUE, VALUE, MEAN, JUMP)
+
+# The time of day is trusted in step with the share of variance that it explains, from here
+LEAST_EXPLAINED = 0.2
+EXPLAINED_SPAN = 0.3  # and over this much more
+# A view's margin is made of these.
+NOISE_MARGIN = 0.6  # mean moves
+MEAN_NOISE = 0.3  # the share of that which a running mean keeps
+RANGE_TAIL = 0.7  # of the spread of the epochs' extremes, which is wide where tails are heavy
+CONTEXT_TAIL = 0.2  # the same, where the time of day or the mode accounts for some of it
+STEP_TAIL = 0.5
+QUANTUM_CAP = 0.3  # of the range; up to this, one step of a count is within the margin
+FEWEST_MOVES = 8  # from which the smallest is taken for that step
+HABIT_MARGIN = 1.2  # of the usual peak beyond the limits
+DOUBT_MARGIN = 0.25  # of the width by which the true range may be wider
+STEP_DOUBT = 0.4  # the share of the doubt about a wandering value that holds for its jumps
+HABIT_EPOCHS = 12.0
+HABIT_GROWTH = 0.06  # units by which one epoch's peak may pass twice the habit, and still count
+MODE_SHARE = 0.6  # of a mode's own width in its unit; the rest is the whole range's
+LEAST_FALL = 0.4  # of the range, as the unit of a fall at some time of day
+HABITUAL_JUMP = 3.0  # times the jumps of a quiet hour
+JUMP_IN_MOVES = 4.0  # the largest jump of plain noise, in mean moves
+LEAST_SPREAD = 1.5  # at a time of habitual jumps
+
+
+@inner
+def _aim(
+    channel: Channel, number: int, high: float, twin_high: float, unit: float, doubt: float
+) -> None:
+    view = channel.views[number]
+    view.limits[0], view.limits[1] = high, twin_high
+    view.units[0] = view.units[1] = unit * doubt
+    noise = channel.signals.noise * (MEAN_NOISE if number == DRIFT else 1.0)
+    margin = NOISE_MARGIN * noise + HABIT_MARGIN * view.habit + DOUBT_MARGIN * (doubt - 1) * unit
+    if number != DRIFT and channel.signals.moves >= FEWEST_MOVES:
+        margin += min(channel.signals.quantum, QUANTUM_CAP * channel.ranges.unit)
+    by_time = RANGE_TAIL + channel.clock_trust * (CONTEXT_TAIL - RANGE_TAIL)
+    share = (0.0, RANGE_TAIL, by_time, CONTEXT_TAIL, 0.0, STEP_TAIL)[number]
+    for side in range(2):
+        view.margins[side] = margin + share * channel.ranges.tail[SIGNAL_OF[number] + side]
+
+
+@inner
+def set_views(channel: Channel, age: float) -> None:
+    """Called when the ranges or the time of day have moved on."""
+    ranges, dial, accepted = channel.ranges, channel.calendar, channel.accepted.extremes
+    unit, doubt, now = ranges.unit, ranges.doubt * ranges.wandering, dial.usual
+    # What is usual for the time of day is within range, however rare it is in all.
+    high = max(ranges.usual[VALUE], now[VALUE], accepted[VALUE])
+    low = max(ranges.usual[VALUE + 1], now[VALUE + 1], accepted[VALUE + 1])
+    rise = max(ranges.record[JUMP], now[JUMP], accepted[JUMP])
+    fall = max(ranges.record[JUMP + 1], now[JUMP + 1], accepted[JUMP + 1])
+    top, bottom = max(ranges.record[VALUE], high), max(ranges.record[VALUE + 1], low)
+    _aim(channel, RECORD, top, bottom, unit, doubt)
+    _aim(channel, RANGE, high, low, unit, doubt)
+    _aim(channel, MODE, math.inf, math.inf, unit, ranges.doubt)
+    top = high if now[VALUE] > ranges.usual[VALUE] else max(ranges.old_mean[0], accepted[MEAN])
+    bottom = max(ranges.old_mean[1], accepted[MEAN + 1])
+    _aim(channel, DRIFT, top, bottom, ranges.drift_unit, doubt)
+
+    trust = min(max((dial.explained - LEAST_EXPLAINED) / EXPLAINED_SPAN, 0.0), 1.0)
+    channel.clock_trust = trust = trust if now[VALUE] > -math.inf else 0.0
+    if trust:
+        high, low = high + trust * (now[0] - high), low + trust * (now[1] - low)
+        rise, fall = rise + trust * (now[2] - rise), fall + trust * (now[3] - fall)
+    if age < channel.accepted.at_any_time_until:
+        high, low = max(high, accepted[VALUE]), max(low, accepted[VALUE + 1])
+        rise, fall = max(rise, accepted[JUMP]), max(fall, accepted[JUMP + 1])
+    _aim(channel, TIME, high, low, unit, doubt)
+    if trust:
+        # An outage can fall no further than the floor, however high the busiest hour is.
+        to_floor = max(ranges.usual[VALUE + 1] - low, LEAST_FALL * unit)
+        channel.views[TIME].units[1] = doubt * (unit + trust * min(to_floor - unit, 0.0))
+    step_doubt = ranges.youth + STEP_DOUBT * (ranges.doubt - ranges.youth)
+    _aim(channel, STEP, rise, fall, ranges.jump_unit, step_doubt)
+
+    jump, channel.spread = max(now[JUMP], now[JUMP + 1]), 1.0
+    if trust and jump > HABITUAL_JUMP * dial.quiet_jump:
+        ordinary = JUMP_IN_MOVES * channel.signals.noise
+        channel.spread = max(jump / ordinary, LEAST_SPREAD) if jump < 1e15 * ordinary else 1e15
+
+
+@inline
+def set_mode(channel: Channel, mode: int) -> None:
+    view, table, accepted = channel.views[MODE], channel.modes, channel.accepted.extremes
+    channel.mode = mode
+    view.limits[0] = view.limits[1] = math.inf
+    if mode >= 0 and table.epochs >= modes.FEWEST_EPOCHS:
+        high, low = table.extremes[modes.USUAL, mode, 0], table.extremes[modes.USUAL, mode, 1]
+        if high > -math.inf:
+            unit = channel.ranges.unit
+            view.limits[0], view.limits[1] = max(high, accepted[0]), max(low, accepted[1])
+            view.units[0] = view.units[1] = (
+                unit + MODE_SHARE * (high + low - unit)
+            ) * channel.ranges.doubt
+
+
+@inline
+def beyond(channel: Channel, number: int) -> tuple[float, float]:
+    """How far the view's signal lies above and below its limits; negative inside them."""
+    view, signal = channel.views[number], channel.signals.latest[SIGNAL_OF[number]]
+    return signal - view.limits[0], -signal - view.limits[1]
+
+
+@inner
+def end_epoch(channel: Channel, age: float) -> None:
+    history = channel.epochs
+    for number in range(VIEWS if channel.ranges.known else 0):
+        view = channel.views[number]
+        peak = min(view.peak, 2 * view.habit + HABIT_GROWTH * view.units[0])
+        view.habit += (peak - view.habit) / min(history.count - epochs.FEWEST + 1, HABIT_EPOCHS)
+        view.peak = 0.0
+    if age > channel.accepted.until:
+        for signal in range(SIGNALS):
+            channel.accepted.extremes[signal] = -math.inf
+    epochs.close(history, age)
+    modes.close(channel.modes, 1 / epochs.EPOCHS)
+    read_ranges(channel)
+    set_views(channel, age)
