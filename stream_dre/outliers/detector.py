@@ -9,10 +9,11 @@ import numpy as np
 from river import base
 
 from stream_dre._stream import Floats, Row, State, StreamEstimator, check_choice, check_number
-from stream_dre._times import all_to_seconds, to_seconds
+from stream_dre._times import all_to_seconds, is_plain, to_seconds
 from stream_dre.conditioning.kernels.planes import PLANES
 from stream_dre.outliers.context import Conditioned, Context
 from stream_dre.outliers.kernels.state import KLIEP, ULSIF
+from stream_dre.outliers.migration import from_format_1
 from stream_dre.outliers.scorer import Scorer
 
 METHODS = {"ulsif": ULSIF, "kliep": KLIEP}
@@ -143,8 +144,8 @@ class OutlierDetector(StreamEstimator, base.AnomalyDetector):
 
     def update_many(self, X: Any, times: Any = None) -> OutlierBatch:
         """`update` of each row in turn. `times` has a time for each."""
-        seconds = all_to_seconds(times, len(X))
         rows = self._read_rows(X)
+        seconds = all_to_seconds(times, len(rows))
         parts = self._parts(len(rows))
         pieces = (p for part in parts for p in self._own_context().learn(rows[part], seconds[part]))
         return self._learn(pieces, len(rows))
@@ -159,7 +160,9 @@ class OutlierDetector(StreamEstimator, base.AnomalyDetector):
 
     def bind_conditioned(self, planes: Floats, residuals: Floats) -> Callable[[], Outlier | None]:
         """An `update` with whatever one row these arrays hold. It lasts until a channel joins."""
-        self._check_shapes(planes, 0, residuals[:1])
+        self._check_shapes(planes, 0, residuals)
+        if len(residuals) != 1:
+            raise ValueError(f"there must be one row, not {len(residuals)}")
         scores, blamed = np.zeros(1), np.zeros(self._width + 1, np.int64)
         learn = self._scorer.bind(planes, 0, residuals, scores, blamed)
         score: Any = scores.data
@@ -193,15 +196,14 @@ class OutlierDetector(StreamEstimator, base.AnomalyDetector):
         return (slice(start, start + step) for start in range(0, rows if self._width else 0, step))
 
     def _check_shapes(self, planes: Floats, start: int, residuals: Floats) -> None:
-        part = planes[:, start : start + len(residuals)]
-        if (
-            start < 0
-            or not part.shape == (PLANES, *residuals.shape)
-            or part.shape[2] != self._width
+        """The kernel trusts its arrays."""
+        are_plain = is_plain(planes, 3, self._width) and is_plain(residuals, 2, self._width)
+        if not (
+            are_plain and len(planes) == PLANES and 0 <= start <= len(planes[0]) - len(residuals)
         ):
             raise ValueError(
-                f"planes of shape {planes.shape} and residuals of shape {residuals.shape} do not "
-                f"make rows of {self._width} channels"
+                f"planes of shape {planes.shape} and residuals of shape {residuals.shape} are not "
+                f"C-ordered float64 rows of {self._width} channels"
             )
 
     def _learn(self, pieces: Iterable[Conditioned], count: int) -> OutlierBatch:
@@ -256,6 +258,8 @@ class OutlierDetector(StreamEstimator, base.AnomalyDetector):
         return state
 
     def _load(self, state: State) -> None:
+        if "model" in state:  # a pickle of release 0.1
+            state = from_format_1(state)
         super()._load(state)
         self.rows, self.score = state["rows"], state["score"]
         if "scorer" in state:

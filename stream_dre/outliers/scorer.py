@@ -1,6 +1,6 @@
 """The fitted ratio and its calibration, on rows that have been conditioned."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from stream_dre.outliers.kernels.state import (
     FIRST_RECENT,
     INLIERS,
     SCRATCH,
+    WARM_UP,
     allocate,
 )
 
@@ -26,12 +27,13 @@ class Scorer:
 
     def __init__(self, method: int) -> None:
         self.model = allocate(0)
+        self._run: Any = None  # the kernel's entry point, which takes a while to look up
         self.model.detector["ratio"]["method"] = method
 
     @property
     def warming_up(self) -> bool:
         samples = self._samples
-        return bool(samples["seen"] < scoring.WARM_UP or not samples["fitted"])
+        return bool(samples["seen"] < WARM_UP or not samples["fitted"])
 
     @property
     def nbytes(self) -> int:
@@ -58,7 +60,7 @@ class Scorer:
     def clear(self, channel: int) -> None:
         """Forget one channel, and keep all that is known of the others."""
         if len(self.model.novelty):
-            self.model.novelty["channels"][0, channel] = 0
+            self.model.novelty["second" if channel else "first"] = 0
         self.model.channels[channel] = 0
 
     def accept(self) -> None:
@@ -74,11 +76,13 @@ class Scorer:
     def learn(self, planes: Floats, start: int, residuals: Floats, scores: Floats) -> list[int]:
         """Fill in the scores. Returns each flagged row's channels, with -1 after each row's."""
         blamed = np.empty(residuals.size + len(residuals) + 1, np.int64)
-        return blamed[: self.bind(planes, start, residuals, scores, blamed)()].tolist()
+        self._run = self._run or self.bind(planes, start, residuals, scores, blamed).func
+        filled = self._run(*self.model, SCRATCH, planes, start, residuals, scores, blamed)
+        return blamed[:filled].tolist()
 
     def bind(
         self, planes: Floats, start: int, residuals: Floats, scores: Floats, blamed: Any = _NO_BLAME
-    ) -> Callable[[], int]:
+    ) -> partial[int]:
         """`score`, or with `blamed` `learn`, on whatever these arrays hold."""
         return bind(scoring.run, *self.model, SCRATCH, planes, start, residuals, scores, blamed)
 

@@ -7,7 +7,6 @@ import pytest
 from river import checks
 
 from stream_dre import OnlineKLIEP, OnlineULSIF
-from stream_dre.online.migration import from_format_1
 from tests.outliers.streams import noise
 
 pytestmark = pytest.mark.parametrize("kind", [OnlineULSIF, OnlineKLIEP])
@@ -113,7 +112,7 @@ def test_format_1_keeps_both_windows(kind):
     model = dict(np.load(Path(__file__).with_name("format-1.npz")))
     state = {"channels": [0, 1], "numbered": True, "reference_rows": 40, "model": model}
     estimator = kind(20, 40, "fixed", centres=4)
-    estimator._load(from_format_1(state))
+    estimator._load(state)
     assert np.array_equal(estimator.solution.reference_rows, noise(40, 2))
     assert np.array_equal(estimator.solution.test_rows, noise(135, 2)[-20:])
     assert estimator.update_many(noise(20, 2) + 4)[-1] > 0.5

@@ -53,8 +53,9 @@ def test_format_1_goes_on_with_no_new_warm_up():
     detector, values = OutlierDetector(), noise(3000, 2, seed=1) @ RELATED
     detector._load(from_format_1(state))
     assert not detector.warming_up
-    values[0] = 3, -3
-    outliers = detector.update_conditioned(np.ones((PLANES, 3000, 2)), values).outliers
+    values[0], planes = (3, -3), np.ones((PLANES, 3000, 2))
+    planes[VALUE] = values
+    outliers = detector.update_conditioned(planes, values).outliers
     assert outliers[0].row == 3000 and len(outliers) <= 10
 
 

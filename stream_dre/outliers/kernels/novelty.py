@@ -11,12 +11,12 @@ from stream_dre._numerics.jit import inline, inner, is_reading
 from stream_dre._numerics.records import Floats
 from stream_dre._numerics.simd import LANES, lane_max, load, minimum, splat
 from stream_dre.outliers.kernels.calibration import DEFAULT_RARITY
-from stream_dre.outliers.kernels.state import LANDMARKS, Calibration, Detector, Novelty, Seen, Track
+from stream_dre.outliers.kernels.state import LANDMARKS, WARM_UP, Calibration, Novelty, Seen, Track
 
 # From the NAB benchmark.
 NOVEL = 0.02  # share of the range that is news on one channel, at the default flag rate
 POINTS = 1.0  # that the rule adds at least
-YOUNG = 1000  # rows, before which news must be larger in proportion
+YOUNG = 1000  # readings, before which news must be larger in proportion
 NOISE = 0.25  # usual steps between readings, which any new extreme of noise may add
 SMOOTHING = 1 / 16
 RANGE_MEMORY, STEP_MEMORY = 4000.0, 64.0  # readings
@@ -58,11 +58,12 @@ def measure(novelty: Novelty, values: Floats, spreads: Floats) -> tuple[float, i
     """The row's novelty, and the channel that has it."""
     most, newest = 0.0, 0
     for j in range(len(values)):
-        seen = novelty.channels[j]
-        if is_reading(values[j]) and seen.unit > 0:
+        seen = novelty.second if j else novelty.first
+        if is_reading(values[j]) and seen.unit > 0 and seen.count >= WARM_UP:
             offset = _offset(seen, values[j])
             gap = _gap(seen.readings, offset) + _gap(seen.averages, _average(seen, offset))
             gap = (gap - NOISE * seen.step / _range(seen.readings)) / max(spreads[j], 1.0)
+            gap *= min(seen.count / YOUNG, 1.0)
             if gap > most:
                 most, newest = min(gap, LARGEST), j
     return most, newest
@@ -74,11 +75,9 @@ def _least(scale: Calibration, width: int) -> float:
 
 
 @inline
-def lift(novelty: Novelty, detector: Detector, width: int, gap: float, score: float) -> float:
-    """The score with the rule's points. The bar is higher among few values and after other news."""
-    scale = detector.calibration
-    least = _least(scale, width) * max(YOUNG / (detector.samples.seen + 1), 1.0)
-    newness = gap / max(least, novelty.brief_bar, novelty.lasting_bar)
+def lift(novelty: Novelty, scale: Calibration, width: int, gap: float, score: float) -> float:
+    """The score with the rule's points. The bar is higher after other news."""
+    newness = gap / max(_least(scale, width), novelty.brief_bar, novelty.lasting_bar)
     # On two channels news comes twice as often, so the row must be somewhat strange as well.
     if newness > 1 and score >= scale.threshold - DEFAULT_RARITY / width:
         return max(score, scale.threshold) + POINTS + math.log10(newness)
@@ -112,15 +111,16 @@ def learn(novelty: Novelty, scale: Calibration, values: Floats, flagged: float) 
     raised = min(LASTING_FACTOR * flagged, LASTING_MOST * least)
     novelty.lasting_bar = max(LASTING_KEEP * novelty.lasting_bar, raised, least)
     for j in range(len(values)):
-        seen, value = novelty.channels[j], values[j]
+        seen, value = novelty.second if j else novelty.first, values[j]
         if not is_reading(value):
             continue
         track = seen.readings
         if not track.marked or track.high - track.low < FINEST * abs(seen.average):
-            seen.origin = value
+            seen.origin, seen.count = value, 0
             seen.unit = seen.average = seen.latest = seen.step = 0.0
             _begin(track)
             _begin(seen.averages)
+        seen.count += 1
         seen.unit = seen.unit or abs(value - seen.origin)
         if seen.unit > 0:
             offset = _offset(seen, value)

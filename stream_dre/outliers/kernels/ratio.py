@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.jit import Single, inline, inner
 from stream_dre._numerics.linalg import dot
 from stream_dre._numerics.order import select
 from stream_dre._numerics.records import Singles
@@ -129,7 +129,8 @@ def _tabulate(
     ratio: Ratio, inliers: int, rows: int, points: Singles, metric: Singles, scratch: Scratch
 ) -> None:
     """The basis at the inliers, each as if it were not among them, and then at the recent rows."""
-    distances, total = scratch.distances, 0.0
+    distances = scratch.distances
+    total: Single = 0.0
     ratio.from_origin = FROM_ORIGIN / len(points)
     for i in range(rows):
         column = FIRST_INLIER + i if i < inliers else FIRST_RECENT + i - inliers

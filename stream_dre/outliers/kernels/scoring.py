@@ -12,9 +12,14 @@ from stream_dre._numerics.records import Floats, Integers, Records, Singles
 from stream_dre.conditioning.kernels.planes import SPREAD, VALUE
 from stream_dre.outliers.kernels import calibration, learning, novelty, placing, ratio
 from stream_dre.outliers.kernels import metric as metrics
-from stream_dre.outliers.kernels.state import FIRST_INLIER, Channel, Detector, Novelty, Scratch
-
-WARM_UP = 100  # rows
+from stream_dre.outliers.kernels.state import (
+    FIRST_INLIER,
+    WARM_UP,
+    Channel,
+    Detector,
+    Novelty,
+    Scratch,
+)
 
 
 @inner
@@ -72,7 +77,7 @@ def run(
         is_strange, gap, newest = score > threshold, 0.0, 0
         if len(novelties) and present:
             gap, newest = novelty.measure(novelties[0], planes[VALUE, at], planes[SPREAD, at])
-            score = novelty.lift(novelties[0], detector, width, gap, score)
+            score = novelty.lift(novelties[0], scale, width, gap, score)
         if samples.seen < WARM_UP:  # under the threshold, and still in order
             score = min(score, threshold - 1 / (2 + score))
         scores[row] = score

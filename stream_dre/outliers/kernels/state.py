@@ -15,6 +15,7 @@ from stream_dre.online.kernels.table import workspace
 # compete for the same lines of the processor's cache.
 CENTRES, INLIERS, RECENT = 32, 512, 400
 FIRST_INLIER, FIRST_RECENT = CENTRES, CENTRES + INLIERS
+WARM_UP = 100  # rows
 LEAST_INLIERS = 16  # for a fit
 BLOCK = 64  # channels whitened together; the limit keeps the cost linear in channels
 BINS = 256  # of the histogram of strangeness
@@ -90,11 +91,13 @@ class Seen:
     unit: float
     average: float
     latest: float
+    count: int
     step: float  # the usual one between readings
 
 
 class Novelty:
-    channels: Annotated[Seen, NOVELTY_CHANNELS]
+    first: Seen
+    second: Seen
     brief_bar: float  # the novelty that a row must exceed just after a flag
     lasting_bar: float  # and for long after
 
