@@ -32,10 +32,10 @@ def test_a_score_means_the_same_on_every_stream(name):
 
 
 @methods
-@pytest.mark.parametrize("width", [1, 8, 100])
+@pytest.mark.parametrize("width", [1, 8, 100, 700])
 def test_a_spike_is_blamed_on_its_channel(width, method):
     values = noise(1500, width)
-    values[1200, width - 1] = 8
+    values[1200, width - 1] = 9
     assert blamed(values, method=method)[1200] == (width - 1,)
 
 

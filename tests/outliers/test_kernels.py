@@ -56,7 +56,7 @@ class Fit:
         if are_inliers:
             np.fill_diagonal(to_inliers, np.inf)
             whitened = ((rows @ self.precision) * rows).sum(axis=1, keepdims=True)
-            extra = whitened**2 / (512 - whitened)
+            extra = whitened**2 / (512 * -(-rows.shape[1] // 64) - whitened)
         length = self.squares(rows, 0 * rows[:1]) + extra
         gap = to_inliers.min(axis=1, keepdims=True) + extra + self.ratio["from_origin"] * length
         wide = 1 / (1 + (self.squares(rows, self.centres) + extra) / self.ratio["width"])
@@ -118,3 +118,12 @@ def test_scores_are_tail_shares_and_then_decades_of_distance():
     tenth, hundredth, far, farther = (scores(scorer, points) + scores(scorer, -points)) / 2
     assert (tenth, hundredth) == pytest.approx((1, 2), abs=0.3)
     assert farther - far == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.nojit
+@pytest.mark.parametrize("method", [ULSIF, KLIEP])
+def test_a_young_model_sees_a_broken_relation(method):
+    rows = noise(120, 2) @ [[1, 1], [0, 0.1]]
+    rows[50::9, 1] = np.nan
+    along, across = scores(trained(rows, method), np.array([[1.0, 1.0], [1.0, -1.0]]))
+    assert along < 1 and across > 2

@@ -13,9 +13,10 @@ from stream_dre.outliers.kernels.state import BINS, Calibration
 
 DEFAULT_RARITY = 3.0
 FARTHEST = 40.0  # no strangeness is beyond this either way
+FINE = 0.4  # half of the bins are for strangeness within this of 0
 # From the false-flag benchmark.
 TAIL_SHARE, LEAST_TAIL_ROWS, MOST_TAIL_ROWS = 0.1, 4.0, 40.0  # that the tail is fitted to
-LEAST_EXCESS = 0.03  # mean, of the tail: a value that recurs must not leave it with no width
+LEAST_EXCESS = 0.01  # mean, of the tail: a value that recurs must not leave it with no width
 PRIOR_EXCESS = 0.4  # over the number of channels, added to its total: few channels, long tails
 COMMON_ROWS = 4  # stored inliers that make a strangeness common, whatever the histogram says
 DRIFT = 0.02  # of a recurring value's strangeness between fits
@@ -27,13 +28,13 @@ GROSS_MARGIN = 0.5  # of rarity, past the threshold or the default one
 def _position(strangeness: float) -> float:
     """From 0 to under BINS - 1, whatever the argument."""
     bounded = max(strangeness, -FARTHEST) if strangeness < FARTHEST else FARTHEST
-    return (BINS - 1) / 2 * (1 + bounded / (1 + abs(bounded)))
+    return (BINS - 1) / 2 * (1 + bounded / (FINE + abs(bounded)))
 
 
 @inline
 def _strangeness_at(position: float) -> float:
     centred = 2 * position / (BINS - 1) - 1
-    return centred / max(1 - abs(centred), 1 / FARTHEST)
+    return FINE * centred / max(1 - abs(centred), FINE / FARTHEST)
 
 
 @inner

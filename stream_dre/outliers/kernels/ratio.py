@@ -17,6 +17,7 @@ from stream_dre._numerics.simd import LANES, lane_max, lane_sum, load, minimum, 
 from stream_dre.online.kernels import table
 from stream_dre.outliers.kernels import metric as metrics
 from stream_dre.outliers.kernels.state import (
+    BLOCK,
     CENTRES,
     FIRST_INLIER,
     FIRST_RECENT,
@@ -131,6 +132,7 @@ def _tabulate(
     """The basis at the inliers, each as if it were not among them, and then at the recent rows."""
     distances = scratch.distances
     total: Single = 0.0
+    blocks = -(-len(points) // BLOCK)
     ratio.from_origin = FROM_ORIGIN / len(points)
     for i in range(rows):
         column = FIRST_INLIER + i if i < inliers else FIRST_RECENT + i - inliers
@@ -141,7 +143,7 @@ def _tabulate(
             ratio.norms[own] = np.inf
             # A row has pulled the covariance its way: Sherman and Morrison's formula undoes that.
             whitened = length - metrics.PLAIN * dot(scratch.gap, scratch.gap, len(points))
-            length += whitened**2 / max(inliers - whitened, 1.0)
+            length += whitened**2 / max(blocks * inliers - whitened, 1.0)
         nearest = abs(2 * search(ratio, points, inliers, scratch.pull, distances) + length)
         ratio.norms[own], scratch.nearest[i] = norm, nearest + ratio.from_origin * length
         total += min(nearest, ratio.width) * (i < inliers)
