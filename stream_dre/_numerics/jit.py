@@ -93,7 +93,7 @@ def _kind(argument: Any) -> Any:
     if isinstance(argument, np.ndarray):
         flags = argument.flags
         return argument.dtype, argument.ndim, flags.c_contiguous, flags.writeable
-    return numba.typeof(argument)
+    return type(argument) if isinstance(argument, int | float | None) else numba.typeof(argument)
 
 
 @inline

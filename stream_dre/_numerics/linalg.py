@@ -112,12 +112,13 @@ def _type_add_scaled(_: Any) -> Any:
 @inner
 def cholesky(matrix: Row, size: int) -> None:
     """Overwrite the lower triangle of a positive definite matrix with its Cholesky factor."""
-    for i in range(size):
-        row = matrix[i]
-        for j in range(i):
-            row[j] = (row[j] - dot(row, matrix[j], j)) / matrix[j, j]
+    for j in range(size):
+        row = matrix[j]
         # Rounding can take a nearly singular pivot below zero.
-        row[i] = math.sqrt(max(row[i] - dot(row, row, i), 1e-14 * row[i], 1e-300))
+        row[j] = math.sqrt(max(row[j] - dot(row, row, j), 1e-14 * row[j], 1e-300))
+        inverse = 1.0 / row[j]
+        for i in range(j + 1, size):
+            matrix[i, j] = (matrix[i, j] - dot(matrix[i], row, j)) * inverse
 
 
 @inner

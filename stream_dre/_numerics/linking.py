@@ -11,9 +11,13 @@ from typing import Any
 import numba
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.typed_passes import NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes
 
 # This leans on numba's internals, so any other release gets the ordinary pipeline.
 _TESTED_RELEASES = {(0, 68)}
+# For closures and array expressions, which code that cannot allocate has no use for.
+_IDLE_PASSES = (InlineClosureLikes, NopythonRewrites)
 
 
 class _LinkOnlyLibrary(JITCodeLibrary):
@@ -37,6 +41,12 @@ class _LinkOnlyCompiler(Compiler):
     def compile_extra(self, func: Any) -> Any:
         self.state.library = _LinkOnlyLibrary(self.state.targetctx.codegen(), func.__qualname__)
         return super().compile_extra(func)
+
+    def define_pipelines(self) -> list[Any]:
+        [pipeline] = super().define_pipelines()
+        pipeline.passes = [each for each in pipeline.passes if each[0] not in _IDLE_PASSES]
+        pipeline.finalize()
+        return [pipeline]
 
 
 INNER_PIPELINE = _LinkOnlyCompiler if numba.version_info.short in _TESTED_RELEASES else Compiler

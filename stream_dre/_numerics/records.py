@@ -76,7 +76,10 @@ def _fields(dtype: np.dtype[Any]) -> Any:
 
 
 def _copy(target: Any, source: Any) -> None:
-    if target.dtype == source.dtype or not target.dtype.names:
+    if target.dtype == source.dtype and target.dtype.names:
+        whole = np.dtype((np.void, target.itemsize))  # NumPy would go field by field
+        target, source = target.view(whole), source.view(whole)
+    if not target.dtype.names:
         target[...] = source
         return
     for name in set(target.dtype.names) - {"padding"}:

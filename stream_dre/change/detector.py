@@ -203,7 +203,7 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
 
     def _watch_one(self, extras: Extras) -> None:
         self._drift_detected = self._step() > 0 and self._take_news()
-        if finding := self._frequencies.update(extras, self._index):
+        if finding := self._frequencies.update(extras, self._index, self._whole_rows[0] > 1):
             self._drift_detected = self._drift_detected or self._take_finding(finding)
 
     def _watch(
@@ -295,6 +295,7 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
             is_kliep, is_fixed = self.method == "kliep", self.reference == "fixed"
             self._model = ChangeModel(self._forecaster, is_kliep, is_fixed, self._finds_rates)
             self._model.rows[0] = self._empty_rows
+            self._whole_rows = self._model.whole_rows
         self._model.widen(width)
         self._frequencies.widen(self._row, self._index)
         self._residuals = np.full((1, width), np.nan)

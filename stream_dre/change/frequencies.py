@@ -101,8 +101,13 @@ class Frequencies:
             keys.restart([code % len(keys.items) for code in codes_of(names)])
             familiarity.restart()
 
-    def update(self, extras: Extras | None, names: Iterable[Hashable]) -> Finding | None:
-        """Take the row in the buffer."""
+    def update(
+        self, extras: Extras | None, names: Iterable[Hashable], is_whole: bool = False
+    ) -> Finding | None:
+        """Take the row in the buffer. If it and the last had no gap, there is none to mark."""
+        if is_whole and not (extras or self._counts_extras) and (self._rows[0] + 1) % BLOCK:
+            self._rows[0] += 1
+            return None
         if extras:
             self._count(extras, 1 << self._rows[0] % BLOCK)
         if (alarm := self.gaps.step()) or self._counts_extras:

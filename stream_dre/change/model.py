@@ -59,6 +59,7 @@ class ChangeModel:
         self._settings["is_fixed"], self._settings["finds_rates"] = is_fixed, finds_rates
         self._has_news, self._alarm = self.stream["has_news"], self.stream["alarm"]
         # Each is read as `[0]`, many times faster than through NumPy.
+        self.whole_rows = self.stream["whole_rows"].data
         self.rows, self.watched, self.score, self.unreported_score = (
             self.stream[name].data for name in ("rows", "watched", "score", "unreported_score")
         )
@@ -70,6 +71,7 @@ class ChangeModel:
 
     def widen(self, width: int) -> None:
         self.forecaster.widen(width)
+        self.whole_rows[0] = 0
         old, self.arrays = self.arrays, blank_arrays(width)
         for name, array in old.items():
             self.arrays[name][tuple(map(slice, array.shape))] = array
@@ -211,6 +213,7 @@ class ChangeModel:
 
     def _silence(self) -> None:
         self.stream[["score", "unreported_score", "pair_score", "reported_pair_score"]] = 0
+        self.whole_rows[0] = 0
         self.watched[0] = int(self.arrays["channels"]["is_watched"].sum())
 
     def _keep_references(self) -> None:

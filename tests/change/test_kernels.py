@@ -84,7 +84,7 @@ def test_the_score_is_pearson_divergence_over_its_alarm_level():
         np.array([rows[-length:].mean() - rows[:1900].mean() for length in lengths]) ** 2 / 2
     )
     # For a normal score the level is evidence / length, widened by the reference's error.
-    evidence = 1.2 * np.log(0.28 * 1e12 / 0.36) - 2.2
+    evidence = 1.2 * np.log(0.38 * 1e12 / 0.36) - 2.2
     level = evidence / lengths * (1 + lengths / 1900)
     assert detector.score == pytest.approx((divergence / level).max(), rel=0.12)
 
@@ -100,7 +100,7 @@ def test_an_indicator_scores_by_the_g_statistic():
     ]
     g = max(stats.chi2_contingency(t, False, "log-likelihood").statistic for t in tables)
     score = watched(ones)._model.arrays["channels"]["indicator"]["score"][0]
-    assert score == pytest.approx(g / 2 / np.log(0.28 * 1e12 / 0.55), rel=1e-3)
+    assert score == pytest.approx(g / 2 / np.log(0.38 * 1e12 / 0.55), rel=1e-3)
 
 
 def test_pairs_and_the_group_know_the_correlations():

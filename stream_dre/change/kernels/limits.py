@@ -29,7 +29,7 @@ _BUDGET = np.array([0.36, 0.36, 0.03, 0.13, 0.08, 0.04])
 _PAIR_BUDGET, _GROUP_BUDGET, _JOINT_BUDGET, _INDICATOR_BUDGET = 0.3, 0.15, 0.12, 0.55
 
 # Measured on Gaussian noise. A function alarms at about this times exp(-evidence) a row.
-_CROSSINGS, _PAIR_CROSSINGS = 0.28, 0.08
+_CROSSINGS, _PAIR_CROSSINGS = 0.38, 0.1
 _FAR_EVIDENCE, _FAR_RISE = 11, 0.2  # far out, the reference's own error fattens the tails
 _JUMP_ROWS = 40  # of chance errors, for each that passes the far knot
 _WIDTH_BITS = 4  # widths that agree in so many share a schedule

@@ -140,6 +140,7 @@ def run(
         stream.clock += lost + 1
         stream.has_news = False
         refits = watched = 0
+        stream.whole_rows += 1
         # Three short loops let the processor overlap the channels, which one long loop would not.
         for number in range(width):
             channel, forecast, values = channels[number], forecasts[number], rings[number]
@@ -152,7 +153,9 @@ def run(
                 stream.has_news |= forecast.fit.is_held
             if not settings.forecast.is_complete:
                 reading = rows[row, number]
-                if settings.finds_rates and is_reading(reading):
+                if not is_reading(reading):
+                    stream.whole_rows = 0
+                elif settings.finds_rates:
                     reading = to_rate(channel.counter, reading, stream.clock)
                     if channel.counter.flipped:
                         _start_afresh(channels, forecast, pairs, number, np.int64(0))
@@ -241,7 +244,7 @@ def respond(
 ) -> None:
     """After an alarm, the channels that have a role keep a fixed reference, or learn a new one."""
     ticks = streams[0].alarm.ticks
-    streams[0].pair_score = 0.0
+    streams[0].pair_score = streams[0].whole_rows = 0
     for number in range(len(channels)):
         if roles[number] and forecasts[number].fit.is_held:
             channels[number].latched_ticks = max(_LATCH_SPAN * ticks, _SHORTEST_LATCH)

@@ -138,6 +138,7 @@ class Stream:
     rows: int
     clock: float  # the rows, with those that never came
     missed: int  # before the next row
+    whole_rows: int  # in a row, with a reading for every channel
     score: float
     unreported_score: float
     pair_score: Single
