@@ -177,13 +177,7 @@ def _layout(
         else "b"
         for kinds in zip(*body, strict=True)
     )
-    rows: list[list[str]] = []
-    for line in lines:
-        cells = split_line(line, separator)
-        if not is_comment(line) and _is_data(cells, columns) and not _numbers_columns(cells, rows):
-            break
-        rows.append(split_line(line.lstrip("# "), separator) if is_comment(line) else cells)
-    else:
+    if (rows := _rows_above_data(lines, separator, columns)) is None:
         return None
     # Spreadsheets pad rows with separators, so the header is matched to the columns in use.
     used = len(columns.rstrip("b"))
@@ -191,6 +185,9 @@ def _layout(
     agreement = widths[width] / len(valued)
     # Under no header, or one that may be a title, a line or two may yet be part of the title.
     is_sure = at is not None and sum(map(bool, rows[at])) >= min(used, width / 2)
+    if not is_sure and (late := _late_header(lines, len(rows), separator, columns)):
+        at, rows = late, _rows_above_data(lines, separator, columns, late) or rows
+        is_sure = True
     if not (is_sure or final or widths[width] >= _ROWS_WITHOUT_HEADER):
         return None
     if at is None:
@@ -207,6 +204,34 @@ def _layout(
     return Layout(separator, names, tuple(cells), first_row, lines[at]), fit * (
         0.5 + 0.5 * agreement
     )
+
+
+def _rows_above_data(
+    lines: list[str], separator: str, columns: str, start: int = 0
+) -> list[list[str]] | None:
+    """The cells of each line before the first, from `start` on, that is a row of the table."""
+    rows: list[list[str]] = []
+    for line in lines:
+        cells = split_line(line.lstrip("# ") if is_comment(line) else line, separator)
+        may_be_data = len(rows) >= start and not is_comment(line)
+        if may_be_data and _is_data(cells, columns) and not _numbers_columns(cells, rows):
+            return rows
+        rows.append(cells)
+    return None
+
+
+def _late_header(lines: list[str], start: int, separator: str, columns: str) -> int | None:
+    """A row of names under a few settings that look like rows, and over many more true rows."""
+    for at in range(start + 1, min(start + _ROWS_SEEN, len(lines) // 4)):
+        cells = _trimmed(split_line(lines[at], separator))
+        is_names = len(set(cells)) == len(columns.rstrip("b")) > 1 and set(_kinds(cells)) == {"t"}
+        if (
+            is_names
+            and not is_comment(lines[at])
+            and _rows_above_data(lines, separator, columns, at)
+        ):
+            return at
+    return None
 
 
 def _trimmed(cells: list[str]) -> list[str]:

@@ -22,16 +22,16 @@ _TIME_WORDS = word_set(
 )
 _TIME_QUALIFIERS = word_set(
     "stamp unix utc gmt local iso s sec secs seconds ms millis us ns event sample log record "
-    "reading measurement observation created recorded received device server of and day"
+    "reading measurement observation created recorded received device server of and day string"
 )
 _KIND_OF_NAME = {
     name: kind
     for kind, names in {
-        "time": "createdat recordedat measuredat xvalue",
+        "time": "createdat recordedat measuredat xvalue tstamp",
         "clock": "elapsed elapsedtime timeelapsed millis weekday dayofweek",
         "counter": "# index idx row rowid rowno rownum rownumber record recordno recordnumber "
         "recno recnum seq seqno sequence sequencenumber unnamed0 indexlevel0",
-        "identifier": "id uuid serial serialno serialnumber",
+        "identifier": "id uuid tagid sensorid deviceid serial serialno serialnumber",
         "label": "label labels class anomaly isanomaly anomalous outlier isoutlier changepoint "
         "ischangepoint groundtruth anomalylabel",
         "year": "year yyyy yr",
@@ -50,8 +50,12 @@ _STAMP = re.compile(
     r" (?:ts|timestamp|time stamp|unixtime|epoch|started)$|ed at$"
     r"|\b(?:boot|start|end|update|report) time$|\blast (?:seen|updated?|changed?|reset|reported)$"
 )
-_LINK = re.compile(r"\b(?:link ?quality|lqi|rssi|signal strength|b?ssid|ss id|mac|cfg rev)\b")
-_FIRMWARE = re.compile(r"\b(?:firmware|version)\b")
+_LINK = re.compile(
+    r"\b(?:link ?quality|lqi|rssi|signal strength|b?ssid|ss id|mac|cfg rev)\b"
+    r"|\b(?:cloud|mqtt|wi ?fi) connected$"
+)
+# Yesterday's total steps at midnight, and says nothing that today's has not said already.
+_NO_NEWS = re.compile(r"\b(?:firmware|version|yesterday)\b")
 # Readings on a server, but on a plug or a radio sensor only its own upkeep.
 _UPKEEP = re.compile(
     r"\b(?:wi ?fi|heap|berry|sleep|load avg|ram|fs|mqtt|cloud|rev|updates?|reset|restart|utc)\b"
@@ -101,7 +105,7 @@ def housekeeping(names: tuple[str, ...]) -> frozenset[str]:
     (['Heap', 'Wifi.RSSI'], frozenset())
     """
     texts = [" ".join(_words_in(name)) for name in names]
-    patterns = [_LINK, _FIRMWARE, _UPKEEP] if any(map(_LINK.search, texts)) else [_FIRMWARE]
+    patterns = [_LINK, _NO_NEWS, _UPKEEP] if any(map(_LINK.search, texts)) else [_NO_NEWS]
     return frozenset().union(*(compress(names, map(each.search, texts)) for each in patterns))
 
 

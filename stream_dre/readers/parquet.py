@@ -1,7 +1,7 @@
 """Parquet files, through pyarrow."""
 
 from collections.abc import Iterator, Sequence
-from itertools import compress
+from itertools import chain, compress, islice
 from typing import IO, Any
 
 import numpy as np
@@ -20,6 +20,7 @@ except ImportError:
     raise InputError("reading Parquet needs pyarrow: pip install 'stream-dre[parquet]'") from None
 
 _CELLS_A_TABLE = 1 << 17
+_NESTED_ROWS_A_TABLE = 1024
 
 
 class _ArrowTable(Table):
@@ -47,20 +48,42 @@ class _ArrowTable(Table):
         return values
 
 
+def _flat_columns(name: str, array: Any) -> Iterator[tuple[str, Any]]:
+    """A column, or those of its fields or elements, named as JSON's are."""
+    if pa.types.is_struct(array.type):
+        for field, part in zip(array.type, array.flatten(), strict=True):
+            yield from _flat_columns(f"{name}.{field.name}", part)
+    elif isinstance(array.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType) and (
+        not pa.types.is_map(array.type)
+    ):
+        lengths = array.value_lengths().fill_null(0).to_numpy()
+        starts, elements = lengths.cumsum() - lengths, array.flatten()
+        for at in range(lengths.max()):
+            part = elements.take(pa.array(starts + at, mask=lengths <= at))
+            yield from _flat_columns(f"{name}.{at}", part)
+    else:
+        yield name, array
+
+
 def read_parquet(file: IO[bytes], interpreter: Interpreter) -> Iterator[tuple[Parsed, float]]:
     """The file's pieces, each with the share of the rows read so far."""
     try:
         parquet = ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
-        if len(parquet.schema_arrow) > MAX_COLUMNS:
-            raise InputError(f"a row has more than {MAX_CHANNELS} columns")
-        names = column_names(parquet.schema_arrow.names)
-        interpreter.expect_columns(names)
         done = 0
-        size = max(256, _CELLS_A_TABLE // max(1, len(names)))
+        size = max(256, _CELLS_A_TABLE // max(1, len(parquet.schema_arrow)))
+        if any(pa.types.is_nested(field.type) for field in parquet.schema_arrow):
+            size = _NESTED_ROWS_A_TABLE
         for piece in parquet.iter_batches(size, use_threads=False):
+            columns = map(_flat_columns, piece.schema.names, piece.columns)
+            flat = list(islice(chain.from_iterable(columns), MAX_COLUMNS + 1))
+            if len(flat) > MAX_COLUMNS:
+                raise InputError(f"a row has more than {MAX_CHANNELS} columns")
+            names = column_names(name for name, _ in flat)
+            if not done:
+                interpreter.expect_columns(names)
             out = Parsed()
             rows = range(done + 1, done + 1 + len(piece))
-            interpreter.read(_ArrowTable(names, piece.columns, rows), out)
+            interpreter.read(_ArrowTable(names, [array for _, array in flat], rows), out)
             done += len(piece)
             yield out, done / parquet.metadata.num_rows
     except (pa.ArrowException, OSError) as error:

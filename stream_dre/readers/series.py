@@ -15,12 +15,12 @@ from stream_dre.readers.table import Table
 
 _VALUES = word_set(
     "value val tagvalue pointvalue sensorvalue metricvalue numericvalue reading wert messwert "
-    "valeur valor"
+    "valeur valor varvalue floatvalue"
 )
 # These name a series whatever the other columns are, and the next only beside a column of values.
 _SURE_TAGS = word_set(
     "tag tagname tagpath metric metricname entityid entity variable parameter signal signalname "
-    "pointname series seriesname sensor sensorname"
+    "pointname series seriesname sensor sensorname varname"
 )
 _LIKELY_TAGS = word_set("tagid sensorid point nodeid measurement channel topic")
 _LOOSE_TAGS = word_set("name key")
@@ -31,8 +31,9 @@ _PLACES = _SURE_TAGS | _LIKELY_TAGS | word_set(
 _UNITS = word_set("unit units uom engunits unitofmeasurement einheit")
 # InfluxDB's own columns start with an underscore, but for these. All the others are tags.
 _INFLUX_BOOKKEEPING = ("index", "result", "table")
-# The share of a lone column's variance that lies between its series, when they are not one.
-_LEVELS_APART = 0.9
+# The share of a column's variance that lies between the levels of its series. Less will do when
+# they take strict turns, as no category's values do.
+_LEVELS_APART, _LEVELS_APART_IN_TURNS = 0.9, 0.25
 
 
 def long_columns(names: Sequence[str]) -> tuple[int, int] | None:
@@ -97,21 +98,26 @@ def names_series(
     if streams is not None:
         return False
     switches, goes_back = np.diff(codes) != 0, np.diff(times) < 0
-    one_after_another = goes_back.any() and (switches == goes_back).all()
+    if bare_name(name) in _SURE_TAGS or (goes_back.any() and (switches == goes_back).all()):
+        return True
     # A machine's state also parts its readings, but holds for many rows.
-    take_turns = (
-        switches.mean() > 1 / 3 and values.shape[1] == 1 and _lie_apart(values[:, 0], codes)
-    )
-    return bool(one_after_another or take_turns or bare_name(name) in _SURE_TAGS)
-
-
-def _lie_apart(values: Floats, codes: Any) -> bool:
-    values, codes = values[np.isfinite(values)], codes[np.isfinite(values)]
-    if not values.any():
+    if switches.mean() < 1 / 3:
         return False
+    shares = [share for column in values.T if (share := _share_between(column, codes)) is not None]
+    longest_wait = np.diff(np.argsort(codes, kind="stable")).max()
+    if longest_wait < 2 * (codes.max() + 1):
+        return max(shares, default=0) > _LEVELS_APART_IN_TURNS
+    return len(shares) == 1 and shares[0] > _LEVELS_APART
+
+
+def _share_between(values: Floats, codes: Any) -> float | None:
+    """The share of the variance that the codes explain, or None for a constant."""
+    values, codes = values[np.isfinite(values)], codes[np.isfinite(values)]
+    if not values.size or values.min() == values.max():
+        return None
     values = values / abs(values).max()
     means = np.bincount(codes, values) / np.bincount(codes).clip(1)
-    return bool(means[codes].var() > _LEVELS_APART * values.var() > 0)
+    return float(means[codes].var() / values.var())
 
 
 def stream_name(cell: Any) -> str:

@@ -43,6 +43,7 @@ _DATE = re.compile(
 )
 _CLOCK_ALONE = re.compile(rf"(?=\d\d?(?::|\.\d\d\.)){_CLOCK}", re.IGNORECASE)
 _DATE_AND_CLOCK = re.compile(rf"(.*?\d)(?:,? +|[T_]){_CLOCK}", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r" *-?\d+,\d+(?:[eE][-+]?\d+)? *")
 _DATE_PARTS = re.compile(_NUMERIC_DATE)
 _ZONE_IN_NAME = re.compile(r"(?<![a-z])(?:gmt|utc) ?(?:([-+])(\d\d?):?(\d\d)?)?(?![a-z])", re.I)
 
@@ -98,7 +99,9 @@ class TimeReader:
         if type(cells[0]) is str and cells[0][4:5] == "-":
             with contextlib.suppress(ValueError, TypeError):
                 return self._read_iso(cells)
-        times = self._read_numbers(plain_numbers(cells))
+        has_commas = any(_DECIMAL_COMMA.fullmatch(str(cell)) for cell in (*cells[:2], cells[-1]))
+        numbers = [str(cell).replace(",", ".") for cell in cells] if has_commas else cells
+        times = self._read_numbers(plain_numbers(numbers))
         if math.isnan(times.min()):
             rows = [
                 row

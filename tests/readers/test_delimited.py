@@ -46,6 +46,7 @@ SPELLINGS = {
     "units in cells": HEADER + BODY.replace("\n", " °C\n"),
     "title": "Pump house, week 11\n\n" + CLEAN,
     "padded title": "Pump house,,\n,,\nSerial,20931,\nExported,2024-04-01,\n\n" + CLEAN,
+    "settings that look like rows": "2024-01-01,10,10\n" + CLEAN,
     "comments": "# logger 7\n" + HEADER + "".join([*ROWS[:9], "# restart\n", *ROWS[9:]]),
     "header in a comment": "# " + CLEAN,
     "separator line": "sep=;\n" + EUROPEAN,
@@ -79,7 +80,7 @@ def test_every_spelling_gives_the_clean_result(spelling, step):
     assert not read.rejected and not read.blanked
 
 
-@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("spelling", [name for name in SPELLINGS if "look like" not in name])
 def test_a_live_reader_needs_no_rows_in_advance(spelling):
     read = Read(SPELLINGS[spelling], step=11, whole=False)
     assert read.columns == {"flow": FLOW, "heat °C": HEAT}

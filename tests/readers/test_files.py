@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from stream_dre.readers import InputError, ReadOptions, read_file, read_table
+from tests.readers.reading import columns_of
 
 VALUES = np.random.default_rng(0).normal(size=(20_000, 2)).round(4)
 TIMES = 1.7e9 + np.arange(len(VALUES))
@@ -27,7 +28,7 @@ FILES = {
     "newest first": lambda: FRAME[::-1].to_csv().encode(),
     "json array": lambda: FRAME.to_json(orient="records", date_format="iso").encode(),
     "json lines": lambda: FRAME.to_json(orient="records", date_format="iso", lines=True).encode(),
-    "parquet": lambda: FRAME.assign(note="x", raw=b"x", tags=[[1]] * len(FRAME)).to_parquet(),
+    "parquet": lambda: FRAME.assign(note="x", raw=b"x").to_parquet(),
     "parquet with a zone": lambda: ZONED.set_index("time").to_parquet(row_group_size=3000),
     "parquet of decimals": lambda: FRAME.assign(a=FRAME.a.astype(str).map(Decimal)).to_parquet(),
     "parquet in gzip": lambda: gzip.compress(FRAME.to_parquet(), 1),
@@ -42,6 +43,13 @@ def test_files_are_known_by_their_content(kind, tmp_path):
     assert batch.names == ("a", "b")
     np.testing.assert_array_equal(batch.values, VALUES)
     np.testing.assert_array_equal(batch.times, TIMES)
+
+
+def test_parquets_lists_and_structs_are_flattened(tmp_path):
+    rows = [{"e": [1.5, 2.5], "m": {"a": 3.5}}, {"e": None, "m": None}, {"e": [4.5], "m": {"a": 5}}]
+    pd.DataFrame(rows).to_parquet(tmp_path / "data")
+    columns = columns_of(read_table(tmp_path / "data"))
+    assert columns == {"e.0": [1.5, None, 4.5], "e.1": [2.5, None, None], "m.a": [3.5, None, 5]}
 
 
 def test_a_file_comes_in_pieces_with_its_progress(tmp_path):

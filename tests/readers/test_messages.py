@@ -106,7 +106,8 @@ def test_stacking_keeps_each_streams_order():
 DEVICES = {
     "plug's energy": (
         {"Time": "2024-01-14T18:03:15", "ENERGY": {
-            "TotalStartTime": "2023-01-14T18:02:42", "Today": 0.5, "Power": 61}},
+            "TotalStartTime": "2023-01-14T18:02:42", "Yesterday": 1.5, "Today": 0.5,
+            "Power": 61}},
         ["ENERGY.Today", "ENERGY.Power"],
     ),
     "plug's state": (

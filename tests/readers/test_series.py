@@ -44,6 +44,11 @@ def test_series_are_found_under_any_names(order):
     assert "'Messstelle'" in read.interpreter.notes[0]
 
 
+def test_series_at_close_levels_are_found_by_their_turns():
+    rows = [(n, "ab"[n % 2], x + 2 * (n % 2)) for n, x in enumerate(FLOW)]
+    assert set(Read(text("time,probe,x", rows)).batch.streams) == {"a", "b"}
+
+
 @pytest.mark.parametrize(
     "words",
     [RNG.choice(["DE", "FR"], 80).tolist(), ["running"] * 40 + ["idle"] * 40],
