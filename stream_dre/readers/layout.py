@@ -6,6 +6,7 @@ import operator
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -94,8 +95,9 @@ def _kinds(cells: list[str]) -> str:
 
 def find_layout(lines: list[str], final: bool) -> Layout | None:
     """The layout of a file that starts with these lines, or None while they show no table."""
-    lines = _with_quotes_closed(lines)
-    filled = [line for line in lines if line.strip(' \t,;|"') and not is_comment(line)]
+    lines = _with_quotes_closed(lines) if '"' in "".join(lines) else lines
+    latest = (line for line in reversed(lines) if line.strip(' \t,;|"') and not is_comment(line))
+    filled = list(islice(latest, _ROWS_SEEN))[::-1]
     if not filled:
         return None
     last = filled[-max(3, min(_ROWS_SEEN, 8 * _CELLS_SEEN // max(map(len, filled)))) :]

@@ -26,7 +26,7 @@ class Lines:
                 chunk = chunk.removeprefix(b"\n")
             self._after_return = chunk.endswith(b"\r")
         if b"\r" in chunk:
-            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            chunk = _without_returns(chunk)
         if final and not chunk.endswith(b"\n") and (chunk or self._partial):
             chunk += b"\n"
         first_end = chunk.find(b"\n")
@@ -48,3 +48,12 @@ class Lines:
         self._overflowing = False
         self.count += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
         return block
+
+
+def _without_returns(chunk: bytes) -> bytes:
+    """Each kind of line end as a line feed."""
+    codes = np.frombuffer(chunk, np.uint8)
+    # Replacing one byte is several times as fast as replacing a pair.
+    if not ((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))).any():
+        return chunk.replace(b"\r", b"") + b"\n" * chunk.endswith(b"\r")
+    return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

@@ -4,10 +4,11 @@ With its text blanked out, such a block is a JSON array, which orjson reads seve
 as Python can split it into cells.
 """
 
+import contextlib
 import functools
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class _Cells:
     bounds: Offsets
     is_text: list[bool]
     numbers: Floats
+    columns: dict[int, list[str]] = field(default_factory=dict, init=False)
 
     @functools.cached_property
     def text(self) -> str:
@@ -47,14 +49,20 @@ class _PlainTable(Table):
         return bounds[index:-1:width][:rows] + 1, bounds[index + 1 :: width][:rows]
 
     def column(self, index: int, rows: int | None = None) -> list[Any]:
+        if rows is None and index in self.cells.columns:
+            return self.cells.columns[index]
         starts, ends = self._spans(index, rows)
         text = self.cells.text
-        return [text[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
+        cells = [text[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
+        return self.cells.columns.setdefault(index, cells) if rows is None else cells
 
     def head(self, rows: int) -> Table:
         bounds = self.cells.bounds[: rows * len(self.names) + 1]
         cells = replace(self.cells, bounds=bounds, numbers=self.cells.numbers[:rows])
         return _PlainTable(self.names, cells, self.lines[:rows])
+
+    def may_have_text(self, index: int) -> bool:
+        return self.cells.is_text[index]
 
     def time_column(self, index: int) -> Any:
         if not self.cells.is_text[index]:
@@ -85,7 +93,11 @@ def plain_table(block: bytes, separator: str, names: tuple[str, ...], first: int
     if separator != "," and b"," in block:
         return None
     width = len(names)
-    is_text = list(map(_is_text, block[: block.index(b"\n")].split(separator.encode())))
+    cells = block[: block.index(b"\n")].decode().split(separator)
+    is_nan = np.isnan(plain_numbers(cells)).tolist()
+    is_text = [
+        nan and cell not in ("", "NaN", "nan") for cell, nan in zip(cells, is_nan, strict=True)
+    ]
     if len(is_text) != width or all(is_text):
         return None
     # One byte ahead of the block takes the array's bracket.
@@ -101,13 +113,6 @@ def plain_table(block: bytes, separator: str, names: tuple[str, ...], first: int
         return None
     bounds -= 1
     return _PlainTable(names, _Cells(block, bounds, is_text, numbers), range(first, first + rows))
-
-
-def _is_text(cell: bytes) -> bool:
-    try:
-        return type(orjson.loads(cell or b"0")) not in (int, float)
-    except orjson.JSONDecodeError:
-        return True
 
 
 def _numbers(text: Any, bounds: Offsets, is_text: list[bool], separator: str) -> Floats | None:
@@ -133,15 +138,24 @@ def _numbers(text: Any, bounds: Offsets, is_text: list[bool], separator: str) ->
     text[first_comma], text[-1] = b"[]"
     shape = len(sizes), is_text.count(False)
     count = shape[0] * shape[1] - (0 if is_empty is None else int(is_empty.sum()))
-    try:
-        values = np.frombuffer(struct.Struct(f"{count}d").pack(*orjson.loads(text.data)))
-    except (orjson.JSONDecodeError, struct.error):
+    if (values := _json_array(text, count)) is None:
         return None
     if is_empty is None:
         return values.reshape(shape)
     numbers = np.full(shape, np.nan)
     numbers[~is_empty] = values
     return numbers
+
+
+def _json_array(text: Any, count: int) -> Floats | None:
+    with contextlib.suppress(orjson.JSONDecodeError, struct.error):
+        return np.frombuffer(struct.Struct(f"{count}d").pack(*orjson.loads(text.data)))
+    with contextlib.suppress(ValueError, TypeError):
+        nulls = text.tobytes().replace(b"NaN", b"null").replace(b"nan", b"null")
+        return (
+            None if b"[" in nulls[nulls.index(b"[") + 1 :] else np.array(orjson.loads(nulls), float)
+        )
+    return None
 
 
 def _windows(data: Any, size: int) -> Any:

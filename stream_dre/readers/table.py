@@ -36,6 +36,10 @@ class Table:
         """A column in the quickest form that a `TimeReader` takes."""
         return self.column(index)
 
+    def may_have_text(self, index: int) -> bool:
+        """False if each of the column's cells is known to be a plain number or blank."""
+        return True
+
     def head(self, rows: int) -> "Table":
         columns = (self.column(index, rows) for index in range(len(self.names)))
         cells = list(chain.from_iterable(zip(*columns, strict=True)))

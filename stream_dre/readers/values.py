@@ -14,7 +14,7 @@ from stream_dre.readers.columns import Column, Columns
 from stream_dre.readers.decimals import Decimals
 from stream_dre.readers.limits import MAX_TEXT_LENGTH
 from stream_dre.readers.names import tidy_name
-from stream_dre.readers.numbers import SWITCHES, is_blank, spelled_number
+from stream_dre.readers.numbers import SWITCHES, is_blank, is_number, spelled_number
 from stream_dre.readers.table import Table
 from stream_dre.readers.units import conversion, is_known_unit, split_unit
 
@@ -50,7 +50,8 @@ def read_values(
     gaps = np.isnan(values).any(axis=0).tolist() if has_gaps else [False] * len(names)
     for index, position in enumerate(compress(range(len(wanted)), wanted)):
         column = found.columns[index]
-        if gaps[index] or doubts_points or column.words:
+        has_text = gaps[index] and (column.unit is None or table.may_have_text(position))
+        if has_text or doubts_points or column.words:
             _respell(found, index, table.column(position), decimals, swaps_marks)
         elif column.unit is None:
             column.unit = ""
@@ -69,8 +70,15 @@ def _respell(
 ) -> None:
     """Fill in the numbers of a column that are not plainly written, or else take it as text."""
     name, column, values = found.names[index], found.columns[index], found.values[:, index]
-    odd = {r: str(cells[r]) for r in np.flatnonzero(np.isnan(values)).tolist()}
-    distinct = [word for word in dict.fromkeys(odd.values()) if not is_blank(word)]
+    rows = np.flatnonzero(np.isnan(values)).tolist()
+    words = list(map(str, cells if len(rows) == len(cells) else map(cells.__getitem__, rows)))
+    distinct = [word for word in dict.fromkeys(words) if not is_blank(word)]
+    if column.unit is None and len(rows) == len(cells) and not any(map(is_number, distinct)):
+        # The usual column of text, which needs none of the rest.
+        _turns_out_numeric(column, dict.fromkeys(distinct, math.nan), values)
+        _add_texts(found, name, words)
+        return
+    odd = dict(zip(rows, words, strict=True))
     mark = decimals.mark_of(name, column, cells) if distinct or decimals.doubts_points else None
     if mark == "," and not swapped and decimals.separator is not None:
         grouped = {row: cell for row, cell in enumerate(cells) if "." in cell and row not in odd}
@@ -86,9 +94,14 @@ def _respell(
         column.unit = unit
         if unread := {row: word for row, word in odd.items() if math.isnan(numbers[word])}:
             found.unread[name] = unread
-    elif column.words:
-        texts = list(map(str, cells))
-        found.texts[name] = list(map({word: as_text(word) for word in set(texts)}.get, texts))
+    else:
+        _add_texts(found, name, list(map(str, cells)))
+
+
+def _add_texts(found: Readings, name: str, words: list[str]) -> None:
+    texts = {word: as_text(word) for word in set(words)}
+    if any(texts.values()):
+        found.texts[name] = list(map(texts.__getitem__, words))
 
 
 def as_text(cell: str) -> str | None:
