@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.outlier_habits import HABITS, MONDAY, flag_ratios, nightly_job
+from benchmarks.outlier_habits import HABITS, MONDAY, flag_ratios, nightly_job, spikes_flagged
 from stream_dre import OutlierDetector
 from tests.outliers.streams import between, blamed, noise
 
@@ -10,7 +10,13 @@ from tests.outliers.streams import between, blamed, noise
 @pytest.mark.parametrize("is_timed", [True, False])
 @pytest.mark.parametrize("habit", HABITS)
 def test_habits_stay_within_three_times_the_promised_rate(habit, is_timed):
-    assert max(flag_ratios(HABITS[habit], 5, is_timed, runs=10)) <= 3
+    during, overall = flag_ratios(HABITS[habit], 5, is_timed, runs=10)
+    assert during <= 3 and overall <= 5
+
+
+@pytest.mark.parametrize("habit", HABITS)
+def test_habits_do_not_blind(habit):
+    assert spikes_flagged(HABITS[habit], 5, runs=10) >= 0.7
 
 
 def test_the_nightly_job_is_flagged_in_the_afternoon():

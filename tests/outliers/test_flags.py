@@ -124,6 +124,11 @@ def test_a_crowd_of_outliers_does_not_become_the_norm(method):
     assert roc_auc_score(is_outlier[3000:], scores[3000:]) > 0.98
 
 
+def test_crowds_that_keep_returning_become_the_norm():
+    values = noise(60_000, 3) * np.where(np.arange(60_000) % 1700 > 1200, 2.0, 1.0)[:, None]
+    assert between(blamed(values), 30_000, 60_000) <= 90
+
+
 def test_warm_up_is_visible_and_flags_nothing():
     detector, values = OutlierDetector(), noise(100, 2)
     values[60] = 1e6

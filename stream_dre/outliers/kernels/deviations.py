@@ -11,7 +11,7 @@ from stream_dre._numerics.jit import inline, inner
 from stream_dre.outliers.kernels.state import Channel
 
 LARGEST = 1e6  # deviations; squares of more would overflow single precision
-BAND = 1.5  # deviations that the edge of the usual range stands for, during a habit
+BEYOND_RANGE = 6.0  # deviations for each width of the usual range beyond it, during a habit
 CLEAR_MOVE = 0.5  # deviations; a smaller move of the residual says little of its slope
 SAME_SLOPE, SLOPES_TO_PIN = 1e-3, 4
 LEAST_WEIGHT = 0.3  # from the table benchmark
@@ -33,14 +33,14 @@ def measure(channel: Channel, value: float, residual: float) -> float:
 def in_habit(deviation: float, value: float, low: float, high: float, spread: float) -> float:
     """At a time when large moves are usual, so is any value within that time's range."""
     deviation /= spread
-    in_range = BAND * (abs(2 * value - low - high) / (high - low))
-    return math.copysign(in_range, deviation) if in_range < abs(deviation) else deviation
+    beyond = BEYOND_RANGE * (max(low - value, value - high, 0.0) / (high - low))
+    return math.copysign(beyond, deviation) if beyond < abs(deviation) else deviation
 
 
 @inline
 def has_shifted(channel: Channel, deviation: float) -> bool:
     """A channel that stays out has changed. It is left aside until its forecast has caught up."""
-    return channel.misses > SHIFTED and abs(deviation) > MISS
+    return (channel.misses > SHIFTED or channel.left_in_habit) and abs(deviation) > MISS
 
 
 @inline
@@ -74,6 +74,7 @@ def learn(
 ) -> None:
     # The tiny terms keep these averages from decaying into slow, subnormal numbers.
     channel.misses += ((abs(deviation) > MISS) + 1e-20 - channel.misses) / MISS_MEMORY
+    channel.left_in_habit = (is_habit | channel.left_in_habit) & (abs(deviation) > MISS)
     move, step = residual - channel.residual, value - channel.value
     channel.residual = residual
     if not channel.is_pinned:

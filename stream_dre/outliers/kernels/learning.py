@@ -57,7 +57,7 @@ def _refit(
     pinned = 0
     for j in range(len(channels)):
         pinned += 2 * channels[j].is_pinned - channels[j].has_started
-    screen.is_patient = pinned > 0 and samples.inliers == INLIERS
+    screen.is_patient = pinned > 0 and samples.inliers == INLIERS and not samples.knows_habits
     is_young = min(samples.fitted, samples.inliers) < INLIERS
     ratio.refit(detector.ratio, samples, points, metric, scratch)
     interval = YOUNG_GROWTH * samples.inliers if is_young else samples.age

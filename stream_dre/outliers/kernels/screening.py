@@ -9,6 +9,7 @@ EVIDENCE_FOR, EVIDENCE_AGAINST = 2.08, -0.073
 CONVINCED, MOST_EVIDENCE = 6.0, 12.0
 BURST = 48  # rows: a clean stream's extremes may come in bursts, which must be counted in full
 PATIENCE = 4096  # rows, after which frequent outliers are the stream's own way
+FORGIVEN = 1 / 32  # of a row's wait, with each row: crowds that keep returning use up the patience
 # A clean stream's own extremes look gross too, so gross rows may fill this share of the flag rate.
 GROSS_SHARE, MOST_ALLOWANCE = 0.5, 3.0
 HABIT = 64.0  # gross rows beyond that, after which they too are its own way
@@ -24,8 +25,8 @@ def weigh(screen: Screen, rarity: float, rate: float) -> None:
     screen.lull = 0.0 if rarity > RARE and 10**-rarity < NEAR_FLAG * rate else screen.lull + rate
     step = EVIDENCE_FOR if rarity > RARE else EVIDENCE_AGAINST
     screen.evidence = min(max(screen.evidence + step, 0.0), MOST_EVIDENCE)
-    screen.waited += 1 if screen.evidence > CONVINCED else -1
-    screen.waited = min(max(screen.waited, 0), 2 * PATIENCE)
+    screen.spell = min(max(screen.spell + (1 if screen.evidence > CONVINCED else -1), 0), 2 * BURST)
+    screen.waited = max(screen.waited + is_crowded(screen) - FORGIVEN, 0.0)
     share = screen.strange_share + ((rarity > RARE) - screen.strange_share) / TAKEOVER_MEMORY
     screen.strange_share = max(share, 1e-30)  # no subnormals
 
@@ -33,7 +34,8 @@ def weigh(screen: Screen, rarity: float, rate: float) -> None:
 @inline
 def is_crowded(screen: Screen) -> bool:
     """Whether outliers have lately become frequent."""
-    return screen.is_patient and screen.evidence > CONVINCED and BURST < screen.waited < PATIENCE
+    is_lasting = screen.evidence > CONVINCED and screen.spell > BURST
+    return is_lasting and screen.is_patient and screen.waited < PATIENCE
 
 
 @inline
@@ -73,5 +75,7 @@ def counts_as_clean(screen: Screen, age: int, is_gross: bool, rate: float) -> bo
 
 @inline
 def clear(screen: Screen) -> None:
-    screen.evidence = screen.waited = screen.refused = screen.strange_share = screen.lull = 0
+    screen.evidence = screen.spell = screen.waited = screen.refused = screen.strange_share = (
+        screen.lull
+    ) = 0
     screen.is_accepted = False

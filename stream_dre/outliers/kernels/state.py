@@ -66,7 +66,8 @@ class Calibration:
 
 class Screen:
     evidence: float  # log odds that outliers have become frequent
-    waited: int  # rows for which that has been believed
+    spell: int  # rows for which that has been believed
+    waited: float  # rows kept out for it, of late
     is_patient: bool  # a crowd of outliers is waited out
     allowance: float  # of gross rows that a clean stream would have had
     refused: float  # recent gross rows beyond that
@@ -122,6 +123,7 @@ class Channel:
     contrary: float  # recent share of moves that the residual made the other way
     bulk: float  # recent mean of the capped squared deviations
     misses: float  # recent share of large deviations
+    left_in_habit: bool  # it has been out ever since a habit moved it
     tail: float  # mean excess of the large deviations
     tail_rows: float  # behind it
     has_started: bool
