@@ -10,7 +10,7 @@ from stream_dre._durations import DAY, Duration, duration_seconds
 from stream_dre._numerics.jit import bind
 from stream_dre._numerics.records import Floats, dtype_of, restore
 from stream_dre._stream import State
-from stream_dre.conditioning.kernels import planes
+from stream_dre.conditioning.kernels import planes, rates
 from stream_dre.conditioning.kernels.memory import calendar, clock, modes
 from stream_dre.conditioning.kernels.memory import rows as kernels
 from stream_dre.conditioning.kernels.memory.channel import Channel
@@ -48,6 +48,12 @@ class Conditioner:
 
     def clear(self, channel: int) -> None:
         self.channels[channel] = np.zeros((), self.channels.dtype)
+
+    def expect_counter(self, channel: int) -> None:
+        """Take a new channel for a counter from the start. Falls still show that it is none."""
+        counter = self.channels["counter"][channel]
+        if not counter["has_total"]:
+            counter["is_counter"], counter["credit"] = True, rates.FALL_COST - 1
 
     def run(self, rows: Floats, times: Floats) -> Floats:
         """Learn the rows. Returns an array of planes by rows by channels."""

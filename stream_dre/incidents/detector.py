@@ -1,6 +1,7 @@
 """The incident detector: its arrays, its events, and what an operator may tell it."""
 
 import math
+import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -28,6 +29,7 @@ MOST_NAMED = 16  # channels in an event
 FULL_HISTORY = 2 * WEEK
 SETTLED_FOR = 12 * DAY  # until the oldest epochs that any view reads hold the new level
 _HOW = {state.RECOVERED: "recovered", state.SETTLED: "settled", state.ACCEPTED: "accepted"}
+_COUNTER_NAME = re.compile(r"[\w:]+_total(\{.*\})?", re.DOTALL)  # as Prometheus names them
 _SETTINGS = ("page_interval", "rules", "maintenance", "timezone")
 _OTHER_THRESHOLDS = [settings.threshold(interval) for interval in settings.COMPARED_INTERVALS]
 
@@ -53,6 +55,7 @@ class IncidentDetector:
         self._settings: Any = np.zeros(1, dtype_of(state.Settings))
         self._settings["cycle"], self._settings["pages"] = self._memory.cycle, True
         self._log = Log()
+        self._run: Any = None
         self.page_interval, self.rules = page_interval, rules
         self.maintenance, self.timezone = maintenance, timezone
         self.configure()
@@ -79,6 +82,9 @@ class IncidentDetector:
                 self._watches[position] = np.zeros((), self._watches.dtype)
                 self._watches["group"][position] = group  # its incident ends as any other does
                 self._log.drop_channel(position)
+        for position, name in enumerate(names):
+            if isinstance(name, str) and "_total" in name and _COUNTER_NAME.fullmatch(name):
+                self._memory.expect_counter(position)
         self._names = tuple(names)
         self._rules = settings.rule_table(self.rules, self._names)
 
@@ -88,8 +94,10 @@ class IncidentDetector:
         """Watch rows. Returns their conditioned planes, their scores, and what opened or ended."""
         out, scores = np.empty((planes.PLANES, *rows.shape)), np.empty(len(rows))
         notices, done = [], 0
-        step = bind(kernels.run, *self._arrays(), rows, times, numbers, out, scores, 0)
-        while done := step.func(*step.args[:-1], done):
+        given = map(np.ascontiguousarray, (rows, times, numbers), (float, float, np.int64))
+        arrays = *self._arrays(), *given, out, scores
+        self._run = self._run or bind(kernels.run, *arrays, 0).func
+        while done := self._run(*arrays, done):
             notices += self.notices()
         return out, scores, notices
 

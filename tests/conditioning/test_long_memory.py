@@ -109,6 +109,12 @@ def test_a_gauge_stays_a_gauge(values):
     assert (condition(values)[VALUE, :, 0] == values).all()
 
 
+def test_a_counter_goes_on_after_its_clock_is_set_back():
+    times = np.r_[1e9, np.arange(200.0), np.arange(100.0, 300)]
+    values = condition(2.0 * np.arange(401), times)[VALUE, 30:, 0]
+    assert np.isnan(values).sum() == 1 and np.nanmin(values) == np.nanmax(values) == 2
+
+
 def test_a_slow_wave_is_a_gauge_from_its_first_crest():
     values = 5 + np.sin(np.arange(5000) / 200)
     assert (condition(values)[VALUE, 320:, 0] == values[320:]).all()

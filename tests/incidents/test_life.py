@@ -67,6 +67,22 @@ def test_what_does_not_matter_does_not_page():
     assert Watched().feed(rows).pages == []
 
 
+def test_a_rare_counter_pages_for_a_flood_but_not_for_one_rise_or_a_restart():
+    rises = np.random.default_rng(0).random(14 * DAY) < 0.001
+    rises[-30:] = True
+    totals = 100.0 + rises.cumsum()
+    totals[10 * DAY :] -= totals[10 * DAY]
+    [page] = Watched(60, ["errors_total"]).feed(totals[:, None]).pages
+    assert page.row >= 14 * DAY - 30 and page.summary.startswith("the rate of errors_total rose")
+
+
+def test_glitches_in_a_fast_stream_do_not_hide_a_fault():
+    rows = plant(20_000)
+    rows[100::500, 0] = 999
+    rows[19_200:, 0] += 10
+    assert [page.started_row for page in Watched().feed(rows).pages] == [19_200]
+
+
 def test_minutes_of_history_are_enough_for_a_gross_fault():
     rows = plant(200)
     rows[120:, 0] += 35

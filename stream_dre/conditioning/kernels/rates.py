@@ -31,10 +31,13 @@ def to_rate(counter: Counter, reading: float, clock: float) -> float:
         return reading  # a gauge beyond doubt, even if a fault should make it climb for ever
     elapsed, previous = clock - counter.clock, counter.total
     if counter.has_total and not elapsed > 0:
+        if elapsed < 0:  # the clock was set back
+            counter.total, counter.clock, counter.before_fall = reading, clock, 0.0
         return math.nan if counter.is_counter else reading  # a late row says nothing of a rise
     if 0 <= 2 * previous < counter.before_fall <= reading:
         previous, elapsed = counter.before_fall, math.nan  # the fall was one bad reading
-    rise = reading - previous if counter.has_total else 0.0
+    is_first = not counter.has_total
+    rise = 0.0 if is_first else reading - previous
     if rise < 0 or reading < 0:
         counter.credit -= RESET_COST if 0 <= reading < 0.5 * previous else FALL_COST
     elif rise > 0:
@@ -45,4 +48,4 @@ def to_rate(counter: Counter, reading: float, clock: float) -> float:
         counter.is_counter, counter.flipped = not counter.is_counter, True
     if not counter.is_counter:
         return reading
-    return rise / elapsed if rise >= 0 else math.nan
+    return rise / elapsed if rise >= 0 and not is_first else math.nan

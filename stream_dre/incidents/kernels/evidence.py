@@ -11,7 +11,8 @@ benchmarks/paging.py and on its simulated machines.
 import math
 
 from stream_dre._numerics.jit import inline, inner
-from stream_dre.conditioning.kernels.memory.channel import DRIFT, MODE, VIEWS, Channel
+from stream_dre.conditioning.kernels.memory.channel import DRIFT, MODE, STEP, TIME, VIEWS, Channel
+from stream_dre.conditioning.kernels.memory.signals import JUMP
 from stream_dre.conditioning.kernels.memory.views import beyond
 from stream_dre.incidents.kernels.state import ABOVE, BELOW, FREE, Reference, Watch
 from stream_dre.online.kernels import ulsif
@@ -58,6 +59,14 @@ def is_beyond_a_margin(channel: Channel) -> bool:
     return found
 
 
+@inline
+def _was_outside(channel: Channel, side: int) -> bool:
+    """Whether a jump to this side comes from well beyond the other end of the range."""
+    jump = channel.signals.latest[JUMP]
+    above, below = beyond(channel, TIME)
+    return (below if side == ABOVE else above) > -0.5 * abs(jump)
+
+
 @inner
 def basis_term(channel: Channel, watch: Watch, allowed_sides: int) -> tuple[float, float]:
     """The channel's term in the basis function, and its distance outside its range, in ranges."""
@@ -67,7 +76,8 @@ def basis_term(channel: Channel, watch: Watch, allowed_sides: int) -> tuple[floa
         view, (above, below) = channel.views[number], beyond(channel, number)
         excess, side = max(above, below), ABOVE if above > below else BELOW
         margin = view.margins[side - 1]
-        if excess > margin and side & allowed_sides:
+        is_return = number == STEP and _was_outside(channel, side)
+        if excess > margin and side & allowed_sides and not is_return:
             # A channel that has only ever been 0 has no unit, and any move is one whole range.
             unit = view.units[side - 1] + HABIT_UNITS * view.habit
             share = min((excess - margin) / unit, FARTHEST) if unit > 0 else 1.0

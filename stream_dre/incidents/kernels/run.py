@@ -72,8 +72,10 @@ def _judge(channel: Channel, watch: Watch, rule: Rule, confirming: int) -> float
             if abs(value - channel.band[planes.EXPECTED]) < rule.least_size:
                 term = distance = 0.0
         watch.episode.run = watch.episode.run + 1 if term > 0 else 0
-        if watch.episode.run <= confirming:
-            watch.is_glitch, term, distance = distance > GLITCH, 0.0, 0.0
+        # One rise of a rare counter is its ordinary life.
+        if watch.episode.run <= max(confirming, channel.counter.is_counter):
+            watch.is_glitch = distance > GLITCH and not channel.counter.is_counter
+            term = distance = 0.0
         evidence.advance_windows(watch, term, distance)
         watch.beyond_limit = 0 if rule.low <= value <= rule.high else watch.beyond_limit + 1
     watch.rule = NO_RULE

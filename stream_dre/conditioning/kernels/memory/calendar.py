@@ -14,13 +14,17 @@ from stream_dre._numerics.records import Floats, Integers, Shorts
 
 DAYS, SLOTS, WEEK = 22, 48, 7
 KEPT = 4  # the first signals: the value and the jump, each with its twin
+CODES = SLOTS * KEPT  # in a day
+QUIET_SLOTS = 4
 EMPTY = -32768
 CODES_PER_E_FOLD = 1000.0  # so a code is good to 0.1% of its distance from the origin
+ROUNDING = 8 / CODES_PER_E_FOLD  # units by which a code may overstate a value within the range
 FARTHEST_ORIGIN, WIDEST_RANGE = 100.0, 1e6  # factors beyond which the codes fail
 FEWEST_DAYS = 4
 WIDEST_REACH = 4  # slots on each side of now
 MOST_PLACES = 16  # for one day: twice the reach, a shift of the clocks, and their count
 UNALIKE = 3.0  # times the difference from the most similar weekday
+LEAST_UNALIKE = 0.1 * CODES_PER_E_FOLD  # a tenth of the range is too little to tell days apart by
 
 
 class Position:
@@ -42,7 +46,7 @@ class Calendar:
     origin: float
     unit: float  # 0 until the channel has a range
     explained: float  # the share of the cells' variance that the time of day explains
-    quiet_jump: float  # the largest jump in a quiet half hour
+    quiet_jump: float  # the size of the jumps in the quietest hours
     is_suspect: bool  # the pending readings are from a long incident; their codes will be odd
     alike: int  # a bit for each of the last seven days, set if it is of today's kind
 
@@ -102,16 +106,26 @@ def _row(position: Position, day: int) -> int:
 
 
 @inner
-def _explained(calendar: Calendar, signal: int) -> float:
+def _moments(calendar: Calendar, work: Floats) -> None:
+    """For each slot and signal: the count, sum and sum of squares of the codes not in doubt."""
+    for i in range(3 * CODES):
+        work[i] = 0.0
+    for row in range(DAYS):
+        for slot in range(SLOTS):
+            for signal in range(KEPT):
+                code = calendar.cells[row * SLOTS + slot, signal]
+                held, i = 1.0 * ((code != EMPTY) & (code & 1 == 0)), slot * KEPT + signal
+                work[i] += held
+                work[CODES + i] += held * code
+                work[2 * CODES + i] += held * code * code
+
+
+@inner
+def _explained(moments: Floats, signal: int) -> float:
     """One-way analysis of variance, with the slots as groups."""
-    cells = calendar.cells
     count = total = squares = within = groups = 0.0
-    for slot in range(SLOTS):
-        n = sums = own_squares = 0.0
-        for row in range(DAYS):
-            cell = cells[row * SLOTS + slot, signal]
-            code, held = float(cell), (cell != EMPTY) & (cell & 1 == 0)
-            n, sums, own_squares = n + held, sums + held * code, own_squares + held * code * code
+    for i in range(signal, CODES, KEPT):
+        n, sums, own_squares = moments[i], moments[CODES + i], moments[2 * CODES + i]
         count, total, squares = count + n, total + sums, squares + own_squares
         within += own_squares - sums * sums / max(n, 1.0)
         groups += n > 0
@@ -120,54 +134,48 @@ def _explained(calendar: Calendar, signal: int) -> float:
     return 1 - (within / (count - groups)) / ((squares - total * total / count) / (count - 1) + 1)
 
 
-@inline
-def _weekday_level(calendar: Calendar, position: Position, day: int, slot: int) -> float:
-    """Twice the mean middle of this slot, on this day and those whole weeks before."""
-    cells = calendar.cells
-    total = count = 0
+@inner
+def _weekday_profile(calendar: Calendar, position: Position, day: int, profile: Floats) -> None:
+    """The mean middle of each slot, on this day and those whole weeks before; NaN for none."""
+    for i in range(2 * SLOTS):
+        profile[i] = 0.0
     for weeks in range(DAYS // WEEK):
-        row = _row(position, day - WEEK * weeks)
-        if row >= 0 and cells[row * SLOTS + slot, 0] != EMPTY:
-            total += np.int64(cells[row * SLOTS + slot, 0]) - cells[row * SLOTS + slot, 1]
-            count += 1
-    return total / count if count else math.nan
+        row = _row(position, day - WEEK * weeks) & UNSIGNED
+        for slot in range(SLOTS if row < DAYS else 0):
+            high, low = calendar.cells[row * SLOTS + slot, 0], calendar.cells[row * SLOTS + slot, 1]
+            profile[slot] += (high != EMPTY) * 0.5 * (float(high) - low)
+            profile[SLOTS + slot] += high != EMPTY
+    for slot in range(SLOTS):
+        profile[slot] = profile[slot] / profile[SLOTS + slot] if profile[SLOTS + slot] else math.nan
 
 
 @inner
 def survey(calendar: Calendar, position: Position, work: Floats) -> None:
     """Once a day: whether the channel follows the clock, and which weekdays are like today."""
-    cells = calendar.cells
-    today = position.slot // SLOTS
-    calendar.explained = max(_explained(calendar, 0), _explained(calendar, 1))
-    closest = math.inf
-    for slot in range(SLOTS):
-        work[WEEK + slot] = _weekday_level(calendar, position, today - WEEK, slot)
+    _moments(calendar, work)
+    calendar.explained = max(_explained(work, 0), _explained(work, 1))
+    quietest = math.inf
+    for first in range(0, CODES, QUIET_SLOTS * KEPT):
+        count = squares = 0.0
+        for i in range(first + 2, first + QUIET_SLOTS * KEPT, KEPT):
+            count, squares = count + work[i], squares + work[2 * CODES + i]
+        quietest = min(quietest, squares / count) if count else quietest
+    calendar.quiet_jump = _decode(calendar, 2, math.sqrt(quietest))
+
+    today, closest = position.slot // SLOTS, math.inf
+    own, other = work[WEEK:], work[WEEK + 2 * SLOTS :]
+    _weekday_profile(calendar, position, today - WEEK, own)
     for back in range(1, WEEK):
+        _weekday_profile(calendar, position, today - back, other)
         total = count = 0.0
         for slot in range(SLOTS):
-            gap = abs(_weekday_level(calendar, position, today - back, slot) - work[WEEK + slot])
-            if gap == gap:
-                total, count = total + gap, count + 1
+            gap = abs(other[slot] - own[slot])
+            total, count = total + (gap if gap == gap else 0.0), count + (gap == gap)
         work[back] = total / count if count else math.nan
         closest = min(closest, work[back]) if count else closest
     calendar.alike = 1
     for back in range(1, WEEK):
-        # A tenth of the range is too little to tell days apart by.
-        calendar.alike |= (not work[back] > max(UNALIKE * closest, 0.2 * CODES_PER_E_FOLD)) << back
-    quietest = math.inf
-    for first in range(0, SLOTS, 4):
-        total = count = 0.0
-        for row in range(DAYS):
-            code = EMPTY
-            for slot in range(first, first + 4):
-                code = max(
-                    code,
-                    cells[row * SLOTS + slot, 2],
-                    cells[row * SLOTS + slot, 3],
-                )
-            total, count = total + code * (code != EMPTY), count + (code != EMPTY)
-        quietest = min(quietest, total / count) if count else quietest
-    calendar.quiet_jump = _decode(calendar, 2, quietest)
+        calendar.alike |= (not work[back] > max(UNALIKE * closest, LEAST_UNALIKE)) << back
 
 
 @inner

@@ -13,6 +13,7 @@ from stream_dre.conditioning.kernels.memory.signals import (
     JUMP,
     MEAN,
     REPEATS,
+    ROUNDING,
     SIGNALS,
     VALUE,
     Signals,
@@ -33,7 +34,6 @@ DRIFT_WIDTHS = 3.0  # of the running mean's range stand for the values', if spik
 OLD_SHARE = 0.8  # of the epochs, that a running mean is compared with
 # A channel that has hardly moved has not shown its range, and this share of its level stands in.
 LEVEL_SHARE, LEVEL_MOVES = 0.25, 16.0
-ROUNDING = 1e-9  # of the level
 STEADY_COVER = 0.7  # share of its range that an epoch of independent readings covers
 WANDER_POWER = 0.3
 YOUTH = 56.0  # readings at which a steady channel's ranges count double

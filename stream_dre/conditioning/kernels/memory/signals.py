@@ -12,6 +12,7 @@ REPEATS, ABSENCE, STAY = 6, 7, 8  # the stays are two: high, then low
 SIGNALS = 10
 
 MEAN_ROWS = 16.0  # the running mean is of medians, so spikes pass it by
+ROUNDING = 1e-9  # of a value; a smaller move is no step of a quantised channel
 LONG_ROWS = 1024.0  # behind the level and the noise
 FEWEST_CROSSINGS = 16  # before a channel counts as switching between two states
 STAY_IN_CROSSINGS = 8.0  # such a channel stays this many times longer than it takes to switch
@@ -64,7 +65,7 @@ def measure(signals: Signals, value: float, low: float, high: float) -> None:
     start = 1 / signals.readings
     mean = latest[MEAN] + (min(max(median, low), high) - latest[MEAN]) * max(start, 1 / MEAN_ROWS)
     signals.move = move
-    if move > 0:
+    if move > ROUNDING * abs(value):
         signals.quantum = min(signals.quantum, move) if signals.quantum else move
     latest[VALUE], latest[VALUE + 1] = value, -value
     latest[JUMP], latest[JUMP + 1] = jump, -jump

@@ -3,7 +3,7 @@
 import math
 
 from stream_dre._numerics.jit import inline, inner
-from stream_dre.conditioning.kernels.memory import epochs, modes
+from stream_dre.conditioning.kernels.memory import calendar, epochs, modes
 from stream_dre.conditioning.kernels.memory.channel import (
     DRIFT,
     MODE,
@@ -28,7 +28,7 @@ MEAN_NOISE = 0.3  # the share of that which a running mean keeps
 RANGE_TAIL = 0.7  # of the spread of the epochs' extremes, which is wide where tails are heavy
 CONTEXT_TAIL = 0.2  # the same, where the time of day or the mode accounts for some of it
 STEP_TAIL = 0.5
-QUANTUM_CAP = 0.3  # of the range; up to this, one step of a count is within the margin
+QUANTUM_CAP = 0.3  # of the range or level; up to this, one step of a count is within the margin
 FEWEST_MOVES = 8  # from which the smallest is taken for that step
 HABIT_MARGIN = 1.2  # of the usual peak beyond the limits
 DOUBT_MARGIN = 0.25  # of the width by which the true range may be wider
@@ -52,7 +52,8 @@ def _aim(
     noise = channel.signals.noise * (MEAN_NOISE if number == DRIFT else 1.0)
     margin = NOISE_MARGIN * noise + HABIT_MARGIN * view.habit + DOUBT_MARGIN * (doubt - 1) * unit
     if number != DRIFT and channel.signals.moves >= FEWEST_MOVES:
-        margin += min(channel.signals.quantum, QUANTUM_CAP * channel.ranges.unit)
+        size = max(channel.ranges.unit, abs(channel.signals.level))
+        margin += min(channel.signals.quantum, QUANTUM_CAP * size)
     by_time = RANGE_TAIL + channel.clock_trust * (CONTEXT_TAIL - RANGE_TAIL)
     share = (0.0, RANGE_TAIL, by_time, CONTEXT_TAIL, 0.0, STEP_TAIL)[number]
     for side in range(2):
@@ -64,6 +65,9 @@ def set_views(channel: Channel, age: float) -> None:
     """Called when the ranges or the time of day have moved on."""
     ranges, dial, accepted = channel.ranges, channel.calendar, channel.accepted.extremes
     unit, doubt, now = ranges.unit, ranges.doubt * ranges.wandering, dial.usual
+    for signal in range(2):
+        if abs(now[signal] - ranges.record[signal]) < calendar.ROUNDING * dial.unit:
+            now[signal] = ranges.record[signal]
     # What is usual for the time of day is within range, however rare it is in all.
     high = max(ranges.usual[VALUE], now[VALUE], accepted[VALUE])
     low = max(ranges.usual[VALUE + 1], now[VALUE + 1], accepted[VALUE + 1])
