@@ -36,6 +36,8 @@ class Batch:
     `extras` has each row's cells that are in no column: its text, and the numbers of sparse keys.
     `units` has the unit that a channel's cells were written with.
 
+    Examples
+    --------
     >>> batch = Batch(("flow",), np.array([[1.0], [2.0], [3.0]]), streams=["a", "b", "a"])
     >>> {name: part.values.tolist() for name, part in batch.by_stream()}
     {'a': [[1.0], [3.0]], 'b': [[2.0]]}
@@ -147,6 +149,8 @@ class Parsed:
     `unread` has each column's lines with text that could not be read, and an example of it. Whole
     lines are under the empty name.
 
+    Examples
+    --------
     >>> parsed = Parsed()
     >>> parsed.reject("malformed", 7, "not JSON")
     >>> parsed.rows, parsed.rejected["malformed"], parsed.problems

@@ -25,7 +25,8 @@ class Codes:
         if stated is None:
             self._near = {code: (code * (1 + _NEAR), code * (1 - _NEAR)) for code in MISSING_CODES}
             self._near[_ROUND_CODE] = _ROUND_CODE * 2, _ROUND_CODE / 2
-        self._round_code = _ROUND_CODE if stated is None else None
+        # The codes that are codes even with no reading to go by.
+        self.alone = self._near.keys() - ({_ROUND_CODE} if stated is None else set())
         # No reading above this is a code, or close to one.
         self.ceiling = max((high for _, high in self._near.values()), default=-1.8e308)
 
@@ -60,8 +61,8 @@ class Codes:
         for code, (low, high) in self._near.items() if true.size else ():
             if code not in column.reached and ((true >= low) & (true <= high)).any():
                 column.reached += (code,)
-        spared = column.reached if column.has_readings else (*column.reached, self._round_code)
-        return [code for code in self._near if code not in spared]
+        codes = self._near if column.has_readings else self.alone
+        return [code for code in codes if code not in column.reached]
 
 
 codes_for = functools.lru_cache(maxsize=64)(Codes)

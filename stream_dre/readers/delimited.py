@@ -6,15 +6,9 @@ from itertools import chain, repeat
 from typing import Any
 
 from stream_dre.readers.batch import BadRow, Parsed
+from stream_dre.readers.cells import LINES_IN_A_CELL, ONE_COLUMN, SPACES, is_comment, split_line
 from stream_dre.readers.interpreter import Interpreter
-from stream_dre.readers.layout import (
-    LINES_IN_A_CELL,
-    ONE_COLUMN,
-    SPACES,
-    Layout,
-    is_comment,
-    split_line,
-)
+from stream_dre.readers.layout import Layout
 from stream_dre.readers.names import kind_of_name
 from stream_dre.readers.numbers import is_number
 from stream_dre.readers.plain import plain_table

@@ -5,6 +5,7 @@ import dataclasses
 import re
 
 from stream_dre.readers.batch import InputError, Parsed
+from stream_dre.readers.columns import Memory
 from stream_dre.readers.delimited import OR_LATIN_1, DelimitedReader
 from stream_dre.readers.documents import ENVELOPES
 from stream_dre.readers.influx import LineProtocolReader, is_line_protocol
@@ -37,7 +38,10 @@ class LineReader:
 
     With `whole`, it waits for some dozens of lines before it judges the columns. `header` is the
     line that names a table's columns if the input has none, as a log that was truncated has not.
+    `source` and `memory` are as for `Interpreter`.
 
+    Examples
+    --------
     >>> reader = LineReader()
     >>> reader.feed(b'{"flow": 1.5}\\n{"flow"').rows, reader.feed(b": 2.5}\\n").rows
     (1, 1)
@@ -50,11 +54,12 @@ class LineReader:
         *,
         whole: bool = False,
         header: str | None = None,
-        interpreter: Interpreter | None = None,
+        source: str | None = None,
+        memory: Memory | None = None,
     ) -> None:
         if format is not None and format not in FORMATS:
             raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
-        self.interpreter = interpreter or Interpreter(options, whole)
+        self.interpreter = Interpreter(options, whole, source, memory)
         self.header = header
         self._format = format
         self._start: bytes | None = b""
@@ -73,9 +78,9 @@ class LineReader:
         """The rows that this chunk completes."""
         return self._read(chunk, final=False)
 
-    def close(self) -> Parsed:
-        """The rows still held, now that the input has ended."""
-        return self._read(b"", final=True)
+    def close(self, chunk: bytes = b"") -> Parsed:
+        """The rows still held, and those of a last chunk."""
+        return self._read(chunk, final=True)
 
     def prime(self, start: bytes) -> None:
         """Learn the header from the start of a file, to go on from a later line of it."""
@@ -171,8 +176,3 @@ def _sniff(lines: list[bytes]) -> str:
         if lines and 2 * sum(1 for line in lines if matches(line)) >= len(lines):
             return format
     return "csv"
-
-
-def read_body(body: bytes, format: str | None, interpreter: Interpreter) -> Parsed:
-    """Read a whole body of any format."""
-    return LineReader(format, interpreter=interpreter)._read(body, final=True)

@@ -76,7 +76,7 @@ class FileReader:
 
     def _counted(self, piece: Parsed) -> Parsed:
         self.account.add_account(piece)
-        self._stretches.add(piece, self.interpreter.stream_count)
+        self._stretches.add(piece, self.interpreter.streams.count)
         return piece
 
     def _check(self, rows: int) -> None:

@@ -1,27 +1,24 @@
 """From tables of cells to batches, the same way for every format."""
 
-from itertools import repeat
-from typing import Any
+from itertools import chain
 
 import numpy as np
 
 from stream_dre.readers import patterns
-from stream_dre.readers.batch import Batch, Floats, Parsed, positions_of
+from stream_dre.readers.batch import Batch, Parsed
 from stream_dre.readers.clocks import Clocks
 from stream_dre.readers.columns import Memory
 from stream_dre.readers.decimals import Decimals
-from stream_dre.readers.limits import MAX_NAME_LENGTH, MAX_STREAM_NAME_LENGTH
-from stream_dre.readers.names import is_chosen, require
-from stream_dre.readers.numbers import is_blank
+from stream_dre.readers.limits import MAX_STREAM_NAME_LENGTH, NAMES_REMEMBERED
+from stream_dre.readers.names import require
 from stream_dre.readers.options import ReadOptions
 from stream_dre.readers.roles import HOUSEKEEPING, Roles, assign_roles
 from stream_dre.readers.rows import add_rows
-from stream_dre.readers.series import find_series_by_name, long_columns, names_series, stream_name
+from stream_dre.readers.series import find_series_by_name, long_columns, names_series
+from stream_dre.readers.streams import Streams
 from stream_dre.readers.table import Table
 from stream_dre.readers.values import Readings, read_values
 
-# Records may bring new keys for ever, so what is remembered of them is dropped at this many.
-_NAMES_REMEMBERED = 100_000
 _CELLS_STUDIED = 40_000
 _NO_STREAM = "no_stream", f"no stream name of up to {MAX_STREAM_NAME_LENGTH} characters"
 
@@ -43,14 +40,13 @@ class Interpreter:
     ) -> None:
         self.options, self.whole, self.source = options, whole, source
         self.clocks = Clocks(options)
+        self.streams = Streams(options, source)
         self.roles: dict[tuple[str, ...], Roles] = {}
         self.stream_column: str | None = None
         self.has_sparse_keys = False
         self._memory = memory or Memory()
         self._decimals = Decimals(options.decimal)
-        self._stream_of_cell: dict[Any, str] = {}
         self._counters: dict[str, str] = {}
-        self._tags: dict[str, None] = {}
         self._names_held = 0
         self._reads_streams_apart = False
 
@@ -65,7 +61,7 @@ class Interpreter:
     @property
     def names(self) -> tuple[str, ...]:
         """Every column seen, and every tag of a long table."""
-        return tuple(dict.fromkeys(name for names in [*self.roles, self._tags] for name in names))
+        return tuple(dict.fromkeys(chain(*self.roles, self.streams.tags)))
 
     @property
     def left_out(self) -> dict[str, str]:
@@ -97,10 +93,6 @@ class Interpreter:
                 "--exclude it to watch the rows as one."
             )
         return notes
-
-    @property
-    def stream_count(self) -> int:
-        return max(1, len(self._stream_of_cell))
 
     @property
     def zoned(self) -> bool:
@@ -142,67 +134,26 @@ class Interpreter:
                 add_rows(table, found, times, streams, dropped, self.options, out)
                 return
             self._reads_streams_apart = True
-        self._read_apart(table, roles, times, streams, dropped, out)
-
-    def _values(self, table: Table, wanted: list[bool], stream: str | None) -> Readings:
-        return read_values(table, wanted, self._memory.of(stream), self._decimals)
-
-    def _read_apart(
-        self,
-        table: Table,
-        roles: Roles,
-        times: Floats | None,
-        streams: list[str],
-        dropped: set[int],
-        out: Parsed,
-    ) -> None:
-        """Read each stream's rows as a table of their own."""
-        groups = positions_of(
-            [name if row not in dropped else "" for row, name in enumerate(streams)]
-        )
-        groups.pop("", None)
-        wanted = roles.wanted(table)
-        value = (
-            None if roles.value is None or not wanted[roles.value] else sum(wanted[: roles.value])
-        )
-        tags, units = (None if at is None else table.column(at) for at in (roles.tag, roles.unit))
-        parts = table.split(wanted, groups.values())
-        for (stream, rows), part in zip(groups.items(), parts, strict=True):
-            if value is not None and units:
-                part.cells[value :: len(part.names)] = map(
-                    _with_unit, part.column(value), map(units.__getitem__, rows)
-                )
-            if value is not None and tags and not self._name_after_tag(part, value, tags[rows[0]]):
-                continue
+        for stream, rows, part in self.streams.split(table, roles, streams, dropped):
             found = self._values(part, [True] * len(part.names), stream)
             own_times = None if times is None else times[rows]
             add_rows(part, found, own_times, [stream] * len(rows), (), self.options, out)
 
-    def _name_after_tag(self, part: Table, value: int, cell: Any) -> bool:
-        """Call the column of values by its series' tag. False if that is not to be watched."""
-        tag, column = stream_name(cell)[-MAX_NAME_LENGTH:], part.names[value]
-        if len(self._tags) < _NAMES_REMEMBERED:
-            self._tags[tag] = None
-        if not tag.isdigit() and tag not in part.names:
-            part.names = (*part.names[:value], tag, *part.names[value + 1 :])
-        columns = () if is_chosen(column, self.options.columns) else self.options.columns
-        return is_chosen(tag, columns, self.options.exclude)
+    def _values(self, table: Table, wanted: list[bool], stream: str | None) -> Readings:
+        return read_values(table, wanted, self._memory.of(stream), self._decimals)
 
     def _meet(self, table: Table) -> Roles:
         """Settle the roles of a set of columns not seen before."""
         is_first = not self._names_held
         self._names_held += len(table.names) + 1
-        if self._names_held > _NAMES_REMEMBERED:
+        if self._names_held > NAMES_REMEMBERED:
             self.roles, self._names_held = {}, 1
             self.clocks.readers.clear()
         roles = assign_roles(table, self.options)
         find_series_by_name(table, roles, self.options)
         self._decimals.learn(table, roles.wanted(table))
-        if (
-            (self.whole or self._decimals.separator)
-            and is_first
-            and len(table) >= patterns.MIN_ROWS
-        ):
+        is_in_order = self.whole or self._decimals.separator
+        if is_first and is_in_order and len(table) >= patterns.MIN_ROWS:
             rows = max(patterns.MIN_ROWS, _CELLS_STUDIED // max(8, len(table.names)))
             self._study(table.head(rows), roles)
         for index, name in enumerate(table.names):
@@ -237,34 +188,5 @@ class Interpreter:
                 self._counters = {found.names[index]: why for index, why in counters.items()}
 
     def _streams(self, table: Table, roles: Roles) -> list[str] | None:
-        """Each row's stream, with an empty name where it has none."""
-        given = table.streams or (self.source and [self.source] * len(table))
-        if not roles.stream:
-            unnamed = not given and (self.options.stream_column or self.stream_column)
-            return [""] * len(table) if unnamed else table.streams
-        columns = [table.column(index) for index in roles.stream]
-        cells = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
-        known = self._stream_of_cell
-        if len(known) > _NAMES_REMEMBERED:
-            known.clear()
-        try:
-            known.update((cell, self._stream(cell, roles)) for cell in set(cells).difference(known))
-            streams = list(map(known.__getitem__, cells))
-        except TypeError:  # Parquet has cells that are lists.
-            streams = list(map(self._stream, cells, repeat(roles)))
-        return (
-            [own or other for own, other in zip(streams, given, strict=True)] if given else streams
-        )
-
-    def _stream(self, cell: Any, roles: Roles) -> str:
-        """Two senders may have the same tags, so a tag's stream is named under its source."""
-        name = stream_name(cell)
-        if roles.tag is None or not self.source or self.options.stream_column:
-            return name
-        is_own = f"/{self.source}".endswith(f"/{name}")
-        return self.source if is_own else stream_name((self.source, name))
-
-
-def _with_unit(cell: Any, unit: Any) -> Any:
-    is_number = str(cell)[-1:].isdigit()
-    return f"{cell} {unit}" if is_number and isinstance(unit, str) and not is_blank(unit) else cell
+        is_required = bool(self.options.stream_column or self.stream_column)
+        return self.streams.of_rows(table, roles, is_required)

@@ -10,6 +10,8 @@ MAX_NAME_LENGTH = 256
 MAX_STREAM_NAME_LENGTH = 1024
 MAX_TEXT_LENGTH = 64
 MAX_PREAMBLE_LINES = 1000
+# An input may bring new keys and tags for ever, so what is noted of them is dropped at this many.
+NAMES_REMEMBERED = 100_000
 
 # Times, counters and text come on top of the channels.
 MAX_COLUMNS = MAX_CHANNELS + 64

@@ -1,5 +1,7 @@
 """Request bodies and messages, of which most hold one row."""
 
+import functools
+import logging
 import math
 from collections.abc import Iterable
 from itertools import chain
@@ -12,7 +14,7 @@ from stream_dre.readers import prometheus
 from stream_dre.readers.batch import BadRow, Batch, Parsed
 from stream_dre.readers.columns import Memory
 from stream_dre.readers.documents import Record, flat_record, rows_in
-from stream_dre.readers.feed import DEFAULTS, read_body
+from stream_dre.readers.feed import DEFAULTS, LineReader
 from stream_dre.readers.influx import is_line_protocol, load_point, record_of
 from stream_dre.readers.interpreter import Interpreter
 from stream_dre.readers.json_text import load
@@ -22,7 +24,10 @@ from stream_dre.readers.numbers import is_number
 from stream_dre.readers.options import ReadOptions
 from stream_dre.readers.plans import Row, plan_of
 from stream_dre.readers.records import names_of, read_records
+from stream_dre.readers.roles import HOUSEKEEPING
 from stream_dre.readers.table import Table
+
+log = logging.getLogger(__name__)
 
 # A stream with more shapes of row than this has sparse keys, and few of its shapes come again.
 _MOST_PLANS = 256
@@ -32,6 +37,8 @@ _LONGEST_QUICK_BODY = 1 << 16
 class MessageReader:
     """Reads bodies one by one, and remembers a little of each stream's columns between them.
 
+    Examples
+    --------
     >>> reader = MessageReader()
     >>> reader.read(b'{"flow": 1.5}', stream="pump").rows
     1
@@ -50,10 +57,9 @@ class MessageReader:
         stream: str | None = None,
     ) -> Parsed:
         """Read a body of any format. Batches with no `streams` belong to `stream`."""
-        interpreter = Interpreter(options, source=stream, memory=self._memory)
-        if (found := _document(body, format, options)) is None:
-            return read_body(body, format, interpreter)
-        return self._read_document(*found, interpreter)
+        if found := _document(body, format, options):
+            return self._read_document(*found, options, stream)
+        return LineReader(format, options, source=stream, memory=self._memory).close(body)
 
     def read_row(
         self, body: bytes, options: ReadOptions = DEFAULTS, stream: str | None = None
@@ -85,9 +91,8 @@ class MessageReader:
         for key, cell in (rows[0] if type(rows[0]) is dict else {"value": rows[0]}).items():
             is_time = kind_of_name(key) == "time" or key == options.time_column
             record[key if is_time else channel if key == "value" else f"{channel}.{key}"] = cell
-        return self._planned(record, None, options, stream) or self._read_document(
-            record, None, Interpreter(options, source=stream, memory=self._memory)
-        )
+        row = self._planned(record, None, options, stream)
+        return row or self._read_document(record, None, options, stream)
 
     def _planned(
         self, document: Any, series: str | None, options: ReadOptions, stream: str | None
@@ -104,9 +109,11 @@ class MessageReader:
             return None
         return plan.read(document, series or stream, known)
 
-    def _read_document(self, document: Any, series: str | None, interpreter: Interpreter) -> Parsed:
-        out = Parsed()
-        found = _one_record(document, series, interpreter.options)
+    def _read_document(
+        self, document: Any, series: str | None, options: ReadOptions, stream: str | None
+    ) -> Parsed:
+        out, interpreter = Parsed(), Interpreter(options, source=stream, memory=self._memory)
+        found = _one_record(document, series, options)
         if found is None:
             is_rows = type(document) is list and set(map(type, document)) == {dict}
             documents = document if is_rows else [document]
@@ -116,11 +123,20 @@ class MessageReader:
         keys, streams = tuple(record), None if series is None else [series]
         table = Table(names_of(keys), list(record.values()), [1], streams, is_records=True)
         interpreter.read(table, out)
+        left_out = interpreter.roles[table.names].left_out
+        _log_housekeeping(*(table.names[at] for at in left_out if left_out[at] == HOUSEKEEPING))
         if out.batches and not (out.problems or out.blanked) and table.names == keys:
-            known = self._memory.of(series or interpreter.source)
+            known = self._memory.of(series or stream)
             if len(known.plans) < _MOST_PLANS or keys in known.plans:
                 known.keep_plan(plan_of(table, out.batches[0], interpreter, known))
         return out
+
+
+@functools.lru_cache(maxsize=1024)
+def _log_housekeeping(*keys: str) -> None:
+    """Once for each kind of device, since a message has no summary to list them in."""
+    if keys:
+        log.info("left out as %s, unless columns names them: %.500r", HOUSEKEEPING, list(keys))
 
 
 def _document(body: bytes, format: str | None, options: ReadOptions) -> tuple[Any, Any] | None:
@@ -159,6 +175,8 @@ def _one_record(document: Any, series: Any, options: ReadOptions) -> tuple[Recor
 def parse(body: bytes, format: str | None = None, options: ReadOptions = DEFAULTS) -> Parsed:
     """Read a whole body on its own.
 
+    Examples
+    --------
     >>> parse(b'[{"a": {"b": 1}}, {"a": {"b": 2}}]').batches[0].names
     ('a.b',)
     """

@@ -14,10 +14,31 @@ TIME_UNITS_A_SECOND = {"ns": 1e9, "us": 1e6, "ms": 1e3, "s": 1.0, "m": 1 / 60, "
 class ReadOptions:
     """How to read an input. Column names ignore letter case, and may hold `*` and `?`.
 
-    `columns` are watched whatever they look like, and no others but the `target`. `missing`
-    replaces the usual missing-value codes. `time_unit` is that of times which are numbers: ns, us,
-    ms, s, m or h. Without it, their size tells.
+    Parameters
+    ----------
+    columns
+        Watch these whatever they look like, and no others but the target. In a long table, tags.
+    exclude
+        Leave these columns or tags out.
+    time_column
+        The column of times.
+    stream_column
+        The column, or tag of line protocol, that names each row's stream.
+    target
+        The column that a soft sensor predicts.
+    missing
+        The numbers that mean no reading, in place of the usual codes.
+    date_order
+        How to read dates like 10/02/13: "dmy", "mdy" or "ymd".
+    decimal
+        The decimal mark: "." or ",".
+    encoding
+        For text that is not UTF-8, UTF-16 with a byte-order mark, or Latin-1.
+    time_unit
+        Of times that are numbers: "ns", "us", "ms", "s", "m" or "h". Without it, their size tells.
 
+    Examples
+    --------
     >>> ReadOptions(columns=("flow", "temp*"), date_order="dmy").columns
     ('flow', 'temp*')
     """

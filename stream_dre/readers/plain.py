@@ -79,8 +79,9 @@ class _PlainTable(Table):
             return Table.head(self, len(self)).numbers(wanted, decimal_comma)
         if (is_text != is_wanted).all():
             return self.cells.numbers.copy()
-        values = np.empty((len(self), sum(wanted)))
-        values[:, ~is_text[is_wanted]] = self.cells.numbers[:, is_wanted[~is_text]]
+        # Each text column takes the place of a neighbour's copy.
+        sources = (np.cumsum(~is_text) - 1)[is_wanted]
+        values = self.cells.numbers.take(sources, axis=1, mode="clip")
         for index in np.flatnonzero(is_text & is_wanted).tolist():
             values[:, sum(wanted[:index])] = plain_numbers(self.column(index))
         return values

@@ -61,14 +61,12 @@ class Plan(NamedTuple):
             return None
         if math.inf in values or (is_low and -math.inf in values):
             return None
-        extras = None
-        if texts:
-            extras = {}
-            for key in texts:
-                if (cell := record[key]) is not None:
-                    if type(cell) is not str or (word := _word(cell)) is None:
-                        return None
-                    extras[key] = word
+        extras: Extras = {}
+        for key in texts:
+            if (cell := record[key]) is not None:
+                if type(cell) is not str or (word := _word(cell)) is None:
+                    return None
+                extras[key] = word
         time = math.nan if time_key is None else plain_time(record[time_key])
         if stream_key is not None:
             stream = stream_name(record[stream_key])
@@ -112,7 +110,9 @@ def _shared_plan(
     keys: tuple[str, ...],
     names: tuple[str, ...],
     channels: tuple[str, ...],
-    *others: Any,
+    texts: tuple[str, ...],
+    time: str | None,
+    stream: str | None,
 ) -> Plan:
     """Streams with rows of one shape share a plan."""
 
@@ -120,7 +120,6 @@ def _shared_plan(
         return [record[key] for key in channels]
 
     readings = itemgetter(*channels) if len(channels) > 1 else few_readings
-    texts, time, stream = others
     return Plan(
         options, keys, names, channels, readings, texts, time, stream, codes_for(options.missing)
     )

@@ -11,7 +11,7 @@ from stream_dre.readers.codes import codes_for
 from stream_dre.readers.limits import MAX_CHANNELS
 from stream_dre.readers.names import find, is_chosen, kind_of_name, tidy_name
 from stream_dre.readers.numbers import spelled_number
-from stream_dre.readers.options import MISSING_CODES, ReadOptions
+from stream_dre.readers.options import ReadOptions
 from stream_dre.readers.table import Table
 from stream_dre.readers.values import Readings, as_text
 
@@ -100,7 +100,7 @@ def _sparse_cells(
 ) -> Extras:
     """A rare key has no column to be judged by, so each of its cells is read alone."""
     read: Extras = {}
-    codes = MISSING_CODES[1:] if options.missing is None else options.missing
+    codes = codes_for(options.missing).alone
     for key, cell in cells.items():
         if cell is None or key not in names:
             continue

@@ -62,6 +62,8 @@ def in_units(
 ) -> NDArray[np.float64]:
     """The values in the units that their channels already have. Other units are added to `known`.
 
+    Examples
+    --------
     >>> known = {"wait": "ms"}
     >>> in_units(np.array([[2.5, 7.0]]), ["wait", "load"], {"wait": "s", "load": "%"}, known), known
     (array([[2500.,    7.]]), {'wait': 'ms', 'load': '%'})

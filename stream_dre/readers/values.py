@@ -47,7 +47,7 @@ def read_values(
     values = table.numbers(wanted, swaps_marks)
     found = Readings(names, values, list(map(known.__getitem__, names)), has_columns=bool(names))
     has_gaps = values.size and math.isnan(values.min())
-    gaps = np.isnan(values).any(axis=0).tolist() if has_gaps else [False] * len(names)
+    gaps: Any = np.isnan(values).any(axis=0).tolist() if has_gaps else [False] * len(names)
     for index, position in enumerate(compress(range(len(wanted)), wanted)):
         column = found.columns[index]
         has_text = gaps[index] and (column.unit is None or table.may_have_text(position))
@@ -144,7 +144,7 @@ def _turns_out_numeric(column: Column, numbers: dict[str, float], values: Floats
         words = words.union(switches)
     seen = column.numbers.union(np.unique(values[~np.isnan(values)]).tolist())
     if seen and len(seen) >= len(words):
-        column.words = column.numbers = frozenset()
+        column.words, column.numbers = frozenset(), frozenset()
         return True
     column.words = frozenset(word[:MAX_TEXT_LENGTH] for word in islice(words, _WORDS_KEPT))
     column.numbers = frozenset(islice(seen, _NUMBERS_KEPT))

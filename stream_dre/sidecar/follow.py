@@ -152,7 +152,11 @@ class GrowingFile(LineSource):
         # A writer that keeps its place in a truncated file leaves zeros before it.
         record = self._parse(chunk if self._reader.settled else chunk.lstrip(b"\0"))
         if ends_line and self._reader.settled and not self._problem:
-            place = {"inode": self._inode, "offset": self._offset, "mark": self._mark}
+            place: dict[str, Any] = {
+                "inode": self._inode,
+                "offset": self._offset,
+                "mark": self._mark,
+            }
             place |= {"modified": self._modified, "header": self._reader.header}
             record.receipts = {"files": {str(self._path): place}}
         self._pass_on(record)

@@ -34,9 +34,8 @@ class Joiner:
 
     def add(self, part: Row, now: float) -> Iterator[Row]:
         """The rows that this part of one finishes."""
-        stream, cells = part.stream, dict(zip(part.names, part.values, strict=True))
-        cells = {name: None if value != value else value for name, value in cells.items()}
-        cells.update(part.extras or {})
+        stream, values = part.stream, [None if math.isnan(each) else each for each in part.values]
+        cells = {**dict(zip(part.names, values, strict=True)), **(part.extras or {})}
         row = self._rows.get(stream)
         time = None if math.isnan(part.time) else part.time
         if row and (row["cells"].keys() & cells or _far_apart(row["time"], time)):

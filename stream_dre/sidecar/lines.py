@@ -29,7 +29,11 @@ class LineSource(Source):
 
     def _begin(self, header: str | None = None) -> None:
         options = self.dispatcher.admission.read_options(self._stream)
-        self._reader = LineReader(self.dispatcher.settings.format, options, header=header)
+        # Two files may have the same tags, but there is only one standard input.
+        source = None if self._stream == "stdin" else self._stream
+        self._reader = LineReader(
+            self.dispatcher.settings.format, options, header=header, source=source
+        )
         self._problem: InputError | None = None
 
     def _parse(self, chunk: bytes | None) -> Record:

@@ -100,6 +100,7 @@ def test_a_live_reader_needs_no_rows_in_advance(spelling):
         ("time,400,410\n1,0.5,2.5\n", {"400": [0.5], "410": [2.5]}),
         ("batch,x\n#1,2.5\n#2,3.5\n", {"x": [2.5, 3.5]}),
         ("2 m heat,10 m wind\n1.5,2\n", {"2 m heat": [1.5], "10 m wind": [2]}),
+        ("a\nERR\nERR\n1.5\n", {"a": [1.5]}),
         ("a,b\nERR,1\n2,3\n", {"a": [None, 2], "b": [1, 3]}),
         ("a,b,y\n1,2\n3,4\n5,6,7\n", {"a": [1, 3, 5], "b": [2, 4, 6], "y": [None, None, 7]}),
         ("a,b\nTRUE,off\nfalse,ON\n", {"a": [1, 0], "b": [0, 1]}),

@@ -1,0 +1,75 @@
+"""A line of delimited text as cells, and what kind of value each holds."""
+
+import csv
+import functools
+import re
+
+import numpy as np
+
+from stream_dre.readers.numbers import is_blank, is_number, plain_numbers, spelled_number
+from stream_dre.readers.times import is_clock, is_date
+from stream_dre.readers.units import is_known_unit
+
+SPACES = " "
+ONE_COLUMN = "\n"
+LINES_IN_A_CELL = 50
+
+_COMMENT = re.compile(r"\s*(?:#(?![,;\t|\d]|[A-Z/0]+[!?]|N/A)|```|//)")
+_QUOTED_OR_WORD = re.compile(r'"([^"]*)"|(\S+)')
+_OPEN_QUOTE = re.compile(r'(?:^|[,;\t|] *)"(?:[^"]|"")*+$')
+_CLOSING_QUOTE = re.compile(r'(?:[^"]|"")*+" *(?:[,;\t|]|$)')
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """A line's cells, forgiving stray quotes."""
+    if separator == SPACES:
+        return [quoted or word for quoted, word in _QUOTED_OR_WORD.findall(line)]
+    if separator == ONE_COLUMN:
+        return [line.strip().strip('"')]
+    if '"' in line:
+        try:
+            return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        except csv.Error:
+            pass
+    return line.split(separator)
+
+
+def is_comment(line: str) -> bool:
+    return _COMMENT.match(line) is not None
+
+
+def with_quotes_closed(lines: list[str]) -> list[str]:
+    """Each row whose quoted cells hold line breaks, on its first line. The others go blank."""
+    lines = list(lines)
+    for at in range(len(lines)):
+        end = at
+        while lines[at].count('"') % 2 and _OPEN_QUOTE.search(lines[at]):
+            later = range(end + 1, min(len(lines), at + LINES_IN_A_CELL))
+            start, end = end + 1, next((n for n in later if '"' in lines[n].replace('""', "")), 0)
+            if not (end and _CLOSING_QUOTE.match(lines[end])):
+                break
+            lines[at] = " ".join([lines[at], *lines[start : end + 1]])
+            lines[start : end + 1] = [""] * (end + 1 - start)
+    return lines
+
+
+@functools.lru_cache(maxsize=4096)
+def kind_of_cell(cell: str) -> str:
+    """b for blank, d for a date or clock, n for a number, u for one with words, t for text."""
+    if is_blank(cell):
+        return "b"
+    quantity = spelled_number(cell, ".")
+    if is_number(cell) and not (quantity and quantity[1] and not is_known_unit(quantity[1])):
+        return "n"
+    return "d" if is_clock(cell) or is_date(cell) else "u" if quantity else "t"
+
+
+def kinds_of_cells(cells: list[str]) -> str:
+    plain = np.isfinite(plain_numbers(cells)).tolist()
+    return "".join(
+        ["n" if yes else kind_of_cell(cell[:80]) for cell, yes in zip(cells, plain, strict=True)]
+    )
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    return cells[: max((n + 1 for n, cell in enumerate(cells) if cell.strip()), default=0)]
