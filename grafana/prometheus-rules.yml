@@ -161,6 +161,15 @@ groups:
       summary: '{{ $labels.instance }} has lost its MQTT broker'
       description: Check the broker, and read the sidecar's log for refused credentials
         or certificates.
+  - alert: StreamDrePrometheusUnread
+    expr: stream_dre_prometheus_connected == 0
+    for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.instance }} cannot read its queries from Prometheus'
+      description: Read the sidecar's log for the cause. It catches up once Prometheus
+        answers.
   - alert: StreamDreAlertFlood
     expr: count(ALERTS{alertname=~"StreamDre.+",alertstate="firing"}) > 10000
     for: 0s

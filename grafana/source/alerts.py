@@ -151,6 +151,14 @@ ALERTS = (
         wait="1m",
     ),
     Alert(
+        "StreamDrePrometheusUnread",
+        "critical",
+        "stream_dre_prometheus_connected == 0",
+        "{{ $labels.instance }} cannot read its queries from Prometheus",
+        "Read the sidecar's log for the cause. It catches up once Prometheus answers.",
+        wait="5m",
+    ),
+    Alert(
         "StreamDreAlertFlood",
         "critical",
         f'count(ALERTS{{alertname=~"StreamDre.+",alertstate="firing"}}) > {QUEUE_CAPACITY}',

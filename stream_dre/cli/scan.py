@@ -1,13 +1,15 @@
-"""`stream-dre scan`: find incidents, changes and outliers in files or standard input."""
+"""`stream-dre scan`: find incidents, changes and outliers in files, pipes or Prometheus."""
 
 import argparse
 import dataclasses
+import os
 import sys
 from pathlib import Path
 from typing import Any
 
 from stream_dre.cli.options import add_input_arguments, read_options
 from stream_dre.sidecar.configuration import add_flags, gather
+from stream_dre.sidecar.settings import SETTINGS
 
 _PICTURE_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 # These settings are declared by the sidecar, so that a scan is a true trial of it.
@@ -15,6 +17,7 @@ _WATCHING = (
     *("page_interval", "timezone", "maintenance", "rules", "period"),
     *("false_alarm_interval", "false_flag_rate", "method", "reference", "target"),
 )
+_PROMETHEUS = [name for name, each in SETTINGS.items() if each.metadata["group"] == "Prometheus"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--predictions", action="store_true", help="print the target of each unlabelled row")
     add("--state-dir", type=Path, metavar="DIR", help="leave what was learnt there, for `serve`")
 
-    add_flags(parser, _WATCHING)
+    add_flags(parser, [*_WATCHING, *_PROMETHEUS])
     add = parser.add_argument_group("streams").add_argument
     add("--stream", metavar="NAME", help="for --state-dir and --config (default: the file's name)")
     add("--stream-column", metavar="NAME", help="watch each value of this column as one stream")
@@ -70,15 +73,21 @@ def _count(text: str) -> int:
 
 
 def run(args: argparse.Namespace) -> int:
-    if not args.files and sys.stdin.isatty():
-        raise ValueError("name a file to scan, or pipe rows in")
     if args.files.count("-") and len(args.files) > 1:
         raise ValueError("standard input cannot be scanned together with files")
     if args.stream and len(args.files) > 1:
         raise ValueError("--stream names the stream of one file")
-    flags = {name: getattr(args, name) for name in ("config", *_WATCHING)}
+    flags = {name: getattr(args, name) for name in ("config", *_WATCHING, *_PROMETHEUS)}
     # A scan listens nowhere, so it needs no token for the host that the file may name.
-    settings = gather(flags | {"host": "localhost"}, {})
+    secrets = {k: v for k, v in os.environ.items() if k.startswith("STREAM_DRE_PROMETHEUS_")}
+    settings = gather(flags | {"host": "localhost"}, secrets)
+    asks_prometheus = bool(settings.prometheus) and not args.files
+    if not args.files and not asks_prometheus and sys.stdin.isatty():
+        raise ValueError("name a file to scan, pipe rows in, or give --prometheus")
+    if not asks_prometheus and (given := [name for name in _PROMETHEUS if getattr(args, name)]):
+        raise ValueError(f"--{given[-1].replace('_', '-')} is for Prometheus, and not for files")
+    if asks_prometheus and (args.columns or args.exclude):
+        raise ValueError("choose Prometheus's series in --query, not by --columns or --exclude")
 
     from stream_dre.cli.scanning import Job, scan_all, stream_of
 
@@ -105,4 +114,9 @@ def run(args: argparse.Namespace) -> int:
         predictions=args.predictions,
         max_streams=args.max_streams,
     )
+    if asks_prometheus:
+        from stream_dre.readers.prometheus_history import History
+        from stream_dre.sidecar.prometheus import connect
+
+        return scan_all([History(*connect(settings))], job, args.jobs)
     return scan_all(files, job, args.jobs)

@@ -63,7 +63,8 @@ class ProbabilisticClassifier(ClassifierMixin, Estimator):
         self.classes_, self.class_prior_ = classes, np.bincount(codes, shares, len(classes))
         self._select(rows, codes, shares, copies)
         pulls = self._targets(codes) * shares[:, None]
-        self.coef_ = solve_ridge(*moments(Design(rows, self.basis_), shares, pulls), self.ridge_)
+        matrix, vector = moments(Design(rows, self.basis_), shares, pulls)
+        self.coef_ = solve_ridge(matrix, vector, self.ridge_)
         return self._finish_fit(rows.shape[1], names)
 
     def _targets(self, codes: Rows) -> Floats:

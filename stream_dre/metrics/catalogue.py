@@ -89,6 +89,8 @@ PROCESS = (
     Metric("memory_budget_bytes", "Memory that the streams may take: max_memory."),
     Metric("expired_streams_total", "Streams dropped after a long silence."),
     Metric("mqtt_connected", "1 while the MQTT broker is connected."),
+    Metric("prometheus_connected", "1 while every query to Prometheus is answered."),
+    Metric("prometheus_lag_seconds", "How much of Prometheus's history waits to be read."),
     Metric("storage_failing", "1 while state cannot be written."),
 )
 

@@ -95,7 +95,7 @@ def as_array(name: str, data: Any) -> NDArray[Any]:
         kind = "Complex" if array.dtype.kind == "c" else "Time"
         raise ValueError(f"{name} must hold real numbers. {kind} data not supported")
     if np.ma.is_masked(data):
-        data = array = np.where(data.mask, None, array)
+        data = array = np.where(data.mask, np.array(None), array)
     try:
         return array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError):

@@ -67,8 +67,10 @@ def two_sample_test(
 
     Parameters
     ----------
-    first, second
-        Arrays, DataFrames or dicts of columns, with up to 4,096 columns and rows in time order.
+    first
+        An array, DataFrame or dict of columns, with up to 4,096 columns and rows in time order.
+    second
+        Another, with the same columns.
     block
         Rows to permute together, which are then taken to be independent of the others: 1 for
         independent rows. By default each column's memory sets it, and weak drift is allowed for.

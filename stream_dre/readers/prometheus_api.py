@@ -129,10 +129,11 @@ class Server:
     def _send(self, form: dict[str, str]) -> tuple[requests.Response, bytearray]:
         is_long = len(form["query"]) > _LONGEST_GET
         method, place = ("POST", "data") if is_long else ("GET", "params")
+        options: dict[str, Any] = self._options | {place: form}
         url, body = f"{self.name}/api/v1/query_range", bytearray()
         deadline = time.monotonic() + self._options["timeout"]
         try:
-            with self._session.request(method, url, **{place: form}, **self._options) as response:
+            with self._session.request(method, url, **options) as response:
                 if date := parsedate_tz(response.headers.get("Date", "")):
                     self._ahead = max(time.time() - mktime_tz(date) - 1, 0)  # it is cut to seconds
                 for chunk in response.iter_content(_CHUNK_BYTES):

@@ -11,7 +11,7 @@ import numpy as np
 from stream_dre._times import iso_utc
 from stream_dre.readers.batch import Floats, InputError, Parsed
 from stream_dre.readers.options import ReadOptions
-from stream_dre.readers.prometheus import Series
+from stream_dre.readers.prometheus import Series, series_name
 from stream_dre.readers.prometheus_api import Refused, Server, TimedOut, TooMuch
 from stream_dre.readers.prometheus_streams import Query, digest, to_rows
 
@@ -22,7 +22,6 @@ _LEAST_POINTS = 16  # a window this short that cannot be evaluated is skipped, a
 # Prometheus's default scrape_timeout.
 _SETTLING_SECONDS = 10.0
 _NOTES_KEPT = 5
-_LOOKBACK_SECONDS = 300.0  # for which Prometheus repeats a sample, by default
 
 
 class Cursor:
@@ -40,6 +39,7 @@ class Cursor:
         self._firsts = [self.step * ((self.end - q.since) // self.step) for q in queries]
         self.position = min(self._firsts)
         self._series = 0
+        self._expressions: set[Query] = set()  # known not to be plain selectors
         self._points = MOST_POINTS - 1  # one more is read before each window
 
     @property
@@ -70,7 +70,7 @@ class Cursor:
                 self._points = math.ceil(points / 4)
         self._points = min(math.ceil(1.25 * self._points), MOST_POINTS - 1)
         self._series = max(self._series, len(found))
-        parsed, clashes = to_rows(self._without_repeats(found, end), newest)
+        parsed, clashes = to_rows(found, newest)
         if skipped:
             parsed.rejected["malformed"] = points
         self.position = end
@@ -80,10 +80,13 @@ class Cursor:
         """As of now, since the oldest windows may be empty and say nothing of the later ones."""
         count = 1
         for query in self._queries:
-            with contextlib.suppress(TooMuch):
-                count += len(
-                    self._server.query_range(query.query, self.end, self.end, self.step)[0]
-                )
+            try:
+                found, _ = self._server.query_range(query.query, self.end, self.end, self.step)
+            except TimedOut:
+                raise
+            except TooMuch:
+                continue  # the windows will show at which times it fails
+            count += len(found)
         return count
 
     def _fetch(
@@ -95,6 +98,7 @@ class Cursor:
                 continue
             try:
                 series, own = self._server.query_range(query.query, self.position, end, self.step)
+                series = list(self._new_points(query, series, end))
             except TooMuch as error:
                 if isinstance(error, TimedOut) or not may_skip:
                     raise
@@ -103,42 +107,33 @@ class Cursor:
             warnings += own
         return found, warnings, skipped
 
-    def _without_repeats(
-        self, found: list[tuple[Query, Series]], end: float
-    ) -> Iterator[tuple[Query, Series]]:
-        """Leave out the time before the window, and points that only repeat a scrape.
+    def _new_points(self, query: Query, found: list[Series], end: float) -> Iterator[Series]:
+        """Leave out the time before the window, and points that only repeat an earlier sample.
 
-        While Prometheus is down or scrapes less often than the step, it repeats each last sample.
-        A counter would seem to stop, and then to leap.
+        Prometheus repeats a series' last sample for five minutes, as when it has been down or
+        scrapes less often than the step. A counter would seem to stop, and then to leap.
         """
-        repeats = [np.diff(series.values, prepend=np.nan) == 0 for _, series in found]
-        is_suspect = (
-            own.any() and {"__name__", "instance"} <= series.labels.keys()
-            for (_, series), own in zip(found, repeats, strict=True)
-        )
-        unscraped = self._unscraped(end) if any(is_suspect) else {}
-        for (query, (labels, times, values)), repeated in zip(found, repeats, strict=True):
+        repeats = [np.diff(series.values, prepend=np.nan) == 0 for series in found]
+        is_stored = any("__name__" in series.labels for series in found)
+        sampled = self._sampled(query, end) if is_stored and any(map(np.any, repeats)) else None
+        for (labels, times, values), repeated in zip(found, repeats, strict=True):
             kept = (times > self.position) & (times <= end)
-            if "__name__" in labels and (stale := unscraped.get(_target(labels))) is not None:
-                kept &= ~(repeated & np.isin(times, stale))
-            yield query, Series(labels, times[kept], values[kept])
+            if sampled is not None:
+                kept &= ~repeated | np.isin(times, sampled.get(series_name(labels), []))
+            yield Series(labels, times[kept], values[kept])
 
-    def _unscraped(self, end: float) -> dict[tuple[str, str], Floats]:
-        """For each target, the times at which it had not been scraped since the step before."""
+    def _sampled(self, query: Query, end: float) -> dict[str, Floats] | None:
+        """The steps in which each series has a sample, if the query is a plain selector."""
+        if query in self._expressions:
+            return None
+        # A millisecond short, since Prometheus 2 counts both ends of a range.
+        fresh = f"last_over_time({query.query}[{1000 * self.step - 1:.0f}ms])"
         try:
-            targets, _ = self._server.query_range("timestamp(up)", self.position, end, self.step)
-        except (Refused, TooMuch):  # a proxy may allow only some queries
-            return {}
-        return {
-            _target(labels): times[
-                (self.step <= times - last) & (times - last <= _LOOKBACK_SECONDS)
-            ]
-            for labels, times, last in targets
-        }
-
-
-def _target(labels: dict[str, str]) -> tuple[str, str]:
-    return labels.get("job", ""), labels.get("instance", "")
+            found, _ = self._server.query_range(fresh, self.position, end, self.step)
+        except Refused:
+            self._expressions.add(query)
+            return None
+        return {series_name(series.labels): series.times for series in found}
 
 
 def cursors(server: Server, queries: Sequence[Query]) -> list[Cursor]:

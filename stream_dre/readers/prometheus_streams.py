@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_dre._durations import duration_seconds
+from stream_dre._durations import Duration, duration_seconds
 from stream_dre.readers.batch import Batch, Parsed, concatenate
 from stream_dre.readers.limits import MAX_NAME_LENGTH, MAX_STREAM_NAME_LENGTH
 from stream_dre.readers.prometheus import Series, series_name
@@ -40,8 +40,8 @@ class Query:
     def of(
         cls,
         query: str,
-        step: str,
-        since: str,
+        step: Duration,
+        since: Duration,
         group_by: Sequence[str] = (),
         name: str | None = None,
     ) -> "Query":

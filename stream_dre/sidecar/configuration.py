@@ -55,7 +55,9 @@ def gather(flags: Mapping[str, Any], environment: Mapping[str, str]) -> Settings
 
 
 def _overlaid(lower: dict[str, Any], higher: dict[str, Any]) -> dict[str, Any]:
-    """Where state is kept is one choice, though it has two keys."""
+    """Where state is kept is one choice, though it has two keys. So is what to query."""
+    if "query" in higher:
+        lower = lower | {"queries": ()}
     if higher.get("in_memory") or "state_dir" in higher:
         lower = {key: lower[key] for key in lower.keys() - {"in_memory", "state_dir"}}
     return lower | higher
@@ -71,11 +73,11 @@ def _from_file(path: Path) -> dict[str, Any]:
     except ValueError as error:
         raise ValueError(f"{path} is not valid TOML: {error}") from None
     for key, value in table.items():
-        if key not in SETTINGS and key != "streams":
-            raise unknown_setting(str(path), key, [*SETTINGS, "streams"])
+        if key not in SETTINGS and key not in ("streams", "queries"):
+            raise unknown_setting(str(path), key, [*SETTINGS, "streams", "queries"])
         if key == "stream" and isinstance(value, dict):
             raise ValueError(f"{path}: tables of streams are called [streams.NAME]")
-        if key not in ("streams", "rules") and isinstance(value, dict):
+        if key not in ("streams", "rules", "queries") and isinstance(value, dict):
             raise ValueError(
                 f"{path}: {key} is not a table; only [streams.NAME] and [rules.CHANNEL] are"
             )

@@ -56,6 +56,7 @@ class Sidecar:
         self._stop_asked = False
         self._failure: BaseException | None = None
         self._subscriber: Any = None
+        self._poller: Any = None
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -188,6 +189,11 @@ class Sidecar:
 
             self._subscriber = Subscriber(dispatcher)
             sources.append(self._subscriber)
+        if self.settings.prometheus:
+            from stream_dre.sidecar.prometheus import Poller
+
+            self._poller = Poller(dispatcher)
+            sources.append(self._poller)
         return sources
 
     def _collector(self, dispatcher: Dispatcher) -> Any:
@@ -207,11 +213,14 @@ class Sidecar:
             }
             if self._subscriber:
                 found["mqtt_connected"] = self._subscriber.is_subscribed
-            return found
+            return found | (self._poller.figures() if self._poller else {})
 
         limit = self.settings.detailed_streams
         link = functools.partial(incident_link, self.settings.public_url)
-        return metrics.Collector(fleet.monitors.copy, figures, limit, None, link).render
+        catching_up = self._poller and self._poller.is_catching_up
+        return metrics.Collector(
+            fleet.monitors.copy, figures, limit, None, link, catching_up
+        ).render
 
 
 def _open_store(settings: Settings) -> Store | None:

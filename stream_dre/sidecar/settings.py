@@ -1,7 +1,7 @@
 """Every setting of the sidecar, declared once for flags, the environment and TOML."""
 
 import ipaddress
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from fnmatch import fnmatchcase
 from os import PathLike
@@ -21,7 +21,9 @@ class Settings:
     """What a sidecar listens to, how it watches each stream, and where it keeps its state.
 
     `streams` maps names, or patterns with `*` and `?`, to settings that hold for those streams
-    alone. Where several match, the later one wins. `stream-dre serve --help` explains each setting.
+    alone. Where several match, the later one wins. `queries` holds tables of a `query` to ask of
+    Prometheus, with its own `name`, `step`, `since` and `group_by` if need be.
+    `stream-dre serve --help` explains each setting.
 
     Examples
     --------
@@ -92,6 +94,31 @@ class Settings:
     mqtt_client_id: str | None = _setting("MQTT", str, "client id (default: made up, and stored)")
     mqtt_version: str = _setting("MQTT", str, "protocol version", "5", choices=("5", "3.1.1"))
 
+    prometheus: str | None = _setting(
+        "Prometheus", str, "its address, such as http://localhost:9090", secret=True
+    )
+    query: Collection[str] = _setting(
+        "Prometheus", str, "PromQL to watch; may be repeated", (), many=True, separator=None
+    )
+    since: float | str = _setting(
+        "Prometheus", float, "history to learn from", "14d", spelt=duration_seconds
+    )
+    step: float | str = _setting(
+        "Prometheus", float, "time between rows", "1m", spelt=duration_seconds
+    )
+    group_by: Collection[str] = _setting(
+        "Prometheus", str, "labels whose series are one stream, such as instance", (), many=True
+    )
+    prometheus_token: str | None = _setting("Prometheus", str, "bearer token", secret=True)
+    prometheus_username: str | None = _setting("Prometheus", str, "user name")
+    prometheus_password: str | None = _setting("Prometheus", str, "password", secret=True)
+    prometheus_ca: str | None = _setting("Prometheus", str, "certificates to trust")
+    prometheus_cert: str | None = _setting("Prometheus", str, "client certificate")
+    prometheus_key: str | None = _setting("Prometheus", str, "key of the client certificate")
+    prometheus_timeout: float | str = _setting(
+        "Prometheus", float, "longest wait for an answer", "1m", spelt=duration_seconds
+    )
+
     page_interval: float | str | None = _setting(
         "detection",
         float,
@@ -160,6 +187,7 @@ class Settings:
     )
 
     streams: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    queries: Sequence[Mapping[str, Any]] = ()
 
     def __post_init__(self) -> None:
         for name, setting in SETTINGS.items():
@@ -178,6 +206,9 @@ class Settings:
             is_set = getattr(self, name) != setting.default
             if setting.metadata["group"] == "MQTT" and is_set and not self.mqtt:
                 raise ValueError(f"{name} is set, but no broker is: add --mqtt mqtt://HOST")
+        _check_queries(self.queries)
+        if bool(self.prometheus) != bool(self.query or self.queries):
+            raise ValueError("--prometheus URL and --query EXPR, or [[queries]], need each other")
         stems = [PurePath(path).stem for path in self.follow]
         if not self.stream and not self.stream_column and len(set(stems)) < len(stems):
             stem = max(stems, key=stems.count)
@@ -221,6 +252,9 @@ class Settings:
 
 
 SETTINGS: dict[str, Field[Any]] = {each.name: each for each in fields(Settings) if each.metadata}
+_PER_QUERY = {name: SETTINGS[name] for name in ("step", "since", "group_by")} | dict.fromkeys(
+    ("query", "name"), _setting("Prometheus", str, "")
+)
 _PER_STREAM = {
     group: [name for name, setting in SETTINGS.items() if setting.metadata["group"] == group]
     for group in ("detection", "reading", "expiry")
@@ -246,6 +280,18 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
         rules = {**base.get("rules", {}), **changes["rules"]}
         result["rules"] = {name: rule for name, rule in rules.items() if rule is not None}
     return {key: value for key, value in result.items() if value is not None}
+
+
+def _check_queries(tables: Any) -> None:
+    if not isinstance(tables, list | tuple) or not all(isinstance(t, Mapping) for t in tables):
+        raise ValueError("queries must be tables, each under the heading [[queries]]")
+    for number, table in enumerate(tables, start=1):
+        for key in table:
+            if key not in _PER_QUERY:
+                raise unknown_setting(f"query {number}", key, _PER_QUERY)
+            check(_PER_QUERY[key], table[key], f"query {number}: {key}")
+        if "query" not in table:
+            raise ValueError(f'query {number} lacks its expression, as in query = "node_load1"')
 
 
 def _check_table(place: str, table: Any) -> None:

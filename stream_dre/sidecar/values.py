@@ -28,7 +28,8 @@ def setting(
     group: str, kind: type, help: str, default: Any = None, *, secret: bool = False, **rules: Any
 ) -> Any:
     """Rules: `choices`, `least` and `most` bound it. `many` makes it a list, which in text is cut
-    at commas, or at `separator`. `spelt` checks a number that may also be text, such as 7d.
+    at commas, or at `separator` unless that is None.
+    `spelt` checks a number that may also be text, such as 7d.
     """
     metadata = {"group": group, "kind": kind, "help": help, **rules}
     return field(default=default, repr=not secret, metadata=metadata)
@@ -75,6 +76,8 @@ def from_text(declared: Field[Any], given: str | list[str], place: str) -> Any:
     """The value of a variable or a flag. A repeated flag gives a list."""
     rules = declared.metadata
     kind, separator = rules["kind"], rules.get("separator", ",")
+    if separator is None:
+        return given if isinstance(given, list) else [given]
     text = separator.join(given) if isinstance(given, list) else given
     try:
         if kind is dict:

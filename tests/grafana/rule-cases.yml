@@ -19,6 +19,7 @@ tests:
       - {series: 'stream_dre_refused_total{reason="too_large"}', values: 2x120}
       - {series: stream_dre_storage_failing, values: 0x120}
       - {series: stream_dre_mqtt_connected, values: 1x120}
+      - {series: stream_dre_prometheus_connected, values: 1x120}
     promql_expr_test:
       - {expr: "max_over_time(ALERTS[2h])", eval_time: 2h, exp_samples: []}
 
@@ -70,8 +71,12 @@ tests:
       - {series: 'stream_dre_refused_total{reason="too_large"}', values: 0x9 1x10}
       - {series: stream_dre_storage_failing, values: 0x9 1x10}
       - {series: stream_dre_mqtt_connected, values: 1x9 0x10}
+      - {series: stream_dre_prometheus_connected, values: 1x9 0x10}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 9m, exp_samples: []}
+      - expr: count(ALERTS{alertname="StreamDrePrometheusUnread",alertstate="firing"})
+        eval_time: 16m
+        exp_samples: [{labels: '{}', value: 1}]
       - expr: count by (alertname, stream) (ALERTS{alertstate="firing"})
         eval_time: 12m
         exp_samples:

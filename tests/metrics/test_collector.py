@@ -20,6 +20,8 @@ PROCESS = {
     "unassigned_blanked_cells_total": {"missing_code": 0},
     "expired_streams_total": 0,
     "mqtt_connected": True,
+    "prometheus_connected": True,
+    "prometheus_lag_seconds": 0,
     "storage_failing": False,
 }
 

@@ -76,7 +76,7 @@ def failure(kind, text):
 
 @contextlib.contextmanager
 def scripted(answer, tls=None):
-    """A server's address and its requests. `answer(form)` gives a body or (status, body, headers)."""
+    """A server's address and requests. `answer(form)` gives a body or (status, body, headers)."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):

@@ -445,6 +445,43 @@ groups:
       summary: '{{ $labels.instance }} has lost its MQTT broker'
       description: Check the broker, and read the sidecar's log for refused credentials
         or certificates.
+  - uid: StreamDrePrometheusUnread
+    title: StreamDrePrometheusUnread
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: stream-dre-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: stream_dre_prometheus_connected == 0
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+    noDataState: OK
+    execErrState: Error
+    for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.instance }} cannot read its queries from Prometheus'
+      description: Read the sidecar's log for the cause. It catches up once Prometheus
+        answers.
   - uid: StreamDreAlertFlood
     title: StreamDreAlertFlood
     condition: B
