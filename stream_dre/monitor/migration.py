@@ -21,7 +21,7 @@ def from_format_1(state: State, target: Any) -> State:
     # Format 1 also listed named columns that never had a reading.
     columns = [name for name in state["channels"] if state["numbered"] or name in (*names, target)]
     named: State = {"channels": names, "numbered": False}
-    changes = change.from_format_1(state["changes"]) | named | {"finds_rates": False}
+    changes: State = change.from_format_1(state["changes"]) | named | {"finds_rates": False}
     if last := changes["last_change"]:
         changes["last_change"] = last | {"channels": [names[place] for place in last["channels"]]}
     return state | {
