@@ -138,7 +138,7 @@ class IncidentDetector:
 
     @property
     def open_incidents(self) -> list[Incident]:
-        if not self._log or not self._groups["members"].any():
+        if all(entry.incident.how for entry in list(self._log.values())):
             return []
         return [incident for incident in self.incidents if incident.how is None]
 
@@ -189,7 +189,7 @@ class IncidentDetector:
         self._groups["is_real"][is_it] = verdict == "real"
         if verdict == "normal":
             self._make_normal(entry, math.inf)
-            return notices
+            return notices + self._accept_declared([number])
         if entry.incident.how is None:
             entry.ages[1], entry.slots[1] = self._clock["age"].item(), self._slot
         slots = range(entry.slots[0], entry.slots[1] + 1)
@@ -204,7 +204,23 @@ class IncidentDetector:
 
     def accept(self) -> list[Notice]:
         """End all open incidents, and take their readings as the new normal."""
-        return self._close(self._groups["members"] > 0)
+        return self._close(self._groups["members"] > 0) + self._accept_declared(list(self._log))
+
+    def declare(self, incident: Incident) -> Notice:
+        """Open, under the next number, an incident that was found elsewhere."""
+        self._tally["numbered"] += 1
+        incident = replace(incident, number=self.opened)
+        self._log[incident.number] = Entry(incident, [0.0, 0.0], [0, 0])
+        return Notice("incident", incident)
+
+    def conclude(self, number: int, how: str, row: int, time: float | None) -> Notice:
+        """End a declared incident."""
+        incident = self._log[number].amend(resolved_row=row, resolved_time=time, how=how)
+        self._log.trim()
+        return Notice("resolved", incident)
+
+    def find(self, number: int) -> Incident | None:
+        return self._log[number].incident if number in self._log else None
 
     def maintain(self, duration: Duration, start: float | None = None) -> None:
         """Neither learn nor page for so long, from `start` or else from the next row."""
@@ -256,6 +272,11 @@ class IncidentDetector:
         self._groups["news"][which] = state.ACCEPTED
         self.run(np.empty((0, len(self._names))), np.empty(0), np.empty(0, np.int64))
         return self.notices()
+
+    def _accept_declared(self, numbers: list[int]) -> list[Notice]:
+        """Call it after `_close`, when only declared incidents can still be open."""
+        still_open = [number for number in numbers if self._log[number].incident.how is None]
+        return [self.conclude(number, "accepted", *self._place) for number in still_open]
 
     def _open(self, group: int) -> Notice:
         watches, clock = self._watches, self._clock

@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_dre._stream import State
 from stream_dre.change import migration as change
+from stream_dre.monitor import soft_sensor
 from stream_dre.monitor.kernels import copies
 from stream_dre.monitor.timeline import Timeline
 from stream_dre.outliers import migration as outliers
@@ -34,6 +35,7 @@ def from_format_1(state: State, target: Any) -> State:
         "pictures": {"trace": None, "incidents": []},
         "history": _history(state),
         "changes": changes,
+        "sensor": state["sensor"] and soft_sensor.from_format_1(state["sensor"]),
         "outliers": outliers.from_format_1(state["outliers"]) | named,
     }
 

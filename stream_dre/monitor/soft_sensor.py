@@ -1,138 +1,195 @@
-"""A regressor, and the rows that wait for their labels."""
+"""A regressor whose waiting rows are found by their numbers and times, and how well it is doing."""
 
+import copy
+import dataclasses
 import math
 from typing import Any
 
 import numpy as np
 
+from stream_dre._cells import Extras
 from stream_dre._stream import Floats, State
+from stream_dre._times import known
+from stream_dre.monitor.bias import BiasTest
 
-ROW, TIME, PREDICTION, FIRST_READING = range(4)
-LABELLED = math.inf
 RECENT_LABELS = 30
 USUAL_LABELS = 1000
 SETTLING_LABELS = 100
 POOR_RATIO = 2.0
 POOR_LABELS = 100
+LARGEST_ERROR = 5.0  # times the recent or the usual one
+STEP_ROWS = 64  # whose times give the step between rows
+
+
+@dataclasses.dataclass
+class _Errors:
+    """Root mean squares of the errors of the predictions as they were made."""
+
+    scored: int = 0
+    recent: float = math.nan
+    usual: float = math.nan
+    poor_run: int = 0
+
+    def add(self, error: float) -> None:
+        self.scored += 1
+        recent, usual = (self.recent, self.usual) if self.scored > 1 else (0.0, 0.0)
+        if self.scored > RECENT_LABELS and usual > 0:
+            # One mistyped label must not look like a failing model.
+            error = min(error, LARGEST_ERROR * max(recent, usual))
+        recent = _follow(recent, error, min(self.scored, RECENT_LABELS))
+        # An error that lasts becomes the usual one, however small that was while the plant stood.
+        if self.scored > SETTLING_LABELS and usual > 0 and self.poor_run < 2 * USUAL_LABELS:
+            usual = _follow(
+                usual, min(recent, math.sqrt(2) * usual), min(self.scored, USUAL_LABELS)
+            )
+        else:
+            usual = recent
+        self.recent, self.usual = recent, usual
+        self.poor_run = self.poor_run + 1 if recent > POOR_RATIO * usual else 0
+
+
+def _follow(root: float, value: float, memory: int) -> float:
+    """A running root mean square, with no square to overflow or vanish."""
+    return math.hypot(root * math.sqrt(1 - 1 / memory), value / math.sqrt(memory))
 
 
 class SoftSensor:
     """Predicts each row's target, and learns when the label comes, with the row or after it."""
 
     def __init__(self, label_wait: int) -> None:
-        from stream_dre.regression import AdaptiveRegressor
+        from stream_dre.regression._tagged import TaggedRows
 
-        self.regressor = AdaptiveRegressor()
-        self.prediction = math.nan
-        self._capacity = label_wait
-        self._waiting = np.empty((0, FIRST_READING))
-        self._stored = 0
-        self._learnt = self._scored = self._poor_run = 0
-        self._recent_loss = self._usual_loss = 0.0
+        self._rows = TaggedRows(label_wait)
+        self.regressor = self._rows.regressor
+        self.prediction, self._radius = math.nan, math.inf
+        self.bias_test = BiasTest()
+        self._errors = _Errors()
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Around the latest prediction; NaN until it is known."""
+        radius = self._radius if self._radius < math.inf else math.nan
+        return self.prediction - radius, self.prediction + radius
 
     @property
     def errors(self) -> tuple[float, float]:
         """Root mean squared error of the predictions as they were made: recent, and usual."""
-        if not self._scored:
-            return math.nan, math.nan
-        return math.sqrt(self._recent_loss), math.sqrt(self._usual_loss)
+        return self._errors.recent, self._errors.usual
 
     @property
     def degraded(self) -> bool:
-        return self._poor_run >= POOR_LABELS
+        return self._errors.poor_run >= POOR_LABELS
+
+    @property
+    def labels(self) -> int:
+        return self._rows.labels
+
+    @property
+    def nbytes(self) -> int:
+        return self._rows.nbytes
 
     def widen(self, channels: int) -> None:
-        self._reshape(len(self._waiting), FIRST_READING + channels)
+        self._rows.widen(channels)
 
-    def update(self, readings: Floats, label: float, row: int, time: float) -> float:
-        self.regressor.observe_one(readings)
-        self.prediction = self.regressor.predict_one(readings)
-        # The guesses of a model that knows nothing yet would swamp its usual error.
-        to_score = self.prediction if self._learnt >= RECENT_LABELS else math.nan
+    def clear(self, position: int) -> None:
+        """Forget a channel, whose place goes to a new one."""
+        self._rows.clear(position)
+
+    def update(
+        self, readings: Floats, label: float, row: int, time: float, extras: Extras | None = None
+    ) -> float:
+        slot, self.prediction, self._radius = self._rows.observe(readings, extras, row, time)
         if label == label:
-            self._learn(readings, label, to_score)
-        else:
-            slot = self._stored % self._capacity
-            if slot == len(self._waiting):
-                self._reshape(min(self._capacity, max(64, 2 * slot)), self._waiting.shape[1])
-            self._waiting[slot, :FIRST_READING] = row, time, to_score
-            self._waiting[slot, FIRST_READING:] = readings
-            self._stored += 1
+            self._learn(slot, label)
         return self.prediction
 
     def join_row(self, label: float, row: int) -> bool:
-        return self._join(label, (self._waiting[: self._stored, ROW] == row).nonzero()[0])
+        return self._join(label, (self._rows.tickets["row"] == row).nonzero()[0])
 
     def join_time(self, label: float, time: float, exactly: bool) -> bool:
         """Label the waiting row of that time or, unless `exactly`, the one within half a step."""
-        times = self._waiting[: self._stored, TIME]
-        slots = (times == time).nonzero()[0]
-        if len(times) and not (len(slots) or exactly):
-            steps = np.diff(times[np.arange(max(0, self._stored - 64), self._stored) % len(times)])
+        tickets = self._rows.tickets
+        slots = (tickets["time"] == time).nonzero()[0]
+        if not (len(slots) or exactly):
+            steps = np.diff(tickets["time"][self._rows.newest(STEP_ROWS)])
             if (steps > 0).any() and time == time:
-                distances = np.abs(times - time)
+                distances = np.abs(tickets["time"] - time)
                 nearest = np.fmin.reduce(distances)
                 if nearest <= np.median(steps[steps > 0]) / 2:
                     slots = (distances == nearest).nonzero()[0]
         return self._join(label, slots)
 
+    def describe(self) -> dict[str, Any]:
+        """As JSON values. Errors are root mean squares."""
+        status = self.regressor.status
+        low, high = status.estimated_error_range
+        figures = {
+            "prediction": self.prediction,
+            "prediction_low": self.interval[0],
+            "prediction_high": self.interval[1],
+            "coverage": status.coverage,
+            "bias": self.bias_test.bias,
+            "recent_error": self._errors.recent,
+            "usual_error": self._errors.usual,
+            "forgetting_error": status.forgetting_error**0.5,
+            "weighting_error": status.weighting_error**0.5,
+            "estimated_error": status.estimated_error**0.5,
+            "estimated_error_low": low**0.5,
+            "estimated_error_high": high**0.5,
+            "forgetting_weight": status.forgetting_weight,
+            "weighting_weight": status.weighting_weight,
+            "effective_sample_size": status.effective_sample_size,
+        }
+        verdicts = {"degraded": self.degraded, "diagnosis": status.diagnosis}
+        return {name: known(value) for name, value in figures.items()} | verdicts
+
     def dump(self) -> State:
-        return {
-            "regressor": self.regressor._dump(),
-            "waiting": self._waiting[: self._stored].T,
-            "figures": {name: getattr(self, name) for name in _FIGURES},
+        return self._rows.dump() | {
+            "prediction": [self.prediction, self._radius],
+            "errors": vars(self._errors),
+            "bias": vars(self.bias_test),
         }
 
     def load(self, state: State) -> None:
-        self.regressor._load(state["regressor"])
-        self._waiting = np.array(state["waiting"].T, order="F")
-        for name in _FIGURES:
-            setattr(self, name, state["figures"][name])
+        self._rows.load(state)
+        self.prediction, self._radius = state["prediction"]
+        self._errors = _Errors(**state["errors"])
+        self.bias_test = BiasTest(**copy.deepcopy(state["bias"]))
 
     def _join(self, label: float, slots: Any) -> bool:
-        if not len(slots):
-            return False
-        entry = self._waiting[slots[self._waiting[slots, ROW].argmin()]]
-        if entry[ROW] == LABELLED:
-            return False
-        self._learn(entry[FIRST_READING:], label, float(entry[PREDICTION]))
-        # Its time stays, so that a label sent twice does not go to a neighbour.
-        entry[ROW] = LABELLED
-        return True
+        # A labelled row keeps its time, so that a label sent twice does not go to a neighbour.
+        slot = self._rows.oldest_waiting(slots)
+        if slot is not None:
+            self._rows.recall(slot)
+            self._learn(slot, label)
+        return slot is not None
 
-    def _learn(self, readings: Floats, label: float, prediction: float) -> None:
-        self.regressor.learn_one(readings, label)
-        self._learnt += 1
-        loss = (label - prediction) * (label - prediction)
-        if not math.isfinite(loss):
-            return
-        self._scored += 1
-        recent, usual = self._recent_loss, self._usual_loss
-        settled = self._scored > SETTLING_LABELS and usual > 0
-        if self._scored > RECENT_LABELS and usual > 0:
-            # One mistyped label must not look like a failing model.
-            loss = min(loss, 25 * max(recent, usual))
-        recent += (loss - recent) / min(self._scored, RECENT_LABELS)
-        # An error that lasts becomes the usual one, however small that was while the plant stood.
-        if settled and self._poor_run < 2 * USUAL_LABELS:
-            usual += (min(recent, 2 * usual) - usual) / min(self._scored, USUAL_LABELS)
-        else:
-            usual = recent
-        self._recent_loss, self._usual_loss = recent, usual
-        self._poor_run = self._poor_run + 1 if recent > POOR_RATIO**2 * usual else 0
-
-    def _reshape(self, rows: int, columns: int) -> None:
-        # By columns, since every late label scans the times.
-        old, self._waiting = self._waiting, np.full((rows, columns), np.nan, order="F")
-        self._waiting[: len(old), : old.shape[1]] = old
+    def _learn(self, slot: int, label: float) -> None:
+        """The row of that slot must be the last that was observed or recalled."""
+        rows, test = self._rows, self.bias_test
+        row, time, labels_known, prediction = rows.facts(slot)
+        # The guesses of a model that knows nothing yet would swamp its usual error.
+        if labels_known >= RECENT_LABELS and math.isfinite(label - prediction):
+            self._errors.add(abs(label - prediction))
+        stop = test.reference_stop(rows.labels)
+        if stop and test.add(label, *rows.predict_from(test.first, stop), row, time):
+            test.weigh(stop, rows.label_scale)
+        rows.learn(slot, label, test.held)
 
 
-_FIGURES = (
-    "prediction",
-    "_stored",
-    "_learnt",
-    "_scored",
-    "_poor_run",
-    "_recent_loss",
-    "_usual_loss",
-)
+def from_format_1(state: State) -> State:
+    from stream_dre.regression import migration
+
+    figures = state["figures"]
+    roots = [math.sqrt(figures[name]) for name in ("_recent_loss", "_usual_loss")]
+    errors = _Errors(figures["_scored"], *roots, figures["_poor_run"])  # type: ignore[call-arg]
+    # Each waiting row had its number, or infinity once labelled; its time; its prediction.
+    waiting = np.roll(state["waiting"].T, -figures["_stored"], axis=0)
+    rows, times, predictions = waiting[:, :3].T
+    regressor = migration.from_format_1(state["regressor"])
+    return {
+        "regressor": migration.with_waiting(regressor, rows, times, predictions, waiting[:, 3:]),
+        "prediction": [figures["prediction"], math.inf],
+        "errors": vars(errors if errors.scored else _Errors()),
+        "bias": {},
+    }

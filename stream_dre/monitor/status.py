@@ -44,20 +44,4 @@ def describe(watcher: Watcher, target: Any, left_out: dict[Hashable, str]) -> di
 
 
 def _describe_model(sensor: SoftSensor, target: Any, labels: int) -> dict[str, Any]:
-    status = sensor.regressor.status
-    recent, usual = sensor.errors
-    return {
-        "target": target,
-        "labels": labels,
-        "prediction": known(sensor.prediction),
-        "recent_error": known(recent),
-        "usual_error": known(usual),
-        "degraded": sensor.degraded,
-        "forgetting_error": known(status.forgetting_error**0.5),
-        "weighting_error": known(status.weighting_error**0.5),
-        "estimated_error": known(status.estimated_error**0.5),
-        "forgetting_weight": known(status.forgetting_weight),
-        "weighting_weight": known(status.weighting_weight),
-        "effective_sample_size": known(status.effective_sample_size),
-        "diagnosis": status.diagnosis,
-    }
+    return {"target": target, "labels": labels} | sensor.describe()

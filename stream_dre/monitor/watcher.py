@@ -57,9 +57,6 @@ class Watcher:
             self.pictures.bind(self.detectors.conditioned)
             if self.sensor:
                 self.sensor.widen(capacity)
-                regressor = self.sensor.regressor
-                regressor._numbered = True
-                regressor._add_channels(range(regressor._width, capacity))
 
     def clear(self, place: int) -> None:
         """Forget a channel, whose place goes to a new one."""
@@ -257,11 +254,11 @@ class Watcher:
         report: Report | None,
     ) -> None:
         assert self.sensor is not None
-        prediction = self.sensor.update(readings, label, row, time)
+        prediction = self.sensor.update(readings, label, row, time, extras)
         if label == label:
             self.tally.count_label(self.sensor.degraded, now)
         if report:
-            report._predicted[row] = prediction, math.nan, math.nan, label
+            report._predicted[row] = prediction, *self.sensor.interval, label
 
     def _turn_away(self, verdict: int, label: float, time: float, now: float) -> None:
         if not self._join(label, time, verdict != core.LABEL_ONLY, now):

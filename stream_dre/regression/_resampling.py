@@ -1,83 +1,101 @@
 """The labelled history of a wrapped model, and the weight of each of its rows."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from stream_dre._cells import as_number
 from stream_dre._stream import Floats, State
-from stream_dre.regression._history import Plan
 from stream_dre.regression._weighting import WeightingRegressor
 from stream_dre.regression.kernels import state as layout
 
-WATCHED = 128  # features; a bag of words would otherwise add channels without end
+WATCHED = 128  # channels that the weights come from
+ERROR_MEMORY = 150  # rows' worth of losses; older ones were an older model's
 
 
 class WeightedHistory(WeightingRegressor):
-    """Keeps and weighs labelled rows, and fits no model. A row's stamp counts labels."""
+    """Keeps and weighs labelled rows for another model. A row's stamp counts labels."""
 
     def __init__(self, method: str, history: int, window: int) -> None:
-        super().__init__(method, history, window)
-        self.rows: dict[int, tuple[Any, Any]] = {}
+        super().__init__(method, history, window, 0.9, answer=layout.WEIGHTED)
+        self.rows: dict[int, tuple[Any, Any, float]] = {}  # input, label, and the model's loss
+        self._answers: dict[int, Any] = {}  # by the slot of a row's ticket
 
     @property
-    def observed(self) -> int:
-        return int(self._core("observed"))
+    def weighed_at(self) -> list[int]:
+        return self._learner.schedule["weighed_at"].tolist()
 
-    def observe(self, x: Any) -> None:
-        self.observe_one(self._watched(x))
+    def note(self, x: Any, answer: Any, observes: bool) -> None:
+        """Keep the answer that was given for `x`, until its label comes."""
+        turn = int(self._learner.ledger["turns"])
+        (self.observe_one if observes else self.predict_one)(x)
+        if self._learner.ledger["turns"] > turn:
+            self._answers[self._learner.slot_of(turn)] = answer
 
-    def add(self, x: Any, row: tuple[Any, Any], target: float, loss: float) -> None:
-        """Keep `row`. `target` is its label as a number, and `loss` the model's error on it."""
-        stamp = int(self._core("labels"))
-        self.learn_one(self._watched(x), target)
-        if self._core("labels") <= stamp:
-            return
-        self._model.entries["error"][self._core("column")] = loss
+    def add(self, x: Any, row: tuple[Any, Any, float], target: float, answer: Any) -> Any:
+        """Keep `row`, whose label as a number is `target`, and return the answer that it was given.
+
+        That is `answer` unless the label is late.
+        """
+        learner = self._learner
+        stamp = int(learner.counts["labels"])
+        self.learn_one(x, target)
+        if learner.counts["labels"] == stamp:
+            return None
         self.rows[stamp] = row
         if len(self.rows) > 1.25 * self.history:
             self.rows = {stamp: self.rows[stamp] for stamp in self.stamps().tolist()}
+        if (slot := int(learner.work["claimed"])) >= 0:
+            return self._answers.pop(slot, None)
+        return None if learner.ledger["late_for"] else answer
 
     def stamps(self) -> Any:
-        if not self._core("stored"):
-            return np.zeros(0, np.int64)
-        return self._model.entries["stamp"][self._labelled()].copy()
+        return self._learner.entries["stamp"][self._learner.labelled].copy()
 
-    def losses(self) -> Floats:
-        return self._model.entries["error"][self._labelled()]
+    def label_range(self) -> tuple[float, float]:
+        model = self._learner.model
+        return float(model["least_label"]), float(model["greatest_label"])
 
     def input_weights(self) -> Floats:
-        return self._model.table[layout.IMPORTANCE, self._labelled()].astype(np.float64)
+        return self._learner.table[layout.IMPORTANCE, self._learner.labelled].astype(np.float64)
 
     def prior_weights(self) -> Floats:
         """Each row's class's share of the recent inputs, over its share of the history."""
         from stream_dre.shift.priors import match_shares
 
+        learner = self._learner
+        if not learner.plan["coordinates"]:
+            return np.ones(learner.counts["stored"])
         numbers: dict[Any, int] = {}
         labels = (self.rows[stamp][1] for stamp in self.stamps().tolist())
         codes = np.array([numbers.setdefault(label, len(numbers)) for label in labels])
-        count = self._model.plan["coordinates"][0]
-        points = self._model.table[layout.COORDINATES :][:count].T.astype(np.float64)
-        recent = points[: min(self.observed, self.window)]
-        shares = match_shares(points[self._labelled()], codes, recent)
+        points = learner.table[layout.COORDINATES :].T.astype(np.float64)
+        shares = match_shares(points[learner.labelled], codes, points[learner.recent])
         return (shares / np.bincount(codes) * len(codes))[codes]
 
-    def _plan(self, width: int) -> Plan:
-        return self._weighting_plan()
+    def expected_loss(self, weights: Floats) -> float:
+        """The weighted mean of the losses that are known, or NaN."""
+        stamps = self.stamps()
+        newest_first = np.argsort(-stamps)
+        losses = np.array([self.rows[stamp][2] for stamp in stamps[newest_first].tolist()])
+        weights = weights[newest_first] * np.isfinite(losses)
+        if not weights.any():
+            return math.nan
+        weights *= weights.sum() / (weights @ weights)
+        weights *= np.exp(-np.cumsum(weights) / ERROR_MEMORY)
+        return float(np.average(np.nan_to_num(losses, posinf=0.0), weights=weights))
+
+    def _admit(self, numbers: Mapping[Any, float]) -> None:
+        new = sorted((key for key in numbers if key not in self._index), key=str)
+        left_out = set(new[WATCHED - self._width :])
+        super()._admit({key: value for key, value in numbers.items() if key not in left_out})
 
     def _dump(self) -> State:
-        return super()._dump() | {"given": self.rows}
+        return super()._dump() | {"given": self.rows, "answers": self._answers}
 
     def _load(self, state: State) -> None:
         super()._load(state)
-        self.rows = dict(state["given"])
-
-    def _watched(self, x: Any) -> Any:
-        if not isinstance(x, dict):
-            return x
-        known, room = self._index, []
-        if len(known) < WATCHED:
-            new = [key for key in x if key not in known and as_number(x[key]) is not None]
-            room = sorted(new, key=str)[: WATCHED - len(known)]
-        return {key: x.get(key, math.nan) for key in (*known, *room)}
+        # Format 1 kept no loss beside a row, and no answers.
+        self.rows = {stamp: (*row, math.nan)[:3] for stamp, row in state["given"].items()}
+        self._answers = dict(state.get("answers", {}))

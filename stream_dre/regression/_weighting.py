@@ -6,13 +6,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from river.conf import Interval
 
-from stream_dre._stream import check_choice, check_number
-from stream_dre.regression._history import HistoryRegressor, Plan
+from stream_dre._stream import Floats, Row, check_choice, check_number
+from stream_dre.regression._arrays import Design
+from stream_dre.regression._base import StreamRegressor
+from stream_dre.regression._error_estimate import estimate_error
+from stream_dre.regression._scaling import fit_scales, unseen_channels
 from stream_dre.regression.kernels import state as layout
+from stream_dre.regression.kernels.run import PREDICT
 
 METHODS = ("ulsif", "kliep")
-ERROR_MEMORY = 150
+DESIGN_RIDGE = 0.1  # rows' worth, in choosing what to label
 
 
 @dataclass(frozen=True)
@@ -24,38 +29,64 @@ class LabelRequest:
     gain: float  # the share of the variance of predictions that its label would remove
 
 
-class WeightingRegressor(HistoryRegressor):
-    def __init__(self, method: str, history: int, window: int) -> None:
+class WeightingRegressor(StreamRegressor):
+    def __init__(
+        self, method: str, history: int, window: int, confidence_level: float, **models: Any
+    ) -> None:
         check_choice("method", method, METHODS)
         check_number("history", history, 32, 1_000_000, whole=True)
         check_number("window", window, 8, 100_000, whole=True)
-        super().__init__()
+        check_number("confidence_level", confidence_level, 0.5, 0.999)
+        settings: Any = {"history": history, "window": window, "confidence_level": confidence_level}
+        super().__init__(Design(method=method, **settings, **models))
         self.method = method
         self.history = history
         self.window = window
+        self.confidence_level = confidence_level
 
-    def _weighting_plan(self, **models: Any) -> Plan:
-        return Plan(method=self.method, history=self.history, window=self.window, **models)
+    def predict_one(self, x: Row, with_interval: bool = False) -> Any:
+        """Predict the label, or 0.0 before any was learnt. This teaches the model nothing.
+
+        `with_interval` gives a `river.conf.Interval` instead, which is infinite until some
+        predictions have been judged.
+        """
+        if not self._place(x, False):
+            return Interval(-math.inf, math.inf) if with_interval else 0.0
+        self._learner.step(PREDICT)
+        if not with_interval:
+            return self._learner.out.item(0)
+        prediction, radius = self._learner.out[0].tolist()
+        return Interval(prediction - radius, prediction + radius)
+
+    def predict_intervals(self, X: Any) -> tuple[Floats, Floats]:
+        """The lower and the upper end of each row's prediction interval."""
+        predictions, radii = self._run_many(X, None, PREDICT).T
+        return predictions - radii, predictions + radii
+
+    @property
+    def coverage(self) -> float:
+        """The share of about the last thousand labels that fell in their intervals, or NaN."""
+        calibration = self._learner.model["calibration"]
+        return float(calibration["coverage"]) if calibration["intervals"] else math.nan
 
     @property
     def effective_sample_size(self) -> float:
         """How many equally weighted rows the history is worth for the recent inputs."""
-        return float(self._core("effective_size"))
+        return float(self._learner.model["weighting"]["effective_size"])
 
     @property
     def estimated_error(self) -> float:
         """The mean squared error to expect on the recent inputs, before their labels come.
 
-        It is an importance-weighted mean of errors on held-out labels, so it assumes that the
-        relation holds and that the history has rows like the recent ones. It is NaN at first.
+        It draws on past errors weighted by importance, so it assumes that the relation holds and
+        that the history has rows like the recent ones. It is NaN at first.
         """
-        if self._model is None:
-            return math.nan
-        if validated := float(self._core("validated_error")):
-            return validated if validated < math.inf else math.nan
-        labelled = self._labelled()
-        entries, weights = self._model.entries[labelled], self._model.table[layout.IMPORTANCE]
-        return expected_loss(entries["error"], weights[labelled], entries["stamp"])
+        return estimate_error(self._learner)[0]
+
+    @property
+    def estimated_error_range(self) -> tuple[float, float]:
+        """Where that mean squared error lies, at `confidence_level`."""
+        return estimate_error(self._learner)[1:]
 
     def worth_labelling(self, count: int = 5) -> list[LabelRequest]:
         """Of the last `window` inputs that have no label, those whose labels would teach most.
@@ -66,41 +97,25 @@ class WeightingRegressor(HistoryRegressor):
         from stream_dre.shift.pool import reduce_variance
 
         check_number("count", count, 0, whole=True)
-        if not self._core("observed"):
+        learner = self._learner
+        recent, rows = learner.entries[learner.recent], learner.rows[learner.recent]
+        if not len(recent):
             return []
-        model = self._model
-        recent = model.entries[: min(self._core("observed"), self.window)]
         unlabelled = np.flatnonzero(np.isnan(recent["label"]))
-        features = model.table[layout.FEATURES :][: model.plan["size"][0]].T.astype(np.float64)
-        present, known = features[: len(recent)], features[self._labelled()]
-        if self._core("labels") < 2:  # the features have no scale yet
-            present = _standardised(model.rows[: len(recent), : layout.MAX_COORDINATES])
+        features = learner.table[layout.ONE :].T.astype(np.float64)
+        present, known = features[learner.recent], features[learner.labelled]
+        if not learner.plan["coordinates"]:  # the labelled rows give no scale yet
+            with np.errstate(all="ignore"):
+                scores, _ = fit_scales(unseen_channels(rows.shape[1]), rows.T)
+            present = np.column_stack([np.ones(len(rows)), scores[: layout.MAX_COORDINATES].T])
             known = present[:0]
-        chosen, gains = reduce_variance(present[unlabelled], present, known, count, ridge=0.1)
+        chosen, gains = reduce_variance(present[unlabelled], present, known, count, DESIGN_RIDGE)
         return [
-            LabelRequest(
-                int(recent["stamp"][i]),
-                dict(zip(self.channels, model.rows[i].tolist(), strict=False)),
-                float(gain),
-            )
+            LabelRequest(int(recent["stamp"][i]), self._named(rows[i]), float(gain))
             for i, gain in zip(unlabelled[chosen], gains, strict=True)
         ]
 
-
-def expected_loss(losses: Any, weights: Any, stamps: Any) -> float:
-    """The weighted mean of the losses that are known, or NaN."""
-    newest_first = np.argsort(-stamps)
-    losses = losses[newest_first]
-    weights = weights[newest_first].astype(np.float64) * np.isfinite(losses)
-    if not weights.any():
-        return math.nan
-    # Older losses were an older model's, so the newest few hundred rows' worth count most.
-    weights *= weights.sum() / (weights @ weights)
-    weights *= np.exp(-np.cumsum(weights) / ERROR_MEMORY)
-    return float(np.average(np.nan_to_num(losses), weights=weights))
-
-
-def _standardised(rows: Any) -> Any:
-    rows = np.ma.masked_invalid(rows)
-    scores = ((rows - rows.mean(axis=0)) / rows.std(axis=0)).filled(0.0)
-    return np.column_stack([np.ones(len(rows)), scores])
+    def _named(self, row: Floats) -> dict[Hashable, float]:
+        cells = dict(zip(self.channels, row[self._column_of].tolist(), strict=True))
+        columns = self._indicators.columns.items()
+        return cells | {name: row.item(at) for name, at in columns if not math.isnan(row[at])}

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from stream_dre.regression._history import HISTORY, WINDOW, Plan
+from stream_dre.regression._arrays import HISTORY, WINDOW
+from stream_dre.regression._error_estimate import estimate_error
 from stream_dre.regression._weighting import WeightingRegressor
 from stream_dre.regression.kernels import state as layout
 
@@ -12,12 +13,20 @@ DIAGNOSES = ("neither", "inputs", "relation")
 CLEARLY_BETTER = 0.7  # as a ratio of errors
 MOVED = 0.3  # a Pearson divergence; steady inputs give about 0.1
 
-_SHORT_LEVEL, _SHORT_KERNEL = layout.FORGETTING, layout.FORGETTING + 2
-_LONG_LEVEL, _LONG_KERNEL = _SHORT_LEVEL + 3, _SHORT_KERNEL + 3
-_FORGETTING = [layout.LAST_LABEL, _SHORT_LEVEL, _SHORT_KERNEL]
-_BOTH = [layout.CORRECTED, layout.LOCAL_RECENT]
-# Unweighted fits of the whole history are the flattening of 0.
-_WEIGHTING = [layout.LOCAL, _LONG_LEVEL, _LONG_KERNEL, *range(layout.WEIGHTED, layout.WEIGHTED + 4)]
+SETTLED = 200  # scored labels before the relation can be said to have moved
+WEIGH_EVERY = 128  # rows; more rarely than alone, since the local expert follows every row
+MEMORIES = (3, 14, 64)  # of the lines, in labels for each feature
+LONGEST_MEMORY = 4000  # labels; wide rows do without the longer lines
+
+_BOTH = [layout.CORRECTED, layout.SLOWLY_CORRECTED]
+_WEIGHTING = [layout.LOCAL, layout.LEVEL, layout.WEIGHTED]
+
+
+def _forgetting(features: int) -> list[float]:
+    memories = [each * features for each in MEMORIES]
+    return [
+        1 - 1 / memory for k, memory in enumerate(memories) if k == 0 or memory < LONGEST_MEMORY
+    ]
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,8 @@ class Status:
     effective_sample_size: float = 0.0
     labels: int = 0
     diagnosis: str = "neither"
+    estimated_error_range: tuple[float, float] = (math.nan, math.nan)
+    coverage: float = math.nan
 
 
 class AdaptiveRegressor(WeightingRegressor):
@@ -54,6 +65,8 @@ class AdaptiveRegressor(WeightingRegressor):
         The labelled rows kept. Half are the newest, and half a sample that reaches further back.
     window
         The number of recent inputs that stand for the present.
+    confidence_level
+        The share of labels that prediction intervals should hold.
 
     Examples
     --------
@@ -72,54 +85,54 @@ class AdaptiveRegressor(WeightingRegressor):
     -1
     """
 
-    def __init__(self, method: str = "ulsif", history: int = HISTORY, window: int = WINDOW) -> None:
-        super().__init__(method, history, window)
-
-    def _plan(self, width: int) -> Plan:
-        # A line needs a few labels for each coefficient. Wide rows do without the longest memories.
-        memories = [m * (width + 1) for m in (3, 9, 27, 81) if m == 3 or m * width < 4000]
-        # The last line stands in for those, so that experts keep their places as channels come.
-        lines = [layout.LINES + min(k, len(memories) - 1) for k in range(layout.MAX_LINES)]
-        return self._weighting_plan(
-            experts=lines + _FORGETTING + _BOTH + _WEIGHTING,
-            kernels=True,
-            keeps=(0.995, 1.0),
-            line_keeps=[1 - 1 / memory for memory in memories],
-            flattenings=(0.5, 1.0),
-            mixes=True,
-            trusted=(layout.LOCAL, _LONG_KERNEL),
+    def __init__(
+        self,
+        method: str = "ulsif",
+        history: int = HISTORY,
+        window: int = WINDOW,
+        confidence_level: float = 0.9,
+    ) -> None:
+        super().__init__(
+            method,
+            history,
+            window,
+            confidence_level,
+            answer=layout.MIXTURE,
+            forgetting=_forgetting,
+            weigh_every=WEIGH_EVERY,
         )
 
     @property
     def status(self) -> Status:
         """Each side's error and weight, and whether the inputs or the relation have moved."""
-        moved = "inputs" if self._core("divergence") > MOVED else "neither"
-        size, labels = self.effective_sample_size, int(self._core("labels"))
-        if not self._core("scored"):
+        model, mixture = self._learner.model, self._learner.model["mixture"]
+        moved = "inputs" if model["weighting"]["divergence"] > MOVED else "neither"
+        size, labels = self.effective_sample_size, int(self._learner.counts["learnt"])
+        if not mixture["scored"]:
             return Status(effective_sample_size=size, labels=labels, diagnosis=moved)
-        experts = self._model.plan["candidate_of"][0, : self._model.plan["experts"][0]].tolist()
-        *errors, error = self._core("errors")[: len(experts) + 1].tolist()
-        error_of = dict(zip(experts, errors, strict=True))
+        errors, unit = mixture["errors"].tolist(), float(model["target"]["scale"]) ** 2
 
         # Local models that discount age count as forgetting only where the discount pays.
-        pays = min(error_of[e] for e in _BOTH) < CLEARLY_BETTER * error_of[layout.LOCAL]
+        pays = min(errors[e] for e in _BOTH) < CLEARLY_BETTER * errors[layout.LOCAL]
         weighting = _WEIGHTING if pays else _WEIGHTING + _BOTH
-        weighting_error = min(error_of[e] for e in weighting)
-        forgetting_error = min(error_of[e] for e in experts if e not in weighting)
-        weights = zip(experts, self._core("weights").tolist(), strict=False)
-        share = min(sum(weight for e, weight in weights if e in weighting), 1.0)
-        if self._core("taken_over"):
-            share = 0.0
-        outdated = (
-            forgetting_error < CLEARLY_BETTER * weighting_error and self._core("scored") > 200
+        weighting_error = min(errors[e] for e in weighting)
+        forgetting_error = min(errors[e] for e in range(layout.EXPERTS) if e not in weighting)
+        share = (
+            0.0 if mixture["taken_over"] else min(float(mixture["weights"][weighting].sum()), 1.0)
         )
+        outdated = (
+            forgetting_error < CLEARLY_BETTER * weighting_error and mixture["scored"] > SETTLED
+        )
+        estimate, low, high = estimate_error(self._learner)
         return Status(
-            forgetting_error=forgetting_error,
-            weighting_error=weighting_error,
+            forgetting_error=forgetting_error * unit,
+            weighting_error=weighting_error * unit,
             forgetting_weight=1 - share,
             weighting_weight=share,
-            error=error,
-            estimated_error=self.estimated_error,
+            error=errors[layout.PREDICTION] * unit,
+            estimated_error=estimate,
+            estimated_error_range=(low, high),
+            coverage=self.coverage,
             effective_sample_size=size,
             labels=labels,
             diagnosis="relation" if outdated else moved,

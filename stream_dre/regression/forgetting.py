@@ -1,15 +1,15 @@
 """Recursive least squares with forgetting."""
 
-import numpy as np
+import math
 
-from stream_dre._stream import State, check_choice, check_number
-from stream_dre.regression._history import BASES, HistoryRegressor, Plan
-from stream_dre.regression.kernels import line
+from stream_dre._stream import check_choice, check_number
+from stream_dre.regression._arrays import BASES, Design
+from stream_dre.regression._base import StreamRegressor
 from stream_dre.regression.kernels import state as layout
-from stream_dre.regression.kernels.guard import GUARD
+from stream_dre.regression.kernels.local import TAIL
 
 
-class ForgettingRegressor(HistoryRegressor):
+class ForgettingRegressor(StreamRegressor):
     """Least squares in which each label counts `forgetting` times as much as the next one.
 
     This is the tool for a relation that changes. It needs no scaler, and stays stable however
@@ -37,39 +37,11 @@ class ForgettingRegressor(HistoryRegressor):
     def __init__(self, forgetting: float = 0.995, basis: str = "linear") -> None:
         check_number("forgetting", forgetting, 0.5, 1)
         check_choice("basis", basis, BASES)
-        super().__init__()
+        if basis == "local":
+            design = Design(layout.LOCAL, age_weight=-math.log(forgetting) / TAIL)
+        else:
+            kernels = basis == "kernel"
+            design = Design(0, forgetting=lambda _: [forgetting], has_kernels=kernels, label_wait=0)
+        super().__init__(design)
         self.forgetting = forgetting
         self.basis = basis
-        # The linear model needs no history, and has a small kernel of its own.
-        self._line = np.zeros(line.line_shape(1))
-        self._guards = np.zeros(0, GUARD)
-
-    @property
-    def refused_labels(self) -> int:
-        if self.basis != "linear":
-            return super().refused_labels
-        return int(self._line[line.TOTALS, line.REFUSED])
-
-    def _plan(self, width: int) -> Plan:
-        keeps = [self.forgetting]
-        if self.basis == "local":
-            return Plan([layout.LOCAL_RECENT], local_keep=self.forgetting)
-        return Plan([layout.FORGETTING + 2], keeps=keeps, kernels=True)
-
-    def _resize(self, width: int) -> None:
-        if self.basis != "linear":
-            super()._resize(width)
-            return
-        wider, guards = np.zeros(line.line_shape(width)), np.zeros(width + 1, GUARD)
-        line.widen_line(self._line, wider)
-        guards[: len(self._guards)] = self._guards
-        self._line, self._guards = wider, guards
-        work = np.zeros((line.WORK_ROWS, width + 2))
-        self._attach(line.run_line, wider, guards, work, float(self.forgetting))
-
-    def _dump(self) -> State:
-        return super()._dump() | {"line": self._line, "line_guards": self._guards}
-
-    def _load(self, state: State) -> None:
-        super()._load(state)
-        self._line[...], self._guards[...] = state["line"], state["line_guards"]

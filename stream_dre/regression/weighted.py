@@ -1,7 +1,7 @@
 """Least squares on a labelled history, reweighted toward the recent inputs."""
 
 from stream_dre._stream import check_choice, check_number
-from stream_dre.regression._history import BASES, HISTORY, WINDOW, Plan
+from stream_dre.regression._arrays import BASES, HISTORY, WINDOW
 from stream_dre.regression._weighting import WeightingRegressor
 from stream_dre.regression.kernels import state as layout
 
@@ -28,6 +28,8 @@ class ImportanceWeightedRegressor(WeightingRegressor):
         The labelled rows kept. Half are the newest, and half a sample that reaches further back.
     window
         The number of recent inputs that stand for the present.
+    confidence_level
+        The share of labels that prediction intervals should hold.
 
     Examples
     --------
@@ -51,27 +53,29 @@ class ImportanceWeightedRegressor(WeightingRegressor):
         method: str = "ulsif",
         history: int = HISTORY,
         window: int = WINDOW,
+        confidence_level: float = 0.9,
     ) -> None:
         check_choice("basis", basis, BASES)
         if flattening is not None:
             check_number("flattening", flattening, 0, 1)
             if basis == "local":
                 raise ValueError("flattening does not apply to basis='local'")
-        super().__init__(method, history, window)
+        super().__init__(
+            method,
+            history,
+            window,
+            confidence_level,
+            answer=layout.LOCAL if basis == "local" else layout.WEIGHTED,
+            has_kernels=basis == "kernel",
+            flattenings=FLATTENINGS if flattening is None else (flattening,),
+            validates=basis != "local",
+        )
         self.basis = basis
         self.flattening = flattening
 
     @property
     def present_flattening(self) -> float:
         """The flattening that predictions use now."""
-        if self.flattening is not None or self.basis == "local":
-            return 1.0 if self.flattening is None else self.flattening
-        return FLATTENINGS[int(self._core("weights").argmax())]
-
-    def _plan(self, width: int) -> Plan:
-        if self.basis == "local":
-            return self._weighting_plan(experts=[layout.LOCAL])
-        flattenings = FLATTENINGS if self.flattening is None else (self.flattening,)
-        kernels = self.basis == "kernel"
-        experts = [layout.WEIGHTED + 2 * f + kernels for f in range(len(flattenings))]
-        return self._weighting_plan(experts=experts, kernels=kernels, flattenings=flattenings)
+        return (
+            1.0 if self.basis == "local" else float(self._learner.model["weighting"]["flattening"])
+        )

@@ -8,16 +8,19 @@ import numpy as np
 from river import base
 
 from stream_dre._stream import Floats, check_choice, check_number
+from stream_dre.regression._arrays import HISTORY
 from stream_dre.regression._base import read_label
-from stream_dre.regression._history import HISTORY
 from stream_dre.regression._resampling import WeightedHistory
-from stream_dre.regression._weighting import expected_loss
 from stream_dre.regression.forgetting import ForgettingRegressor
 from stream_dre.regression.late_labels import is_missing, observe_one
 
-REVIEW_EVERY = 16  # rows
+REVIEW_EVERY = 32  # rows; as often as the history is weighed
 LEAST_ROWS = 64
 DRAWS = 1024
+TRIALS = 64  # drawn rows on which a finished copy is tried
+WORTH_KEEPING = 0.3  # the share of the loss that copies must save, once the weights are even
+RECORD_MEMORY = 500  # labels
+BENEFIT_OF_DOUBT = 4  # labels' worth
 _FLOATS = (float, np.floating)
 # Weights this far from others, in total variation, are not the same but for chance.
 DIFFERENT = {"inputs": 0.2, "prior": 0.12}
@@ -90,9 +93,9 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         self._classes: dict[Any, int] = {}
         self._serving: _Copy | None = None
         self._training: _Copy | None = None
-        self._queue: list[tuple[Any, Any]] = []
-        self._reviewed_at = 0
-        self._losses = np.zeros(2)  # of `model` and of its copies, lately
+        self._queue: list[Any] = []
+        self._reviewed_at = self._labelled.weighed_at
+        self._record = _Record()
 
     @property
     def _wrapped_model(self) -> Any:
@@ -105,8 +108,8 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
 
     @property
     def present_model(self) -> Any:
-        """The model that answers now: `model`, or a copy trained on weighted rows."""
-        return self.model if self._serving is None else self._serving.model
+        """The model that has most say now: `model`, or a copy trained on weighted rows."""
+        return self._serving.model if self._serving and self._share() > 0.5 else self.model
 
     @property
     def effective_sample_size(self) -> float:
@@ -120,15 +123,15 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
 
         It is the importance-weighted mean of its errors on labels before it learnt them.
         """
-        stamps = self._labelled.stamps()
-        if len(stamps) < LEAST_ROWS:
+        if len(self._labelled.stamps()) < LEAST_ROWS:
             return math.nan
-        return expected_loss(self._labelled.losses(), self._weights(), stamps)
+        return self._labelled.expected_loss(self._weights())
 
     def observe_one(self, x: Any) -> None:
         """Take note of an input whose label has not come."""
-        self._labelled.observe(x)
-        observe_one(self.model, _without_gaps(x))
+        readable = _readable(x)
+        observe_one(self.model, readable)
+        self._labelled.note(x, self._serving and self._answers(readable), observes=True)
         self._advance()
 
     def learn_one(self, x: Any, y: Any, **kwargs: Any) -> None:
@@ -137,29 +140,55 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         if is_missing(y) or (not self._classifies and math.isinf(y)):
             self.observe_one(x)
             return
-        readable = _without_gaps(x)
-        loss = self._loss(self.model, readable, y)
-        if self._serving is not None:
-            copy_loss = self._loss(self._serving.model, readable, y)
-            self._losses += (np.nan_to_num([loss, copy_loss], posinf=1e300) - self._losses) / 200
+        readable = _readable(x)
+        answers = self._answers(readable)
+        miss = float(answers[0] != y if self._classifies else answers[0] - y)
         target = self._classes.setdefault(y, len(self._classes)) % 2 if self._classifies else y
-        self._labelled.add(x, (readable, y), float(target), loss)
+        given = self._labelled.add(x, (readable, y, miss * miss), float(target), answers)
+        if given:
+            self._record.add(*self._compare(*given, y))
         self.model.learn_one(readable, y, **kwargs)
         self._advance()
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
-        return self.present_model.predict_one(_without_gaps(x), **kwargs)
+        plain, weighted = answers = self._answers(_readable(x), **kwargs)
+        self._labelled.note(x, answers, observes=False)
+        if self._classifies:
+            return weighted if self._share() > 0.5 else plain
+        return plain + self._record.share * (weighted - plain) if weighted != plain else plain
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
         """A classifier's probabilities. A class that the weighted rows lack gets 0."""
         if not self._classifies:
             raise NotImplementedError("a regressor gives no probabilities")
-        found = self.present_model.predict_proba_one(_without_gaps(x), **kwargs)
+        found = self.present_model.predict_proba_one(_readable(x), **kwargs)
         return dict.fromkeys(self._classes, 0.0) | found if found else found
 
-    def _loss(self, model: Any, x: Any, y: Any) -> float:
-        predicted = model.predict_one(x)
-        return float(predicted != y if self._classifies else (predicted - y) * (predicted - y))
+    def _answers(self, x: Any, **kwargs: Any) -> tuple[Any, Any]:
+        """What `model` says, and that moved toward the serving copy as far as its trial earned."""
+        plain = self.model.predict_one(x, **kwargs)
+        if self._serving is None or not self._serving.share:
+            return plain, plain
+        weighted = self._ask(self._serving, x, **kwargs)
+        if self._classifies:
+            return plain, weighted
+        return plain, plain + self._serving.share * (weighted - plain)
+
+    def _ask(self, trained: "_Copy", x: Any, **kwargs: Any) -> Any:
+        answer = trained.model.predict_one(x, **kwargs)
+        if self._classifies:
+            return answer
+        low, high = self._labelled.label_range()
+        return max(2 * low - high, min(2 * high - low, answer))
+
+    def _compare(self, plain: Any, weighted: Any, y: Any) -> tuple[float, float]:
+        """How far the copy's answer was from the plain one, and how far it should have been."""
+        if self._classifies:
+            return float(weighted != plain), float(weighted == y)
+        return weighted - plain, y - plain
+
+    def _share(self) -> float:
+        return self._serving.share * self._record.share if self._serving else 0.0
 
     def _weights(self) -> Floats:
         count = len(self._labelled.stamps())
@@ -169,29 +198,44 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         return self._labelled.prior_weights() if by_prior else self._labelled.input_weights()
 
     def _advance(self) -> None:
-        observed = self._labelled.observed
-        if observed >= self._reviewed_at + REVIEW_EVERY:
-            self._reviewed_at = observed
+        if self._labelled.weighed_at != self._reviewed_at:
+            self._reviewed_at = self._labelled.weighed_at
             self._review()
         if self._training is None:
             return
         for _ in range(min(self.replay, len(self._queue))):
-            self._training.model.learn_one(*self._queue.pop())
+            self._training.model.learn_one(*self._queue.pop()[:2])
         if self._training.draws >= DRAWS and not self._queue:
+            self._try(self._training)
             self._serving, self._training = self._training, None
+
+    def _try(self, trained: "_Copy") -> None:
+        trial = _Record(benefit_of_doubt=0)
+        for x, y, _ in self._draw(self._shares(), TRIALS):
+            trial.add(*self._compare(self.model.predict_one(x), self._ask(trained, x), y))
+        trained.share = float(trial.share > 0.5) if self._classifies else trial.share
+
+    def _shares(self) -> Floats:
+        shares = self._weights() ** self.flattening + 1e-12
+        return shares / shares.sum()
+
+    def _draw(self, shares: Floats, count: int) -> list[Any]:
+        # Evenly spaced marks give each row its due more exactly than separate draws would.
+        marks = (self._rng.permutation(count) + self._rng.random()) / count
+        drawn = self._labelled.stamps()[np.searchsorted(np.cumsum(shares)[:-1], marks)]
+        return [self._labelled.rows[stamp] for stamp in drawn.tolist()]
 
     def _review(self) -> None:
         """Decide whether a copy is needed, and draw its next rows."""
         stamps = self._labelled.stamps()
         if len(stamps) < LEAST_ROWS:
             return
-        shares = self._weights() ** self.flattening + 1e-12
-        shares /= shares.sum()
+        shares = self._shares()
         different = DIFFERENT[self.shift]
         busy = self._serving is not None or self._training is not None
         settled = _distance(shares, np.ones(len(shares))) < different * (0.8 if busy else 1.0)
         # After a lasting move the history is all new, but `model` may still be set in its old ways.
-        if settled and self._losses[0] <= 1.5 * self._losses[1]:
+        if settled and self._record.saving < WORTH_KEEPING:
             self._serving, self._training, self._queue = None, None, []
             return
         # A copy that was begun for inputs that have since moved on is of no use.
@@ -204,10 +248,35 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         count = min(self.replay * REVIEW_EVERY, DRAWS - self._training.draws)
         if count:
             self._training.note(stamps, shares, count)
-            # Evenly spaced marks give each row its due more exactly than separate draws would.
-            marks = (self._rng.permutation(count) + self._rng.random()) / count
-            drawn = stamps[np.searchsorted(np.cumsum(shares)[:-1], marks)]
-            self._queue += [self._labelled.rows[stamp] for stamp in drawn.tolist()]
+            self._queue += self._draw(shares, count)
+
+
+class _Record:
+    """Least squares through the origin, of the steps that were needed on those offered."""
+
+    def __init__(self, benefit_of_doubt: float = BENEFIT_OF_DOUBT) -> None:
+        self._doubt = benefit_of_doubt
+        self._count = self._offered = self._agreed = self._needed = 0.0
+
+    def add(self, offered: float, needed: float) -> None:
+        if offered and math.isfinite(offered * offered + needed * needed):
+            keep = 1 - 1 / RECORD_MEMORY
+            self._count = keep * self._count + 1
+            self._offered = keep * self._offered + offered * offered
+            self._agreed = keep * self._agreed + offered * needed
+            self._needed = keep * self._needed + needed * needed
+
+    @property
+    def share(self) -> float:
+        """Of an offered step, from 0 to 1."""
+        if not self._offered:
+            return float(self._doubt > 0)
+        doubt = self._doubt / (self._count + self._doubt)
+        return min(max(doubt + (1 - doubt) * self._agreed / self._offered, 0.0), 1.0)
+
+    @property
+    def saving(self) -> float:
+        return (2 * self._agreed - self._offered) / self._needed if self._needed else 0.0
 
 
 class _Copy:
@@ -216,6 +285,7 @@ class _Copy:
     def __init__(self, model: Any) -> None:
         self.model = model
         self.draws = 0
+        self.share = 0.0
         self._lessons: dict[int, float] = {}
 
     def lessons(self, stamps: Any) -> Floats:
@@ -231,7 +301,7 @@ def _distance(shares: Floats, counts: Floats) -> float:
     return float(np.abs(shares - counts / (counts.sum() or 1.0)).sum() / 2)
 
 
-def _without_gaps(x: Any) -> Any:
+def _readable(x: Any) -> Any:
     """A copy of a row without its NaNs, infinities and Nones, which would poison most learners."""
     if not isinstance(x, dict):
         return copy.copy(x)

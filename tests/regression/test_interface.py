@@ -52,14 +52,17 @@ def test_rows_batches_and_a_resumed_copy_agree_bit_for_bit(model, channels):
 
 
 @each_model
-def test_predicting_changes_nothing(model):
-    model = model.clone()
+def test_predicting_teaches_nothing(model):
+    model, twin = model.clone(), model.clone()
     assert model.predict_one({"a": 1.0}) == 0.0 and model.channels == ()
-    X, y = line(100)
-    model.learn_many(pd.DataFrame(X, columns=list("abc")), y)
-    before = pickle.dumps(model)
-    model.predict_one({"a": 1e12, "b": None, "new": 3.0})
-    assert pickle.dumps(model) == before
+    X, y = line(300)
+    for x, label in zip(pd.DataFrame(X, columns=list("abc")).to_dict("records"), y, strict=True):
+        model.predict_one({"a": 1e12, "b": None, "c": label, "new": 3.0, "text": "new"})
+        model.predict_one(x)
+        model.learn_one(x, label)
+        twin.learn_one(x, label)
+    assert model.channels == ("a", "b", "c")
+    assert model.predict_one(x) == twin.predict_one(x)
 
 
 @each_model

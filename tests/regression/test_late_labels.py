@@ -77,7 +77,7 @@ def test_fresh_labels_are_not_taken_for_those_of_similar_unlabelled_rows():
     model = AdaptiveRegressor()
     for x, label, labelled in zip(X, y, np.random.default_rng(1).random(1000) < 0.7, strict=True):
         model.learn_one(x, label if labelled else None)
-    assert model._core("observed") == 1000
+    assert model._learner.counts["observed"] == 1000
 
 
 def test_labels_may_come_out_of_order_or_never():
@@ -87,5 +87,5 @@ def test_labels_may_come_out_of_order_or_never():
         model.observe_many(X[block])
         answered = rng.permutation(block)[:20]
         model.learn_many(X[answered], y[answered])
-    assert model._core("observed") == 900 and model.status.labels == 600
+    assert model._learner.counts["observed"] == 900 and model.status.labels == 600
     assert model.status.error < 0.02

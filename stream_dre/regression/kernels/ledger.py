@@ -1,117 +1,139 @@
-"""Remembers what was predicted for each observed row, and finds it again when the label comes.
+"""Remembers what was predicted for each row, and finds it again when the label comes.
 
-Every row is kept for 1,024 rows, every 16th for 8,192 and every 256th for 131,072, so that
-however late labels are, some of them can be scored against what was known at the time.
+Tickets go round a ring. One in `SAMPLED` goes round a second ring, which therefore lasts far
+longer, so that however late labels are, some are judged by what was known at the time.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
-from stream_dre._numerics.jit import inner, is_reading
-from stream_dre.regression.kernels.guard import variance
-from stream_dre.regression.kernels.state import LEDGER_SIZE, LEDGER_TIERS, NEAR_LAGS, SKETCH
+from stream_dre._numerics.jit import inline, inner, is_reading
+from stream_dre._numerics.records import Floats, Records
+from stream_dre.regression.kernels.state import FORECAST, LAG_VOTES, Channel, Ledger, State, Ticket
 
-TIER_STEP = 16
+SAMPLED = 256  # also the length of the second ring, which comes first in the arrays
+PATIENCE = 2 * SAMPLED  # labels in a row that may find no ticket before the search is given up
+SKETCH = 8  # channels by which similar rows are found
+SIMILAR_WITHIN = 1024  # turns
+LEAST_VOTES, CHANCE_VOTES = 2.5, 12.0  # a lag must have more than chance would give it, by far
+FAR = 100.0  # a squared distance in deviations
+
+
+@inline
+def slot_of(capacity: int, turn: int) -> int:
+    if turn % SAMPLED == SAMPLED - 1:
+        return turn // SAMPLED % SAMPLED
+    return SAMPLED + turn % capacity
 
 
 @inner
-def fingerprint(row: Any) -> int:
+def fingerprint(channels: Records[Channel], row: Floats) -> int:
     """Never 0. Missing values add nothing, so that a channel that comes later changes nothing."""
     key = np.int64(0)
     for j in range(len(row)):
-        if is_reading(row[j]):
+        if is_reading(row[j]) and not channels[j].is_derived:
             bits = np.float64(row[j]).view(np.int64) * (2 * j + 1)
             key += (bits ^ (bits >> 29)) * 0x2545F4914F6CDD1D
     return int(key | 1)
 
 
 @inner
-def place_of(turn: int) -> int:
-    """Where a row is kept: in the last tier that its turn qualifies for."""
-    first, tier = 0, 0
-    while tier + 1 < len(LEDGER_TIERS) and turn % TIER_STEP == 0:
-        first += LEDGER_TIERS[tier]
-        turn //= TIER_STEP
-        tier += 1
-    return first + turn % LEDGER_TIERS[tier]
+def open_ticket(
+    state: State,
+    tickets: Records[Ticket],
+    notes: Floats,
+    channels: Records[Channel],
+    row: Floats,
+    number: int,
+) -> None:
+    """Note `work.forecast` for the observed row `number`, or for one that is only predicted (-1).
+
+    A caller whose observed rows are waiting has no need of the latter, nor has one who asks twice.
+    """
+    ledger = state.ledger
+    if not ledger.capacity:
+        return
+    key, newest = (
+        fingerprint(channels, row),
+        tickets[slot_of(ledger.capacity, max(ledger.turns - 1, 0))],
+    )
+    is_needless = newest.number >= 0 or (newest.key == key and newest.labels == state.counts.labels)
+    if number < 0 and is_needless and ledger.turns and ledger.patience == PATIENCE:
+        return
+    slot = slot_of(ledger.capacity, ledger.turns)
+    ticket = tickets[slot]
+    ticket.key, ticket.turn, ticket.number = key, ledger.turns, number
+    ticket.labels, ticket.row, ticket.time = state.counts.labels, -1, math.nan
+    for j in range(notes.shape[1]):
+        notes[slot, j] = state.work.forecast[j] if j < FORECAST else row[j - FORECAST]
+    ledger.turns, ledger.patience = ledger.turns + 1, PATIENCE
 
 
 @inner
-def record(ledger: Any, row: Any, number: int, labels: int) -> int:
-    """Open a place for the observed row `number`, which was predicted from `labels` labels."""
-    place = place_of(ledger.turns)
-    ledger.open += ledger.key[place] == 0
-    ledger.key[place], ledger.turn[place] = fingerprint(row), ledger.turns
-    ledger.row[place], ledger.labels[place] = number, labels
-    ledger.turns += 1
-    for j in range(min(len(row), SKETCH)):
-        ledger.sketch[j, place] = row[j]
-    return place
-
-
-@inner
-def _identical(ledger: Any, key: int) -> int:
-    """Of the open rows with these very values, the one whose delay is most like the last."""
-    expected = ledger.turns - 1 - ledger.lag
-    place = place_of(max(expected, 0))
-    if ledger.key[place] == key and ledger.turn[place] == expected:
-        return place
-    best, least = -1, 1 << 62
-    for place in range(LEDGER_SIZE):
-        if ledger.key[place] == key and abs(ledger.turn[place] - expected) < least:
-            best, least = place, abs(ledger.turn[place] - expected)
-    return best
-
-
-@inner
-def _similar(ledger: Any, guards: Any, row: Any, scales: Any) -> int:
-    """The nearest open row, provided that it keeps being one of about the same age.
+def _similar(
+    ledger: Ledger, tickets: Records[Ticket], notes: Floats, channels: Records[Channel], row: Floats
+) -> int:
+    """The nearest waiting row, provided that it keeps being one of about the same age.
 
     Behind a scaler that goes on learning, a row never arrives twice with the same values.
     """
     count = min(len(row), SKETCH)
-    for j in range(count):
-        spread = variance(guards[j + 1])
-        scales[j] = 1 / spread if spread > 0 else 0.0
-    best, least = -1, math.inf
-    for place in range(LEDGER_SIZE):
-        if ledger.key[place]:
-            distance = 0.0
+    best, least, waiting = -1, float(count), 0
+    for turn in range(max(ledger.turns - min(SIMILAR_WITHIN, ledger.capacity), 0), ledger.turns):
+        slot = slot_of(ledger.capacity, turn)
+        if tickets[slot].key:
+            distance, waiting = 0.0, waiting + 1
             for j in range(count):
-                gap = scales[j] * (ledger.sketch[j, place] - row[j]) ** 2
-                distance += gap if gap < 100 else 100.0
+                gap = (notes[slot, FORECAST + j] - row[j]) / channels[j].scale
+                distance += min(gap * gap, FAR) if gap == gap else 0.0
             if distance < least:
-                best, least = place, distance
-    lag = ledger.turns - 1 - ledger.turn[best]
-    agreeing = 0
-    for i in range(NEAR_LAGS):
-        agreeing += abs(ledger.near_lags[i] - lag) <= 1
-    ledger.near_lags[ledger.searches % NEAR_LAGS] = lag
+                best, least = slot, distance
+    if best < 0:
+        return -1
+    lag, votes = ledger.turns - 1 - tickets[best].turn, 0
+    for i in range(LAG_VOTES):
+        votes += abs(ledger.lags[i] - lag) <= 1
+    ledger.lags[ledger.searches % LAG_VOTES] = lag
     ledger.searches += 1
-    by_chance = 3 * NEAR_LAGS / ledger.open
-    return (
-        best
-        if agreeing >= min(2.5 + 4 * by_chance, 0.75 * NEAR_LAGS) and lag > 2 and least < count
-        else -1
-    )
+    needed = min(LEAST_VOTES + CHANCE_VOTES * LAG_VOTES / waiting, 0.75 * LAG_VOTES)
+    # A fresh label is often like the row just observed, without being its.
+    return best if votes >= needed and (lag > 2 or tickets[best].number < 0) else -1
 
 
 @inner
-def claim(ledger: Any, guards: Any, row: Any, labels: int, spare: Any) -> int:
-    """The place of the observed row that a label belongs to, or -1."""
-    if ledger.open == 0:
-        return -1
-    place, patience = _identical(ledger, fingerprint(row)), 0
-    if place < 0:
-        place, patience = _similar(ledger, guards, row, spare), NEAR_LAGS
-    if place >= 0:
-        ledger.key[place] = 0
-        ledger.open -= 1
-        ledger.lag = ledger.turns - 1 - ledger.turn[place]
-        # For a while, labels that find no row are taken to be late ones whose row was missed.
-        if ledger.lag >= LEDGER_TIERS[0]:
-            patience = 2 * TIER_STEP**2
-        ledger.late_until = max(ledger.late_until, labels + patience)
-    return place
+def _identical(ledger: Ledger, tickets: Records[Ticket], key: int) -> int:
+    """Of the waiting rows with these very values, the one whose delay is most like the last."""
+    expected = max(ledger.turns - 1 - ledger.lag, 0)
+    best, least = slot_of(ledger.capacity, expected), 1 << 62
+    if tickets[best].key == key and tickets[best].turn == expected:
+        return best
+    best = -1
+    for slot in range(len(tickets) if ledger.patience else 0):
+        if tickets[slot].key == key and abs(tickets[slot].turn - expected) < least:
+            best, least = slot, abs(tickets[slot].turn - expected)
+    return best
+
+
+@inner
+def claim(
+    ledger: Ledger, tickets: Records[Ticket], notes: Floats, channels: Records[Channel], row: Floats
+) -> int:
+    """Close the ticket that a label belongs to, and return its slot, or -1."""
+    key, slot, ledger.chosen = fingerprint(channels, row), ledger.chosen, -1
+    is_certain = slot >= 0
+    if slot < 0 and ledger.turns:
+        slot = _identical(ledger, tickets, key)
+    if slot < 0 and ledger.patience:
+        slot = _similar(ledger, tickets, notes, channels, row)
+    ledger.late_for, ledger.patience = max(ledger.late_for - 1, 0), max(ledger.patience - 1, 0)
+    if slot >= 0:
+        ticket = tickets[slot]
+        ledger.lag, ledger.patience = ledger.turns - 1 - ticket.turn, PATIENCE
+        if ledger.lag >= ledger.capacity:
+            ledger.late_for = PATIENCE
+        elif ledger.lag and not is_certain and (ticket.key != key or ticket.number < 0):
+            ledger.late_for = LAG_VOTES
+        ticket.key = 0
+        ledger.turns -= ledger.lag == 0  # so that prompt labels take no room
+    return slot

@@ -1,201 +1,224 @@
-"""The arrays of a regressor that keeps a history, and what their parts mean."""
+"""The records and arrays of a streaming regressor, and what their parts mean."""
 
-from typing import Any, NamedTuple
+from typing import Annotated
 
-import numpy as np
-
-from stream_dre._numerics.memory import aligned_zeros
+from stream_dre._numerics.records import Floats, Integers, Singles
 from stream_dre._numerics.simd import LANES
-from stream_dre.regression.kernels.guard import GUARD
-from stream_dre.regression.kernels.line import WORK_ROWS, line_shape
 
-MAX_COORDINATES = 32  # wider rows are reduced to this many
-CENTRES = 32  # of the kernel basis
-MAX_FEATURES = 1 + MAX_COORDINATES + CENTRES
+MAX_COORDINATES = 32  # the features that distances are measured on
+BASIS_CENTRES = 32  # of the kernel basis
 RATIO_CENTRES = 16
-MAX_MEMORIES = 2
-MAX_LINES = 4
-MAX_FLATTENINGS = 5
-MAX_EXPERTS = 16
-FOLDS = 4
+MAX_LINES = 3
+NEIGHBOURS = 128
+SWEEP = 64  # columns that a search takes at a time
+LAG_VOTES = 64
 
-# Where each candidate's prediction stands. A forgetting factor gives a level, a line and a kernel
-# model; a flattening gives a line and a kernel model.
-FORGETTING = 0
-LINES = FORGETTING + 3 * MAX_MEMORIES
-LAST_LABEL = LINES + MAX_LINES
-CORRECTED = LAST_LABEL + 1  # the next one, less its latest errors
-LOCAL_RECENT = CORRECTED + 1
-LOCAL = LOCAL_RECENT + 1
-WEIGHTED = LOCAL + 1
-CANDIDATES = WEIGHTED + 2 * MAX_FLATTENINGS
+# A forecast. It begins with the lines' predictions, from the shortest memory to the longest.
+# Two experts are the local one less its latest errors, over a few labels and over some dozens.
+LAST_LABEL, CORRECTED, SLOWLY_CORRECTED, LOCAL, LEVEL, WEIGHTED = range(MAX_LINES, MAX_LINES + 6)
+EXPERTS = WEIGHTED + 1
+PREDICTION, MIXTURE, SCALE, RADIUS = range(EXPERTS, EXPERTS + 4)
+FORECAST = RADIUS + 1
 
 # Rows of the table, which has a column for each recent input and then for each labelled row.
-# FEATURES is followed by a one, the coordinates, the kernels and the target.
-TRUST, STAMP, IMPORTANCE, FEATURES = range(4)
-COORDINATES = FEATURES + 1
+# After ONE come the coordinates and then the kernel basis.
+IMPORTANCE, SCORE, STAMP, TRUST, ERROR, TARGET, ONE, COORDINATES = range(8)
+UNUSED = 1e30  # the stamp of a column that holds no usable label
 
 # Rows of the scratch table.
-WEIGHTS, DISTANCES, RATIO_KERNELS = range(3)
+NUMERATOR, DENOMINATOR, DESIGN = range(3)
 
-# Guards, and local models, come in pairs.
-LABELLED, OBSERVED = 0, 1
-TIMELESS, RECENT = 0, 1
+# Rows of `vectors`. Each line's coefficients follow.
+FEATURES, FORECAST_FOR, DIRECTION, PENALTIES, COEFFICIENTS = range(5)
 
-LEDGER_TIERS = (1024, 512, 512)
-LEDGER_SIZE = sum(LEDGER_TIERS)
-SKETCH = 8  # channels by which similar rows are found
-NEAR_LAGS = 64
-
-PLAN = np.dtype(
-    [
-        ("window", "i8"),  # recent inputs
-        ("start", "i8"),  # the column of the first labelled row
-        ("capacity", "i8"),  # labelled rows
-        ("coordinates", "i8"),
-        ("size", "i8"),  # features
-        ("memories", "i8"),
-        ("keeps", "f8", MAX_MEMORIES),
-        ("line_keeps", "f8", MAX_LINES),
-        ("flattenings", "i8"),
-        ("powers", "f8", MAX_FLATTENINGS),
-        ("local", "i8", 2),
-        ("local_keep", "f8"),
-        ("kliep", "i8"),
-        ("weighs", "i8"),
-        ("mixes", "i8"),
-        ("experts", "i8"),
-        ("candidate_of", "i8", MAX_EXPERTS),
-    ]
-)
-
-CORE = np.dtype(
-    [
-        ("observed", "i8"),
-        ("labels", "i8"),
-        ("refused", "i8"),
-        ("stored", "i8"),
-        ("archived", "i8"),
-        ("column", "i8"),  # of the newest label
-        ("rescaled_at", "i8"),
-        ("rescaled", "i8"),  # since the history was last weighed
-        ("weighed_at", "i8", 2),
-        # From channels to features
-        ("channel_of", "i8", MAX_COORDINATES),
-        ("centre", "f8", MAX_COORDINATES),
-        ("inverse_scale", "f8", MAX_COORDINATES),
-        ("target_centre", "f8"),
-        ("target_scale", "f8"),
-        ("target_range", "f8", 2),
-        ("kernel_centres", "f8", (MAX_COORDINATES, CENTRES)),
-        ("kernel_metric", "f8", MAX_COORDINATES),
-        ("ridges", "f8", MAX_FEATURES),
-        # Importance
-        ("recent_mean", "f8", MAX_COORDINATES),
-        ("recent_spread", "f8", MAX_COORDINATES),
-        ("surprised", "i8"),
-        ("credit", "f8"),  # reweighings ahead of time that can be afforded
-        ("divergence", "f8"),
-        ("effective_size", "f8"),
-        ("validated_error", "f8"),
-        # Local models: logarithms of each coordinate's weight and ridge, and of age's weight
-        ("local_settings", "f8", (2, 2 * MAX_COORDINATES + 1)),
-        ("local_gradients", "f8", (2, 2 * MAX_COORDINATES + 1)),
-        # Mixing
-        ("scored", "i8"),
-        ("weights", "f8", MAX_EXPERTS),
-        ("errors", "f8", MAX_EXPERTS + 2),  # lately, of each part of a forecast
-        ("error_products", "f8", (MAX_EXPERTS, MAX_EXPERTS)),
-        ("bias", "f8"),
-        ("usual_errors", "f8", 2),  # of expert 0 and of the mixture, but for leaps
-        ("leaping", "f8"),
-        ("taken_over", "i8"),
-    ]
-)
-
-ENTRY = np.dtype(
-    [
-        ("stamp", "i8"),  # counts labels, or observed rows for a recent input
-        ("trust", "f8"),
-        ("label", "f8"),
-        ("error", "f8"),  # squared, of the prediction made before the label came
-    ]
-)
-
-LEDGER = np.dtype(
-    [
-        ("turns", "i8"),  # rows recorded
-        ("open", "i8"),
-        ("lag", "i8"),
-        ("searches", "i8"),  # for a row that is merely similar
-        ("near_lags", "i8", NEAR_LAGS),  # what the last of them found
-        ("late_until", "i8"),
-        ("key", "i8", LEDGER_SIZE),  # 0 marks a free place
-        ("turn", "i8", LEDGER_SIZE),
-        ("row", "i8", LEDGER_SIZE),
-        ("labels", "i8", LEDGER_SIZE),
-        ("sketch", "f8", (SKETCH, LEDGER_SIZE)),
-    ]
-)
-
-WORK = np.dtype(
-    [
-        ("fresh", "i8"),  # whether `forecast` is the present model's, for the row in `query`
-        ("forecast", "f8", MAX_EXPERTS + 2),
-        ("candidates", "f8", CANDIDATES),
-        ("features", "f8", MAX_FEATURES + 1),
-        ("vectors", "f8", (4, MAX_FEATURES + 1)),
-        ("cuts", "i8", FOLDS + 1),
-        ("grams", "f8", (FOLDS, MAX_FEATURES + 1, MAX_FEATURES + 1)),
-        ("factor", "f8", (MAX_COORDINATES + 2, MAX_COORDINATES + 2)),
-    ]
-)
-CLEAN, QUERY = WORK_ROWS - 1, WORK_ROWS  # rows of `buffers`
+OBSERVED, LABELLED = 0, 1
 
 
-class Model(NamedTuple):
-    plan: Any
-    core: Any
-    guards: Any
-    lines: Any
-    direction: Any  # the linear model whose prediction is a wide row's first coordinate
-    rows: Any
-    entries: Any
-    table: Any
-    factors: Any  # the forgetting ones, then the weighted ones
-    ledger: Any
-    forecasts: Any  # one for each place in the ledger
-    work: Any
-    buffers: Any
-    scratch: Any
+class Plan:
+    """Which models run, and on how many rows and features."""
+
+    window: int
+    start: int  # the column of the first labelled row
+    history: int
+    features: int  # a one, the coordinates, the kernel basis and the rest; the target comes next
+    coordinates: int
+    kernels: int
+    is_wide: bool  # then the last coordinate is a line's prediction
+    bulk: float  # deviations beyond which coordinates are drawn in
+    answer: int  # the expert that predicts, or MIXTURE
+    weigh_every: int  # rows, or 0 for never
+    is_kliep: bool
+    validates: bool
+    normal_quantile: float  # of the scores, if errors were normal
+    miss_rate: float  # that intervals aim at
 
 
-LEARNT = Model._fields[1:-3]
+class Counts:
+    observed: int
+    labels: int  # put in the history, where a spike waits in case its level lasts
+    learnt: int
+    refused: int
+    stored: int
+    archived: int
+    held: int  # unless 0, rows from this stamp on displace none of the older half
 
 
-def _table(rows: int, columns: int) -> Any:
-    """Float32 zeros whose rows start on cache lines, and not all on the same cache set."""
-    columns = (-(-columns // LANES) | 1) * LANES
-    return aligned_zeros((rows, columns), np.float32)
+class Schedule:
+    scaled_at: int
+    scale_at: int
+    misfits: int  # labelled rows in a run that the scales do not suit
+    patience: int
+    has_novelty: bool
+    weighed_at: Annotated[Integers, 2]
+    is_surprised: bool
+    needs_validation: bool
+    credit: float  # weighings ahead of time that can be afforded
 
 
-def allocate(plan: Any, width: int) -> Model:
-    size, columns = int(plan["size"][0]), int(plan["start"][0] + plan["capacity"][0])
-    experts, factors = int(plan["experts"][0]), int(plan["memories"][0] + plan["flattenings"][0])
-    lines = np.count_nonzero(plan["line_keeps"])
-    return Model(
-        plan=plan,
-        core=np.zeros(1, CORE),
-        guards=np.zeros((2, width + 1), GUARD),
-        lines=np.zeros((lines, *line_shape(width))),
-        direction=np.zeros((2, width)),
-        rows=np.full((columns, width), np.nan),
-        entries=np.zeros(columns, ENTRY),
-        table=_table(FEATURES + size + 1, columns),
-        factors=np.zeros((factors, size + 1, size + 1)),
-        ledger=np.zeros(1, LEDGER),
-        forecasts=np.zeros((LEDGER_SIZE, experts + 2)),
-        work=np.zeros(1, WORK),
-        buffers=np.zeros((QUERY + 1, width + 2)),
-        scratch=_table(RATIO_KERNELS + RATIO_CENTRES + 1, columns),
-    )
+class Channel:
+    """How an input, or the label, becomes features."""
+
+    low: float  # values outside these are spikes, and are not learnt
+    high: float
+    reach: float  # how far outside them a value is still predicted from
+    centre: float
+    scale: float  # 0 while it is constant
+    absence: float  # the share of rows that lack it
+    persists: bool  # its last value is a better guess than its centre
+    is_derived: bool  # it may differ between a row's arrival and its label's
+    value_at: int  # places among the features, or 0
+    presence_at: int
+    presence: Annotated[Floats, 2]  # that feature without and with a reading
+    last: Annotated[Floats, 2]  # standardised; OBSERVED and LABELLED
+
+
+class Entry:
+    """What is known of a stored row."""
+
+    stamp: int  # counts labels, or observed rows for a recent input
+    label: float
+    error: float  # absolute, of the prediction made before the label came; or NaN
+    scale: float  # how large that error was expected to be
+
+
+class Lines:
+    count: int
+    forgetting: Annotated[Floats, MAX_LINES]
+    solve_every: Annotated[Integers, MAX_LINES]
+    noise: Annotated[Floats, MAX_LINES]
+
+
+class Basis:
+    centres: Annotated[Floats, BASIS_CENTRES, MAX_COORDINATES]
+    metric: Annotated[Floats, MAX_COORDINATES]
+
+
+class Local:
+    """The settings are logarithms: each coordinate's weight, each one's ridge, and age's weight."""
+
+    is_run: bool
+    age_weight: float
+    learns_age: bool
+    settings: Annotated[Floats, 2 * MAX_COORDINATES + 1]
+    gradients: Annotated[Floats, 2 * MAX_COORDINATES + 1]  # mean squares
+    values: Annotated[Singles, 2 * MAX_COORDINATES + 1]  # the settings' exponentials
+
+
+class Weighting:
+    mean: Annotated[Floats, MAX_COORDINATES]  # of the inputs that the weights were made for
+    spread: Annotated[Floats, MAX_COORDINATES]
+    divergence: float
+    effective_size: float
+    flattening: float
+    ridge: float
+    validated_error: float
+    validated_size: float
+    validated_at: int
+    coefficients: Annotated[Floats, 1 + MAX_COORDINATES + BASIS_CENTRES]
+
+
+class Mixture:
+    """Errors are in units of the label's scale."""
+
+    scored: int
+    weights: Annotated[Singles, LANES]
+    errors: Annotated[Floats, MIXTURE + 1]  # recent mean squares
+    products: Annotated[Singles, EXPERTS, LANES]
+    corrections: Annotated[Floats, 2]
+    usual_errors: Annotated[Floats, 2]  # of the quickest line and of the mixture, but for leaps
+    leaping: float
+    taken_over: bool
+
+
+class Calibration:
+    scored: int
+    recent_error: float  # mean absolute, in units of the label's scale
+    usual_error: float
+    last_sign: float
+    agreement: float  # the mean product of consecutive errors' signs
+    quantile: float  # of errors over their expected sizes
+    stretch: float  # a logarithm
+    intervals: int
+    coverage: float
+
+
+class Model:
+    """All that is learnt and has a fixed size."""
+
+    plan: Plan
+    schedule: Schedule
+    target: Channel
+    least_label: float
+    greatest_label: float
+    lines: Lines
+    basis: Basis
+    local: Local
+    weighting: Weighting
+    mixture: Mixture
+    calibration: Calibration
+
+
+class Ticket:
+    """A row that waits for its label."""
+
+    key: int  # 0 once it has one
+    turn: int
+    number: int  # among the observed rows, or -1 if it was only predicted
+    labels: int  # known when it was predicted
+    row: int  # these two are for whoever keeps the rows' numbers and times
+    time: float
+
+
+class Ledger:
+    capacity: int
+    turns: int
+    lag: int  # of the last label, in turns
+    patience: int  # labels for which the ledger will still be searched
+    late_for: int  # labels that, if they find no ticket, are taken to be late all the same
+    chosen: int  # the slot that the next label belongs to, if the caller knows; else -1
+    searches: int
+    lags: Annotated[Integers, LAG_VOTES]
+
+
+class Work:
+    """Scratch. `forecast` outlasts a call only to save making it twice."""
+
+    is_fresh: bool
+    claimed: int  # the slot that the last label belonged to, or -1
+    ignored: Annotated[Integers, 2]  # the oldest and the newest labels that local fits do without
+    ridge: float  # of the last local fit
+    forecast: Annotated[Floats, FORECAST]
+    misses: Annotated[Singles, LANES]
+    slopes: Annotated[Singles, LANES]
+    neighbours: int  # of the last local fit, in whole vectors
+    chosen: Annotated[Integers, NEIGHBOURS + LANES]
+    query: Annotated[Singles, 1 + MAX_COORDINATES + BASIS_CENTRES]
+    first: Annotated[Floats, 1 + MAX_COORDINATES + BASIS_CENTRES]
+    second: Annotated[Floats, 1 + MAX_COORDINATES + BASIS_CENTRES]
+
+
+class State:
+    counts: Counts
+    ledger: Ledger
+    model: Model
+    work: Work
