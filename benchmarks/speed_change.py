@@ -1,10 +1,10 @@
-"""Time a row of ChangeDetector through each interface, beside an ADWIN on each channel."""
+"""ChangeDetector on real files beside an ADWIN on each channel, and its slowest rows."""
 
 import numpy as np
-import pandas as pd
 from river import drift
 
-from benchmarks.common import arguments, compare, feed, print_table, row_times, settled
+from benchmarks import labelled
+from benchmarks.common import arguments, fastest, print_table, row_times
 from benchmarks.streams import ar
 from stream_dre import ChangeDetector
 
@@ -15,22 +15,40 @@ MODELS = {
 }
 
 
-def beside_adwin(title, values):
-    frame = pd.DataFrame(values, columns=list("abcdefgh"))
-    rows = frame.to_dict("records")
-    adwins = [(name, drift.ADWIN()) for name in frame]
+def real_streams(data):
+    for prefix in ("smd", "asd"):
+        yield from ((each.name, each.rows) for each in labelled.field(data, prefix))
+    table, _ = labelled.read(data / "skab-anomaly-free.csv", ";")
+    yield "SKAB's healthy run", np.array(table, float, order="C")
+    yield from ((name, labelled.routine(data, name).rows) for name in ("office", "transformer"))
 
-    def update_adwins(row):
-        for name, adwin in adwins:
-            adwin.update(row[name])
 
-    jobs = {"eight ADWINs": feed(rows, update_adwins)}
-    for method in ("ulsif", "kliep"):
-        named, numbered = (settled(ChangeDetector(method), data) for data in (frame, values))
-        jobs[f"{method}: update_many(array)"] = feed([values], numbered.update_many)
-        jobs[f"{method}: update_many(DataFrame)"] = feed([frame], named.update_many)
-        jobs[f"{method}: update(dict)"] = feed(rows, named.update)
-    compare(f"Changes, 8 channels of {title}", jobs, [len(values)] * len(jobs))
+def beside_adwins(name, values):
+    """Each job starts afresh, so warm-up, refits and alarms are paid for."""
+    names = [f"c{number:02}" for number in range(values.shape[1])]
+    dicts = [dict(zip(names, row, strict=True)) for row in values.tolist()]
+
+    def adwins():
+        detectors, alarms = [(name, drift.ADWIN()) for name in names], 0
+        for row in dicts:
+            for name, detector in detectors:
+                detector.update(row[name])
+                alarms += detector.drift_detected
+
+    def by_dict():
+        detector, alarms = ChangeDetector(), 0
+        for row in dicts:
+            detector.update(row)
+            alarms += detector.drift_detected
+
+    jobs = {
+        "peer": adwins,
+        "batch": lambda: ChangeDetector().update_many(values),
+        "dict": by_dict,
+        "kliep": lambda: ChangeDetector("kliep").update_many(values),
+    }
+    peer, *others = fastest(jobs, repeats=3).values()
+    return [f"{name} ({len(names)})", 1e9 * peer / values.size, *(peer / each for each in others)]
 
 
 def across_widths(widths):
@@ -48,8 +66,12 @@ def across_widths(widths):
 
 
 if __name__ == "__main__":
-    quick = arguments(__doc__).parse_args().quick
-    rng, count = np.random.default_rng(0), 20_000 if quick else 100_000
-    beside_adwin("Gaussian noise", rng.standard_normal((count, 8)))
-    beside_adwin("AR(0.9) noise", ar(rng, count, 8, 0.9))
-    across_widths((8,) if quick else (1, 8, 64, 512))
+    options = arguments(__doc__).parse_args()
+    streams = [("Gaussian", np.random.default_rng(0).standard_normal((50_000, 8)))]
+    streams += real_streams(options.data) if options.data else []
+    table = [
+        beside_adwins(name, rows[: 10_000 if options.quick else None]) for name, rows in streams
+    ]
+    header = ["Stream (channels)", "ADWIN, ns a reading", "update_many", "By dict", "KLIEP's batch"]
+    print_table("Times as fast as ADWINs", header, table)
+    across_widths((8,) if options.quick else (1, 8, 64, 512))

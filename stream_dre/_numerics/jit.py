@@ -10,12 +10,10 @@ from typing import Any
 import numba
 import numpy as np
 
-from stream_dre._numerics.linking import INNER_PIPELINE
+from stream_dre._numerics.linking import INNER_PIPELINE, KernelPipeline
 from stream_dre._numerics.uncompiled import uncompiled
 
 Single = float | np.float32  # what a kernel returns to keep its caller in single precision
-
-intrinsic: Any = numba.extending.intrinsic  # it drops the first parameter, which mypy cannot know
 
 _FOLDER = Path(__file__).parent.parent
 _KERNEL_IMPORT = re.compile(r"^from stream_dre([\w.]*) import (\([^)]*\)|.*)", re.M)
@@ -57,9 +55,9 @@ def kernel(function: Callable[..., Any]) -> Any:
     # numba names the cache after the function, and would miss an edit in another file.
     function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename))
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, pipeline_class=KernelPipeline, **_OPTIONS)(function)
     except RuntimeError:
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(pipeline_class=KernelPipeline, **_OPTIONS)(function)
 
 
 def inner(function: Callable[..., Any]) -> Any:

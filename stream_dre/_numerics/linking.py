@@ -1,10 +1,11 @@
-"""A numba pipeline for functions that only kernels call.
+"""Quicker numba pipelines, above all for functions that only kernels call.
 
 numba optimises each function and emits its machine code, then does both again inside every caller.
 These functions are never run on their own, so here they are only translated, for their callers to
-link. That halves the time of the first run.
+link. That takes over a third off the first run.
 """
 
+import gc
 from types import SimpleNamespace
 from typing import Any
 
@@ -18,6 +19,7 @@ from numba.core.untyped_passes import InlineClosureLikes
 _TESTED_RELEASES = {(0, 68)}
 # For closures and array expressions, which code that cannot allocate has no use for.
 _IDLE_PASSES = (InlineClosureLikes, NopythonRewrites)
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class _LinkOnlyLibrary(JITCodeLibrary):
@@ -35,6 +37,17 @@ class _LinkOnlyLibrary(JITCodeLibrary):
     def get_pointer_to_function(self, name: str) -> int:
         self._ensure_finalized()
         return 0
+
+
+class KernelPipeline(Compiler):
+    def compile_extra(self, func: Any) -> Any:
+        # The compiler makes millions of objects, and searching them took a tenth of its time.
+        thresholds = gc.get_threshold()
+        gc.set_threshold(thresholds[0] and _OBJECTS_BETWEEN_COLLECTIONS)
+        try:
+            return super().compile_extra(func)
+        finally:
+            gc.set_threshold(*thresholds)
 
 
 class _LinkOnlyCompiler(Compiler):

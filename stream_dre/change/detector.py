@@ -202,7 +202,7 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         return x
 
     def _watch_one(self, extras: Extras) -> None:
-        self._drift_detected = self._step() > 0 and self._take_news()
+        self._drift_detected = self._step() > 0 and self._take_alarm()
         if finding := self._frequencies.update(extras, self._index, self._whole_rows[0] > 1):
             self._drift_detected = self._drift_detected or self._take_finding(finding)
 
@@ -223,7 +223,7 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
                 taken = self._model.run(rows[:stop], missed, result.scores, residuals, done)
             else:
                 self._empty_rows = first + stop
-            self._drift_detected = taken > 0 and self._take_news()
+            self._drift_detected = taken > 0 and self._take_alarm()
             done = taken or stop
             if (finding := findings.get(done - 1)) and not self._drift_detected:
                 self._drift_detected = self._take_finding(finding)
@@ -258,10 +258,10 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         super()._rename(names)
         self._frequencies.release(list(names.values()))
 
-    def _take_news(self) -> bool:
+    def _take_alarm(self) -> bool:
         """Whether the latest row raised a new change."""
         assert self._model
-        finding = self._model.take_news()
+        finding = self._model.take_alarm()
         if finding is None or (start := self._start_of_new_change(finding.rows)) is None:
             return False
         names, (numbers, shares) = self.channels, self._model.moved()

@@ -25,7 +25,7 @@ _FORECAST_FIELDS = {
 _CHANNEL_FIELDS = {
     "windows": "sums sums_since_check",
     "reference": "knots knot_slopes means variances excess_slopes excess_caps error_slope error_cap"
-    " trust fits_to_spare",
+    " independence=trust fits_to_spare",
     "history": "clock previous_sign earlier_sign",
     "": "is_watched=watching latched_ticks",
 }

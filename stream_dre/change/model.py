@@ -11,11 +11,11 @@ from stream_dre._numerics.memory import CACHE_LINE, aligned_zeros
 from stream_dre._numerics.records import Floats, Integers, dtype_of, restore
 from stream_dre._numerics.simd import LANES
 from stream_dre._stream import State
-from stream_dre.change.kernels import attribution, run
+from stream_dre.change.kernels import attribution, response, run
 from stream_dre.change.kernels.kliep import NEWTON_SHAPE
 from stream_dre.change.kernels.limits import limits
 from stream_dre.change.kernels.pairs import first_block
-from stream_dre.change.kernels.state import MEETING_ROWS, Channel, Pairs, Stream
+from stream_dre.change.kernels.state import CROSS_SECTION_ROWS, Channel, Pairs, Stream
 from stream_dre.conditioning.forecaster import Forecaster, stored_readings, work_space
 from stream_dre.conditioning.kernels.forecast.ring import LONGEST_GAP
 from stream_dre.conditioning.phase import realign
@@ -41,7 +41,9 @@ def blank_arrays(width: int) -> dict[str, np.ndarray]:
     return {
         "channels": aligned_zeros((width,), CHANNEL),
         "pairs": aligned_zeros((first_block(width),), PAIRS),
-        "meeting": aligned_zeros((MEETING_ROWS, -(-width // LANES) * LANES), np.float32),
+        "cross_section": aligned_zeros(
+            (CROSS_SECTION_ROWS, -(-width // LANES) * LANES), np.float32
+        ),
     }
 
 
@@ -57,7 +59,10 @@ class ChangeModel:
         self.references: dict[int, Floats] = {}  # the readings behind each fixed one
         self._settings = self.stream["settings"]
         self._settings["is_fixed"], self._settings["finds_rates"] = is_fixed, finds_rates
-        self._has_news, self._alarm = self.stream["has_news"], self.stream["alarm"]
+        self._has_new_reference, self._alarm = (
+            self.stream["has_new_reference"],
+            self.stream["alarm"],
+        )
         # Each is read as `[0]`, many times faster than through NumPy.
         self.whole_rows = self.stream["whole_rows"].data
         self.rows, self.watched, self.score, self.unreported_score = (
@@ -78,7 +83,7 @@ class ChangeModel:
 
     def bind(self, interval: float, row: Floats, residuals: Floats) -> Callable[[], int]:
         """Set the alarm levels. Returns `run` for this one row."""
-        forecaster, (channels, pairs, meeting) = self.forecaster, self.arrays.values()
+        forecaster, (channels, pairs, cross_section) = self.forecaster, self.arrays.values()
         longer = min(max(forecaster.window / _USUAL_WINDOW, 1), _LONG_WINDOWS)
         margin = longer**_WINDOW_POWER * (_KLIEP_MARGIN if self._is_kliep else 1.0)
         schedule, self._settings["levels"] = limits(interval * margin, len(channels))
@@ -90,13 +95,13 @@ class ChangeModel:
         self._joins = forecaster.channels["cycle"]["joined_at"]
 
         records = self.stream, channels, forecaster.channels
-        state = *records, forecaster.rings, pairs, meeting, schedule, work
+        state = *records, forecaster.rings, pairs, cross_section, schedule, work
         solvers = gram, _NEWTON if self._is_kliep else None
         step = bind(run.run, *state, *solvers, row, NONE_MISSED, np.zeros(1), residuals, 0)
         self.run: Callable[[Floats, Integers, Floats, Floats, int], int]
         self.run = functools.partial(step.func, *state, *solvers)
         self._explain = functools.partial(bind(attribution.explain, *state, True).func, *state)
-        self._respond = bind(run.respond, *records, pairs, self._roles)
+        self._respond = bind(response.respond, *records, pairs, self._roles)
         return step
 
     def skip(self, count: int) -> None:
@@ -111,9 +116,9 @@ class ChangeModel:
         channels = self.arrays["channels"]
         return len(channels) == 1 and bool(channels["indicator"]["is_falling"][0])
 
-    def take_news(self) -> Finding | None:
+    def take_alarm(self) -> Finding | None:
         """Deal with the row that `run` stopped at. If it alarmed, say what was found."""
-        if self._has_news[0]:
+        if self._has_new_reference[0]:
             self._keep_references()
         if self.unreported_score[0] < 1:
             return None
@@ -124,7 +129,7 @@ class ChangeModel:
         return Finding(*self._alarm.item()[1:])
 
     def moved(self) -> tuple[list[int], tuple[float, ...]]:
-        """Straight after `take_news`: the channels that moved, ranked, and their shares."""
+        """Straight after `take_alarm`: the channels that moved, ranked, and their shares."""
         roles, strengths = self._roles.tolist(), self._strengths.tolist()
         numbers = [number for number, role in enumerate(roles) if role == attribution.MOVED]
         numbers.sort(key=strengths.__getitem__, reverse=True)
@@ -146,7 +151,7 @@ class ChangeModel:
         self.references.pop(number, None)
         self._roles[:] = np.arange(len(self._roles)) == number
         self._respond()
-        self.arrays["channels"][number] = self.arrays["meeting"][:, number] = 0
+        self.arrays["channels"][number] = self.arrays["cross_section"][:, number] = 0
 
     def learn_reference(self, rows: Floats) -> None:
         """Forget everything, and make these rows the reference without counting them."""
@@ -159,7 +164,10 @@ class ChangeModel:
         self._run_from(rows, 0)
         self._settings["is_fixed"] = is_fixed
         channels = self.arrays["channels"]
-        channels["windows"] = channels["reference"]["fits_to_spare"] = 0
+        channels["indicator"][["long_evidence", "block_ones", "block_rows"]] = 0
+        channels["windows"] = channels["indicator_windows"] = channels["reference"][
+            "fits_to_spare"
+        ] = 0
         channels["counter"]["has_total"] = self.forecaster.channels["fit"]["next_at"] = 0
         self._settings["forecast"]["is_complete"] = True
         self._run_from(rows[:1], 0)
@@ -193,7 +201,7 @@ class ChangeModel:
         else:
             done = 0
             while done := self._run_from(rows, done):
-                self.take_news()
+                self.take_alarm()
         self._settings[...], self.rows[0] = settings, counted
 
     def _run_from(self, rows: Floats, first: int) -> int:
@@ -204,7 +212,9 @@ class ChangeModel:
         if not np.count_nonzero(self._joins):
             return False
         mended = [
-            n for n in np.flatnonzero(self._roles * self._joins) if realign(self.forecaster, n)
+            n
+            for n in np.flatnonzero(self._roles * self._joins).tolist()
+            if realign(self.forecaster, n)
         ]
         if mended:
             self.arrays["channels"]["windows"][mended] = self.arrays["pairs"]["sums"] = 0

@@ -14,7 +14,7 @@ def _fold(values: Floats, length: int) -> tuple[Floats, Floats]:
     """The sum and the count of the readings at each phase."""
     phases = np.flatnonzero(~np.isnan(values))
     sums = np.bincount(phases % length, values[phases], length)
-    return sums, np.bincount(phases % length, minlength=length).astype(float)
+    return sums.astype(float), np.bincount(phases % length, minlength=length).astype(float)
 
 
 def _correlate(a: Floats, b: Floats) -> Floats:

@@ -137,3 +137,9 @@ def test_the_jump_from_a_given_reference_is_no_change(name):
 
     assert sum(alarms(seed, 0) for seed in range(12)) <= 1
     assert all(alarms(seed, 1) for seed in range(12))
+
+
+def test_a_change_inside_a_given_reference_is_not_reported_afterwards():
+    rng, detector = np.random.default_rng(0), ChangeDetector()
+    detector.accept(rng.random(1000) < np.repeat([0.1, 0.5], [960, 40]))
+    assert not detector.update_many(rng.random(200) < 0.12).changes

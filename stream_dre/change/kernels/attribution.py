@@ -20,8 +20,16 @@ from stream_dre.change.kernels.excess import is_jumping
 from stream_dre.change.kernels.groups import group_margin, is_member, pooled_evidence
 from stream_dre.change.kernels.limits import LENGTH
 from stream_dre.change.kernels.pairs import first_block
-from stream_dre.change.kernels.state import LONGEST_WINDOW, PAIR_SCORES, Channel, Pairs, Stream
+from stream_dre.change.kernels.state import (
+    LONGEST_WINDOW,
+    PAIR_SCORES,
+    Channel,
+    Group,
+    Pairs,
+    Stream,
+)
 from stream_dre.change.kernels.windows import best_scores, leading_function, phase
+from stream_dre.conditioning.kernels.forecast.ring import LONGEST_GAP
 from stream_dre.conditioning.kernels.forecast.state import Forecast
 
 # Rows of the work space. `explain` leaves each channel's strength and role in the first two.
@@ -30,6 +38,9 @@ AFFECTED, MOVED = 1.0, 2.0  # roles; an affected channel may have moved a little
 
 _INDICATOR, _PAIR, _GROUP = range(FUNCTIONS, FUNCTIONS + 3)  # causes, after the functions
 _PAIR_REACH = 300  # ticks: the longest of the pairs' memories, and half as much again
+_AGE_SLACK = (
+    8  # ticks; neighbouring windows differ in length by up to a half, and the shortest more
+)
 _PAIR_SHARE = 0.3  # of a pair's score, in each channel's strength
 
 # Shares of the alarm level, chosen on the streams of benchmarks/streams.py and on SKAB.
@@ -66,7 +77,7 @@ def _leader(
     stream: Stream,
     channels: Records[Channel],
     forecasts: Records[Forecast],
-    meeting: Singles,
+    pair_scores: Singles,
     schedule: Singles,
     strengths: Singles,
 ) -> tuple[int, int, int]:
@@ -75,7 +86,7 @@ def _leader(
     for number in range(len(channels)):
         channel, now = channels[number], schedule[phase(channels[number])]
         own, function, lane = leading_function(channel, forecasts[number], now)
-        span, paired = now[LENGTH, lane], meeting[PAIR_SCORES, number] * channel.is_watched
+        span, paired = now[LENGTH, lane], pair_scores[number] * channel.is_watched
         if channel.indicator.score > own:
             own, function, span = channel.indicator.score, _INDICATOR, channel.indicator.length
         strengths[number] = own + _PAIR_SHARE * paired
@@ -93,6 +104,64 @@ def _term(channel: Channel, forecast: Forecast, schedule: Singles, lanes: Vector
     return pooled_evidence(channel, schedule[phase(channel)]) * lanes * is_member(channel, forecast)
 
 
+@inline
+def _assign_roles(
+    stream: Stream,
+    channels: Records[Channel],
+    forecasts: Records[Forecast],
+    schedule: Singles,
+    work: Singles,
+    lengths: Vector,
+    is_group: bool,
+) -> None:
+    """Others moved too if windows of the change's age say so: each alone, or the rest together."""
+    roles, terms, group, ticks = work[ROLES], work[_TERMS], stream.group, stream.alarm.ticks
+    youngest, oldest = (ticks - 1) / 3, 2 * ticks + _AGE_SLACK + 1
+    same_age = (lengths > youngest) * (lengths < oldest)
+    leftover, named = splat(0.0), 0
+    moved = _CHANNEL_MOVED + _PER_DOUBLING * math.log2(max(len(channels) / _FEW_CHANNELS, 1.0))
+    for number in range(len(channels)):
+        channel, forecast = channels[number], forecasts[number]
+        own = lane_max(best_scores(channel, forecast, schedule[phase(channel)]) * same_age)
+        if youngest < channel.indicator.length < oldest:
+            own = max(own, channel.indicator.score)
+        if own >= moved and not channel.latched_ticks:
+            roles[number] = MOVED
+            named += 1
+        if not roles[number] and is_member(channel, forecast):
+            leftover += _term(channel, forecast, schedule, same_age) - 1.0
+    enough = _GROUP_UNEXPLAINED * (named > 0) if is_group else _GROUP_MOVED
+    if lane_max(leftover) >= enough * group_margin(group, stream.settings.levels.group):
+        # Among many channels, the largest terms come by chance.
+        telling = max(_half_mean_term(group), 2 * math.log(max(group.members / LANES, 1.0)))
+        for number in range(len(channels)):
+            if not roles[number] and is_member(channels[number], forecasts[number]):
+                roles[number] = MOVED if is_group and terms[number] >= telling else AFFECTED
+
+
+@inline
+def _half_mean_term(group: Group) -> float:
+    return lane_max(load(group.pooled, 0)) / max(2.0 * group.members, 1.0)
+
+
+@inline
+def _group_leader(
+    group: Group,
+    channels: Records[Channel],
+    forecasts: Records[Forecast],
+    schedule: Singles,
+    terms: Singles,
+) -> tuple[int, int]:
+    """Write each channel's term in the group's best window. Returns the leader and the length."""
+    pooled, leader = load(group.pooled, 0), 0
+    lane = first_lane_at(pooled, lane_max(pooled))
+    only = abs(load(LANE_NUMBERS, 0) - lane) < 1
+    for number in range(len(channels)):
+        terms[number] = lane_max(_term(channels[number], forecasts[number], schedule, only))
+        leader = number if terms[number] > terms[leader] else leader
+    return leader, int(schedule[phase(channels[leader]), LENGTH, lane])
+
+
 @kernel
 def explain(
     streams: Records[Stream],
@@ -100,91 +169,60 @@ def explain(
     forecasts: Records[Forecast],
     rings: Singles,
     pairs: Records[Pairs],
-    meeting: Singles,
+    cross_section: Singles,
     schedule: Singles,
     work: Singles,
     is_alarm: bool,
 ) -> None:
-    stream, width = streams[0], len(channels)
-    group, roles, terms, evidence = stream.group, work[ROLES], work[_TERMS], work[_EVIDENCE]
-    leader, cause, length = _leader(stream, channels, forecasts, meeting, schedule, work[STRENGTHS])
+    """Write each channel's strength and, for an alarm, its role and the stream's `alarm`."""
+    stream, width, pair_scores = streams[0], len(channels), cross_section[PAIR_SCORES]
+    alarm, roles, terms, evidence = stream.alarm, work[ROLES], work[_TERMS], work[_EVIDENCE]
+    leader, cause, length = _leader(
+        stream, channels, forecasts, pair_scores, schedule, work[STRENGTHS]
+    )
     if not is_alarm:
         return
-    partner, slope, function = leader, 0.0, cause if cause < FUNCTIONS else LOCATION
-    pooled = load(group.pooled, 0)
-    lane = first_lane_at(pooled, lane_max(pooled))
-    mean_term = lane_max(pooled) / max(group.members, np.float32(1.0))
-    largest = np.float32(0.0)
-    for number in range(width):
-        if cause == _PAIR and number < leader:
-            if meeting[PAIR_SCORES, number] == meeting[PAIR_SCORES, leader]:
-                partner = number
-                slope = pairs[first_block(leader) + number // LANES].slopes[number % LANES]
-        elif cause == _GROUP:
-            only = abs(load(LANE_NUMBERS, 0) - lane) < 1
-            terms[number] = lane_max(_term(channels[number], forecasts[number], schedule, only))
-            if terms[number] > largest:
-                largest, leader = terms[number], number
     if cause == _GROUP:
-        partner, length = leader, int(schedule[phase(channels[leader]), LENGTH, lane])
+        leader, length = _group_leader(stream.group, channels, forecasts, schedule, terms)
+    partner, slope = leader, 0.0
+    for number in range(leader if cause == _PAIR else 0):
+        if pair_scores[number] == pair_scores[leader]:
+            partner = number
+            slope = pairs[first_block(leader) + number // LANES].slopes[number % LANES]
 
     # The start is where a window would have to open to give the most evidence.
-    lead = channels[leader]
-    reach = _PAIR_REACH if cause == _PAIR else length * 3 // 2 + 8
-    reach = min(reach, LONGEST_WINDOW - 2)
+    lead, forecast = channels[leader], forecasts[leader]
+    function = cause if cause < FUNCTIONS else LOCATION
+    reach = min(_PAIR_REACH if cause == _PAIR else length * 3 // 2 + _AGE_SLACK, LONGEST_WINDOW - 2)
     for age in range(reach):
         evidence[age] = 0.0
     for number in range(width):
-        if number == leader or (cause == _GROUP and 2 * terms[number] >= mean_term):
+        roles[number] = MOVED * ((number == leader) | (number == partner))
+        if number == leader or (cause == _GROUP and terms[number] >= _half_mean_term(stream.group)):
             total = 0.0
             for age in range(reach):
                 value = _value(channels[number], function, age)
                 if cause == _PAIR:
                     value *= _value(channels[partner], function, age) - slope * value
                 elif cause == _INDICATOR:
-                    value = _indicator_value(lead, forecasts[leader], rings[leader], age)
+                    value = _indicator_value(lead, forecast, rings[leader], age)
                 total += value
                 evidence[age] += total * total / (age + 1)
     ticks = 1
     for age in range(reach):
         ticks = age + 1 if evidence[age] > evidence[ticks - 1] else ticks
-    if is_jumping(forecasts[leader]):
-        ticks = min(forecasts[leader].spikes.run, reach)
+    alarm.ticks = alarm.rows = ticks = (
+        min(forecast.spikes.run, reach) if is_jumping(forecast) else ticks
+    )
+    if 1 <= forecast.ring.usual_gap < LONGEST_GAP:
+        alarm.rows = int(ticks * (1 + forecast.ring.usual_gap) + 0.5)
 
-    # Others moved too if windows of about that age say so, each alone or the rest of them together.
     lengths = load(schedule[phase(lead)], LENGTH * LANES)
-    same_age = (3 * lengths > ticks - 1) * (lengths < 2 * ticks + 9)
-    leftover, named = splat(0.0), 0
-    moved = _CHANNEL_MOVED + _PER_DOUBLING * math.log2(max(width / _FEW_CHANNELS, 1.0))
-    for number in range(width):
-        channel, forecast, now = (
-            channels[number],
-            forecasts[number],
-            schedule[phase(channels[number])],
-        )
-        own = lane_max(best_scores(channel, forecast, now) * same_age)
-        if ticks <= 3 * channel.indicator.length <= 6 * ticks + 24:
-            own = max(own, channel.indicator.score)
-        has_moved = own >= moved and not channel.latched_ticks
-        roles[number] = MOVED * (has_moved | (number == leader) | (number == partner))
-        named += has_moved
-        if not roles[number] and is_member(channel, forecast):
-            leftover += _term(channel, forecast, schedule, same_age) - 1.0
-    enough = _GROUP_UNEXPLAINED * (named > 0) if cause == _GROUP else _GROUP_MOVED
-    together = lane_max(leftover) >= enough * group_margin(group, stream.settings.levels.group)
-    # Among many channels, the largest terms come by chance.
-    telling = max(mean_term / 2, 2 * math.log(max(group.members / LANES, 1.0)))
+    _assign_roles(stream, channels, forecasts, schedule, work, lengths, cause == _GROUP)
     squared_shifts = 0.0
     for number in range(width):
-        if together and not roles[number] and is_member(channels[number], forecasts[number]):
-            is_named = cause == _GROUP and terms[number] >= telling
-            roles[number] = MOVED if is_named else AFFECTED
-        if roles[number] == MOVED:
-            shift = 0.0
-            for age in range(ticks):
-                shift += _value(channels[number], np.int64(LOCATION), age) / ticks
-            squared_shifts += shift * shift
-    usual_gap = forecasts[leader].ring.usual_gap
-    stream.alarm.ticks = ticks
-    stream.alarm.rows = int(ticks * (1 + usual_gap) + 0.5) if 1 <= usual_gap < 1e15 else ticks
-    stream.alarm.size = max(squared_shifts, evidence[ticks - 1] / ticks) / 2
+        shift = 0.0
+        for age in range(ticks if roles[number] == MOVED else 0):
+            shift += _value(channels[number], np.int64(LOCATION), age) / ticks
+        squared_shifts += shift * shift
+    alarm.size = max(squared_shifts, evidence[ticks - 1] / ticks) / 2

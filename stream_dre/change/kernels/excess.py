@@ -38,7 +38,7 @@ _SHORT_REFERENCE = 400.0  # rows, beyond which the unseen fades faster
 _WANDERING = 0.05
 _TERM_ERROR = 0.5  # over the rows, for each entry in the covariance of the forecast's terms
 _UNSEEN_SPAN = 200.0  # rows of a window, beyond which the unseen adds no more
-_TRUST_SPAN = 32
+_INDEPENDENCE_SPAN = 32
 SHORTEST_JUMP = 3
 
 
@@ -122,5 +122,5 @@ def allow_for_the_unseen(reference: Reference, forecast: Forecast, horizon: int)
     caps = load(reference.excess_caps, 0) + _UNSEEN_SPAN * extras
     store(reference.excess_slopes, 0, slopes)
     store(reference.excess_caps, 0, caps)
-    worst = lane_max(minimum(_TRUST_SPAN * slopes, caps) * (lanes < FUNCTIONS))
-    reference.trust = 1.0 / math.sqrt(1.0 + worst)
+    worst = lane_max(minimum(_INDEPENDENCE_SPAN * slopes, caps) * (lanes < FUNCTIONS))
+    reference.independence = 1.0 / math.sqrt(1.0 + worst)

@@ -12,7 +12,7 @@ from stream_dre.change.kernels.basis import LOCATION
 from stream_dre.change.kernels.excess import inflation
 from stream_dre.change.kernels.limits import LENGTH, SHORTEST_WINDOW
 from stream_dre.change.kernels.pairs import SLOW_SPAN, first_block
-from stream_dre.change.kernels.state import FACTOR, NEXT_FACTOR, TRUSTS, Channel, Group, Pairs
+from stream_dre.change.kernels.state import FACTOR, INDEPENDENCE, NEXT_FACTOR, Channel, Group, Pairs
 from stream_dre.conditioning.kernels.forecast.state import FIRST_FIT, Forecast
 
 # Laurent and Massart bound a weighted chi-squared variable with 2 and 2. These match the Chernoff
@@ -48,13 +48,15 @@ def group_margin(group: Group, evidence: float) -> Single:
 
 
 @inline
-def measure_coupling(group: Group, pairs: Records[Pairs], meeting: Singles, width: int) -> None:
+def measure_coupling(
+    group: Group, pairs: Records[Pairs], cross_section: Singles, width: int
+) -> None:
     """Sum up the pairs' correlations, and take a step of the power method on them."""
-    factor, following = meeting[FACTOR], meeting[NEXT_FACTOR]
+    factor, following = cross_section[FACTOR], cross_section[NEXT_FACTOR]
     instant = chance = delayed = splat(0.0)
     for number in range(width):
         loadings = splat(0.0)
-        for first in range(0, number if meeting[TRUSTS, number] else 0, LANES):
+        for first in range(0, number if cross_section[INDEPENDENCE, number] else 0, LANES):
             block = pairs[first_block(number) + first // LANES]
             known = load(block.rows, 0) > FIRST_FIT // 2
             noise = known / maximum(load(block.rows, 0), 1.0)

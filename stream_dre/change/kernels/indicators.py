@@ -53,7 +53,7 @@ def _term(observed: Vector, expected: Vector) -> Vector:
 @inner
 def _advance(
     channel: Channel, which: int, new_ones: Single, new_rows: Single, now: Singles
-) -> tuple[float, float]:
+) -> tuple[Single, Single]:
     """Add to one set of windows. Returns the best log-likelihood ratio, and its signed length."""
     indicator, windows, at = channel.indicator, channel.indicator_windows, which * LANES
     keep = load(now, KEEP * LANES)

@@ -22,22 +22,26 @@ from stream_dre._numerics.simd import (
     sqrt,
     store,
 )
+from stream_dre.change.kernels.basis import BASIS, LOCATION
 from stream_dre.change.kernels.state import (
+    INDEPENDENCE,
     PAIR_DECAYS,
     PAIR_SCORES,
     PAIR_STRIDE,
     SLOW_SCORES,
-    TRUSTS,
+    Channel,
     Pairs,
     Stream,
 )
 from stream_dre.conditioning.kernels.forecast.state import FIRST_FIT, Forecast
 
 SLOW_SPAN = 23  # rows behind a slow score, by which delayed copies are seen to be coupled
+_SLOW_RATE = np.float32(2 / (SLOW_SPAN + 1))
+
 _DECAYS = np.array(PAIR_DECAYS, np.float32)
 _LENGTHS = PAIR_STRIDE * (1 + _DECAYS) / (1 - _DECAYS)  # of plain windows that are as noisy
 _PRIOR_ROWS = 4.0
-_TINY = 1e-12  # keeps an idle pair's sums from decaying into slow subnormal numbers
+_TINY = np.float32(1e-12)  # keeps idle sums from decaying into slow subnormal numbers
 _HIGHEST_LATCHED = 1.5  # score, so that a pair that is back is soon seen to be
 
 # Chosen on the streams of benchmarks/streams.py and on SKAB.
@@ -49,6 +53,16 @@ def first_block(number: int) -> int:
     """Where a channel's pairs begin. Channel n has a block for each sixteen of the n before it."""
     whole, rest = (number - 1) // LANES, (number - 1) % LANES
     return (whole + 1) * (whole * LANES // 2 + rest)
+
+
+@inline
+def publish(channel: Channel, grade: int, cross_section: Singles, number: int, row: int) -> None:
+    """Show the pairs this channel's score, and how nearly independent its rows are."""
+    cross_section[row % PAIR_STRIDE, number] = score = BASIS[grade, LOCATION]
+    slow = cross_section[SLOW_SCORES, number]
+    cross_section[SLOW_SCORES, number] = slow + (score + _TINY - slow) * _SLOW_RATE
+    independence = channel.reference.independence if channel.is_watched else np.float32(0.0)
+    cross_section[INDEPENDENCE, number] = -independence if channel.latched_ticks else independence
 
 
 @inline
@@ -65,15 +79,18 @@ def forget_pairs(pairs: Records[Pairs], number: int, width: int) -> None:
 
 
 @inline
-def _learn(block: Pairs, meeting: Singles, number: int, first: int, is_held: bool) -> Vector:
+def _learn(block: Pairs, cross_section: Singles, number: int, first: int, is_held: bool) -> Vector:
     """Learn from the stride's rows. Returns the sum of their standardised products."""
-    stride, is_earlier = meeting.shape[1], load(LANE_NUMBERS, 0) < number - first
+    stride, is_earlier = cross_section.shape[1], load(LANE_NUMBERS, 0) < number - first
     rows, slopes = load(block.rows, 0), load(block.slopes, 0)
     variances = load(block.extra_variances, 0) + 1.0
     inverse_deviation = 1.0 / sqrt(maximum(variances, _LEAST_VARIANCE))
     count = total = squares = bounded = splat(0.0)
     for row in range(PAIR_STRIDE):
-        mine, theirs = meeting[row, number], load(meeting, row * stride + first) * is_earlier
+        mine, theirs = (
+            cross_section[row, number],
+            load(cross_section, row * stride + first) * is_earlier,
+        )
         present = abs(mine * theirs) > 0.0
         product = present * mine * (theirs - slopes * mine)
         count += present
@@ -83,7 +100,9 @@ def _learn(block: Pairs, meeting: Singles, number: int, first: int, is_held: boo
     learns = rows < (2 * FIRST_FIT if is_held else math.inf)
     gain = learns / (rows + count + _PRIOR_ROWS)
     slow = load(block.slow_products, 0)
-    slow_product = load(meeting, SLOW_SCORES * stride + first) * meeting[SLOW_SCORES, number]
+    slow_product = (
+        load(cross_section, SLOW_SCORES * stride + first) * cross_section[SLOW_SCORES, number]
+    )
     store(block.slow_products, 0, slow + gain * count * (SLOW_SPAN * slow_product - slow))
     store(block.slopes, 0, slopes + gain * total)
     store(block.extra_variances, 0, variances - 1.0 + gain * (squares - count * variances))
@@ -93,40 +112,40 @@ def _learn(block: Pairs, meeting: Singles, number: int, first: int, is_held: boo
 
 @inline
 def advance_pairs(
-    stream: Stream, forecasts: Records[Forecast], pairs: Records[Pairs], meeting: Singles
+    stream: Stream, forecasts: Records[Forecast], pairs: Records[Pairs], cross_section: Singles
 ) -> None:
     """Take the stride's rows, and set each channel's best pair score."""
-    stride, levels = meeting.shape[1], stream.settings.levels.pairs
-    stream.pair_score = stream.reported_pair_score = meeting[PAIR_SCORES, 0] = 0.0
+    stride, levels = cross_section.shape[1], stream.settings.levels.pairs
+    stream.pair_score = stream.reported_pair_score = cross_section[PAIR_SCORES, 0] = 0.0
     for number in range(1, len(forecasts)):
-        is_held, own_trust = forecasts[number].fit.is_held, meeting[TRUSTS, number]
+        is_held, own = forecasts[number].fit.is_held, cross_section[INDEPENDENCE, number]
         best, blocks, activity = splat(0.0), first_block(number), 0.0
         for row in range(PAIR_STRIDE):
-            activity += abs(meeting[row, number])
+            activity += abs(cross_section[row, number])
         for first in range(0, number if activity else 0, LANES):
             block = pairs[blocks + first // LANES]
-            trusts = load(meeting, TRUSTS * stride + first)
-            values = _learn(block, meeting, number, first, is_held)
-            values = values * minimum(abs(trusts), abs(own_trust)) + _TINY
+            others = load(cross_section, INDEPENDENCE * stride + first)
+            values = _learn(block, cross_section, number, first, is_held)
+            values = values * minimum(abs(others), abs(own)) + _TINY
             rows = minimum(load(block.rows, 0), stream.settings.forecast.window)
             store(block.rows, 0, rows)
-            # A channel whose change was reported has a negative trust, and pairs with its like.
-            alike = trusts * own_trust > 0.0
+            # A channel whose change was reported has a negative sign, and pairs with its like.
+            alike = others * own > 0.0
             scores = splat(0.0)
             for span in range(len(PAIR_DECAYS)):
                 sums = (load(block.sums, span * LANES) * _DECAYS[span] + values) * alike
                 score = sums * sums * levels[span]
                 if is_held:  # the slopes no longer correct themselves
                     score /= 1.0 + _LENGTHS[span] / maximum(rows, 1.0)
-                    if own_trust < 0:
+                    if own < 0:
                         sums *= sqrt(_HIGHEST_LATCHED / maximum(score, _HIGHEST_LATCHED))
                 store(block.sums, span * LANES, sums)
                 scores = maximum(score, scores)
             at = PAIR_SCORES * stride + first
-            store(meeting, at, maximum(scores, load(meeting, at)))
+            store(cross_section, at, maximum(scores, load(cross_section, at)))
             best = maximum(scores, best)
-        meeting[PAIR_SCORES, number] = top = lane_max(best)
-        if own_trust < 0:
+        cross_section[PAIR_SCORES, number] = top = lane_max(best)
+        if own < 0:
             stream.reported_pair_score = max(stream.reported_pair_score, top)
         else:
             stream.pair_score = max(stream.pair_score, top)

@@ -70,9 +70,8 @@ def _place_knots(reference: Reference, errors: Singles, rows: int, count: int, f
     unit = fit.blur + fit.error_size
     # Equal readings make a cluster no wider than the blur, which takes more halvings to resolve.
     for halving in range(_HALVINGS + int(min(math.log2(unit / fit.blur), _HALVINGS))):
-        at += where(_count_below(errors, rows, limits) > below, -_LOG_REACH, _LOG_REACH) / (
-            2 << halving
-        )
+        step = _LOG_REACH / (2 << halving)
+        at += where(_count_below(errors, rows, limits) > below, -step, step)
         limits = unit * (exp(at) - exp(0.0 - at))
     knots = reference.knots
     store(knots, 0, limits)
@@ -166,6 +165,6 @@ def renew(
     # Where the added noise outweighs the errors, a stale fit would seem to match whatever came.
     is_sharp = fit.is_constant or fit.blur < fit.error_size
     is_plain = is_sharp and not forecast.cycle.length
-    reference.fits_to_spare = _SPARE_FITS * (is_plain and is_full(forecast, window))
+    reference.fits_to_spare = _SPARE_FITS if is_plain and is_full(forecast, window) else 0
     _rescale_sums(channel, lengths, np.bool_(True))
     return True

@@ -14,9 +14,10 @@ LONGEST_WINDOW = 1024  # and the period of the schedule on which test windows op
 PAIR_STRIDE = 4  # rows that the pairs take in at once
 PAIR_DECAYS = (0.7, 0.92, 0.98)  # at each stride: memories of 13, 50 and 200 rows
 
-# Rows of the table in which channels, one a column, meet. The first hold the stride's scores.
-MEETING_ROWS = PAIR_STRIDE + 5
-SLOW_SCORES, TRUSTS, PAIR_SCORES, FACTOR, NEXT_FACTOR = range(PAIR_STRIDE, MEETING_ROWS)
+# Rows of the cross-section, a table with a column for each channel.
+# The first hold the stride's scores.
+CROSS_SECTION_ROWS = PAIR_STRIDE + 5
+SLOW_SCORES, INDEPENDENCE, PAIR_SCORES, FACTOR, NEXT_FACTOR = range(PAIR_STRIDE, CROSS_SECTION_ROWS)
 
 
 class Windows:
@@ -44,14 +45,14 @@ class Reference:
     excess_caps: Lanes
     error_slope: Single  # the same for the reference's own sampling error
     error_cap: Single
-    trust: Single  # from 0 to 1: how nearly independent the rows are
+    independence: Single  # from 0 to 1: how nearly independent the rows are
     fits_to_spare: int
 
 
 class Indicator:
     values: int  # distinct ones since the last restart, counted up to three
-    zero: float  # the first of them
-    one: float
+    zero: Single  # the first of them
+    one: Single
     ones: float
     rows: float
     switches: float
@@ -145,4 +146,4 @@ class Stream:
     reported_pair_score: Single
     watched: int
     joint_leader: int  # the channel whose joint ratio gave the score, or -1
-    has_news: bool  # an alarm, or a reference that has just become fixed
+    has_new_reference: bool  # at the latest row

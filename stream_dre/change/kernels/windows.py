@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.jit import Single, inline, inner
 from stream_dre._numerics.records import Singles
 from stream_dre._numerics.simd import (
     LANES,
@@ -71,7 +71,7 @@ def best_scores(channel: Channel, forecast: Forecast, now: Singles) -> Vector:
 
 
 @inner
-def leading_function(channel: Channel, forecast: Forecast, now: Singles) -> tuple[float, int, int]:
+def leading_function(channel: Channel, forecast: Forecast, now: Singles) -> tuple[Single, int, int]:
     """The channel's best score, with its function and its window's lane."""
     best, leader, lane = np.float32(0.0), 0, 0
     for function in range(FUNCTIONS):

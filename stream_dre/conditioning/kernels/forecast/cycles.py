@@ -21,8 +21,10 @@ SHORTEST_CYCLE = 64
 _SEARCH_LENGTH = 512  # block means
 _LONGEST_LAG = 0.45  # of the values searched
 _DIP, _DIP_PER_LAG = 0.55, 0.7  # the fewer times a lag has come round, the deeper it must dip
-_BETTER_MULTIPLE = 0.8  # of the mismatch, for a distant multiple to replace a cycle
-_STILL_DIPS = 0.6
+_DISTANT, _BETTER_MULTIPLE = 1.3, 0.8  # a lag so much longer must dip so much deeper to win
+_TIE = 1e-4
+_STILL_DIPS, _FRACTIONS = 0.6, (2, 3, 5, 7)  # of the worst mismatch at these fractions of a cycle
+_MULTIPLES, _WIDEST_DIP = (1, 1, 2, 3, 5), 1 / 12  # parabolas span at most so much of a cycle
 _SAME_SHAPE = 1.1  # of the old range around the cycle, when only the level has changed
 _NEW_SHARE = 4  # a search waits until one in this many of the stored ticks is new
 
@@ -47,10 +49,10 @@ def _refine(values: Singles, count: int, lag: int) -> int:
     floor = _mismatch(values, count, reach)
     if 2.0 * _mismatch(values, count, lag) < floor:
         return lag  # sharp edges fix it to the row
-    while 12 * reach < lag and _mismatch(values, count, reach) < 2.0 * floor:
+    while reach < _WIDEST_DIP * lag and _mismatch(values, count, reach) < 2.0 * floor:
         reach += 1 + reach // 3
     period = float(lag)
-    for multiple in (1, 1, 2, 3, 5):
+    for multiple in _MULTIPLES:
         at = int(period * multiple + 0.5)
         if at + reach > count * 3 // 4:
             break
@@ -76,8 +78,8 @@ def _search(values: Singles, count: int, step: int, work: Singles) -> int:
     for lag in range(1, longest):
         mismatch = _mismatch(work, length, lag)
         total += mismatch
-        margin = _BETTER_MULTIPLE if best and 10 * lag > 13 * best else 1.0
-        needed = min(margin * best_ratio - 1e-4, _DIP - _DIP_PER_LAG * lag / length)
+        margin = _BETTER_MULTIPLE if best and lag > _DISTANT * best else 1.0
+        needed = min(margin * best_ratio - _TIE, _DIP - _DIP_PER_LAG * lag / length)
         if lag * step >= SHORTEST_CYCLE and mismatch * lag < needed * total:
             best, best_ratio = lag, mismatch * lag / total
     if not 0 < best < longest - 2:
@@ -98,7 +100,7 @@ def _still_repeats(values: Singles, count: int, cycle: int) -> bool:
     length = min(max(2 * cycle + 2 * LANES, count // 3), count)
     latest = values[count - length :]
     worst = 0.0
-    for part in (2, 3, 5, 7):
+    for part in _FRACTIONS:
         worst = max(worst, _mismatch(latest, length, cycle // part))
     return _mismatch(latest, length, cycle) < _STILL_DIPS * worst
 

@@ -36,7 +36,7 @@ def encode(ring: Ring, reading: float) -> Single:
         size = min(abs(distance) / ring.unit, _LARGEST_VALUE)
         value = np.float32(math.copysign(size, distance) if size * _LARGEST_VALUE > 1 else 0.0)
         is_lost = abs(value - ring.last_value) <= _RESOLVED * size or size == _LARGEST_VALUE
-        ring.unresolved = (ring.unresolved + 1) * is_lost
+        ring.unresolved = ring.unresolved + 1 if is_lost else 0
         ring.last_reading, ring.last_value = reading, value
     return ring.last_value
 
@@ -45,7 +45,9 @@ def encode(ring: Ring, reading: float) -> Single:
 def keeps_time(forecast: Forecast) -> bool:
     """Whether the latest row is a tick. A channel that is mostly silent counts only its own."""
     ring = forecast.ring
-    return not ring.gap or (ring.stored > 0 and (ring.usual_gap < 1 or forecast.cycle.length > 0))
+    return not ring.gap or (
+        ring.stored > 0 and (float(ring.usual_gap) < 1 or forecast.cycle.length > 0)
+    )
 
 
 @inline

@@ -38,7 +38,7 @@ def clean(values: Singles, count: int, cleaned: Singles, work: Singles) -> tuple
 
 
 @inner
-def rare_departure(values: Singles, count: int, centre: float, work: Singles) -> float:
+def rare_departure(values: Singles, count: int, centre: float, work: Singles) -> Single:
     """The size of the moves of a channel that hardly ever moves, or 0."""
     moves = 0
     for i in range(count):

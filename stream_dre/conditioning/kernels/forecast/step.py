@@ -18,12 +18,13 @@ from stream_dre.conditioning.kernels.forecast.ring import (
 from stream_dre.conditioning.kernels.forecast.state import Drift, Fit, Forecast
 
 _FARTHEST = 1e6  # scales from the centre, at which the predictor's sums still fit float32
+_HUGE = 1e100  # and the product of two is still finite
 _UNRESOLVED_MOVES = 8  # in a row, after which the ring takes a new origin and unit
 _DRIFT_BLOCK = 512  # ticks, rounded up to whole cycles, over which a cycle's level is averaged
 
 # A constant has no error to measure a move by, so a move counts in hundredths of the constant.
 # The least is still far out, and from a millionth on, a larger move is further.
-_CONSTANT_ERROR = 0.01
+_CONSTANT_ERROR, _LEAST_SHARE = 0.01, 1e-6
 _LEAST_FIRST_MOVE, _LARGEST_RESIDUAL = 30.0, 1e15
 
 
@@ -60,8 +61,8 @@ def _reframe(forecast: Forecast, reading: float, previous: float) -> None:
     empty_ring(forecast)
     encode(ring, reading)
     ring.unit = max(abs(reading - previous), SMALLEST_UNIT)
-    fit.centre = min(max((centre - reading) / ring.unit, -1e100), 1e100)
-    fit.inverse_scale = min(fit.inverse_scale * min(ring.unit / old_unit, 1e100), 1e100)
+    fit.centre = min(max((centre - reading) / ring.unit, -_HUGE), _HUGE)
+    fit.inverse_scale = min(fit.inverse_scale * min(ring.unit / old_unit, _HUGE), _HUGE)
 
 
 @inline
@@ -123,11 +124,13 @@ def observe(forecast: Forecast, values: Singles, reading: float) -> Single:
 @inline
 def residual(forecast: Forecast, error: Single) -> float:
     """The error that `observe` gave, over its usual size."""
-    if not forecast.fit.is_constant or not abs(error) > 0:
+    if not forecast.fit.is_constant or not abs(float(error)) > 0:
         return np.float64(error * forecast.fit.inverse_error)
     move = forecast.departure * forecast.ring.unit
     level = abs(forecast.ring.last_reading - move)
-    level = level if level > 1e-6 * abs(move) else 1.0  # a constant of 0 has no size either
+    level = level if level > _LEAST_SHARE * abs(move) else 1.0  # a constant of 0 has no size either
     share = abs(move) / level
-    size = max(share / _CONSTANT_ERROR, _LEAST_FIRST_MOVE * max(1e6 * share, 1.0) ** (1 / 3))
+    size = max(
+        share / _CONSTANT_ERROR, _LEAST_FIRST_MOVE * max(share / _LEAST_SHARE, 1.0) ** (1 / 3)
+    )
     return math.copysign(min(size, _LARGEST_RESIDUAL), error)
