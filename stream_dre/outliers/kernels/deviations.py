@@ -11,10 +11,11 @@ from stream_dre._numerics.jit import inline, inner
 from stream_dre.outliers.kernels.state import Channel
 
 LARGEST = 1e6  # deviations; squares of more would overflow single precision
+# From the habits and table benchmarks.
 BEYOND_RANGE = 6.0  # deviations for each width of the usual range beyond it, during a habit
 CLEAR_MOVE = 0.5  # deviations; a smaller move of the residual says little of its slope
-SAME_SLOPE, SLOPES_TO_PIN = 1e-3, 4
-LEAST_WEIGHT = 0.3  # from the table benchmark
+SAME_SLOPE, SLOPES_TO_PIN = 1e-3, 4  # far above rounding, and far below chance
+LEAST_WEIGHT = 0.3
 MEMORY = 128.0  # readings behind the two checks of a pinned channel
 MOST_CONTRARY = 0.1  # share of moves in which reading and residual go different ways
 BULK, NORMAL_BULK = 2.25, 0.78  # a cap on squared deviations, and a normal law's mean under it

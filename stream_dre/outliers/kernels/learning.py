@@ -64,7 +64,7 @@ def _refit(
     samples.due = samples.age + min(int(interval), FIT_INTERVAL)
     # Until the inliers are complete, their own strangeness is the best guide to the coming rows'.
     clean = samples.inliers
-    if is_young and screening.is_habit(screen, samples.age):
+    if is_young and screening.gross_rows_recur(screen, samples.age):
         clean += min(samples.recent, RECENT)
     calibration.note_fit(detector.calibration, scratch.strangeness[:clean], is_young)
     if is_young:
@@ -121,12 +121,12 @@ def _screen(detector: Detector, strangeness: float, rarity: float) -> bool:
     screening.weigh(screen, rarity, rate)
     if is_crowded or not screening.counts_as_clean(screen, age, strangeness > limit, rate):
         return False
-    is_habit = screening.is_habit(screen, age)
+    they_recur = screening.gross_rows_recur(screen, age)
     calibration.count(
-        detector.calibration, strangeness if is_habit else min(strangeness, limit + GROSS_REACH)
+        detector.calibration, strangeness if they_recur else min(strangeness, limit + GROSS_REACH)
     )
     if _is_gathering(detector.samples):
-        return strangeness <= limit or is_habit
+        return strangeness <= limit or they_recur
     return rarity < calibration.DEFAULT_RARITY
 
 

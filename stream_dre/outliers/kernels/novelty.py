@@ -17,7 +17,8 @@ from stream_dre.outliers.kernels.state import LANDMARKS, WARM_UP, Calibration, N
 NOVEL = 0.02  # share of the range that is news on one channel, at the default flag rate
 POINTS = 1.0  # that the rule adds at least
 YOUNG = 1000  # readings, before which news must be larger in proportion
-NOISE = 0.25  # usual steps between readings, which any new extreme of noise may add
+NOISE = 0.25  # usual steps between readings, which any new extreme may add
+SPREAD_POWER = 0.75  # in a habit, that grows by this power of the spread; from the habits benchmark
 SMOOTHING = 1 / 16
 RANGE_MEMORY, STEP_MEMORY = 4000.0, 64.0  # readings
 BRIEF_FACTOR, BRIEF_MOST, BRIEF_KEEP = 2.5, 50.0, 0.97  # the bar after a flag
@@ -62,7 +63,8 @@ def measure(novelty: Novelty, values: Floats, spreads: Floats) -> tuple[float, i
         if is_reading(values[j]) and seen.unit > 0 and seen.count >= WARM_UP:
             offset = _offset(seen, values[j])
             gap = _gap(seen.readings, offset) + _gap(seen.averages, _average(seen, offset))
-            gap = (gap - NOISE * seen.step / _range(seen.readings)) / max(spreads[j], 1.0)
+            step = seen.step * spreads[j] ** SPREAD_POWER if spreads[j] > 1 else seen.step
+            gap -= NOISE * step / _range(seen.readings)
             gap *= min(seen.count / YOUNG, 1.0)
             if gap > most:
                 most, newest = min(gap, LARGEST), j

@@ -7,15 +7,16 @@ from stream_dre.outliers.kernels.state import Screen
 RARE = 2.0
 EVIDENCE_FOR, EVIDENCE_AGAINST = 2.08, -0.073
 CONVINCED, MOST_EVIDENCE = 6.0, 12.0
+# The rest are from the false-flag benchmark, and the tests of crowds and steps.
 BURST = 48  # rows: a clean stream's extremes may come in bursts, which must be counted in full
 PATIENCE = 4096  # rows, after which frequent outliers are the stream's own way
 FORGIVEN = 1 / 32  # of a row's wait, with each row: crowds that keep returning use up the patience
 # A clean stream's own extremes look gross too, so gross rows may fill this share of the flag rate.
 GROSS_SHARE, MOST_ALLOWANCE = 0.5, 3.0
-HABIT = 64.0  # gross rows beyond that, after which they too are its own way
-LEAST_HABIT, HABIT_SHARE = 2.0, 0.005  # a young model's count: so many, and this share of its rows
-HABIT_MARGIN = 2.0  # the count stops at this multiple, so that a habit can end
-HABIT_MEMORY = 32.0  # in rows between false flags
+MOST_REFUSED = 64.0  # gross rows beyond that, after which they too are its own way
+LEAST_REFUSED, REFUSED_SHARE = 2.0, 0.005  # a young model's: so many, and this share of its rows
+REFUSED_MARGIN = 2.0  # the count stops at this multiple, so that it can fall again
+REFUSED_MEMORY = 32.0  # in rows between false flags
 NEAR_FLAG, LONGEST_LULL = 4.0, 6.0  # rows this much commoner than flags, and how many may be absent
 TAKEOVER_SHARE, TAKEOVER_MEMORY = 0.7, 48.0  # of rare rows: the inliers no longer apply
 
@@ -50,32 +51,31 @@ def is_taken_over(screen: Screen) -> bool:
 
 
 @inline
-def _habit(age: int) -> float:
+def _most_refused(age: int) -> float:
     """A young model has seen too little to refuse many rows."""
-    return min(LEAST_HABIT + HABIT_SHARE * age, HABIT)
+    return min(LEAST_REFUSED + REFUSED_SHARE * age, MOST_REFUSED)
 
 
 @inline
-def is_habit(screen: Screen, age: int) -> bool:
-    return screen.refused > _habit(age)
+def gross_rows_recur(screen: Screen, age: int) -> bool:
+    return screen.refused > _most_refused(age)
 
 
 @inline
 def counts_as_clean(screen: Screen, age: int, is_gross: bool, rate: float) -> bool:
     screen.allowance = min(screen.allowance + GROSS_SHARE * rate, MOST_ALLOWANCE)
-    screen.refused *= 1 - rate / HABIT_MEMORY
+    screen.refused *= 1 - rate / REFUSED_MEMORY
     if not is_gross:
         return True
     if screen.allowance >= 1:
         screen.allowance -= 1
         return True
-    screen.refused = min(screen.refused + 1, HABIT_MARGIN * _habit(age))
-    return is_habit(screen, age)
+    screen.refused = min(screen.refused + 1, REFUSED_MARGIN * _most_refused(age))
+    return gross_rows_recur(screen, age)
 
 
 @inline
 def clear(screen: Screen) -> None:
-    screen.evidence = screen.spell = screen.waited = screen.refused = screen.strange_share = (
-        screen.lull
-    ) = 0
+    screen.evidence = screen.spell = screen.waited = 0
+    screen.refused = screen.strange_share = screen.lull = 0
     screen.is_accepted = False
