@@ -46,9 +46,10 @@ def load_point(line: bytes) -> Any:
     return point
 
 
-def record_of(point: Any, stream_tag: str | None) -> tuple[Record, str]:
+def record_of(point: Any, stream_tag: str | None, in_order: bool = True) -> tuple[Record, str]:
     """A point's fields and time, and its series."""
-    record = dict(reversed(point["fields"].items()))  # The parser lists them backwards.
+    # The parser lists them backwards, which matters in the record that sets the order of columns.
+    record = dict(reversed(point["fields"].items())) if in_order else point["fields"]
     if stream_tag in point["tags"]:
         record[stream_tag] = point["tags"][stream_tag]
     record["time"] = point["time"]
@@ -76,6 +77,6 @@ class LineProtocolReader:
                 texts, self._held = texts[:-count], texts[-count:]
         points, lines = load_each(texts, first_line, out, load_point)
         stream_tag = self._interpreter.options.stream_column
-        rows = [record_of(point, stream_tag) for point in points]
+        rows = [record_of(point, stream_tag, point is points[0]) for point in points]
         records, streams = [record for record, _ in rows], [series for _, series in rows]
         read_records(records, lines, streams, self._interpreter, out)

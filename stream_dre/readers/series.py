@@ -22,7 +22,10 @@ _SURE_TAGS = word_set(
     "tag tagname tagpath metric metricname entityid entity variable parameter signal signalname "
     "pointname series seriesname sensor sensorname varname"
 )
-_LIKELY_TAGS = word_set("tagid sensorid point nodeid measurement channel topic")
+_LIKELY_TAGS = word_set(
+    "tagid sensorid point pointid datapoint itemid itemname nodeid measurement measure channel "
+    "channelname variablename parametername topic"
+)
 _LOOSE_TAGS = word_set("name key")
 _PLACES = _SURE_TAGS | _LIKELY_TAGS | word_set(
     "site plant line area room location station asset equipment machine device deviceid devicename "
