@@ -230,7 +230,8 @@ class Frequencies:
             name = keys.names[place]
             moves.append(_Move(name, f"{name} occurs", *figures))
         for _, figures in _settle(familiarity, whole=True)[:1]:
-            moves.append(_Move("sparse keys", "a recent key recurs", *figures))
+            name = moves[0].channel if moves else "sparse keys"
+            moves.append(_Move(name, "a recent key recurs", *figures))
         return moves
 
 
