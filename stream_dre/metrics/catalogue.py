@@ -64,7 +64,11 @@ STREAM = (
     _of_stream("prediction_low", "Lower end of its 90% interval."),
     _of_stream("prediction_high", "Upper end of its 90% interval."),
     _of_stream("prediction_coverage_ratio", "Share of recent labels inside their intervals."),
-    _of_stream("model_error", "Root mean squared error: recent, usual or estimated.", "kind"),
+    _of_stream(
+        "model_error",
+        "Root mean squared error: recent, usual, or estimated, with its range.",
+        "kind",
+    ),
     _of_stream("regressor_error", "Root mean squared error of forgetting or weighting.", "side"),
     _of_stream("regressor_weight", "Share of forgetting or weighting in the prediction.", "side"),
     _of_stream("effective_sample_size", "Labelled rows that the importance weights amount to."),

@@ -45,6 +45,9 @@ class Collector:
     catching_up
         A function of a stream's name that is true while its history is being fed. Its incidents
         do not alert until then. Without it, history must come with pauses of under 20 seconds.
+    in_maintenance
+        A function of a stream's name that is true during its maintenance, by the wall clock. Its
+        silence does not alert meanwhile. A monitor's own clock stops with its rows.
 
     Examples
     --------
@@ -64,6 +67,7 @@ class Collector:
         expire_after: float | None = 86_400,
         link: Callable[[Any, int], str] | None = None,
         catching_up: Callable[[Any], bool] | None = None,
+        in_maintenance: Callable[[Any], bool] | None = None,
     ) -> None:
         check_number("max_streams", max_streams, 0, whole=True)
         if expire_after is not None:
@@ -81,6 +85,7 @@ class Collector:
         self._max_streams = max_streams
         self._expire_after = expire_after
         self._paging = Paging(link, catching_up)
+        self._in_maintenance = in_maintenance
         self._ledger = Ledger()
         self._lock = threading.Lock()
 
@@ -117,9 +122,9 @@ class Collector:
         for name, entry in live.items():
             entry.detailed = name in detailed
             if entry.detailed:
-                yield labels_of(name), _in_full(streams[name], entry)
+                yield labels_of(name), self._in_full(name, streams[name], entry)
             elif alerts := detail.alerts(entry.tally, now):
-                yield labels_of(name), alerts
+                yield labels_of(name), self._excused(name, alerts)
         alerting = {name: entry for name, entry in live.items() if entry.tally.alerts}
         for name, entry in alerting.items():
             if isinstance(stream := streams[name], Monitor):
@@ -130,6 +135,21 @@ class Collector:
                 yield labels_of(name), severities
         yield {}, [("streams", len(live)), ("detailed_streams", len(detailed))]
         yield {}, self._totals()
+
+    def _in_full(
+        self, name: Hashable, stream: Monitor | Tally, entry: Entry
+    ) -> list[detail.Sample]:
+        samples = self._excused(name, list(detail.counts(entry.tally)))
+        if isinstance(stream, Monitor):
+            ask = self._in_maintenance
+            samples.append(("in_maintenance", ask(name) if ask else stream.in_maintenance))
+            samples += detail.scores(stream, entry.peaks)
+        return samples
+
+    def _excused(self, name: Hashable, samples: list[detail.Sample]) -> list[detail.Sample]:
+        if self._in_maintenance and self._in_maintenance(name):
+            return [each for each in samples if each[0] != "silent_after_timestamp_seconds"]
+        return samples
 
     def _totals(self) -> Iterator[detail.Sample]:
         totals = zip(TOTALS, self._ledger.totals, strict=True)
@@ -178,10 +198,3 @@ def _trouble(entry: Entry, now: float) -> tuple[bool, bool, bool, float]:
         tally.last_burst_at > since or tally.last_degraded_at > since,
         max(change_peak, incident_peak) + 0.25 * entry.detailed,
     )
-
-
-def _in_full(stream: Monitor | Tally, entry: Entry) -> list[detail.Sample]:
-    samples = list(detail.counts(entry.tally))
-    if isinstance(stream, Monitor):
-        samples += detail.scores(stream, entry.peaks)
-    return samples

@@ -50,7 +50,6 @@ def scores(monitor: Monitor, peaks: tuple[float, ...]) -> Iterator[Sample]:
     yield "gaps_total", status["gaps"]
     yield "clock_resets_total", status["clock_resets"]
     yield "warming_up", status["warming_up"]
-    yield "in_maintenance", monitor.in_maintenance
     yield from zip(("learnt_seconds", "learnt_ratio"), monitor.learnt, strict=True)
     for name in ("change_threshold", "outlier_threshold"):
         yield name, status[name]
@@ -91,11 +90,13 @@ def _model(model: dict[str, Any]) -> Iterator[Sample]:
 
     yield "labels_total", model["labels"]
     for name in ("prediction", "prediction_low", "prediction_high"):
-        yield name, model.get(name)
-    yield "prediction_coverage_ratio", model.get("coverage")
+        yield name, model[name]
+    yield "prediction_coverage_ratio", model["coverage"]
     yield "effective_sample_size", model["effective_sample_size"]
     for kind in ("recent", "usual", "estimated"):
         yield "model_error", model[f"{kind}_error"], kind
+    for end in ("low", "high"):
+        yield "model_error", model[f"estimated_error_{end}"], f"estimated_{end}"
     for side in ("forgetting", "weighting"):
         yield "regressor_error", model[f"{side}_error"], side
         yield "regressor_weight", model[f"{side}_weight"], side

@@ -16,6 +16,8 @@ from tests.monitor.streams import NAMES, stepped, untidy
 
 PROCESS = {
     "backlog_rows": 3,
+    "memory_used_bytes": 1,
+    "memory_budget_bytes": 2,
     "refused_total": {"too_large": 0},
     "unassigned_blanked_cells_total": {"missing_code": 0},
     "expired_streams_total": 0,
@@ -163,6 +165,16 @@ def test_a_series_keeps_its_labels_and_cannot_forge_ours():
         "exported_stream": "x",
         "exported___name__": "up",
     }
+
+
+@pytest.mark.parametrize("detailed", [0, 1])
+def test_a_machine_that_is_off_for_maintenance_is_not_silent_until_that_ends(detailed):
+    monitor, maintained = Monitor(), {"default"}
+    monitor.update_many([1.0, 2.0, 3.0], now=time.time() - 4000)
+    collector = Collector(monitor, max_streams=detailed, in_maintenance=maintained.__contains__)
+    assert ("silent_after_timestamp_seconds", "default") not in scrape(collector)
+    maintained.clear()
+    assert scrape(collector)["silent_after_timestamp_seconds", "default"] < time.time()
 
 
 def test_a_one_off_message_is_never_silent():
