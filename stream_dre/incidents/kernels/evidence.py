@@ -17,30 +17,29 @@ from stream_dre.conditioning.kernels.memory.views import beyond
 from stream_dre.incidents.kernels.state import ABOVE, BELOW, FREE, Reference, Watch
 from stream_dre.online.kernels import ulsif
 
-RECORD_WEIGHT = 0.3
-RANGE_WEIGHT = 0.2
-TIME_WEIGHT = 0.3
-MODE_WEIGHT = 0.45
-MODE_START = 0.45  # of that weight at first, since one channel follows another with a lag
+RECORD_WEIGHT = 0.55
+RANGE_WEIGHT = 0.22
+TIME_WEIGHT = 0.46
+MODE_WEIGHT = 0.49
+MODE_START = 0.5  # of that weight at first, since one channel follows another with a lag
 MODE_ROWS = 16.0
-DRIFT_WEIGHT = 0.1
-STEP_WEIGHT = 0.3
-# A view adds log(1 + (KNEE * excess) ** POWER): little for a small excess, and slowly more later.
-KNEE = 5.6
-POWER = 1.3
+DRIFT_WEIGHT = 0.096
+STEP_WEIGHT = 0.25
+# A view adds log(1 + KNEE * excess), so that many channels outweigh one wild reading.
+KNEE = 5.0
 FARTHEST = 19.0  # units
-HABIT_UNITS = 2.0  # a view's habitual excess widens its unit by this many of itself
+HABIT_UNITS = 2.6  # a view's habitual excess widens its unit by this many of itself
 SHORT_RATE = 0.8  # the two test windows are running means
-LONG_RATE = 0.034
-LONG_GAIN = 0.7
+LONG_RATE = 0.032
+LONG_GAIN = 0.5
 LONG_CAP = 0.62  # on a term, so that a spike does not pass for a lasting fault
 ONSET = 0.9  # share of the long window that the short must rise above, to open an incident
 ECHO = 0.9  # and likewise of the channel's latest incident, as that fades
 ECHO_ROWS = 300.0
-ECHO_CAP = 0.9
-WIDTH_POWER = 0.41
+ECHO_CAP = 0.68
+WIDTH_POWER = 0.47
 WIDEST = 64  # channels; among more, a single one would count for too little
-RIDGE = 0.006
+RIDGE = 0.0024
 REFERENCE_ROWS = 1500.0
 REFERENCE_CAP = 2.9
 PRIOR_ROWS = 50.0  # imagined ordinary rows, with which the reference begins
@@ -81,7 +80,7 @@ def basis_term(channel: Channel, watch: Watch, allowed_sides: int) -> tuple[floa
             # A channel that has only ever been 0 has no unit, and any move is one whole range.
             unit = view.units[side - 1] + HABIT_UNITS * view.habit
             share = min((excess - margin) / unit, FARTHEST) if unit > 0 else 1.0
-            part = weights[number] * math.log(1 + (KNEE * share) ** POWER) / POWER
+            part = weights[number] * math.log(1 + KNEE * share)
             if number == MODE:
                 part *= min(MODE_START + watch.episode.run / MODE_ROWS, 1.0)
             term, farthest = term + part, max(farthest, excess)

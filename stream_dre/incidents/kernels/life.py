@@ -20,17 +20,17 @@ from stream_dre.incidents.kernels.state import (
     Watch,
 )
 
-HOLD = 0.6
+HOLD = 0.65
 CALM_SECONDS = 7200.0  # that end an incident, or up to twice as many after a long one
 FEWEST_CALM_ROWS = 8.0
 MOST_CALM_ROWS = 24.0
-MEMBER_SHARE = 0.24
-SPREADING_ROWS = 30.0
+MEMBER_SHARE = 0.15
+SPREADING_ROWS = 42.0
 MOST_SPREADERS = 10.0
-SEPARATE = 3.1
-FATIGUE = 0.17
+SEPARATE = 2.2
+FATIGUE = 0.16
 FATIGUE_ROWS = 480.0
-BRIEF_ROWS = 12.0
+BRIEF_ROWS = 34.0
 BRIEF = 3000.0
 YOUNG = 7 * DAY
 SLIGHT = 0.62

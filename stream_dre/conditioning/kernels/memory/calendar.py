@@ -16,6 +16,7 @@ DAYS, SLOTS, WEEK = 22, 48, 7
 KEPT = 4  # the first signals: the value and the jump, each with its twin
 CODES = SLOTS * KEPT  # in a day
 QUIET_SLOTS = 4
+SETTLED_SURVEYS = 4  # days between measurements of the habit, which by then changes slowly
 EMPTY = -32768
 CODES_PER_E_FOLD = 1000.0  # so a code is good to 0.1% of its distance from the origin
 ROUNDING = 8 / CODES_PER_E_FOLD  # units by which a code may overstate a value within the range
@@ -48,6 +49,7 @@ class Calendar:
     explained: float  # the share of the cells' variance that the time of day explains
     quiet_jump: float  # the size of the jumps in the quietest hours
     is_suspect: bool  # the pending readings are from a long incident; their codes will be odd
+    surveys: int
     alike: int  # a bit for each of the last seven days, set if it is of today's kind
 
 
@@ -63,6 +65,7 @@ def erase(calendar: Calendar, first_row: int, stop_row: int) -> None:
 @inner
 def restart(calendar: Calendar, origin: float, unit: float) -> None:
     erase(calendar, 0, DAYS)
+    calendar.surveys = 0
     calendar.origin, calendar.unit, calendar.explained, calendar.alike = origin, unit, 0.0, -1
     for signal in range(KEPT):
         calendar.pending[signal] = calendar.usual[signal] = -math.inf
@@ -108,16 +111,15 @@ def _row(position: Position, day: int) -> int:
 @inner
 def _moments(calendar: Calendar, work: Floats) -> None:
     """For each slot and signal: the count, sum and sum of squares of the codes not in doubt."""
-    for i in range(3 * CODES):
-        work[i] = 0.0
-    for row in range(DAYS):
-        for slot in range(SLOTS):
-            for signal in range(KEPT):
-                code = calendar.cells[row * SLOTS + slot, signal]
-                held, i = 1.0 * ((code != EMPTY) & (code & 1 == 0)), slot * KEPT + signal
-                work[i] += held
-                work[CODES + i] += held * code
-                work[2 * CODES + i] += held * code * code
+    for slot in range(SLOTS):
+        for signal in range(3):
+            count = total = squares = 0
+            for row in range(DAYS):
+                code = np.int64(calendar.cells[row * SLOTS + slot, signal])
+                held = (code != EMPTY) & (code & 1 == 0)
+                count, total, squares = count + held, total + held * code, squares + held * code**2
+            i = slot * KEPT + signal
+            work[i], work[CODES + i], work[2 * CODES + i] = count, total, squares
 
 
 @inner
@@ -150,8 +152,7 @@ def _weekday_profile(calendar: Calendar, position: Position, day: int, profile: 
 
 
 @inner
-def survey(calendar: Calendar, position: Position, work: Floats) -> None:
-    """Once a day: whether the channel follows the clock, and which weekdays are like today."""
+def _measure_habit(calendar: Calendar, work: Floats) -> None:
     _moments(calendar, work)
     calendar.explained = max(_explained(work, 0), _explained(work, 1))
     quietest = math.inf
@@ -162,7 +163,14 @@ def survey(calendar: Calendar, position: Position, work: Floats) -> None:
         quietest = min(quietest, squares / count) if count else quietest
     calendar.quiet_jump = _decode(calendar, 2, math.sqrt(quietest))
 
+
+@inner
+def survey(calendar: Calendar, position: Position, work: Floats) -> None:
+    """Once a day: whether the channel follows the clock, and which weekdays are like today."""
     today, closest = position.slot // SLOTS, math.inf
+    calendar.surveys += 1
+    if calendar.surveys < 2 * WEEK or calendar.surveys % SETTLED_SURVEYS == 0:
+        _measure_habit(calendar, work)
     own, other = work[WEEK:], work[WEEK + 2 * SLOTS :]
     _weekday_profile(calendar, position, today - WEEK, own)
     for back in range(1, WEEK):
@@ -188,10 +196,17 @@ def find_places(position: Position, places: Floats) -> None:
             centre - position.reach + min(shift, 0),
             centre + position.reach + max(shift, 0),
         )
+        day, place = first // SLOTS, first % (DAYS * SLOTS)
+        midnight, has_day, has_next = (
+            SLOTS * (day + 1),
+            _row(position, day),
+            _row(position, day + 1),
+        )
         for slot in range(first, min(stop, first + MOST_PLACES - 1)):
-            if _row(position, slot // SLOTS) >= 0:
+            if (has_day if slot < midnight else has_next) >= 0:
                 count += 1
-                places[back * MOST_PLACES + count] = slot % (DAYS * SLOTS)
+                places[back * MOST_PLACES + count] = place
+            place = place + 1 if place + 1 < DAYS * SLOTS else 0
         places[back * MOST_PLACES] = count
 
 
@@ -209,18 +224,19 @@ def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool)
     A high on the same weekday needs no second, as it may be a weekly job's, unless it is from a
     long incident or may be from the open one. Nor does anything while a new level settles.
     """
-    highs = lows = rises = falls = (EMPTY, EMPTY)
+    empty = np.int16(EMPTY)
+    highs = lows = rises = falls = (empty, empty)
     days = middles = weekday = 0
     for back in range(1, DAYS):
         weekday = weekday + 1 if weekday < WEEK - 1 else 0
-        high = low = rise = fall = EMPTY
+        high = low = rise = fall = empty
         if is_lenient or calendar.alike >> weekday & 1:
             for i in range(int(places[back * MOST_PLACES])):
                 cell = calendar.cells[int(places[back * MOST_PLACES + 1 + i]) & UNSIGNED]
                 high, low = max(high, cell[0]), max(low, cell[1])
                 rise, fall = max(rise, cell[2]), max(fall, cell[3])
         if high != EMPTY:
-            days, middles = days + 1, middles + high - low
+            days, middles = days + 1, middles + np.int64(high) - low
             twice = not (weekday or high & 1 or is_held)
             highs, lows = _vote(highs, high, twice), _vote(lows, low, False)
             rises, falls = _vote(rises, rise, twice), _vote(falls, fall, twice)

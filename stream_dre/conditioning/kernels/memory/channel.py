@@ -27,18 +27,18 @@ VIEWS = 6
 
 USUAL_RANK = 2  # what two epochs reached is usual
 UNIT_RANK = 4  # a range's width is read further in, where a few incidents cannot stretch it
-RECORD_SHARE = 0.14  # of the record's width, which is all the width that rare spikes have
+RECORD_SHARE = 0.11  # of the record's width, which is all the width that rare spikes have
 RECORD_CAP = 10.0  # widths; a wilder record is a glitch
-VALUE_IN_JUMP = 0.5  # so that a smooth channel's slightest step is not a large one
+VALUE_IN_JUMP = 0.3  # so that a smooth channel's slightest step is not a large one
 DRIFT_WIDTHS = 3.0  # of the running mean's range stand for the values', if spikes stretch that
 OLD_SHARE = 0.8  # of the epochs, that a running mean is compared with
 # A channel that has hardly moved has not shown its range, and this share of its level stands in.
 LEVEL_SHARE, LEVEL_MOVES = 0.25, 16.0
 STEADY_COVER = 0.7  # share of its range that an epoch of independent readings covers
-WANDER_POWER = 0.3
-YOUTH = 56.0  # readings at which a steady channel's ranges count double
+WANDER_POWER = 0.22
+YOUTH = 75.0  # readings at which a steady channel's ranges count double
 INFANCY = 120.0  # readings below which only gross faults count
-YOUTH_POWER = 2.1
+YOUTH_POWER = 1.9
 
 
 class View:

@@ -20,22 +20,22 @@ from stream_dre.conditioning.kernels.memory.signals import JUMP, MEAN, SIGNALS, 
 SIGNAL_OF = (VALUE, VALUE, VALUE, VALUE, MEAN, JUMP)
 
 # The time of day is trusted in step with the share of variance that it explains, from here
-LEAST_EXPLAINED = 0.2
-EXPLAINED_SPAN = 0.3  # and over this much more
+LEAST_EXPLAINED = 0.22
+EXPLAINED_SPAN = 0.25  # and over this much more
 # A view's margin is made of these.
-NOISE_MARGIN = 0.6  # mean moves
+NOISE_MARGIN = 1.2  # mean moves
 MEAN_NOISE = 0.3  # the share of that which a running mean keeps
-RANGE_TAIL = 0.7  # of the spread of the epochs' extremes, which is wide where tails are heavy
-CONTEXT_TAIL = 0.2  # the same, where the time of day or the mode accounts for some of it
-STEP_TAIL = 0.5
+RANGE_TAIL = 1.9  # of the spread of the epochs' extremes, which is wide where tails are heavy
+CONTEXT_TAIL = 0.22  # the same, where the time of day or the mode accounts for some of it
+STEP_TAIL = 0.28
 QUANTUM_CAP = 0.3  # of the range or level; up to this, one step of a count is within the margin
 FEWEST_MOVES = 8  # from which the smallest is taken for that step
-HABIT_MARGIN = 1.2  # of the usual peak beyond the limits
-DOUBT_MARGIN = 0.25  # of the width by which the true range may be wider
-STEP_DOUBT = 0.4  # the share of the doubt about a wandering value that holds for its jumps
+HABIT_MARGIN = 1.5  # of the usual peak beyond the limits
+DOUBT_MARGIN = 0.46  # of the width by which the true range may be wider
+STEP_DOUBT = 0.14  # the share of the doubt about a wandering value that holds for its jumps
 HABIT_EPOCHS = 12.0
 HABIT_GROWTH = 0.06  # units by which one epoch's peak may pass twice the habit, and still count
-MODE_SHARE = 0.6  # of a mode's own width in its unit; the rest is the whole range's
+MODE_SHARE = 0.55  # of a mode's own width in its unit; the rest is the whole range's
 LEAST_FALL = 0.4  # of the range, as the unit of a fall at some time of day
 HABITUAL_JUMP = 3.0  # times the jumps of a quiet hour
 JUMP_IN_MOVES = 4.0  # the largest jump of plain noise, in mean moves
