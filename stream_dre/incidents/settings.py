@@ -20,7 +20,7 @@ DEFAULT_PAGE_INTERVAL = "30d"
 COMPARED_INTERVALS = ("1d", "7d", "30d", "90d", "1y")
 # Needless pages on the real files of benchmarks/paging.py fall as the threshold to about the
 # inverse of this power.
-THRESHOLD_POWER = 0.55
+THRESHOLD_POWER = 0.75
 MOST_WINDOWS = 64
 
 _RULE_KEYS = ("low", "high", "direction", "least_size", "only_while", "ignore")

@@ -11,7 +11,7 @@ benchmarks/paging.py and on its simulated machines.
 import math
 
 from stream_dre._numerics.jit import inline, inner
-from stream_dre.conditioning.kernels.memory.channel import DRIFT, MODE, STEP, TIME, VIEWS, Channel
+from stream_dre.conditioning.kernels.memory.channel import DRIFT, STEP, TIME, VIEWS, Channel
 from stream_dre.conditioning.kernels.memory.signals import JUMP
 from stream_dre.conditioning.kernels.memory.views import beyond
 from stream_dre.incidents.kernels.state import ABOVE, BELOW, FREE, Reference, Watch
@@ -20,10 +20,8 @@ from stream_dre.online.kernels import ulsif
 RECORD_WEIGHT = 0.55
 RANGE_WEIGHT = 0.22
 TIME_WEIGHT = 0.46
-MODE_WEIGHT = 0.49
-MODE_START = 0.5  # of that weight at first, since one channel follows another with a lag
-MODE_ROWS = 16.0
-DRIFT_WEIGHT = 0.096
+MODE_WEIGHT = 0.3
+DRIFT_WEIGHT = 0.3
 STEP_WEIGHT = 0.25
 # A view adds log(1 + KNEE * excess), so that many channels outweigh one wild reading.
 KNEE = 5.0
@@ -31,15 +29,15 @@ FARTHEST = 19.0  # units
 HABIT_UNITS = 2.6  # a view's habitual excess widens its unit by this many of itself
 SHORT_RATE = 0.8  # the two test windows are running means
 LONG_RATE = 0.032
-LONG_GAIN = 0.5
+LONG_GAIN = 0.8
 LONG_CAP = 0.62  # on a term, so that a spike does not pass for a lasting fault
 ONSET = 0.9  # share of the long window that the short must rise above, to open an incident
 ECHO = 0.9  # and likewise of the channel's latest incident, as that fades
 ECHO_ROWS = 300.0
 ECHO_CAP = 0.68
-WIDTH_POWER = 0.47
+WIDTH_POWER = 0.42
 WIDEST = 64  # channels; among more, a single one would count for too little
-RIDGE = 0.0024
+RIDGE = 0.003
 REFERENCE_ROWS = 1500.0
 REFERENCE_CAP = 2.9
 PRIOR_ROWS = 50.0  # imagined ordinary rows, with which the reference begins
@@ -81,8 +79,6 @@ def basis_term(channel: Channel, watch: Watch, allowed_sides: int) -> tuple[floa
             unit = view.units[side - 1] + HABIT_UNITS * view.habit
             share = min((excess - margin) / unit, FARTHEST) if unit > 0 else 1.0
             part = weights[number] * math.log(1 + KNEE * share)
-            if number == MODE:
-                part *= min(MODE_START + watch.episode.run / MODE_ROWS, 1.0)
             term, farthest = term + part, max(farthest, excess)
             if number <= DRIFT:
                 watch.episode.sides |= side

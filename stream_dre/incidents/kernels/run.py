@@ -23,7 +23,7 @@ from stream_dre.incidents.kernels.state import (
     Watch,
 )
 
-LEVEL = 2.6
+LEVEL = 2.5
 CONFIRM_SECONDS = 59.0
 MOST_CONFIRMING = 3  # further readings that must bear out an unusual one
 GLITCH = 1.0  # ranges; an unconfirmed reading further out is not learnt

@@ -36,9 +36,9 @@ OLD_SHARE = 0.8  # of the epochs, that a running mean is compared with
 LEVEL_SHARE, LEVEL_MOVES = 0.25, 16.0
 STEADY_COVER = 0.7  # share of its range that an epoch of independent readings covers
 WANDER_POWER = 0.22
-YOUTH = 75.0  # readings at which a steady channel's ranges count double
-INFANCY = 120.0  # readings below which only gross faults count
-YOUTH_POWER = 1.9
+YOUTH = 40.0  # readings at which a steady channel's ranges count double
+INFANCY = 100.0  # readings below which only gross faults count
+YOUTH_POWER = 2.4
 
 
 class View:
