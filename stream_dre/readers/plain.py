@@ -124,8 +124,8 @@ def _numbers(text: Any, bounds: Offsets, is_text: list[bool], separator: str) ->
     sizes = np.diff(bounds).reshape(-1, width)
     is_empty = None
     if sizes.min() == 1:
-        if sizes.max(axis=1).min() == 1:
-            return None
+        if np.diff(bounds[::width]).min() == width:
+            return None  # An empty row is no row.
         text[bounds[:-1][sizes.ravel() == 1]] = _SPACE
         is_empty = sizes[:, ~np.array(is_text)] == 1
     for index in np.flatnonzero(is_text).tolist():
