@@ -57,8 +57,6 @@ services:
   grafana:
     image: grafana/grafana:12.1.0
     environment:
-      # Makes Grafana escape quotes in a stream's name when it puts the name in a query.
-      GF_FEATURE_TOGGLES_ENABLE: prometheusSpecialCharsInLabelValues
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/fleet.json
     ports: ["127.0.0.1:3000:3000"]
     volumes:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -13,7 +14,7 @@ from stream_dre.sidecar.answers import Refusal
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.fleet import parameters
 from stream_dre.sidecar.journal import load
-from stream_dre.sidecar.maintenance import present_time
+from stream_dre.sidecar.maintenance import is_due, present_time
 from stream_dre.sidecar.record import Record
 from stream_dre.sidecar.settings import SETTINGS, merged
 from stream_dre.sidecar.values import check, unknown_setting
@@ -72,6 +73,11 @@ class Control:
                 incidents = self._fleet.monitors[name].incidents
                 found[is_resolved].extend((name, i) for i in incidents if i.number == number)
         return found
+
+    def in_maintenance(self, name: str) -> bool:
+        """By the wall clock, so also while no rows come. Any thread may ask."""
+        monitor, until = self._fleet.monitors.get(name), self._fleet.maintained_until.get(name, 0.0)
+        return monitor is not None and is_due(monitor, time.time(), until)
 
     async def command(self, stream: str, command: str, *arguments: Any) -> None:
         """Return once it is stored and applied."""

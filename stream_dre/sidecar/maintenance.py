@@ -27,15 +27,16 @@ def present_time(monitor: Monitor) -> float | None:
 
 def follow_wall_clock(monitor: Monitor, rows: int, arrived: float, declared_until: float) -> None:
     """Begin or end maintenance for the next rows, which have no times."""
-    now = arrived // TICK * TICK
-    if now < declared_until or _is_scheduled(monitor, now):
+    if is_due(monitor, arrived // TICK * TICK, declared_until):
         # The monitor counts a minute for each such row.
         monitor.maintain((rows + 1) * MINUTE)
     else:
         monitor.end_maintenance()
 
 
-def _is_scheduled(monitor: Monitor, now: float) -> bool:
+def is_due(monitor: Monitor, now: float, declared_until: float) -> bool:
+    if now < declared_until or not monitor.maintenance:
+        return now < declared_until
     zone = find_zone(monitor.timezone) if monitor.timezone else UTC
     local = datetime.fromtimestamp(now, zone).replace(tzinfo=UTC).timestamp()
     return any(
