@@ -21,13 +21,12 @@ from stream_dre.incidents import settings
 from stream_dre.incidents.events import Band, Incident, Learnt, Notice
 from stream_dre.incidents.kernels import run as kernels
 from stream_dre.incidents.kernels import state
-from stream_dre.incidents.kernels.evidence import strength
 from stream_dre.incidents.log import Entry, Log
-from stream_dre.incidents.sentences import Subject, run_length, summarise
+from stream_dre.incidents.opening import read_incident
 
-MOST_NAMED = 16  # channels in an event
 FULL_HISTORY = 2 * WEEK
 SETTLED_FOR = 12 * DAY  # until the oldest epochs that any view reads hold the new level
+_SLOT = DAY / calendar.SLOTS
 _HOW = {state.RECOVERED: "recovered", state.SETTLED: "settled", state.ACCEPTED: "accepted"}
 _COUNTER_NAME = re.compile(r"[\w:]+_total(\{.*\})?", re.DOTALL)  # as Prometheus names them
 _SETTINGS = ("page_interval", "rules", "maintenance", "timezone")
@@ -193,9 +192,8 @@ class IncidentDetector:
         if entry.incident.how is None:
             entry.ages[1], entry.slots[1] = self._clock["age"].item(), self._slot
         slots = range(entry.slots[0], entry.slots[1] + 1)
-        for position in np.flatnonzero(self._watches["incident"] == number).tolist() + [
-            position for position, _ in entry.members
-        ]:
+        still_in_it = np.flatnonzero(self._watches["incident"] == number).tolist()
+        for position in {*still_in_it, *(position for position, _ in entry.members)}:
             self._watches["has_had_real"][position] = True
             self._memory.unlearn(position, *entry.ages, slots)
             if was_accepted or entry.incident.how == "accepted":
@@ -279,38 +277,12 @@ class IncidentDetector:
         return [self.conclude(number, "accepted", *self._place) for number in still_open]
 
     def _open(self, group: int) -> Notice:
-        watches, clock = self._watches, self._clock
-        members = np.flatnonzero(watches["group"] == group).tolist()
-        members.sort(key=lambda n: -strength(*watches[n].item()[:2]) - (watches[n]["rule"] > 0))
-        bands = {self._names[n]: self._sighting(n) for n in members[:MOST_NAMED]}
-        lead = members[0]
-        name, watch, memory = self._names[lead], watches[lead], self._memory.channels[lead]
-        step = float(clock["step"]) if clock["timed"] else None
-        partner = self._names[memory["modes"]["partner"]]
-        unit = self.units.get(name, "")
-        subject = Subject(name, bands[name], unit, memory, watch, self._rules[lead], partner, step)
-        summary = summarise(subject, [self._names[n] for n in members[1:]])
-
-        row, time = self._place
-        started = int(watch["episode"]["row"]), known(watch["episode"]["time"])
-        if rows := run_length(memory, watch["rule"]):
-            started = max(row - rows + 1, 0), time and step and time - (rows - 1) * step
-        number, severity = int(self._groups["number"][group]), self._groups["severity"][group]
-        incident = Incident(
-            number, row, time, *started, float(severity), tuple(bands), bands, summary
-        )
-        lasted = (row - started[0]) * float(clock["step"])
-        ages = [float(clock["age"]) - lasted] * 2
-        slots = [self._slot - math.ceil(lasted / DAY * calendar.SLOTS)] * 2
-        self._log[number] = Entry(incident, ages, slots)
+        channels = self._watches, self._rules, self._names, self.units
+        incident = read_incident(self._groups[group], self._place, self._memory, *channels)
+        lasted = (incident.row - incident.started_row) * float(self._clock["step"])
+        age, slot = float(self._clock["age"]) - lasted, self._slot - math.ceil(lasted / _SLOT)
+        self._log[incident.number] = Entry(incident, [age, age], [slot, slot])
         return Notice("incident", incident)
-
-    def _sighting(self, position: int) -> Band:
-        watch = self._watches[position]
-        if watch["rule"] > state.LIMIT:
-            band = Band(*self._memory.channels["band"][position].tolist())
-            return band._replace(value=math.nan) if watch["rule"] == state.ABSENT else band
-        return Band(*watch["sighting"]["band"].tolist())
 
     def _end(self, group: int) -> Notice:
         record, (row, time) = self._groups[group], self._place

@@ -64,6 +64,13 @@ def _was_outside(channel: Channel, side: int) -> bool:
     return (below if side == ABOVE else above) > -0.5 * abs(jump)
 
 
+@inline
+def _median_beyond(channel: Channel, side: int) -> float:
+    """A running mean still shows what has ended, but the median of the last readings does not."""
+    median, limits = channel.value - channel.signals.latest[JUMP], channel.views[DRIFT].limits
+    return median - limits[0] if side == ABOVE else -median - limits[1]
+
+
 @inner
 def basis_term(channel: Channel, watch: Watch, allowed_sides: int) -> tuple[float, float]:
     """The channel's term in the basis function, and its distance outside its range, in ranges."""
@@ -73,6 +80,8 @@ def basis_term(channel: Channel, watch: Watch, allowed_sides: int) -> tuple[floa
         view, (above, below) = channel.views[number], beyond(channel, number)
         excess, side = max(above, below), ABOVE if above > below else BELOW
         margin = view.margins[side - 1]
+        if number == DRIFT:
+            excess = min(excess, 2 * _median_beyond(channel, side))
         is_return = number == STEP and _was_outside(channel, side)
         if excess > margin and side & allowed_sides and not is_return:
             # A channel that has only ever been 0 has no unit, and any move is one whole range.

@@ -20,24 +20,27 @@ from stream_dre.incidents.kernels.state import (
     Watch,
 )
 
-HOLD = 0.65
+HOLD = 0.65  # score above which an incident stays open
 CALM_SECONDS = 7200.0  # that end an incident, or up to twice as many after a long one
 FEWEST_CALM_ROWS = 8.0
 MOST_CALM_ROWS = 24.0
-MEMBER_SHARE = 0.15
-SPREADING_ROWS = 42.0
+MEMBER_SHARE = 0.15  # of the leading channel's evidence, for another to be named
+SPREADING_ROWS = 42.0  # for each of its channels, in which an incident takes in further ones
 MOST_SPREADERS = 10.0
-SEPARATE = 2.2
-FATIGUE = 0.16
+SEPARATE = 2.2  # score at which a fault is its own, though another incident is spreading
+FATIGUE = 0.16  # what each recent page adds to the score that pages
 FATIGUE_ROWS = 480.0
-BRIEF_ROWS = 34.0
-BRIEF = 3000.0
+BRIEF_ROWS = 34.0  # of an incident still enter the ratio's reference
+# An incident may be the first sight of a habit if it is brief or slight, or the stream young.
+BRIEF = 3000.0  # seconds
 YOUNG = 7 * DAY
-SLIGHT = 0.62
+SLIGHT = 0.62  # ranges
 SEVERE = 3.0  # ranges; about twenty deviations of Gaussian noise
 SETTLING = DAY
 FEWEST_SETTLING_ROWS = 24
 SHORTEST_HISTORY = 256  # rows; less is too little to hold a stream to for days
+ONSET_ROWS = 48  # within which all that goes wrong is one incident
+LEAST_TERM = 0.05  # a channel with less evidence has none to speak of
 LEAVING_ROWS = 240  # calm rows after which a channel leaves an incident that goes on
 
 
@@ -80,7 +83,8 @@ def release(channel: Channel, watch: Watch, group: Group, now: Clock) -> None:
     for signal in range(signals.SIGNALS):
         reached[signal] = history.pending[signal]
     # The way back from a jump is a jump too, and a mean follows the values.
-    reached[signals.JUMP] = reached[signals.JUMP + 1] = max(reached[2], reached[3])
+    jump = max(reached[signals.JUMP], reached[signals.JUMP + 1])
+    reached[signals.JUMP] = reached[signals.JUMP + 1] = jump
     for side in range(2):
         has_left = watch.episode.sides >> side & 1
         reached[side] = reached[signals.MEAN + side] = reached[side] if has_left else -math.inf
@@ -130,10 +134,30 @@ def review(
     for position in range(len(channels)):
         channel, watch = channels[position], watches[position]
         if watch.group == number:
-            if group.news or (watch.episode.calm > LEAVING_ROWS and group.members > 1):
+            is_calm = watch.episode.calm > LEAVING_ROWS and watch.short < LEAST_TERM
+            if group.news or (is_calm and group.members > 1):
                 release(channel, watch, group, now)
             elif is_new_day:
                 epochs.drop_pending(channel.epochs, now.age)  # only its last day may settle
+
+
+@inline
+def _destination(groups: Records[Group], pager: Pager, related: int) -> int:
+    """The open incident that the free channels' evidence belongs to, a vacant group, or none."""
+    free, newest, vacant = groups[FREE], FREE, FREE
+    for number in range(1, len(groups)):
+        group = groups[number]
+        if not group.members:
+            vacant = vacant if group.news else number
+        elif newest == FREE or group.rows_since_joined < groups[newest].rows_since_joined:
+            newest = number
+    latest = groups[newest]
+    is_separate = free.score > SEPARATE and latest.rows_since_joined > ONSET_ROWS
+    is_separate |= free.broken_rules > 0 and (latest.calm > 0 or latest.rows > ONSET_ROWS)
+    is_spreading = latest.rows_since_joined < SPREADING_ROWS * min(latest.members, MOST_SPREADERS)
+    if not is_separate and (related or is_spreading):
+        return related or newest
+    return vacant or newest if free.score >= needed(pager) or free.broken_rules else FREE
 
 
 @inner
@@ -144,33 +168,15 @@ def admit(
     watches: Records[Watch],
     age: float,
 ) -> None:
-    """Put the free channels that stand out in the incident that is spreading, or in a new one."""
-    free, newest, vacant = groups[FREE], FREE, FREE
-    for number in range(1, len(groups)):
-        group = groups[number]
-        if not group.members:
-            vacant = vacant if group.news else number
-        elif newest == FREE or group.rows_since_joined < groups[newest].rows_since_joined:
-            newest = number
-    quiet_rows = groups[newest].rows_since_joined
-    is_sudden = free.score > SEPARATE and quiet_rows > 2 * MOST_CALM_ROWS
-    if free.broken_rules:
-        is_sudden |= groups[newest].calm > 0 or groups[newest].rows > 2 * MOST_CALM_ROWS
-    leading, related = 1e-3, FREE
+    """Put the free channels that stand out in an incident."""
+    free, related = groups[FREE], FREE
+    leading = LEAST_TERM if free.broken_rules else 0.0
     for position in range(len(watches)):
         watch, partner = watches[position], channels[position].modes.partner
         if watch.group == FREE and strength(watch.short, watch.long) > leading:
             leading = strength(watch.short, watch.long)
             related = watches[partner].group if 0 <= partner < len(watches) else FREE
-    if not is_sudden and (
-        related
-        or (newest and quiet_rows < SPREADING_ROWS * min(groups[newest].members, MOST_SPREADERS))
-    ):
-        target = related or newest
-    elif free.score >= needed(tally.pagers[0]) or free.broken_rules:
-        target = vacant or newest
-    else:
-        return
+    target = _destination(groups, tally.pagers[0], related)
     if target == FREE:
         return
     group = groups[target]
@@ -180,7 +186,6 @@ def admit(
         group.news, group.number, group.is_real = OPENED, tally.numbered, False
         group.rows, group.opened, group.today = 0, age, age
         group.severity, group.severe_rows = math.sqrt(free.squares), 0
-        group.score = free.score
     for position in range(len(watches)):
         watch = watches[position]
         stands_out = watch.rule or strength(watch.short, watch.long) >= MEMBER_SHARE * leading

@@ -6,9 +6,9 @@ from stream_dre.conditioning.kernels.memory.channel import Channel
 from stream_dre.conditioning.kernels.memory.signals import ABSENCE, REPEATS, STAY
 from stream_dre.incidents.kernels.state import ABSENT, FROZEN, NO_RULE, OVERSTAYED
 
-SHORTEST_RUN = 16.0
-RUN_FACTOR = 3.0
-LIVELY = 12.0
+SHORTEST_RUN = 16.0  # rows of absence or of one value that can be a fault
+RUN_FACTOR = 3.0  # times the usual longest such run
+LIVELY = 12.0  # a channel whose usual longest is more has no rule for it
 STAY_FACTOR = 2.0  # times the usual longest stay, in a channel that is either high or low
 REGULAR = 6.0  # times the mean stay; with longer ones the channel keeps to no duty cycle
 

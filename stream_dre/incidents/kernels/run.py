@@ -8,6 +8,7 @@ from stream_dre.conditioning.kernels.memory import rows as memory
 from stream_dre.conditioning.kernels.memory import signals
 from stream_dre.conditioning.kernels.memory.channel import Channel
 from stream_dre.conditioning.kernels.memory.clock import Clock
+from stream_dre.conditioning.kernels.memory.views import FEWEST_MOVES
 from stream_dre.incidents.kernels import evidence, life, rules
 from stream_dre.incidents.kernels.state import (
     ACCEPTED,
@@ -23,9 +24,9 @@ from stream_dre.incidents.kernels.state import (
     Watch,
 )
 
-LEVEL = 2.5
-CONFIRM_SECONDS = 59.0
-MOST_CONFIRMING = 3  # further readings that must bear out an unusual one
+LEVEL = 2.5  # the root divergence that pages, at the default interval
+CONFIRM_SECONDS = 59.0  # for which further readings must bear out an unusual one
+MOST_CONFIRMING = 3  # such readings
 GLITCH = 1.0  # ranges; an unconfirmed reading further out is not learnt
 RULE_SEVERITY = 1.5  # so that four sensors failing together are severe
 CALENDAR_HOURS = 20 * HOUR  # of an incident are kept by time of day: less than one vote an hour
@@ -72,9 +73,10 @@ def _judge(channel: Channel, watch: Watch, rule: Rule, confirming: int) -> float
             if abs(value - channel.band[planes.EXPECTED]) < rule.least_size:
                 term = distance = 0.0
         watch.episode.run = watch.episode.run + 1 if term > 0 else 0
-        # One rise of a rare counter is its ordinary life.
-        if watch.episode.run <= max(confirming, channel.counter.is_counter):
-            watch.is_glitch = distance > GLITCH and not channel.counter.is_counter
+        # One rise of a rare counter, or one step of a coarse gauge, is its ordinary life.
+        is_coarse = channel.counter.is_counter or channel.signals.moves < FEWEST_MOVES
+        if watch.episode.run <= max(confirming, is_coarse):
+            watch.is_glitch = distance > GLITCH and not is_coarse
             term = distance = 0.0
         evidence.advance_windows(watch, term, distance)
         watch.beyond_limit = 0 if rule.low <= value <= rule.high else watch.beyond_limit + 1

@@ -17,7 +17,7 @@ DAYS_BEFORE_1970 = 7 << 22  # whole weeks that keep every slot's number positive
 SHIFT_DAYS = 8  # after the clocks change, until each weekday has been seen again
 PARTNER_REACH = 64  # channels on each side that may be a partner
 LEAST_CORRELATION = 0.8
-BETTER_PARTNER = 0.06
+BETTER_PARTNER = 0.06  # correlation by which another must beat the present one
 FIRST_SNAPSHOT_GAP = 2  # rows
 
 
