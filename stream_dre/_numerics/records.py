@@ -42,6 +42,7 @@ def dtype_of(record: type, multiple_of: int = 8) -> np.dtype[Any]:
     fields: list[Any] = []
     for name, kind in get_type_hints(record, include_extras=True).items():
         kind, *shape = get_args(kind) if get_origin(kind) is Annotated else (kind,)
+        kind = get_args(kind)[0] if get_origin(kind) is Records else kind
         fields.append((name, _CODES.get(kind) or dtype_of(kind), tuple(shape)))
     if padding := -np.dtype(fields, align=True).itemsize % multiple_of:
         fields.append(("padding", "u1", (padding,)))

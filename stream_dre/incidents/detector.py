@@ -195,7 +195,7 @@ class IncidentDetector:
         still_in_it = np.flatnonzero(self._watches["incident"] == number).tolist()
         for position in {*still_in_it, *(position for position, _ in entry.members)}:
             self._watches["has_had_real"][position] = True
-            self._memory.unlearn(position, *entry.ages, slots)
+            self._memory.unlearn(position, entry.ages[0], entry.ages[1], slots)
             if was_accepted or entry.incident.how == "accepted":
                 self._memory.channels["accepted"]["extremes"][position] = -math.inf
         return notices

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from stream_dre._numerics.records import Floats
+from stream_dre._numerics.records import Floats, Records
 from stream_dre.conditioning.kernels.memory.clock import Cycle
 from stream_dre.conditioning.kernels.memory.signals import SIGNALS
 
@@ -103,7 +103,7 @@ class Pager:
 
 class Tally:
     reference: Reference
-    pagers: Annotated[Pager, 1 + OTHER_INTERVALS]
+    pagers: Annotated[Records[Pager], 1 + OTHER_INTERVALS]
     numbered: int  # incidents so far
     score: float
     row: int  # the latest one's number and time

@@ -224,19 +224,18 @@ def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool)
     A high on the same weekday needs no second, as it may be a weekly job's, unless it is from a
     long incident or may be from the open one. Nor does anything while a new level settles.
     """
-    empty = np.int16(EMPTY)
-    highs = lows = rises = falls = (empty, empty)
+    highs = lows = rises = falls = (EMPTY, EMPTY)
     days = middles = weekday = 0
     for back in range(1, DAYS):
         weekday = weekday + 1 if weekday < WEEK - 1 else 0
-        high = low = rise = fall = empty
+        high = low = rise = fall = EMPTY
         if is_lenient or calendar.alike >> weekday & 1:
             for i in range(int(places[back * MOST_PLACES])):
                 cell = calendar.cells[int(places[back * MOST_PLACES + 1 + i]) & UNSIGNED]
                 high, low = max(high, cell[0]), max(low, cell[1])
                 rise, fall = max(rise, cell[2]), max(fall, cell[3])
         if high != EMPTY:
-            days, middles = days + 1, middles + np.int64(high) - low
+            days, middles = days + 1, middles + high - low
             twice = not (weekday or high & 1 or is_held)
             highs, lows = _vote(highs, high, twice), _vote(lows, low, False)
             rises, falls = _vote(rises, rise, twice), _vote(falls, fall, twice)

@@ -7,7 +7,7 @@ import math
 from typing import Annotated
 
 from stream_dre._numerics.jit import inline, inner
-from stream_dre._numerics.records import Floats
+from stream_dre._numerics.records import Floats, Records
 from stream_dre.conditioning.kernels.memory import calendar, epochs, modes
 from stream_dre.conditioning.kernels.memory.signals import (
     JUMP,
@@ -85,7 +85,7 @@ class Channel:
     counter: Counter
     signals: Signals
     ranges: Ranges
-    views: Annotated[View, VIEWS]
+    views: Annotated[Records[View], VIEWS]
     accepted: Accepted
     epochs: epochs.Epochs
     calendar: calendar.Calendar

@@ -7,7 +7,7 @@ hour of earlier days. The rate whose hours predict it clearly better than their 
 from typing import Annotated
 
 from stream_dre._numerics.jit import inner
-from stream_dre._numerics.records import Singles
+from stream_dre._numerics.records import Records, Singles
 
 ROWS_AN_HOUR = (1, 2, 4, 6, 12, 20, 30, 60, 120, 240, 360, 720, 3600)
 RATES, HOURS = len(ROWS_AN_HOUR), 24
@@ -27,7 +27,7 @@ class Rate:
 
 
 class Pace:
-    rates: Annotated[Rate, RATES]
+    rates: Annotated[Records[Rate], RATES]
     taken: int  # one more than its place; 0 for none
 
 
