@@ -155,7 +155,7 @@ class _Channels:
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     options = ReadOptions()
-    zoned, doubtful_date = True, None
+    zoned, doubtful_date, has_sparse_keys = True, None, False
 
 
 class History:

@@ -43,12 +43,12 @@ class Pages:
         control = self._control
         still_open, recent = await control.incidents(recent=_RECENT)
         streams = await control.streams()
+        quiet = [name for name, monitor in streams.items() if html.is_silent(monitor.tally)]
         worst = heapq.nlargest(_LISTED, still_open, key=lambda entry: entry[1].severity)
-        return _page(
+        return self._page(
             "home.html",
             streams=len(streams) + len(control.silent),
-            silent=sum(html.is_silent(each.tally) for each in streams.values())
-            + len(control.silent),
+            silent=len(control.silent) + sum(not control.in_maintenance(name) for name in quiet),
             open=_entries(worst, streams),
             open_count=len(still_open),
             recent=_entries(recent, streams),
@@ -69,7 +69,7 @@ class Pages:
             return is_fine, tally is None or not html.is_silent(tally), name
 
         shown = [(name, streams.get(name)) for name in sorted(names, key=rank)[start:][:_LISTED]]
-        return _page("streams.html", search=search, start=start, count=len(names), shown=shown)
+        return self._page("streams.html", search=search, start=start, count=len(names), shown=shown)
 
     async def _stream(self, request: web.Request) -> web.Response:
         name = request.query.get("name", "")
@@ -81,7 +81,7 @@ class Pages:
             bands, ranked[:MAX_PANELS]
         )
         incidents = _newest_first(name, monitor)
-        return _page(
+        return self._page(
             "stream.html",
             name=name,
             monitor=monitor,
@@ -100,7 +100,7 @@ class Pages:
         incident = next((each for each in monitor.incidents if each.number == number), None)
         if incident is None:
             raise NotFound(f"{name} has no incident {number} among those that it keeps")
-        return _page(
+        return self._page(
             "incident.html",
             name=name,
             monitor=monitor,
@@ -128,6 +128,9 @@ class Pages:
             back = html.incident_path(name, _whole(form, "number"))
         return web.Response(status=303, headers={"Location": back})
 
+    def _page(self, template: str, **context: Any) -> web.Response:
+        return _answer(template, in_maintenance=self._control.in_maintenance, **context)
+
     async def _monitor(self, name: str) -> Monitor:
         if (monitor := await self._control.stream(name)) is None:
             raise NotFound.stream(name)
@@ -138,7 +141,7 @@ def incident_link(public_url: str | None, stream: str, number: int) -> str:
     return f"{public_url or ''}/{html.incident_path(stream, number)}"
 
 
-def _page(template: str, code: int = 200, **context: Any) -> web.Response:
+def _answer(template: str, code: int = 200, **context: Any) -> web.Response:
     text = html.render(template, **context)
     return web.Response(text=text, status=code, content_type="text/html", headers=_HEADERS)
 
@@ -148,11 +151,11 @@ def _explained(handler: Handler) -> Handler:
         try:
             return await handler(request)
         except NotFound as error:
-            return _page("problem.html", 404, heading="Not found", detail=error)
+            return _answer("problem.html", 404, heading="Not found", detail=error)
         except BadCommand as error:
-            return _page("problem.html", 400, heading="Not understood", detail=error)
+            return _answer("problem.html", 400, heading="Not understood", detail=error)
         except StorageError as error:
-            return _page("problem.html", 507, heading="Not stored, and not done", detail=error)
+            return _answer("problem.html", 507, heading="Not stored, and not done", detail=error)
 
     return explained
 

@@ -127,7 +127,7 @@ class Sidecar:
                 stack.callback(dispatcher.journal.close)
             sources = self._sources(dispatcher)
             control, bodies = Control(dispatcher), Bodies(settings.max_body)
-            views = Views(dispatcher, control, self._collector(dispatcher))
+            views = Views(dispatcher, control, self._collector(dispatcher, control))
             stack.callback(views.close)
             intake = Intake(dispatcher, bodies)
             stack.callback(intake.close)
@@ -196,7 +196,7 @@ class Sidecar:
             sources.append(self._poller)
         return sources
 
-    def _collector(self, dispatcher: Dispatcher) -> Any:
+    def _collector(self, dispatcher: Dispatcher, control: Control) -> Any:
         fleet = dispatcher.fleet
 
         def figures() -> dict[str, Any]:
@@ -219,7 +219,7 @@ class Sidecar:
         link = functools.partial(incident_link, self.settings.public_url)
         catching_up = self._poller and self._poller.is_catching_up
         return metrics.Collector(
-            fleet.monitors.copy, figures, limit, None, link, catching_up
+            fleet.monitors.copy, figures, limit, None, link, catching_up, control.in_maintenance
         ).render
 
 

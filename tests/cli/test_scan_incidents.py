@@ -7,7 +7,7 @@ import pytest
 
 from stream_dre.sidecar import Settings, Sidecar
 from tests.cli.running import bearing, of_kind, run, saved, scan
-from tests.sidecar.harness import Client
+from tests.sidecar.harness import Client, json_lines
 
 
 @pytest.fixture
@@ -65,6 +65,14 @@ def test_units_are_shown_and_identifiers_are_listed_as_left_out(path):
     out = run("scan", saved(frame, path))[1]
     assert "each value occurs in: shift" in out and "shift (" not in out
     assert re.search(r"bearing rose to \S+ °C", out) and "order (identifiers or free text)" in out
+
+
+def test_sparse_keys_are_not_said_to_be_left_out(tmp_path):
+    keys = np.random.default_rng(0).zipf(1.2, (500, 10)) % 20_000
+    path = tmp_path / "words.jsonl"
+    path.write_bytes(json_lines({f"w{key}": 1 for key in row} for row in keys.tolist()))
+    out = run("scan", path)[1]
+    assert "each sparse key occurs" in out and "Left out" not in out
 
 
 def test_a_stretch_that_was_not_read_never_passes_as_quiet(path):

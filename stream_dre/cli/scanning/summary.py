@@ -19,11 +19,13 @@ def summarise(reader: FileReader, outcomes: list[Outcome]) -> Record:
     target = reader.interpreter.options.target
     for status in statuses:
         left_out |= {name: _LEFT_OUT.get(why, why) for name, why in status["left_out"].items()}
-    counted = set().union(*(status["counted"] for status in statuses)) - {*watched, *left_out}
+    texts = set().union(*(status["texts"] for status in statuses)) - {*watched, *left_out}
+    is_sparse = reader.interpreter.has_sparse_keys
     for name in columns:
-        if name not in watched and name not in counted:
-            is_target = target is not None and name.casefold() == target.casefold()
-            left_out.setdefault(name, "the target" if is_target else "no readings")
+        if target is not None and name.casefold() == target.casefold():
+            left_out.setdefault(name, "the target")
+        elif not (is_sparse or name in watched or name in texts):
+            left_out.setdefault(name, "no readings")
     skipped = sum((Counter(status["rejected"]) for status in statuses), reader.account.rejected)
     # A row whose cells are all missing is a row like any other.
     empty_rows = skipped.pop("no_reading", 0)
@@ -34,13 +36,14 @@ def summarise(reader: FileReader, outcomes: list[Outcome]) -> Record:
         "event": "summary",
         "rows": sum(status["rows"] for status in statuses),
         "rejected": skipped.total(),
-        "channels": [name for name in columns if name in watched],
+        "channels": [name for name in dict.fromkeys([*columns, *watched]) if name in watched],
         **{name: sum(status[name] for status in statuses) for name in _COUNTS[2:]},
         **_paging(statuses),
         "learnt": min((status["learnt"] for status in statuses), default=0.0),
         "unread": [stretch._asdict() | {"text": str(stretch)} for stretch in reader.unread],
-        "categories": [name for name in columns if name in counted],
-        "left_out": {n: left_out[n] for n in columns if n in left_out and n not in watched},
+        "categories": sorted(texts),
+        "sparse_keys": is_sparse,
+        "left_out": {name: why for name, why in left_out.items() if name not in watched},
         "rejected_by_reason": dict(skipped),
         "read_as_missing": missing,
         "empty_rows": empty_rows,

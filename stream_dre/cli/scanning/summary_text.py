@@ -75,6 +75,8 @@ def _input_lines(summary: Record) -> Iterator[str]:
     yield f"Watched {counted(len(summary['channels']), 'channel')}: {listed(summary['channels'])}"
     if summary["categories"]:
         yield f"Watched how often each value occurs in: {listed(summary['categories'])}"
+    if summary["sparse_keys"]:
+        yield "Watched how often each sparse key occurs."
     if summary["left_out"]:
         reasons = [f"{name} ({why})" for name, why in summary["left_out"].items()]
         yield f"Left out: {listed(reasons)}"

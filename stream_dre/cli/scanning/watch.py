@@ -39,7 +39,7 @@ class Watch:
         self._pictures: dict[int, Picture] = {}
         self._explainer = Explainer(self._monitor.target) if job.explain else None
         self._errors = _Errors()
-        self._counted: set[str] = set()
+        self._texts: set[str] = set()
         self._seconds, self._last_time = 0.0, math.nan
 
     def feed(self, batch: Batch) -> list[Record]:
@@ -53,7 +53,7 @@ class Watch:
         monitor = self._monitor
         records = self._explainer.finish() if self._explainer else []
         status: Record = monitor.status() | {
-            "counted": self._counted,
+            "texts": self._texts,
             "seconds": self._seconds,
             "pages_at": monitor.pages_at(),
             "open_incidents": len(monitor.open_incidents),
@@ -75,8 +75,9 @@ class Watch:
         report = monitor.update_many(values, batch.names, batch.times, arrival, extras=batch.extras)
         records = [event.to_dict(float) for event in report.events]
         self._count_time(report.times)
-        if batch.extras and len(self._counted) < MAX_CHANNELS:
-            self._counted.update(*filter(None, batch.extras))
+        if batch.extras and len(self._texts) < MAX_CHANNELS:
+            cells = (cell for row in batch.extras if row for cell in row.items())
+            self._texts.update(name for name, value in cells if type(value) is str)
         if self._trace is not None:
             self._trace.add(report)
         if report.incidents and (of_incidents := [r for r in records if "incident" in r]):
