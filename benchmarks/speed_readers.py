@@ -24,6 +24,11 @@ def cases(data, cells):
         content = FORMATS["CSV"][0](frame(cells // channels, channels))
         yield f"CSV, {channels} wide", content, read_csv
     table = frame(cells // 8, 8)
+    yield (
+        "CSV, 8 wide with 17 digits",
+        FORMATS["CSV"][0](table.assign(**table.iloc[:, 1:] / 3)),
+        read_csv,
+    )
     gaps = table.assign(c0=table.c0.where(table.c1 < 1.5))
     yield "CSV, 8 wide with gaps", FORMATS["CSV"][0](gaps), read_csv
     category = table.assign(side=(table.c0 > 0).map({True: "north", False: "west"}))

@@ -41,7 +41,9 @@ class DelimitedReader:
         layout = self._layout
         if (above := layout.first_row + 1 - first_line) > 0:
             block, first_line = b"".join(block.split(b"\n", above)[above:]), first_line + above
-        is_simple = not self._open and layout.separator != SPACES
+        key = self._key_name.encode()
+        may_have_header = key and key[:1] in block and key in block
+        is_simple = not (self._open or may_have_header) and layout.separator != SPACES
         if is_simple and (table := plain_table(block, layout.separator, layout.names, first_line)):
             self._give(table, out)
             return

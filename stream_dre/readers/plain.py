@@ -1,29 +1,26 @@
-"""The usual delimited block at full speed: no quotes, full rows, and plainly written numbers.
+"""The usual delimited block at full speed: ASCII, no quotes, and full rows.
 
-With its text blanked out, such a block is a JSON array, which orjson reads several times as fast
-as Python can split it into cells.
+Its numbers come straight from the bytes, and a cell becomes a string only if it is asked for.
 """
 
-import contextlib
 import functools
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import orjson
-from numpy.typing import NDArray
 
 from stream_dre.readers.batch import Floats
 from stream_dre.readers.numbers import plain_numbers
 from stream_dre.readers.table import Table
 
-Offsets = NDArray[np.intp]
-
-_LINE_FEED, _SPACE, _COMMA = b"\n ,"
-# Below this many bytes, the fixed cost of the arrays is more than they save.
-_SMALLEST_BLOCK = 4096
+_LINE_FEED = ord("\n")
+# A line that starts with one of these may be a comment, or be blank.
+_DOUBTFUL_STARTS = np.isin(np.arange(128), list(b"#/` \t\x1a"))
+# Less than this is split in a millisecond, which is no reason to load the compiler.
+SMALLEST_BLOCK = 1 << 15
 
 
 @dataclass
@@ -31,9 +28,11 @@ class _Cells:
     """Cell n of the block lies between the offsets bounds[n] and bounds[n + 1]."""
 
     block: bytes
-    bounds: Offsets
-    is_text: list[bool]
+    separator: str
+    mark: str
+    bounds: Any
     numbers: Floats
+    has_text: list[bool]
     columns: dict[int, list[str]] = field(default_factory=dict, init=False)
 
     @functools.cached_property
@@ -44,7 +43,7 @@ class _Cells:
 class _PlainTable(Table):
     cells: _Cells
 
-    def _spans(self, index: int, rows: int | None = None) -> tuple[Offsets, Offsets]:
+    def _spans(self, index: int, rows: int | None = None) -> tuple[Any, Any]:
         bounds, width = self.cells.bounds, len(self.names)
         return bounds[index:-1:width][:rows] + 1, bounds[index + 1 :: width][:rows]
 
@@ -58,107 +57,71 @@ class _PlainTable(Table):
 
     def head(self, rows: int) -> Table:
         bounds = self.cells.bounds[: rows * len(self.names) + 1]
-        cells = replace(self.cells, bounds=bounds, numbers=self.cells.numbers[:rows])
+        block, numbers = self.cells.block[: bounds[-1] + 1], self.cells.numbers[:rows]
+        cells = replace(self.cells, block=block, bounds=bounds, numbers=numbers)
         return _PlainTable(self.names, cells, self.lines[:rows])
 
     def may_have_text(self, index: int) -> bool:
-        return self.cells.is_text[index]
+        return self.cells.has_text[index]
 
     def time_column(self, index: int) -> Any:
-        if not self.cells.is_text[index]:
-            return self.cells.numbers[:, self.cells.is_text[:index].count(False)].copy()
+        if not self.cells.has_text[index]:
+            return self.cells.numbers[:, index].copy()
         starts, ends = self._spans(index)
-        lengths = ends - starts
-        if not 0 < lengths.min() == lengths.max():
+        lengths, block = ends - starts, self.cells.block
+        if not 0 < (size := int(lengths.min())) == lengths.max():
             return self.column(index)
-        return _windows(self.cells.block, int(lengths[0]))[starts]
+        return np.ndarray(len(block) - size + 1, f"S{size}", block, strides=(1,))[starts]
 
     def numbers(self, wanted: Sequence[bool], decimal_comma: bool) -> Floats:
-        is_text, is_wanted = np.array(self.cells.is_text), np.array(wanted)
-        if decimal_comma and b"." in self.cells.block:
+        cells, mark = self.cells, "," if decimal_comma else "."
+        if mark == cells.separator:
             return Table.head(self, len(self)).numbers(wanted, decimal_comma)
-        if (is_text != is_wanted).all():
-            return self.cells.numbers.copy()
-        # Each text column takes the place of a neighbour's copy.
-        sources = (np.cumsum(~is_text) - 1)[is_wanted]
-        values = self.cells.numbers.take(sources, axis=1, mode="clip")
-        for index in np.flatnonzero(is_text & is_wanted).tolist():
-            values[:, sum(wanted[:index])] = plain_numbers(self.column(index))
+        if mark != cells.mark:
+            self.cells = cells = _scan(cells.block, cells.separator, mark, len(self.names))
+        values = cells.numbers.compress(wanted, axis=1)
+        for place, index in enumerate(compress(range(len(wanted)), wanted)):
+            if cells.has_text[index]:
+                values[:, place] = plain_numbers(self.column(index), decimal_comma)
         return values
 
 
 def plain_table(block: bytes, separator: str, names: tuple[str, ...], first: int) -> Table | None:
     """The block's rows, the first of which is on line `first`. None unless all are plain."""
-    if len(block) < _SMALLEST_BLOCK or b'"' in block or b"#" in block or not block.isascii():
+    if len(block) < SMALLEST_BLOCK or b'"' in block or not block.isascii():
         return None
-    if separator != "," and b"," in block:
+    width, codes = len(names), np.frombuffer(block, np.uint8)
+    cells = _scan(block, separator, "," if separator != "," and b"," in block else ".", width)
+    if not len(cells.numbers):
         return None
-    width = len(names)
-    cells = block[: block.index(b"\n")].decode().split(separator)
-    is_nan = np.isnan(plain_numbers(cells)).tolist()
-    is_text = [
-        nan and cell not in ("", "NaN", "nan") for cell, nan in zip(cells, is_nan, strict=True)
-    ]
-    if len(is_text) != width or all(is_text):
+    line_ends = cells.bounds[::width]
+    is_full = (codes[line_ends[1:]] == _LINE_FEED).all() and np.diff(line_ends).min() > width
+    if not is_full or _DOUBTFUL_STARTS[codes[line_ends[:-1] + 1]].any():
         return None
-    # One byte ahead of the block takes the array's bracket.
-    text = np.empty(len(block) + 1, np.uint8)
-    text[0], text[1:] = _LINE_FEED, np.frombuffer(block, np.uint8)
-    is_line_end = text == _LINE_FEED
-    bounds = np.flatnonzero(is_line_end | (text == ord(separator)))
-    rows = int(np.count_nonzero(is_line_end)) - 1
-    if len(bounds) != rows * width + 1 or not is_line_end[bounds[::width]].all():
-        return None
-    numbers = _numbers(text, bounds, is_text, separator)
-    if numbers is None:
-        return None
-    bounds -= 1
-    return _PlainTable(names, _Cells(block, bounds, is_text, numbers), range(first, first + rows))
+    return _PlainTable(names, cells, range(first, first + len(cells.numbers)))
 
 
-def _numbers(text: Any, bounds: Offsets, is_text: list[bool], separator: str) -> Floats | None:
-    """The columns that are not text, or None if one has a cell that is neither plain nor empty."""
-    width = len(is_text)
-    text[bounds[:: width if separator == "," else 1]] = _COMMA
-    # Each cell that is no number is blanked out together with the comma before it.
-    sizes = np.diff(bounds).reshape(-1, width)
-    is_empty = None
-    if sizes.min() == 1:
-        if np.diff(bounds[::width]).min() == width:
-            return None  # An empty row is no row.
-        text[bounds[:-1][sizes.ravel() == 1]] = _SPACE
-        is_empty = sizes[:, ~np.array(is_text)] == 1
-    for index in np.flatnonzero(is_text).tolist():
-        starts, own = bounds[index:-1:width], sizes[:, index]
-        if own.min() == own.max():
-            _windows(text, int(own[0]))[starts] = b" " * own[0]
-        else:
-            for size in np.unique(own).tolist():
-                _windows(text, size)[starts[own == size]] = b" " * size
-    first_comma = int(np.argmax(text[: bounds[width] + 1] == _COMMA))
-    text[first_comma], text[-1] = b"[]"
-    shape = len(sizes), is_text.count(False)
-    count = shape[0] * shape[1] - (0 if is_empty is None else int(is_empty.sum()))
-    if (values := _json_array(text, count)) is None:
-        return None
-    if is_empty is None:
-        return values.reshape(shape)
-    numbers = np.full(shape, np.nan)
-    numbers[~is_empty] = values
-    return numbers
+def _scan(block: bytes, separator: str, mark: str, width: int) -> _Cells:
+    """The block's cells. There are none if it has too many or too few for its lines."""
+    from stream_dre.readers.kernels import cells as kernel
 
-
-def _json_array(text: Any, count: int) -> Floats | None:
-    with contextlib.suppress(orjson.JSONDecodeError, struct.error):
-        return np.frombuffer(struct.Struct(f"{count}d").pack(*orjson.loads(text.data)))
-    with contextlib.suppress(ValueError, TypeError):
-        nulls = text.tobytes().replace(b"NaN", b"null").replace(b"nan", b"null")
-        return (
-            None if b"[" in nulls[nulls.index(b"[") + 1 :] else np.array(orjson.loads(nulls), float)
-        )
-    return None
-
-
-def _windows(data: Any, size: int) -> Any:
-    """A view of the `size` bytes from each offset on."""
-    return np.ndarray(len(data) - size + 1, f"S{size}", data, strides=(1,))
+    codes = np.frombuffer(block, np.uint8)
+    rows = int(np.count_nonzero(codes == _LINE_FEED))
+    separators = 0 if separator == "\n" else np.count_nonzero(codes == ord(separator))
+    count = rows * width if separators == rows * (width - 1) else 0
+    bounds, digits = np.empty(count + 1, np.int32), np.empty(count, np.int64)
+    kinds, copies = np.empty(count, np.uint8), np.empty(len(block) + 1, np.uint8)
+    bounds[0], copies[0] = -1, ord("[")
+    size = kernel.scan_cells(
+        codes, ord(separator), ord(mark), bounds[1:], digits, kinds, copies[1:]
+    )
+    numbers = kernel.quotients(digits, kinds)
+    if size:
+        copies[size] = ord("]")
+        try:
+            numbers[kinds == kernel.LONG] = orjson.loads(copies[: size + 1].data)
+        except orjson.JSONDecodeError:  # Such as 007e1 and 1e999, which JSON forbids.
+            kinds[kinds == kernel.LONG] = kernel.TEXT
+    has_text = np.zeros(width, bool)
+    has_text[np.flatnonzero(kinds == kernel.TEXT) % width] = True
+    return _Cells(block, separator, mark, bounds, numbers.reshape(-1, width), has_text.tolist())

@@ -3,10 +3,32 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from stream_dre.readers import delimited
+from stream_dre.readers import delimited, plain
 from tests.readers.reading import Read
 
-ODD = ["", "", "", " ", "NaN", "null", "true", "ERR", "+1", ".5", "007", "[1]", "1e999", "-9999"]
+ODD = [
+    "",
+    "",
+    "",
+    " ",
+    "NaN",
+    "null",
+    "true",
+    "ERR",
+    "+1",
+    ".5",
+    "007",
+    "[1]",
+    "1e999",
+    "1e",
+    "1e+",
+    "-",
+    "1.2.3",
+    "2E-3",
+    "5.",
+    "# x",
+    "-9999",
+]
 ODD_TIMES = ["", "2024-02-30 10:00:00", "2024-01-31 25:00:00", "2024-01-31 10:00x00", "Total"]
 FORMS = ["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%fZ", "%Y-%m-%dT%H:%M:%S+01:00", "%d.%m.%Y %H:%M"]
 
@@ -18,6 +40,7 @@ def table(rng):
             f"{datetime(2024, 2, 28) + timedelta(seconds=n * 1000.25):{form}}" if form else 17e8 + n
         ),
         "a": lambda n: rng.gauss(0, 1),
+        "c": lambda n: round(rng.gauss(0, 99), n % 14),
         "b": lambda n: rng.randrange(-9, 9),
         "kind": lambda n: rng.choice(["x", "long word", ""]),
     }
@@ -26,11 +49,15 @@ def table(rng):
     for _ in range(rng.choice([0, 0, 1, 2])):
         at = rng.randrange(len(names))
         rng.choice(rows[40:])[at] = rng.choice(ODD_TIMES if names[at] == "time" else ODD)
-    return "".join(separator.join(row) + "\n" for row in [names, *rows])
+    if rng.random() < 0.2:
+        rows.insert(rng.randrange(40, 400), rng.choice([names, [""] * len(names), ["1"]]))
+    text = "".join(separator.join(row) + "\n" for row in [names, *rows])
+    return text.replace(".", ",") if separator != "," and rng.random() < 0.3 else text
 
 
 @pytest.mark.filterwarnings("error")
 def test_the_quick_path_gives_what_splitting_gives(monkeypatch):
+    monkeypatch.setattr(plain, "SMALLEST_BLOCK", 1)
     rng, quick, taken = random.Random(0), delimited.plain_table, []
 
     def counted(*arguments):

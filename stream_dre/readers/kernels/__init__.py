@@ -1,0 +1,1 @@
+"""The one part of reading that is compiled."""
