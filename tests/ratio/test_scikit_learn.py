@@ -49,15 +49,14 @@ def test_a_transformer_gives_named_frames_whatever_the_order_of_columns(model):
 def test_the_streaming_classes_do_not_load_it_and_the_batch_tools_need_no_pandas():
     script = """
 import sys
-class NoPandas:
-    def find_spec(name, *_):
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
-sys.meta_path.insert(0, NoPandas)
+sys.modules["pandas"] = None
 import stream_dre
 [getattr(stream_dre, name) for name in stream_dre.__all__ if name[0].isupper()]
 assert "sklearn" not in sys.modules
+stream_dre.ratio, stream_dre.information
+del sys.modules["pandas"]  # scikit-learn takes an entry there for the real module
 stream_dre.ratio.ULSIF().fit(["a", "a", "b"], ["b", "b", None]).ratio(["a"])
 stream_dre.information.mutual_information(range(20), range(20))
+assert "pandas" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
