@@ -99,7 +99,7 @@ def processor_time(process):
 @contextlib.contextmanager
 def sidecar(*arguments, stores=False):
     with tempfile.TemporaryDirectory() as folder:
-        state = ["--state-dir", folder] if stores else ["--in-memory"]
+        state = ["--state-dir", folder] if stores else []
         with Measured(*arguments, *state, stdout=subprocess.DEVNULL) as running:
             running.folder = Path(folder)
             yield running

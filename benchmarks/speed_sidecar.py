@@ -2,18 +2,13 @@
 
 import functools
 import json
-import shutil
-import subprocess
-import tempfile
 import time
-from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 from river import anomaly, drift
 
 from benchmarks.common import arguments, print_table
 from benchmarks.sidecar_load import BLOCK_ROWS, CHANNELS, Rows, sidecar
-from tests.sidecar.harness import Broker
 
 
 def river_loop(lines):
@@ -56,42 +51,22 @@ def piped_beside_the_loop(count, turns=5):
     return max(loop), max(in_memory), max(storing)
 
 
-def network_rates(count, stores, broker):
+def posted(count, stores):
     rows = Rows()
     with sidecar(stores=stores) as served:
         served.post_each("/v1/streams/pump", [rows.take(BLOCK_ROWS)])
-        for size, requests in [(1000, count // 2000), (1, count // (1000 if stores else 200))]:
-            bodies = [rows.take(size) for _ in range(requests)]
-            figures = served.timed(functools.partial(served.post_each, "/v1/streams/pump", bodies))
-            yield f"HTTP, one client, {size:,} a request", figures
-    for version in ("5", "3.1.1") if broker else ():
-        yield (
-            f"MQTT {version}, QoS 1, a row a message",
-            mqtt_rate(count // 50, stores, broker, version),
-        )
+        bodies = [rows.take(1000) for _ in range(count // 2000)]
+        return served.timed(functools.partial(served.post_each, "/v1/streams/pump", bodies))
 
 
-def mqtt_rate(count, stores, broker, version):
-    messages = Rows().take(count)
-    with sidecar("--mqtt", broker.url, "--mqtt-version", version, stores=stores) as served:
-
-        def publish():
-            command = ["mosquitto_pub", "-h", "127.0.0.1", "-p", str(broker.port), "-q", "1"]
-            subprocess.run([*command, "-t", "pump", "-l"], input=messages, check=True)
-            served.sent += count
-
-        served.wait_for_log("subscribed")
-        return served.timed(publish)
-
-
-def speed(count, broker):
+def speed(count):
     peer, *piped = piped_beside_the_loop(count)
     table = [["river loop", "", *peer, 1.0]]
     for stores in (False, True):
-        rates = [("standard input", piped[stores]), *network_rates(count, stores, broker)]
-        for title, figures in rates:
+        rates = {"standard input": piped[stores], "HTTP, 1,000 a request": posted(count, stores)}
+        for title, figures in rates.items():
             table.append([title, "yes" if stores else "no", *figures, figures[0] / peer[0]])
-    header = ["Input", "`--state-dir`", "Rows a second", "Processor µs a row", "Times the loop"]
+    header = ["Input", "State", "Rows a second", "Processor µs a row", "Times the loop"]
     print_table("JSON Lines of 8 channels, to metrics", header, table)
 
 
@@ -109,16 +84,5 @@ def memory(count):
 
 if __name__ == "__main__":
     quick = arguments(__doc__).parse_args().quick
-    count = 200_000 if quick else 500_000
-    mosquitto = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
-    if mosquitto and shutil.which("mosquitto_pub"):
-        settings = ["allow_anonymous true", "max_inflight_messages 1000"]
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            Broker(mosquitto, Path(folder), *settings) as broker,
-        ):
-            speed(count, broker)
-    else:
-        print("MQTT is left out: it needs mosquitto and mosquitto_pub.")
-        speed(count, None)
+    speed(200_000 if quick else 500_000)
     memory(1_000_000 if quick else 10_000_000)

@@ -9,23 +9,29 @@ from collections.abc import Iterator
 from aiohttp import web
 
 from stream_dre.sidecar.answers import Refusal, overloaded
+from stream_dre.sidecar.settings import Settings
 
 BODY_SECONDS = 60.0
 STALL_SECONDS = 20.0
 # The bodies in hand may add up to this many of the largest, or of this size if that is more.
 MOST_BODIES, _LEAST_BODY = 4, 1 << 20
 # Bodies up to this size have a reserve of their own, so that large ones cannot shut them out.
-MODEST_BODY, _RESERVE = 1 << 18, 1 << 25
+MODEST_BODY, _RESERVE = 1 << 18, 1 << 23
 # A body this small that came with its headers is never refused for memory.
 TINY_BODY = 1 << 13
 
+# Until it is watched, a body of the shortest rows takes up to this many times its size.
+_EXPANSION = 48
 _INFLATE_BYTES = 1 << 18
 
 
 class Bodies:
-    def __init__(self, max_body: int) -> None:
-        self._max_body = max_body
-        self._free = MOST_BODIES * max(max_body, _LEAST_BODY)
+    def __init__(self, max_body: int, memory: int) -> None:
+        """`memory` is what the input in hand may take. A default `max_body` gives way to it."""
+        room = memory // _EXPANSION
+        self._max_body = min(max_body, room) if max_body == Settings.max_body else max_body
+        self._free = max(min(MOST_BODIES * max(max_body, _LEAST_BODY), room), self._max_body)
+        self._reserve = min(_RESERVE, room // MOST_BODIES)
 
     def tiny(self, request: web.Request) -> bytes | None:
         """The body, if it is here already and needs no accounting."""
@@ -44,18 +50,20 @@ class Bodies:
         if encoding not in _DECODERS and encoding != "identity":
             raise Refusal(415, "malformed", f"Content-Encoding is gzip or none, not {encoding!r}")
         self._check_size(request.content_length or 0)
-        sent, inflated = bytearray(), bytearray()
+        body = bytearray()
         try:
-            await self._receive(request, sent)
+            await self._receive(request, body)
             if encoding in _DECODERS:
-                await self._inflate(_DECODERS[encoding](bytes(sent)), inflated)
-        finally:
-            self._free += len(sent) + len(inflated)
-        body = bytes(inflated if encoding in _DECODERS else sent)
-        self._free -= len(body)
-        return body
+                chunks = _DECODERS[encoding](bytes(body))
+                self.release(body)
+                body = bytearray()
+                await self._inflate(chunks, body)
+        except BaseException:
+            self.release(body)
+            raise
+        return bytes(body)
 
-    def release(self, body: bytes) -> None:
+    def release(self, body: bytes | bytearray) -> None:
         self._free += len(body)
 
     async def _receive(self, request: web.Request, body: bytearray) -> None:
@@ -85,7 +93,7 @@ class Bodies:
         body += chunk
         self._free -= len(chunk)
         self._check_size(len(body))
-        if self._free + _RESERVE * (len(body) <= MODEST_BODY) < 0:
+        if self._free + self._reserve * (len(body) <= MODEST_BODY) < 0:
             raise overloaded("too many bodies are waiting; send it again")
 
     def _check_size(self, size: int) -> None:

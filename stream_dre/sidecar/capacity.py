@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -96,21 +97,20 @@ def share_of(monitor: Monitor) -> Share:
 
 def columns_by_stream(record: Record) -> dict[str, frozenset[str]]:
     """The names under which each stream gets numbers."""
-    found: dict[str, list[frozenset[str]]] = {}
+    found: dict[str, frozenset[str]] = {}
+    more: defaultdict[str, set[str]] = defaultdict(set)
     for batch in record.batches:
         names = _as_set(batch.names)
         for stream in record.streams_in(batch):
-            found.setdefault(stream, []).append(names)
-        if batch.extras:
-            for stream, cells in zip(record.streams_of(batch), batch.extras, strict=True):
-                if cells:
-                    found[stream].append(
-                        frozenset(k for k, v in cells.items() if type(v) is not str)
-                    )
-    return {
-        stream: sets[0] if len(sets) == 1 else frozenset().union(*set(sets))
-        for stream, sets in found.items()
-    }
+            if found.setdefault(stream, names) is not names:
+                more[stream] |= names
+        if not batch.extras:
+            continue
+        for stream, cells in zip(record.streams_of(batch), batch.extras, strict=True):
+            for key, cell in cells.items() if cells else ():
+                if type(cell) is not str:
+                    more[stream].add(key)
+    return found | {stream: found[stream] | names for stream, names in more.items()}
 
 
 @functools.lru_cache(maxsize=256)
@@ -123,7 +123,10 @@ _as_set = functools.lru_cache(maxsize=256)(frozenset[str])
 
 
 def default_max_memory() -> int:
-    """Half of what the machine, the container and the process's own limits leave."""
+    """Half of what the machine, the container and the process's own limits leave.
+
+    The other half is for the input in hand.
+    """
     room = min([psutil.virtual_memory().total, *_cgroup_limits()]) - _PROGRAM_BYTES
     if sys.platform == "linux":
         process = psutil.Process()

@@ -12,7 +12,7 @@ from aiohttp import web
 
 HEADER_SECONDS = 10.0
 ANSWER_SECONDS = 60.0
-MOST_CONNECTIONS = 16_384
+MOST_CONNECTIONS = 10_000
 
 # asyncio accepts this many at once, before any of them can push an older one out.
 _BURST = 32

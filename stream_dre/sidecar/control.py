@@ -9,6 +9,7 @@ from typing import Any
 from stream_dre._durations import duration_seconds
 from stream_dre.incidents import Incident
 from stream_dre.monitor import ADJUSTABLE, Monitor
+from stream_dre.readers import MAX_CHANNELS
 from stream_dre.sidecar.admission import NO_PLACE
 from stream_dre.sidecar.answers import Refusal
 from stream_dre.sidecar.dispatcher import Dispatcher
@@ -117,6 +118,8 @@ class Control:
             case "configure", (changes,):
                 _check_changes(changes)
                 overrides = merged(self._fleet.overrides.get(name, {}), changes)
+                if len(overrides.get("rules", ())) > MAX_CHANNELS:
+                    raise ValueError(f"a stream has rules for at most {MAX_CHANNELS} channels")
                 parameters(merged(self.settings.of_stream(name, "detection"), overrides))
         return arguments
 

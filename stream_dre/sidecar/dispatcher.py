@@ -34,7 +34,7 @@ class Dispatcher:
 
     def __init__(self, settings: Settings, store: Store | None) -> None:
         self.settings = settings
-        self.fleet = fleet = Fleet(store and functools.partial(load, store))
+        self.fleet = fleet = Fleet(functools.partial(load, store) if store else None)
         self.backlog = Backlog(fleet)
         max_memory = byte_count("max_memory", settings.max_memory or default_max_memory())
         self.capacity = Capacity(max_memory, settings.max_streams)

@@ -111,7 +111,7 @@ class Fleet:
             for name, command, *arguments in record.commands:
                 try:
                     job.events += _named(name, self._obey(record, name, command, *arguments))
-                except (LookupError, ValueError) as error:
+                except Exception as error:  # As with rows, no restart could get past it.
                     job.error = error
                 yield
 
@@ -130,6 +130,8 @@ class Fleet:
     def _forget(self, name: str) -> None:
         for of_streams in (self.monitors, self.silent, self.overrides, self.maintained_until):
             of_streams.pop(name, None)
+        if not self._load:
+            self.unsaved.pop(name, None)
 
     def _watch(self, name: str, rows: Batch, job: Job) -> None:
         monitor, now = self.monitors[name], job.records[-1].arrived

@@ -38,6 +38,7 @@ _FORMATS = {
 }
 # One that needs no decoding, and is no command's.
 _PLAIN_ADDRESS = re.compile(r"/v1/streams/([\w./:,=@-]+)(?<!/accept)", re.ASCII)
+_SENDERS_FAULTS = ("malformed", "too_large")
 _ONE_ROW = {"accepted": 1, "rejected": 0}
 _ONE_ROW_REPLY = SameReply(_ONE_ROW)
 _REPEATED = {"accepted": 0, "rejected": 0, "repeated": True}
@@ -101,7 +102,7 @@ class Intake:
             self._keys_in_hand.add(key)
         body, row, held = self._bodies.tiny(request), None, b""
         try:
-            if body and name and format != "csv":
+            if body and format != "csv":
                 row = self._admission.reader.read_row(body, options, name)
                 if row and self._single_rows.takes(row, body):
                     await self._single_rows.add(row, key)
@@ -111,8 +112,8 @@ class Intake:
             with self._in_hand(name):
                 return await self._take_body(body, name, format, options, key, row is not None)
         except Refusal as refusal:
-            if name in self._dispatcher.capacity.shares and refusal.reason != "overloaded":
-                await self._dispatcher.submit(Record(rejected=[(name, str(refusal.reason), 1)]))
+            if name in self._dispatcher.capacity.shares and refusal.reason in _SENDERS_FAULTS:
+                await self._dispatcher.submit(Record(rejected=[(name, refusal.reason, 1)]))
                 refusal.reason = None
             raise
         finally:
@@ -155,7 +156,7 @@ class Intake:
         else:
             parsed, record = await asyncio.get_running_loop().run_in_executor(self._parsers, read)
         if key and record.batches:
-            record.receipts = {"http": {key: 1}}
+            record.receipts = {"http": {key: True}}
         streams = record.streams()
         counted = len(streams) <= _FEW_STREAMS
         job = await self._dispatcher.submit(record, counted)

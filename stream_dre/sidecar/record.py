@@ -54,7 +54,7 @@ class Record:
         """Every stream that it concerns."""
         names: dict[Any, None] = dict.fromkeys(self.streams_beyond_rows())
         for batch in self.batches:
-            names.update(dict.fromkeys(batch.streams or [self.stream]))
+            names.update(dict.fromkeys(self.streams_in(batch)))
         return names
 
     def streams_beyond_rows(self) -> list[str]:

@@ -17,6 +17,7 @@ from stream_dre.readers import BLANK_REASONS
 from stream_dre.sidecar import influx
 from stream_dre.sidecar.admission import REFUSALS
 from stream_dre.sidecar.bodies import Bodies
+from stream_dre.sidecar.capacity import default_max_memory
 from stream_dre.sidecar.commands import Commands
 from stream_dre.sidecar.connections import allow_many_files
 from stream_dre.sidecar.control import Control
@@ -126,7 +127,7 @@ class Sidecar:
             if dispatcher.journal:
                 stack.callback(dispatcher.journal.close)
             sources = self._sources(dispatcher)
-            control, bodies = Control(dispatcher), Bodies(settings.max_body)
+            control, bodies = Control(dispatcher), Bodies(settings.max_body, default_max_memory())
             views = Views(dispatcher, control, self._collector(dispatcher, control))
             stack.callback(views.close)
             intake = Intake(dispatcher, bodies)

@@ -65,7 +65,13 @@ class Settings:
     max_channels: int = _setting(
         "service", int, "most channels in a stream", 1024, least=1, most=4096
     )
-    max_body: int = _setting("service", int, "most bytes in a body or message", 16 << 20, least=1)
+    max_body: int = _setting(
+        "service",
+        int,
+        "most bytes in a body or message; the default is less where memory is short",
+        16 << 20,
+        least=1,
+    )
     detailed_streams: int = _setting(
         "service", int, "above this many streams, export totals and the worst only", 200, least=1
     )

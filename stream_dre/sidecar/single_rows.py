@@ -6,6 +6,8 @@ import math
 from typing import Any
 
 from stream_dre.readers import Parsed, Row, stack
+from stream_dre.sidecar.admission import NO_PLACE
+from stream_dre.sidecar.answers import Refusal
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.store import StorageError
 
@@ -40,6 +42,8 @@ class SingleRows:
             self._seen[digest] = stream, time
             if len(self._seen) >= _REMEMBERED:
                 self._forget()
+        if all(map(math.isnan, row.values)) and not row.extras:
+            return False
         dispatcher = self._dispatcher
         return stream in dispatcher.capacity.shares and not dispatcher.backlog.is_busy(stream)
 
@@ -85,16 +89,22 @@ class SingleRows:
     async def _submit(self, rows: Any, keys: Any, futures: Any) -> None:
         record = self._dispatcher.admission.record(Parsed(stack(rows)), None)
         if any(keys):
-            record.receipts = {"http": dict.fromkeys(filter(None, keys), 1)}
+            record.receipts = {
+                "http": {key: row.stream for key, row in zip(keys, rows, strict=True) if key}
+            }
         failure = None
         try:
             await self._dispatcher.submit(record)
         except StorageError as error:
             failure = error
-        for future in futures:
+        # A stream may have left memory just now, and found no room to return.
+        taken = record.streams() if record.rejected else None
+        for row, future in zip(rows, futures, strict=True):
             if future.done():
                 continue
             if failure:
                 future.set_exception(StorageError(*failure.args))
+            elif taken is not None and row.stream not in taken:
+                future.set_exception(Refusal(429, None, NO_PLACE[record.rejected[0][1]]))
             else:
                 future.set_result(None)

@@ -157,6 +157,11 @@ def test_text_and_units_reach_the_monitor_and_the_log(serve, tmp_path):
         assert client.events("event=change")[0]["channels"] == ["zone"]
 
 
+def test_a_single_row_with_no_reading_is_not_called_accepted(client):
+    answers = [client.post("pump", [{"flow": flow}])[1] for flow in (1.5, 2.5, None)]
+    assert [answer["accepted"] for answer in answers] == [1, 1, 0]
+
+
 def test_many_clients_of_single_rows_get_exact_answers_and_the_same_state(serve, tmp_path):
     rows = ROWS[980:1040]
 

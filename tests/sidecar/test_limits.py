@@ -92,6 +92,17 @@ def test_a_restart_with_less_memory_replays_everything_and_keeps_within_it(serve
                 assert client.state(name) | {"silent_since": 0} == state | {"silent_since": 0}
 
 
+def test_with_little_memory_the_largest_body_is_smaller(serve, monkeypatch):
+    monkeypatch.setattr("stream_dre.sidecar.service.default_max_memory", lambda: 480_000)
+    with serve() as client:
+        status, answer = client.post("pump", b"1\n" * 5001)
+        assert status == 413 and "10,000 bytes" in answer["error"]
+        assert (
+            client.post("pump", gzip.compress(b"1\n" * 5000), {"Content-Encoding": "gzip"})[0]
+            == 200
+        )
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="control groups are Linux's")
 def test_the_default_budget_sees_the_limits_of_a_container_or_a_service(tmp_path):
     files = {
