@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import error_streams, streams
+from benchmarks import error_streams, streams, wide_streams
 from benchmarks.change_peers import adwin, ours
 from stream_dre import ChangeDetector
 
@@ -48,20 +48,15 @@ def test_many_quiet_channels_keep_the_promise_from_the_first_row():
     assert sum(len(changes(noise(450, 700, seed))) for seed in range(12)) <= 1
 
 
-@pytest.mark.parametrize("rank", [0, 30])
-def test_an_embedding_that_moves_is_one_event(rank):
-    rows = noise(1700, 256) + noise(1700, rank, 1) @ noise(rank, 256, 2) / max(rank, 1) ** 0.5
-    direction = noise(256, seed=3)[:, 0]
-    rows[1200:] += 2 * rows.std() * direction / np.linalg.norm(direction)
-    [change] = changes(rows)
-    assert 1200 <= change.detected_at < 1400 and change.started_at == pytest.approx(1200, abs=40)
+@pytest.mark.parametrize("rank, start", [(0, 500), (0, 1200), (30, 1200)])
+def test_an_embedding_that_moves_is_one_event(rank, start):
+    [change] = changes(wide_streams.embedding(np.random.default_rng(0), start, rank))
+    assert 0 <= change.detected_at - start < 200 and abs(change.started_at - start) < 40
 
 
 @pytest.mark.parametrize("before, after", [(0.8, -0.8), (0.8, 0), (0, 0.9)])
 def test_a_relation_counts_between_any_two_channels(before, after):
-    rows, correlation = noise(1600, 60), np.repeat([before, after], [1200, 400])
-    rows[:, 57] = correlation * rows[:, 2] + np.sqrt(1 - correlation**2) * rows[:, 57]
-    [change] = changes(rows)
+    [change] = changes(wide_streams.relation(np.random.default_rng(0), 1200, before, after))
     assert set(change.channels[:2]) == {2, 57} and 1200 <= change.detected_at < 1400
 
 

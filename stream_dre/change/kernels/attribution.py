@@ -99,9 +99,10 @@ def _leader(
 
 
 @inline
-def _term(channel: Channel, forecast: Forecast, schedule: Singles, lanes: Vector) -> Vector:
-    """The channel's part in the group's evidence, in these windows."""
-    return pooled_evidence(channel, schedule[phase(channel)]) * lanes * is_member(channel, forecast)
+def _term(group: Group, channel: Channel, forecast: Forecast, schedule: Singles) -> Vector:
+    """The channel's part in the group's evidence."""
+    now = schedule[phase(channel)]
+    return pooled_evidence(channel, now, group.members) * is_member(channel, forecast)
 
 
 @inline
@@ -129,7 +130,7 @@ def _assign_roles(
             roles[number] = MOVED
             named += 1
         if not roles[number] and is_member(channel, forecast):
-            leftover += _term(channel, forecast, schedule, same_age) - 1.0
+            leftover += _term(group, channel, forecast, schedule) * same_age - 1.0
     enough = _GROUP_UNEXPLAINED * (named > 0) if is_group else _GROUP_MOVED
     if lane_max(leftover) >= enough * group_margin(group, stream.settings.levels.group):
         # Among many channels, the largest terms come by chance.
@@ -157,7 +158,7 @@ def _group_leader(
     lane = first_lane_at(pooled, lane_max(pooled))
     only = abs(load(LANE_NUMBERS, 0) - lane) < 1
     for number in range(len(channels)):
-        terms[number] = lane_max(_term(channels[number], forecasts[number], schedule, only))
+        terms[number] = lane_max(_term(group, channels[number], forecasts[number], schedule) * only)
         leader = number if terms[number] > terms[leader] else leader
     return leader, int(schedule[phase(channels[leader]), LENGTH, lane])
 

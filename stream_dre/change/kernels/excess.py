@@ -37,7 +37,7 @@ _CREST_ROWS = 64.0  # the same for the location: the crest of a slow wave looks 
 _SHORT_REFERENCE = 400.0  # rows, beyond which the unseen fades faster
 _WANDERING = 0.05
 _TERM_ERROR = 0.5  # over the rows, for each entry in the covariance of the forecast's terms
-_UNSEEN_SPAN = 200.0  # rows of a window, beyond which the unseen adds no more
+UNSEEN_SPAN = 200.0  # rows of a window, beyond which the unseen adds no more
 _INDEPENDENCE_SPAN = 32
 SHORTEST_JUMP = 3
 
@@ -119,8 +119,9 @@ def allow_for_the_unseen(reference: Reference, forecast: Forecast, horizon: int)
     lanes = load(LANE_NUMBERS, 0)
     extras = extra + (lanes < LOCATION + 1) * (crest * crest * crest * crest)
     slopes = load(reference.excess_slopes, 0) + extras
-    caps = load(reference.excess_caps, 0) + _UNSEEN_SPAN * extras
+    caps = load(reference.excess_caps, 0) + UNSEEN_SPAN * extras
     store(reference.excess_slopes, 0, slopes)
     store(reference.excess_caps, 0, caps)
+    reference.unseen_slope = lane_max(extras) * (not has_memory)
     worst = lane_max(minimum(_INDEPENDENCE_SPAN * slopes, caps) * (lanes < FUNCTIONS))
     reference.independence = 1.0 / math.sqrt(1.0 + worst)

@@ -7,19 +7,30 @@ import numpy as np
 from stream_dre._numerics.jit import Single, inline
 from stream_dre._numerics.linalg import dot
 from stream_dre._numerics.records import Records, Singles
-from stream_dre._numerics.simd import LANES, Vector, lane_sum, load, maximum, minimum, splat, store
+from stream_dre._numerics.simd import (
+    LANES,
+    Vector,
+    lane_max,
+    lane_sum,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+)
 from stream_dre.change.kernels.basis import LOCATION
-from stream_dre.change.kernels.excess import inflation
+from stream_dre.change.kernels.excess import UNSEEN_SPAN, inflation
 from stream_dre.change.kernels.limits import LENGTH, SHORTEST_WINDOW
-from stream_dre.change.kernels.pairs import SLOW_SPAN, first_block
+from stream_dre.change.kernels.pairs import SLOW_VARIANCE, first_block
 from stream_dre.change.kernels.state import FACTOR, INDEPENDENCE, NEXT_FACTOR, Channel, Group, Pairs
 from stream_dre.conditioning.kernels.forecast.state import FIRST_FIT, Forecast
 
 # Laurent and Massart bound a weighted chi-squared variable with 2 and 2. These match the Chernoff
 # level of equal weights from 2 to 256 channels, and of one weight that outweighs the rest.
 _SPREAD_TERM, _TAIL_TERM = 1.9, 1.55
+_HIDING_CHANNELS = 16  # that may all drift unseen; were there more, some would show it
 COUPLING_STRIDE = 16  # rows between two measurements
-_SLOW_CHANCE = 5.0 * SLOW_SPAN  # over the rows: ten times a slow product's variance
+_LONGER_DELAYS = 2.0  # long windows couple copies that slow scores do not; chosen on such copies
 _NUDGE = 0.01  # lets the power method start, and find a factor that comes later
 
 
@@ -31,11 +42,15 @@ def is_member(channel: Channel, forecast: Forecast) -> bool:
 
 
 @inline
-def pooled_evidence(channel: Channel, now: Singles) -> Vector:
+def pooled_evidence(channel: Channel, now: Singles, members: Single) -> Vector:
     """The channel's term in the divergence of the group's ratio: about 1 by chance."""
-    sums, lengths = load(channel.windows.sums, LOCATION * LANES), load(now, LENGTH * LANES)
-    variances = lengths * inflation(channel.reference, np.int64(LOCATION), lengths)
-    return (lengths > SHORTEST_WINDOW - 1) * sums * sums / variances
+    reference, lengths = channel.reference, load(now, LENGTH * LANES)
+    variances = inflation(reference, np.int64(LOCATION), lengths)
+    if members > _HIDING_CHANNELS:
+        unseen = reference.unseen_slope * (1 - _HIDING_CHANNELS / members)
+        variances -= minimum(lengths, UNSEEN_SPAN) * unseen
+    sums = load(channel.windows.sums, LOCATION * LANES)
+    return (lengths > SHORTEST_WINDOW - 1) * sums * sums / (lengths * variances)
 
 
 @inline
@@ -48,12 +63,20 @@ def group_margin(group: Group, evidence: float) -> Single:
 
 
 @inline
+def score_group(group: Group, pooled: Vector, members: int, evidence: float) -> None:
+    store(group.pooled, 0, pooled)
+    group.members = members
+    group.score = (lane_max(pooled) - group.members) / group_margin(group, evidence)
+
+
+@inline
 def measure_coupling(
     group: Group, pairs: Records[Pairs], cross_section: Singles, width: int
 ) -> None:
     """Sum up the pairs' correlations, and take a step of the power method on them."""
     factor, following = cross_section[FACTOR], cross_section[NEXT_FACTOR]
     instant = chance = delayed = splat(0.0)
+    slow_chance = SLOW_VARIANCE * 4 * math.log(width)  # the largest of so many normal squares
     for number in range(width):
         loadings = splat(0.0)
         for first in range(0, number if cross_section[INDEPENDENCE, number] else 0, LANES):
@@ -63,7 +86,7 @@ def measure_coupling(
             slopes, slow = known * load(block.slopes, 0), known * load(block.slow_products, 0)
             instant += slopes * slopes - noise
             chance += noise * noise
-            delayed += minimum(maximum(slow * slow - _SLOW_CHANCE * noise, 0.0), 1.0)
+            delayed += minimum(slow * slow, 1.0) * (slow * slow > slow_chance * noise)
             loadings += slopes * load(factor, first)
             store(following, first, load(following, first) + slopes * factor[number])
         following[number] = factor[number] + lane_sum(loadings)
@@ -71,7 +94,7 @@ def measure_coupling(
     for number in range(width):
         factor[number] = following[number] / max(eigenvalue, _NUDGE) + _NUDGE / math.sqrt(width)
     at_once = 2 * max(lane_sum(instant) - math.sqrt(2 * lane_sum(chance)), 0.0)
-    in_time = 2.0 * lane_sum(delayed)
+    in_time = 2 * _LONGER_DELAYS * lane_sum(delayed)
     group.coupling = max(at_once, in_time)
     # The root of the coupling bounds an eigenvalue's excess, and is free of its sampling noise.
     excess = min(eigenvalue - 1, math.sqrt(at_once))

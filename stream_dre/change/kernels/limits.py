@@ -107,7 +107,7 @@ def _limits(interval: float, width: int) -> tuple[Singles, np.ndarray]:
     chances = _CROSSINGS * interval
     levels = np.zeros(1, dtype_of(Levels))
     levels["functions"] = evidence = [_evidence(chances * width / share) for share in _BUDGET]
-    pair = _evidence(_PAIR_CROSSINGS * interval * max(math.comb(width, 2), 1) / _PAIR_BUDGET)
+    pair = math.log(_PAIR_CROSSINGS * interval * max(math.comb(width, 2), 1) / _PAIR_BUDGET)
     levels["pairs"] = [np.interp(pair, *_pair_curve(decay)) ** -2 for decay in PAIR_DECAYS]
     levels["indicator"] = math.log(chances * width / _INDICATOR_BUDGET)
     levels["group"] = math.log(chances / _GROUP_BUDGET)

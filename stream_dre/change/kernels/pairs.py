@@ -25,6 +25,7 @@ from stream_dre._numerics.simd import (
 from stream_dre.change.kernels.basis import BASIS, LOCATION
 from stream_dre.change.kernels.state import (
     INDEPENDENCE,
+    LEVELS,
     PAIR_DECAYS,
     PAIR_SCORES,
     PAIR_STRIDE,
@@ -35,8 +36,15 @@ from stream_dre.change.kernels.state import (
 )
 from stream_dre.conditioning.kernels.forecast.state import FIRST_FIT, Forecast
 
-SLOW_SPAN = 23  # rows behind a slow score, by which delayed copies are seen to be coupled
-_SLOW_RATE = np.float32(2 / (SLOW_SPAN + 1))
+# Delayed copies are coupled in their slow scores: running means, less the level, which would make
+# any two channels that shift look coupled. The filter's impulse response gives their variances.
+_SLOW_RATE, _LEVEL_RATE = np.float32(1 / 12), np.float32(1 / 32)
+_LAGS = np.arange(256)
+_RESPONSE = np.convolve(
+    (_LAGS == 0) - _LEVEL_RATE * (1 - _LEVEL_RATE) ** _LAGS, _SLOW_RATE * (1 - _SLOW_RATE) ** _LAGS
+)
+_SLOW_SCALE = 1 / (_RESPONSE @ _RESPONSE)
+SLOW_VARIANCE = ((np.correlate(_RESPONSE, _RESPONSE, "full") * _SLOW_SCALE) ** 2).sum()  # over rows
 
 _DECAYS = np.array(PAIR_DECAYS, np.float32)
 _LENGTHS = PAIR_STRIDE * (1 + _DECAYS) / (1 - _DECAYS)  # of plain windows that are as noisy
@@ -59,8 +67,9 @@ def first_block(number: int) -> int:
 def publish(channel: Channel, grade: int, cross_section: Singles, number: int, row: int) -> None:
     """Show the pairs this channel's score, and how nearly independent its rows are."""
     cross_section[row % PAIR_STRIDE, number] = score = BASIS[grade, LOCATION]
-    slow = cross_section[SLOW_SCORES, number]
-    cross_section[SLOW_SCORES, number] = slow + (score + _TINY - slow) * _SLOW_RATE
+    level, slow = cross_section[LEVELS, number], cross_section[SLOW_SCORES, number]
+    cross_section[LEVELS, number] = level = level + (score + _TINY - level) * _LEVEL_RATE
+    cross_section[SLOW_SCORES, number] = slow + (score - level - slow) * _SLOW_RATE
     independence = channel.reference.independence if channel.is_watched else np.float32(0.0)
     cross_section[INDEPENDENCE, number] = -independence if channel.latched_ticks else independence
 
@@ -87,10 +96,8 @@ def _learn(block: Pairs, cross_section: Singles, number: int, first: int, is_hel
     inverse_deviation = 1.0 / sqrt(maximum(variances, _LEAST_VARIANCE))
     count = total = squares = bounded = splat(0.0)
     for row in range(PAIR_STRIDE):
-        mine, theirs = (
-            cross_section[row, number],
-            load(cross_section, row * stride + first) * is_earlier,
-        )
+        mine = cross_section[row, number]
+        theirs = load(cross_section, row * stride + first) * is_earlier
         present = abs(mine * theirs) > 0.0
         product = present * mine * (theirs - slopes * mine)
         count += present
@@ -99,11 +106,9 @@ def _learn(block: Pairs, cross_section: Singles, number: int, first: int, is_hel
         bounded += minimum(maximum(product * inverse_deviation, -_LARGEST_VALUE), _LARGEST_VALUE)
     learns = rows < (2 * FIRST_FIT if is_held else math.inf)
     gain = learns / (rows + count + _PRIOR_ROWS)
-    slow = load(block.slow_products, 0)
-    slow_product = (
-        load(cross_section, SLOW_SCORES * stride + first) * cross_section[SLOW_SCORES, number]
-    )
-    store(block.slow_products, 0, slow + gain * count * (SLOW_SPAN * slow_product - slow))
+    slow, own = load(block.slow_products, 0), _SLOW_SCALE * cross_section[SLOW_SCORES, number]
+    slow_product = own * load(cross_section, SLOW_SCORES * stride + first)
+    store(block.slow_products, 0, slow + gain * count * (slow_product - slow))
     store(block.slopes, 0, slopes + gain * total)
     store(block.extra_variances, 0, variances - 1.0 + gain * (squares - count * variances))
     store(block.rows, 0, rows + count * learns)

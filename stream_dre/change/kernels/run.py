@@ -6,15 +6,15 @@ import numpy as np
 
 from stream_dre._numerics.jit import Single, inline, is_reading, kernel
 from stream_dre._numerics.records import Floats, Integers, Records, Singles
-from stream_dre._numerics.simd import LANES, lane_max, maximum, splat, store
+from stream_dre._numerics.simd import LANES, lane_max, maximum, splat
 from stream_dre.change.kernels.basis import UNGRADED
 from stream_dre.change.kernels.grading import grade_of, noise
 from stream_dre.change.kernels.groups import (
     COUPLING_STRIDE,
-    group_margin,
     is_member,
     measure_coupling,
     pooled_evidence,
+    score_group,
 )
 from stream_dre.change.kernels.indicators import MANY_VALUES, advance_indicator
 from stream_dre.change.kernels.kliep import joint_score, joint_screen, single_score
@@ -158,7 +158,7 @@ def run(
             best = maximum(own, best)
             if is_member(channel, forecast):
                 members += 1
-                pooled += pooled_evidence(channel, now)
+                pooled += pooled_evidence(channel, now, group.members)
             if newton is not None:
                 single, joint = lane_max(own), lane_max(joint_screen(channel, forecast, now))
                 if single > leading:
@@ -171,9 +171,7 @@ def run(
             advance_pairs(stream, forecasts, pairs, cross_section)
             if stream.rows % COUPLING_STRIDE == 0:
                 measure_coupling(group, pairs, cross_section, width)
-        store(group.pooled, 0, pooled)
-        group.members = members
-        group.score = (lane_max(pooled) - group.members) / group_margin(group, levels.group)
+        score_group(group, pooled, members, levels.group)
         # The levels of pairs, indicators and the group are KLIEP's already.
         score = max(max(stream.pair_score, indicated), group.score)
         stream.joint_leader = -1

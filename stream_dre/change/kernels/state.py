@@ -16,8 +16,10 @@ PAIR_DECAYS = (0.7, 0.92, 0.98)  # at each stride: memories of 13, 50 and 200 ro
 
 # Rows of the cross-section, a table with a column for each channel.
 # The first hold the stride's scores.
-CROSS_SECTION_ROWS = PAIR_STRIDE + 5
-SLOW_SCORES, INDEPENDENCE, PAIR_SCORES, FACTOR, NEXT_FACTOR = range(PAIR_STRIDE, CROSS_SECTION_ROWS)
+CROSS_SECTION_ROWS = PAIR_STRIDE + 6
+SLOW_SCORES, LEVELS, INDEPENDENCE, PAIR_SCORES, FACTOR, NEXT_FACTOR = range(
+    PAIR_STRIDE, CROSS_SECTION_ROWS
+)
 
 
 class Windows:
@@ -45,6 +47,7 @@ class Reference:
     excess_caps: Lanes
     error_slope: Single  # the same for the reference's own sampling error
     error_cap: Single
+    unseen_slope: Single  # of the location's excess, in a channel that shows no memory
     independence: Single  # from 0 to 1: how nearly independent the rows are
     fits_to_spare: int
 
@@ -119,7 +122,7 @@ class Settings:
 
 
 class Group:
-    pooled: Lanes
+    pooled: Lanes  # the members' terms, summed
     members: Single
     coupling: Single  # the sum of their squared correlations, beyond chance
     largest_weight: Single  # the first eigenvalue of their correlations

@@ -19,7 +19,7 @@ _LEVEL, _TARGET = 0, LANES - 1  # columns
 _BLOCK = 128  # rows whose products are summed in single precision
 BLOCK_SIZE = (_BLOCK + LANES) * LANES
 
-# Chi-squared levels that chance passes once in a hundred: for the best of many terms, and for one.
+# Chi-squared levels that chance passes about once in 100 fits: for the best term, and for one.
 _BEST_TERM, _LAG_ONE_ALONE = 11.0, 7.0
 _ROWS_PER_TERM = 12
 _RIDGE = 1e-5  # just above the rounding of the single-precision products
@@ -101,7 +101,9 @@ def _choose_columns(gram: Floats, rows: int, with_level: bool) -> tuple[int, int
             left = gram[_COPY + column, column]
             if not chosen >> column & 1 and left > 3 * _RIDGE * gram[column, column] + _NOTHING:
                 gain = gram[_COPY + column, _TARGET] * gram[_COPY + column, _TARGET] / left
-                if gain > best_gain:
+                # Independent rows often seem to flee their running mean, as in a unit-root test.
+                is_suspect = chosen == 1 and column >= LAGS and gram[_COPY + column, _TARGET] < 0
+                if gain > best_gain and not is_suspect:
                     best, best_gain = column, gain
         if best < 0 or terms >= rows // _ROWS_PER_TERM:
             return chosen, terms, squares
