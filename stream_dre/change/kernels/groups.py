@@ -86,7 +86,9 @@ def measure_coupling(
             slopes, slow = known * load(block.slopes, 0), known * load(block.slow_products, 0)
             instant += slopes * slopes - noise
             chance += noise * noise
-            delayed += minimum(slow * slow, 1.0) * (slow * slow > slow_chance * noise)
+            lagging = maximum(abs(slow) - abs(slopes), 0.0)
+            is_clear = lagging * lagging > slow_chance * noise
+            delayed += is_clear * (minimum(slow * slow, 1.0) - slopes * slopes)
             loadings += slopes * load(factor, first)
             store(following, first, load(following, first) + slopes * factor[number])
         following[number] = factor[number] + lane_sum(loadings)
@@ -94,8 +96,8 @@ def measure_coupling(
     for number in range(width):
         factor[number] = following[number] / max(eigenvalue, _NUDGE) + _NUDGE / math.sqrt(width)
     at_once = 2 * max(lane_sum(instant) - math.sqrt(2 * lane_sum(chance)), 0.0)
-    in_time = 2 * _LONGER_DELAYS * lane_sum(delayed)
-    group.coupling = max(at_once, in_time)
+    in_time = 2 * _LONGER_DELAYS * max(lane_sum(delayed), 0.0)
+    group.coupling = at_once + in_time
     # The root of the coupling bounds an eigenvalue's excess, and is free of its sampling noise.
     excess = min(eigenvalue - 1, math.sqrt(at_once))
-    group.largest_weight = 1 + max(excess, math.sqrt(max(in_time - at_once, 0.0)))
+    group.largest_weight = 1 + max(excess, 0.0) + math.sqrt(in_time)
