@@ -11,14 +11,14 @@ from stream_dre.incidents import Incident
 from stream_dre.monitor import ADJUSTABLE, Monitor
 from stream_dre.readers import MAX_CHANNELS
 from stream_dre.sidecar.admission import NO_PLACE
-from stream_dre.sidecar.answers import Refusal
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.fleet import parameters
-from stream_dre.sidecar.journal import load
 from stream_dre.sidecar.maintenance import is_due, present_time
 from stream_dre.sidecar.record import Record
 from stream_dre.sidecar.settings import SETTINGS, merged
+from stream_dre.sidecar.storage.journal import load
 from stream_dre.sidecar.values import check, unknown_setting
+from stream_dre.sidecar.web.answers import Refusal
 
 # Seconds for which a view of all streams waits for rows that are acknowledged but not yet watched.
 _PATIENCE = 0.2

@@ -15,12 +15,12 @@ from stream_dre.sidecar.events import EventLog
 from stream_dre.sidecar.expiry import Expiry
 from stream_dre.sidecar.fleet import Fleet
 from stream_dre.sidecar.job import Job
-from stream_dre.sidecar.journal import Journal, load
-from stream_dre.sidecar.receipts import Receipts
 from stream_dre.sidecar.record import Record
-from stream_dre.sidecar.recovery import Recovery
 from stream_dre.sidecar.settings import Settings
-from stream_dre.sidecar.store import StorageError, Store
+from stream_dre.sidecar.storage.journal import Journal, load
+from stream_dre.sidecar.storage.receipts import Receipts
+from stream_dre.sidecar.storage.recovery import Recovery
+from stream_dre.sidecar.storage.store import StorageError, Store
 from stream_dre.sidecar.values import byte_count
 
 # The longest that the event loop is kept from answering, in seconds.

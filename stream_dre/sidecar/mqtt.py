@@ -22,10 +22,10 @@ from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.mqtt_client import BulkClient, Message
 from stream_dre.sidecar.mqtt_rows import MessageRows
 from stream_dre.sidecar.notices import notice
-from stream_dre.sidecar.receipts import KEPT
 from stream_dre.sidecar.record import Record
 from stream_dre.sidecar.settings import Settings
 from stream_dre.sidecar.source import Source
+from stream_dre.sidecar.storage.receipts import KEPT
 from stream_dre.sidecar.topics import Topics
 
 log = logging.getLogger(__name__)

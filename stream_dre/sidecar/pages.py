@@ -14,7 +14,7 @@ from stream_dre.report import html
 from stream_dre.report.chart import MAX_PANELS, chart_of
 from stream_dre.report.words import Clock
 from stream_dre.sidecar.control import BadCommand, Control, NotFound
-from stream_dre.sidecar.store import StorageError
+from stream_dre.sidecar.storage.store import StorageError
 
 Handler = Callable[[web.Request], Awaitable[web.Response]]
 

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.record import Record
-from stream_dre.sidecar.store import StorageError
+from stream_dre.sidecar.storage.store import StorageError
 
 
 class Stopped(Exception):

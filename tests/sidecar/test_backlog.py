@@ -15,7 +15,7 @@ from stream_dre.readers import Batch
 from stream_dre.sidecar import Settings
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.record import Record
-from stream_dre.sidecar.store import Store
+from stream_dre.sidecar.storage.store import Store
 
 SETTINGS = Settings(events=os.devnull, save_after=0, false_flag_rate=0.05)
 
@@ -59,9 +59,9 @@ def test_a_crash_after_any_write_gives_the_outcome_of_one_record_at_a_time(
 ):
     monkeypatch.setattr("stream_dre.sidecar.fleet._SLICE_CELLS", 400)
     monkeypatch.setattr("stream_dre.sidecar.dispatcher._TURN", 0.0005)
-    monkeypatch.setattr("stream_dre.sidecar.journal._STEP_BYTES", 1)
-    monkeypatch.setattr("stream_dre.sidecar.journal._SHARE", 0.9)
-    monkeypatch.setattr("stream_dre.sidecar.store._PRAGMAS", ["synchronous = OFF"])
+    monkeypatch.setattr("stream_dre.sidecar.storage.journal._STEP_BYTES", 1)
+    monkeypatch.setattr("stream_dre.sidecar.storage.journal._SHARE", 0.9)
+    monkeypatch.setattr("stream_dre.sidecar.storage.store._PRAGMAS", ["synchronous = OFF"])
     rng = np.random.default_rng(seed)
     records = [random_record(rng) for _ in range(60)]
     crashes = []

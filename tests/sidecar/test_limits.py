@@ -14,7 +14,8 @@ import numpy as np
 import pytest
 
 from stream_dre import Monitor
-from stream_dre.sidecar import Settings, Sidecar, bodies, capacity, connections, intake
+from stream_dre.sidecar import Settings, Sidecar, capacity
+from stream_dre.sidecar.web import bodies, connections, intake
 from tests.sidecar.harness import Client, free_port, readings, wait_until
 
 pytestmark = pytest.mark.servers

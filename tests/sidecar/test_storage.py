@@ -10,8 +10,8 @@ import pytest
 
 from stream_dre import Monitor, checkpoint
 from stream_dre.sidecar import Settings, Sidecar
-from stream_dre.sidecar.seeding import seed
-from stream_dre.sidecar.store import StorageError, Store
+from stream_dre.sidecar.storage.seeding import seed
+from stream_dre.sidecar.storage.store import StorageError, Store
 from tests.sidecar.harness import Served, free_port, json_lines, readings, wait_until
 
 pytestmark = pytest.mark.servers

@@ -37,7 +37,7 @@ class Scanned:
 
 def check(job: Job) -> None:
     if job.state_dir is not None:
-        from stream_dre.sidecar.seeding import seed
+        from stream_dre.sidecar.storage.seeding import seed
 
         seed(job.state_dir, {})
 
@@ -107,7 +107,7 @@ def _write_report(scans: list[Scanned], summary: Record, path: Path) -> None:
 
 
 def _write_state(scans: list[Scanned], folder: Path) -> None:
-    from stream_dre.sidecar.seeding import seed
+    from stream_dre.sidecar.storage.seeding import seed
 
     checkpoints = [pair for scan in scans for pair in scan.checkpoints.items()]
     for name, count in Counter(name for name, _ in checkpoints).most_common(1):

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
-from stream_dre.sidecar.answers import Refusal, utf8
 from stream_dre.sidecar.settings import Settings, is_loopback
+from stream_dre.sidecar.web.answers import Refusal, utf8
 
 READS = ("GET", "HEAD")
 HEALTH_ROUTES = ("/healthz", "/readyz", "/ping", "/health")

@@ -7,9 +7,9 @@ from typing import Any
 
 from stream_dre.readers import Parsed, Row, stack
 from stream_dre.sidecar.admission import NO_PLACE
-from stream_dre.sidecar.answers import Refusal
 from stream_dre.sidecar.dispatcher import Dispatcher
-from stream_dre.sidecar.store import StorageError
+from stream_dre.sidecar.storage.store import StorageError
+from stream_dre.sidecar.web.answers import Refusal
 
 # The longest that a row waits for those of the other clients, in seconds.
 _PATIENCE = 0.005

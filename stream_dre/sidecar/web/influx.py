@@ -5,7 +5,7 @@ from typing import Any
 from aiohttp import web
 
 from stream_dre import __version__
-from stream_dre.sidecar.answers import HARMLESS, Refusal, reply
+from stream_dre.sidecar.web.answers import HARMLESS, Refusal, reply
 
 WRITE_ROUTES = ("/write", "/api/v2/write")
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from aiohttp import web
 
-from stream_dre.sidecar.answers import Refusal, overloaded
 from stream_dre.sidecar.settings import Settings
+from stream_dre.sidecar.web.answers import Refusal, overloaded
 
 BODY_SECONDS = 60.0
 STALL_SECONDS = 20.0

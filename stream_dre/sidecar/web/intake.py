@@ -14,15 +14,15 @@ from typing import Any
 from aiohttp import web
 
 from stream_dre.readers import InputError, Parsed, ReadOptions
-from stream_dre.sidecar import influx
 from stream_dre.sidecar.admission import BAD_NAME, NO_PLACE, is_stream_name
-from stream_dre.sidecar.answers import HARMLESS, Refusal, SameReply, overloaded, reply, utf8
-from stream_dre.sidecar.bodies import MOST_BODIES, Bodies
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.job import Job
 from stream_dre.sidecar.record import Record
 from stream_dre.sidecar.regroup import in_time_order
-from stream_dre.sidecar.single_rows import SingleRows
+from stream_dre.sidecar.web import influx
+from stream_dre.sidecar.web.answers import HARMLESS, Refusal, SameReply, overloaded, reply, utf8
+from stream_dre.sidecar.web.bodies import MOST_BODIES, Bodies
+from stream_dre.sidecar.web.single_rows import SingleRows
 
 # With this many requests waiting, only a stream that has none may add one.
 _MOST_REQUESTS = 1024

@@ -18,11 +18,11 @@ from stream_dre.sidecar.backlog import Backlog
 from stream_dre.sidecar.capacity import Capacity, Share, columns_by_stream, share_of
 from stream_dre.sidecar.events import EventLog, entry
 from stream_dre.sidecar.fleet import Fleet, parameters
-from stream_dre.sidecar.journal import Journal, naming_the_stream, saved
-from stream_dre.sidecar.receipts import Receipts
 from stream_dre.sidecar.record import Record
 from stream_dre.sidecar.settings import Settings
-from stream_dre.sidecar.store import Store
+from stream_dre.sidecar.storage.journal import Journal, naming_the_stream, saved
+from stream_dre.sidecar.storage.receipts import Receipts
+from stream_dre.sidecar.storage.store import Store
 
 log = logging.getLogger(__name__)
 

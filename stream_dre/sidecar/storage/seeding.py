@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from stream_dre.sidecar.admission import BAD_NAME, is_stream_name
-from stream_dre.sidecar.receipts import Receipts
-from stream_dre.sidecar.recovery import records
-from stream_dre.sidecar.store import Saved, Store
+from stream_dre.sidecar.storage.receipts import Receipts
+from stream_dre.sidecar.storage.recovery import records
+from stream_dre.sidecar.storage.store import Saved, Store
 
 
 def seed(

@@ -22,9 +22,9 @@ from stream_dre.sidecar.backlog import Backlog
 from stream_dre.sidecar.events import KEPT, Entry, EventLog
 from stream_dre.sidecar.fleet import Fleet
 from stream_dre.sidecar.notices import notice
-from stream_dre.sidecar.receipts import Receipts
 from stream_dre.sidecar.record import Record
-from stream_dre.sidecar.store import Saved, StorageError, Store
+from stream_dre.sidecar.storage.receipts import Receipts
+from stream_dre.sidecar.storage.store import Saved, StorageError, Store
 
 log = logging.getLogger(__name__)
 
