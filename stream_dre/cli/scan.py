@@ -93,7 +93,8 @@ def run(args: argparse.Namespace) -> int:
 
     files = args.files or ["-"]
     stream = args.stream or (stream_of(files[0]) if len(files) == 1 else None)
-    target = settings.of_stream(stream, "detection").get("target")
+    detection = settings.of_stream(stream, "detection")
+    target = detection.get("target")
     if args.predictions and target is None:
         raise ValueError("--predictions needs a --target")
     reading: dict[str, Any] = settings.of_stream(stream, "reading") | {"target": target}
@@ -101,7 +102,7 @@ def run(args: argparse.Namespace) -> int:
         name: value for name, value in reading.items() if getattr(args, name, None) in (None, [])
     }
     job = Job(
-        dataclasses.replace(read_options(args), **unset),
+        dataclasses.replace(read_options(args), timezone=detection.get("timezone"), **unset),
         format=args.format,
         settings=settings,
         stream=stream,

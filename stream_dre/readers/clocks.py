@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from stream_dre.readers.batch import Floats, Parsed
+from stream_dre.readers.local_times import from_local
 from stream_dre.readers.numbers import plain_numbers
 from stream_dre.readers.options import ReadOptions
 from stream_dre.readers.roles import Roles
@@ -27,14 +28,22 @@ class Clocks:
             self.readers[name] = TimeReader(name, self._options.date_order, self._options.time_unit)
         return self.readers[name]
 
+    @property
+    def zoned(self) -> bool:
+        return bool(self._options.timezone) or any(each.zoned for each in self.readers.values())
+
     def read(self, table: Table, roles: Roles) -> Floats | None:
+        zone = self._options.timezone
         if roles.calendar:
             parts = roles.calendar.items()
-            return _calendar_times({part: plain_numbers(table.column(i)) for part, i in parts})
+            times = _calendar_times({part: plain_numbers(table.column(i)) for part, i in parts})
+            return from_local(times, zone) if zone else times
         if not roles.time:
             return None
         cells = table.time_column(roles.time[0]) if len(roles.time) == 1 else _cells(table, roles)
-        return self.reader(table, roles).read(cells)
+        reader = self.reader(table, roles)
+        times = reader.read(cells)
+        return from_local(times, zone) if zone and not reader.zoned else times
 
     def count_faults(
         self, table: Table, roles: Roles, times: Floats, has_footers: bool, out: Parsed

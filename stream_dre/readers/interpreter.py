@@ -97,7 +97,7 @@ class Interpreter:
     @property
     def zoned(self) -> bool:
         """Whether the times are known to be UTC, and are not just a wall clock's."""
-        return any(clock.zoned for clock in self.clocks.readers.values())
+        return self.clocks.zoned
 
     @property
     def doubtful_date(self) -> str | None:

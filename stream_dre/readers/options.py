@@ -36,6 +36,8 @@ class ReadOptions:
         For text that is not UTF-8, UTF-16 with a byte-order mark, or Latin-1.
     time_unit
         Of times that are numbers: "ns", "us", "ms", "s", "m" or "h". Without it, their size tells.
+    timezone
+        Where times that have no zone were written, such as "Asia/Tokyo". Without it, UTC.
 
     Examples
     --------
@@ -53,6 +55,7 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str | None = None
     time_unit: str | None = None
+    timezone: str | None = None
 
     @property
     def named_columns(self) -> tuple[str | None, ...]:
@@ -74,6 +77,10 @@ class ReadOptions:
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}")
         if self.time_unit not in (None, *TIME_UNITS_A_SECOND):
             raise ValueError(f"time_unit must be ns, us, ms, s, m or h, not {self.time_unit!r}")
+        if self.timezone is not None:
+            from stream_dre.conditioning.zones import find_zone  # It loads the compiler.
+
+            find_zone(self.timezone)
         if self.encoding is not None:
             try:
                 codecs.decode(b"", self.encoding).encode()

@@ -3,10 +3,12 @@
 A plan holds only what the interpreter decided. It gives up on any cell that calls for a decision.
 """
 
+import bisect
 import functools
 import math
 from array import array
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -14,11 +16,12 @@ from stream_dre.readers.batch import Batch, Extras
 from stream_dre.readers.codes import Codes, codes_for
 from stream_dre.readers.columns import Columns
 from stream_dre.readers.interpreter import Interpreter
+from stream_dre.readers.local_times import one_from_local
 from stream_dre.readers.numbers import SWITCHES
 from stream_dre.readers.options import ReadOptions
 from stream_dre.readers.series import stream_name
 from stream_dre.readers.table import Table
-from stream_dre.readers.times import plain_time
+from stream_dre.readers.times import EPOCH, SCALE_LIMITS, SCALES, UTC_EPOCH, is_compact_date
 from stream_dre.readers.values import as_text
 
 
@@ -46,7 +49,7 @@ class Plan(NamedTuple):
     codes: Codes
 
     def read(self, record: dict[str, Any], stream: str | None, known: Columns) -> Row | None:
-        _, _, names, channels, readings, texts, time_key, stream_key, codes = self
+        options, _, names, channels, readings, texts, time_key, stream_key, codes = self
         cells = readings(record)
         try:
             values = array("d", cells)
@@ -67,12 +70,28 @@ class Plan(NamedTuple):
                 if type(cell) is not str or (word := _word(cell)) is None:
                     return None
                 extras[key] = word
-        time = math.nan if time_key is None else plain_time(record[time_key])
+        time = math.nan if time_key is None else _plain_time(record[time_key], options.timezone)
         if stream_key is not None:
             stream = stream_name(record[stream_key])
         if time is None or not stream:
             return None
         return Row(stream, names, values, time, extras or None)
+
+
+def _plain_time(cell: Any, zone: str | None) -> float | None:
+    """A time in ISO 8601 or as a number, read quickly. None if it needs a `TimeReader`."""
+    if type(cell) is str:
+        try:
+            moment = datetime.fromisoformat(cell if cell[4:5] == "-" else "")
+        except ValueError:
+            return None
+        if moment.tzinfo is not None:
+            return (moment - UTC_EPOCH).total_seconds()
+        time = (moment - EPOCH).total_seconds()
+        return one_from_local(time, zone) if zone else time
+    if type(cell) in (int, float) and 0 <= cell < SCALE_LIMITS[-1] and not is_compact_date(cell):
+        return cell / SCALES[bisect.bisect(SCALE_LIMITS, cell)]
+    return math.nan if cell is None else None
 
 
 def _number(cell: Any) -> Any:

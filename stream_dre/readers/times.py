@@ -1,6 +1,5 @@
 """Times, in the forms that loggers and spreadsheets write, as epoch seconds."""
 
-import bisect
 import contextlib
 import functools
 import math
@@ -22,11 +21,11 @@ from stream_dre.readers.options import TIME_UNITS_A_SECOND
 # Smaller times are taken to count from the start of a run, not from 1970.
 FIRST_EPOCH = 1e8
 
-_EPOCH = datetime(1970, 1, 1)
-_UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1)
+UTC_EPOCH = EPOCH.replace(tzinfo=UTC)
 LAST_EPOCH = 1e11
 # Seconds, milli-, micro- and nanoseconds since 1970 do not overlap until the year 5138.
-_SCALE_LIMITS, _SCALES = (1e11, 1e14, 1e17, 1e20), (1.0, 1e3, 1e6, 1e9, math.nan)
+SCALE_LIMITS, SCALES = (1e11, 1e14, 1e17, 1e20), (1.0, 1e3, 1e6, 1e9, math.nan)
 _DAY = 86400.0
 _SPREADSHEET_EPOCH = 25569
 _LONGEST_TIME = 64
@@ -82,8 +81,8 @@ class TimeReader:
 
     @property
     def is_plain(self) -> bool:
-        """Whether `plain_time` would read this column's cells as it does."""
-        return not (self._offset or self._counts_days or self._unit)
+        """Whether neither the column's name nor an option changes what its cells mean."""
+        return not (_ZONE_IN_NAME.search(self._name) or self._counts_days or self._unit)
 
     def read(self, cells: Any) -> Floats:
         """Epoch seconds, with NaN for a cell that is blank or not a time.
@@ -114,7 +113,7 @@ class TimeReader:
     def _read_iso(self, cells: Sequence[str]) -> Floats:
         moments = list(map(datetime.fromisoformat, cells))
         zoned = moments[0].tzinfo is not None
-        epoch = _UTC_EPOCH if zoned else _EPOCH + timedelta(seconds=self._offset)
+        epoch = UTC_EPOCH if zoned else EPOCH + timedelta(seconds=self._offset)
         spans = map(timedelta.total_seconds, map(operator.sub, moments, repeat(epoch)))
         times = np.fromiter(spans, float, len(moments))
         self.zoned |= zoned
@@ -133,16 +132,16 @@ class TimeReader:
             named_as_date = "date" in self._name.lower() or "stamp" in self._name.lower()
             is_recent = _SPREADSHEET_EPOCH < first < 80_000
             self._counts_days = is_recent and (named_as_date or _are_parts_of_days(numbers))
-            self.zoned |= first >= FIRST_EPOCH and not _is_compact_date(first)
+            self.zoned |= first >= FIRST_EPOCH and not is_compact_date(first)
         if self._counts_days:
             numbers = np.where(np.abs(numbers) < 1e6, numbers, np.nan)
             return np.round((numbers - _SPREADSHEET_EPOCH) * _DAY, 3) - self._offset
         if numbers.min() > 2.1e7 and numbers.max() < LAST_EPOCH:
             return numbers
-        times = numbers / np.array(_SCALES)[np.searchsorted(_SCALE_LIMITS, abs(numbers), "right")]
+        times = numbers / np.array(SCALES)[np.searchsorted(SCALE_LIMITS, abs(numbers), "right")]
         times[times < -2e9] = np.nan
         if not self.zoned:
-            for row in np.flatnonzero(_is_compact_date(numbers)):
+            for row in np.flatnonzero(is_compact_date(numbers)):
                 digits = f"{numbers[row]:.0f}"
                 with contextlib.suppress(ValueError):
                     times[row] = self._read_iso([f"{digits[:8]}T{digits[8:] or '00'}"])[0]
@@ -167,7 +166,7 @@ class TimeReader:
         if moment is None:
             return math.nan
         if moment.tzinfo is None:
-            return (moment - _EPOCH).total_seconds() - self._offset
+            return (moment - EPOCH).total_seconds() - self._offset
         self.zoned = True
         return moment.timestamp()
 
@@ -193,19 +192,6 @@ class TimeReader:
         return not (waiting or is_blank(cell))
 
 
-def plain_time(cell: Any) -> float | None:
-    """A time in ISO 8601 or as a number, read quickly. None if it needs a `TimeReader`."""
-    if type(cell) is str:
-        try:
-            moment = datetime.fromisoformat(cell if cell[4:5] == "-" else "")
-        except ValueError:
-            return None
-        return (moment - (_EPOCH if moment.tzinfo is None else _UTC_EPOCH)).total_seconds()
-    if type(cell) in (int, float) and 0 <= cell < _SCALE_LIMITS[-1] and not _is_compact_date(cell):
-        return cell / _SCALES[bisect.bisect(_SCALE_LIMITS, cell)]
-    return math.nan if cell is None else None
-
-
 def _are_parts_of_days(numbers: Floats) -> bool:
     """True for 45322.0416667 and its like: long fractions that come to whole seconds of a day."""
     numbers = numbers[np.abs(numbers) < 1e6]
@@ -214,7 +200,7 @@ def _are_parts_of_days(numbers: Floats) -> bool:
     return bool(is_long and (np.abs(seconds - seconds.round()) < 0.02).all())
 
 
-def _is_compact_date(number: Any) -> Any:
+def is_compact_date(number: Any) -> Any:
     """True for numbers like 20240131 and 20240131235959."""
     return ((number > 1.9e7) & (number < 2.1e7)) | ((number > 1.9e13) & (number < 2.1e13))
 
@@ -249,7 +235,7 @@ def _moment(text: str, order: str | None) -> datetime | None:
         text = f"{year:04}-{month:02}-{day:02}{text[parts.end() :]}"
     # A zone such as CET is no offset that dateutil knows: those times count as having no zone.
     with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError, OverflowError):
-        moment = parser.parse(text, default=_EPOCH, tzinfos=_known_offset)
+        moment = parser.parse(text, default=EPOCH, tzinfos=_known_offset)
         moment.utcoffset()
         return moment
     return None

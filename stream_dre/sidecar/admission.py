@@ -68,8 +68,10 @@ class Admission:
 
     def _read_options(self, stream: str | None) -> ReadOptions:
         chosen = self._settings.of_stream(stream, "reading")
-        target = self._settings.of_stream(stream, "detection").get("target")
-        options = ReadOptions(target=target, **chosen)
+        detection = self._settings.of_stream(stream, "detection")
+        options = ReadOptions(
+            target=detection.get("target"), timezone=detection.get("timezone"), **chosen
+        )
         return self._options.setdefault(options, options)
 
     def record(self, parsed: Parsed, stream: str | None) -> Record:

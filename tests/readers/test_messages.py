@@ -51,7 +51,8 @@ TIMES = [None, "2024-01-31T10:00:00.25+01:00", "2024-01-31 10:00", "31/01/2024",
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"stream_column": "unit", "target": "A"}, {"missing": [7]}]
+    "options",
+    [{}, {"stream_column": "unit", "target": "A"}, {"missing": [7], "timezone": "Asia/Tokyo"}],
 )
 def test_the_quick_path_gives_what_the_interpreter_gives(options):
     rng, options = random.Random(0), ReadOptions(**options)

@@ -61,6 +61,23 @@ def test_spreadsheet_days_are_told_from_seconds_under_any_name():
     assert Read("time,x\n" + seconds).times[2] == 45322.2
 
 
+@pytest.mark.parametrize(
+    ("text", "utc"),
+    [
+        ("time,x\n2024-03-31 01:59,1\n2024-03-31 03:00,2\n", ["00:59", "01:00"]),
+        ("time,x\n31.03.2024 03:00,1\n", ["01:00"]),
+        ("year,month,day,hour,x\n2024,3,31,3,0.5\n", ["01:00"]),
+        ("time,x\n2024-03-31T03:00Z,1\n", ["03:00"]),
+        ("time (UTC),x\n2024-03-31 03:00,1\n", ["03:00"]),
+        ("time,x\n1711854000,1\n", ["03:00"]),
+    ],
+)
+def test_only_times_with_no_zone_are_local(text, utc):
+    read = Read(text, timezone="Europe/Berlin")
+    assert read.times == [epoch(f"2024-03-31 {clock}") for clock in utc]
+    assert read.interpreter.zoned
+
+
 def test_a_date_that_never_moves_is_not_the_time():
     read = Read("serviced,x\n2024-01-31,1\n2024-01-31,2\n")
     assert (read.times, read.columns) == (None, {"x": [1, 2]})

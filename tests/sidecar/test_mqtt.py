@@ -73,8 +73,8 @@ def test_a_pattern_joins_topics_into_rows_through_a_restart(serve, broker, tmp_p
         state = client.state("pump")
         assert (state["channels"], state["rejected"]) == (["flow", "speed"], {})
         assert state["rows"] in (600, 601)  # The stop may come after the pause that ends a row.
-        changes = [(each["stream"], each["channels"]) for each in client.events("event=change")]
-        assert changes == [("pump", ["speed"])]
+        changes = wait_until(lambda: client.events("event=change"), 10)
+        assert [(each["stream"], each["channels"]) for each in changes] == [("pump", ["speed"])]
 
 
 def sessions(broker):
