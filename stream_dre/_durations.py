@@ -6,6 +6,8 @@ from datetime import timedelta
 from numbers import Real
 
 MINUTE, HOUR, DAY, WEEK = 60.0, 3600.0, 86_400.0, 604_800.0
+# A smaller number of seconds is the time since some start, and no date.
+FIRST_EPOCH = 1e8
 
 Duration = str | float | timedelta
 

@@ -9,9 +9,6 @@ import numpy as np
 
 from stream_dre._numerics.records import Floats
 
-# A smaller number of seconds is the time since some start, and no date.
-FIRST_EPOCH = 1e8
-
 _FLOAT = np.dtype(np.float64)
 
 

@@ -16,8 +16,8 @@ from stream_dre.cli.demo import water_flow_file
 from stream_dre.sidecar import Settings, Sidecar
 
 FOLDER = Path(__file__).parent
-# The rows around the third of the drops that the data's makers know of, and one within it.
-FIRST, DURING, LAST = 720, 884, 1020
+# The rows around the first of the drops that the data's makers know of, and one within it.
+FIRST, DURING, LAST = 40, 104, 200
 OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 

@@ -13,13 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from stream_dre._durations import FIRST_EPOCH
 from stream_dre.readers.aligned_times import read_aligned
 from stream_dre.readers.batch import Floats
 from stream_dre.readers.numbers import is_blank, plain_numbers
 from stream_dre.readers.options import TIME_UNITS_A_SECOND
-
-# Smaller times are taken to count from the start of a run, not from 1970.
-FIRST_EPOCH = 1e8
 
 EPOCH = datetime(1970, 1, 1)
 UTC_EPOCH = EPOCH.replace(tzinfo=UTC)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo
 
-from stream_dre._durations import duration_text
-from stream_dre._times import FIRST_EPOCH
+from stream_dre._durations import FIRST_EPOCH, duration_text
 
 # The start of the year 9999, near the end of Python's calendar.
 _LAST_EPOCH = 253_370_764_800.0
