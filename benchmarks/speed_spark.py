@@ -1,4 +1,4 @@
-"""Rows a second and bytes a stream on a local Spark with two workers, by the wall clock."""
+"""Rows a second, and time for each key, on a local Spark with two workers."""
 
 import tempfile
 import time
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from benchmarks.common import arguments, print_table
 from stream_dre import Monitor
@@ -48,23 +49,28 @@ def backfill(spark, folder, keys, count):
     return keys * count / (time.perf_counter() - start)
 
 
+def processor_seconds():
+    """Of the JVM and its Python workers."""
+    return sum(sum(child.cpu_times()[:4]) for child in psutil.Process().children(recursive=True))
+
+
 def streaming(spark, folder, keys, counts):
-    """A micro-batch for each count, after one that fills every key's windows."""
-    first = 0
-    for count in (2500, *counts):
-        write_rows(folder / "in", keys, first, count)
+    """A micro-batch for each count, after one that fills the keys' windows and three more."""
+    (folder / "in").mkdir(parents=True)
+    rows = spark.readStream.schema(SCHEMA).parquet(str(folder / "in"))
+    writer = watch(rows, "key", "time").writeStream.format("noop")
+    query = writer.option("checkpointLocation", str(folder / "state")).start()
+    first, table = 0, []
+    for count in (2500, 10, 10, 10, *counts):
+        write_rows(folder / "next", keys, first, count)
+        start, used = time.perf_counter(), processor_seconds()
+        (folder / "next" / f"{first}.parquet").rename(folder / "in" / f"{first}.parquet")
+        query.processAllAvailable()
+        seconds, used = time.perf_counter() - start, processor_seconds() - used
+        table.append([keys, count, keys * count / seconds, 2e3 * seconds / keys, 1e3 * used / keys])
         first += count
-    rows = spark.readStream.schema(SCHEMA).option("maxFilesPerTrigger", 1)
-    writer = watch(rows.parquet(str(folder / "in")), "key", "time").writeStream.format("noop")
-    writer = writer.option("checkpointLocation", str(folder / "state")).trigger(availableNow=True)
-    query = writer.start()
-    query.awaitTermination()
-    for progress in query.recentProgress[1:]:
-        seconds = progress.durationMs["triggerExecution"] / 1000
-        written = progress.stateOperators[0].customMetrics["rocksdbTotalBytesWritten"]
-        rows_a_key = progress.numInputRows // keys
-        rate = progress.numInputRows / seconds
-        yield [keys, rows_a_key, rate, 2e3 * seconds / keys, written / keys / 1024]
+    query.stop()
+    return table[-len(counts) :]
 
 
 def main():
@@ -79,8 +85,14 @@ def main():
         print_table("Spark backfill, 8 channels", ["", "Rows a second"], rates)
         print_table(
             "Spark streaming, 8 channels, two cores, RocksDB",
-            ["Keys", "Rows a key in a batch", "Rows a second", "Core ms a key", "State KB a key"],
-            list(streaming(spark, folder / "streaming", keys, (10, 60, 600))),
+            [
+                "Keys",
+                "Rows a key in a batch",
+                "Rows a second",
+                "Core ms a key",
+                "Processor ms a key",
+            ],
+            streaming(spark, folder / "streaming", keys, (10, 60, 600)),
         )
         spark.stop()
 
