@@ -43,6 +43,13 @@ def summarise(subject: Subject, others: Sequence[Hashable]) -> str:
     return f"{sentence} (also {' and '.join(named)})" if named else sentence
 
 
+def describe_bias(name: Hashable, band: Band, unit: str) -> str:
+    """For a soft sensor's label, whose band is what its inputs used to imply."""
+    value, low, high = _numbers(band.value, band.low, band.high)
+    side, unit = "above" if band.value > band.expected else "below", f" {unit}" if unit else ""
+    return f"{name} keeps {side} what its inputs imply: {value}{unit}, not {low} to {high}{unit}"
+
+
 def _describe(subject: Subject) -> str:
     name, band, unit, memory, watch = subject[:5]
     unit = f" {unit}" if unit else ""

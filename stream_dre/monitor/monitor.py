@@ -117,7 +117,7 @@ class Monitor(Intake, base.Transformer):
         sensor = None if target is None else SoftSensor(label_wait)
         self.regressor = sensor.regressor if sensor else None
         detectors = Detectors(self._incidents, self.change_detector, self.outlier_detector)
-        super().__init__(Watcher(detectors, sensor))
+        super().__init__(Watcher(detectors, sensor, target))
         self.tally = self._watcher.tally
 
     def update(self, x: Row, time: Any = None, now: float | None = None) -> list[Event]:
@@ -200,6 +200,8 @@ class Monitor(Intake, base.Transformer):
         """Take the present as the new normal. Returns the ends of the open incidents."""
         self.change_detector.accept()
         self.outlier_detector.accept()
+        if sensor := self._watcher.sensor:
+            sensor.bias_test.restart(sensor.labels)
         return self._watcher.announce(self._incidents.accept(), now)
 
     def maintain(self, duration: Duration, start: Any = None) -> None:

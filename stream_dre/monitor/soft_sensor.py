@@ -10,7 +10,6 @@ import numpy as np
 from stream_dre._cells import Extras
 from stream_dre._stream import Floats, State
 from stream_dre._times import known
-from stream_dre.monitor.bias import BiasTest
 
 RECENT_LABELS = 30
 USUAL_LABELS = 1000
@@ -58,6 +57,7 @@ class SoftSensor:
 
     def __init__(self, label_wait: int) -> None:
         from stream_dre.regression._tagged import TaggedRows
+        from stream_dre.regression.bias import BiasTest
 
         self._rows = TaggedRows(label_wait)
         self.regressor = self._rows.regressor
@@ -154,7 +154,7 @@ class SoftSensor:
         self._rows.load(state)
         self.prediction, self._radius = state["prediction"]
         self._errors = _Errors(**state["errors"])
-        self.bias_test = BiasTest(**copy.deepcopy(state["bias"]))
+        self.bias_test = dataclasses.replace(self.bias_test, **copy.deepcopy(state["bias"]))
 
     def _join(self, label: float, slots: Any) -> bool:
         # A labelled row keeps its time, so that a label sent twice does not go to a neighbour.

@@ -14,6 +14,7 @@ from stream_dre._stream import State
 from stream_dre._times import known
 from stream_dre.change import Change
 from stream_dre.incidents import Notice
+from stream_dre.monitor.bias import BiasIncidents
 from stream_dre.monitor.channels import with_spares
 from stream_dre.monitor.detectors import Detectors
 from stream_dre.monitor.events import Event, closing_event, opening_event
@@ -36,8 +37,9 @@ _REASON = {
 class Watcher:
     """`one` and `many` give the same results. Within a row, an incident's event comes last."""
 
-    def __init__(self, detectors: Detectors, sensor: SoftSensor | None) -> None:
+    def __init__(self, detectors: Detectors, sensor: SoftSensor | None, target: Hashable) -> None:
         self.detectors, self.sensor = detectors, sensor
+        self.bias = sensor and BiasIncidents(sensor, detectors.incidents, target)
         self.timeline, self.tally, self.pictures = Timeline(), Tally(), Pictures()
         self.channels: tuple[Hashable, ...] = ()
         self.capacity = 0
@@ -62,6 +64,8 @@ class Watcher:
         """Forget a channel, whose place goes to a new one."""
         self.timeline.slots["is_word"][place] = False
         self.detectors.clear(place)
+        if self.sensor:
+            self.sensor.clear(place)
         self.pictures.clear(place)
 
     def one(
@@ -96,7 +100,8 @@ class Watcher:
             self.tally.count_samples(1, now, *scores)
             if self.sensor:
                 label, row = _labels_in(self._row, self._roles)[0], timeline.rows - 1
-                self._predict(timeline.latest.readings[0], extras, label, row, time, now, report)
+                readings = timeline.latest.readings[0]
+                events += self._predict(readings, extras, label, row, time, now, report)
         if report:
             shown = [[math.nan if verdict else score] for score in scores]
             report._pieces.append(Piece([timeline.rows - 1], shown, detectors.conditioned.copy()))
@@ -114,6 +119,8 @@ class Watcher:
     ) -> int:
         """Watch rows up to the first that only `one` can take. Returns how many."""
         first_row = self.timeline.rows
+        if self.bias:  # so that incidents are numbered in the order of their rows
+            rows = rows[: self.bias.rows_to_news]
         verdicts, passed, locator = self.timeline.admit_many(roles, rows, times, digests)
         samples = len(verdicts) - int(np.count_nonzero(verdicts))
         if len(passed.numbers):
@@ -241,7 +248,8 @@ class Watcher:
                 self._turn_away(verdict, labels[i], times.item(i), now)
             else:
                 extras = texts[i] if texts else None
-                self._predict(x, extras, labels[i], first_row + i, times.item(i), now, report)
+                row, time = first_row + i, times.item(i)
+                report.events += self._predict(x, extras, labels[i], row, time, now, report)
 
     def _predict(
         self,
@@ -252,13 +260,15 @@ class Watcher:
         time: float,
         now: float,
         report: Report | None,
-    ) -> None:
-        assert self.sensor is not None
+    ) -> list[Event]:
+        assert self.sensor is not None and self.bias is not None
         prediction = self.sensor.update(readings, label, row, time, extras)
         if label == label:
             self.tally.count_label(self.sensor.degraded, now)
         if report:
             report._predicted[row] = prediction, *self.sensor.interval, label
+        notice = self.bias.review(row, time)
+        return self._announce([notice], *self.timeline.present(), now, report) if notice else []
 
     def _turn_away(self, verdict: int, label: float, time: float, now: float) -> None:
         if not self._join(label, time, verdict != core.LABEL_ONLY, now):
