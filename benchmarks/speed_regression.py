@@ -7,6 +7,7 @@ import numpy as np
 from river import forest, linear_model
 
 from benchmarks.common import arguments, fastest, print_table
+from benchmarks.late_labels import read_files
 from stream_dre import (
     AdaptiveRegressor,
     ForgettingRegressor,
@@ -30,34 +31,30 @@ def as_pairs(X, y):
     return list(zip(rows, y.tolist(), strict=True))
 
 
-def stepper(model, pairs, count):
-    """A job that takes the model through the next `count` rows."""
-    remaining = iter(pairs)
-
+def predict_and_learn(model, pairs):
     def job():
-        for x, y in itertools.islice(remaining, count):
-            model.predict_one(x)
-            model.learn_one(x, y)
+        fresh = model.clone()
+        for x, y in pairs:
+            fresh.predict_one(x)
+            fresh.learn_one(x, y)
 
-    for x, y in itertools.islice(remaining, WARM_UP):
-        model.learn_one(x, y)
     return job
 
 
-def against_peers(repeats):
-    count = 1024  # one of AdaptiveRegressor's longest cycles
-    pairs = as_pairs(*stream(WARM_UP + repeats * count, 8))
+def against_peers(files):
     rivals = [
         (ForgettingRegressor(), linear_model.BayesianLinearRegression()),
         (AdaptiveRegressor(), forest.ARFRegressor(seed=0)),
     ]
     rows = []
-    for models in rivals:
-        jobs = {type(model).__name__: stepper(model, pairs, count) for model in models}
-        (name, own), (peer, other) = fastest(jobs, repeats).items()
-        rows.append([name, own / count * 1e6, peer, other / count * 1e6, other / own])
-    header = ["model", "µs a row", "peer", "µs a row", "times as fast"]
-    print_table("Regressors: predict and learn, dicts of 8 channels", header, rows)
+    for (model, peer), (name, (X, y)) in itertools.product(rivals, files.items()):
+        pairs = as_pairs(X, y)
+        (own,) = fastest({name: predict_and_learn(model, pairs)}).values()
+        (other,) = fastest({name: predict_and_learn(peer, pairs)}, repeats=1).values()
+        times = [own / len(y) * 1e6, type(peer).__name__, other / len(y) * 1e6, other / own]
+        rows.append([type(model).__name__, name, *times])
+    header = ["model", "file", "µs a row", "peer", "µs a row", "times as fast"]
+    print_table("Regressors: predict and learn, by dict, from the first row", header, rows)
 
 
 def row_times(model, pairs):
@@ -98,9 +95,9 @@ def by_width(count):
 
 
 def main():
-    quick = arguments(__doc__).parse_args().quick
-    against_peers(3 if quick else 7)
-    by_width(2048 if quick else 10_240)
+    parser = arguments(__doc__)
+    against_peers(read_files(parser))
+    by_width(2048 if parser.parse_args().quick else 10_240)
 
 
 if __name__ == "__main__":

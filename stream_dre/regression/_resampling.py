@@ -53,10 +53,6 @@ class WeightedHistory(WeightingRegressor):
     def stamps(self) -> Any:
         return self._learner.entries["stamp"][self._learner.labelled].copy()
 
-    def label_range(self) -> tuple[float, float]:
-        model = self._learner.model
-        return float(model["least_label"]), float(model["greatest_label"])
-
     def input_weights(self) -> Floats:
         return self._learner.table[layout.IMPORTANCE, self._learner.labelled].astype(np.float64)
 
@@ -96,6 +92,4 @@ class WeightedHistory(WeightingRegressor):
 
     def _load(self, state: State) -> None:
         super()._load(state)
-        # Format 1 kept no loss beside a row, and no answers.
-        self.rows = {stamp: (*row, math.nan)[:3] for stamp, row in state["given"].items()}
-        self._answers = dict(state.get("answers", {}))
+        self.rows, self._answers = dict(state["given"]), dict(state["answers"])

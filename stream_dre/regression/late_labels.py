@@ -17,6 +17,8 @@ def observe_one(model: Any, x: Any) -> None:
     The steps before it transform the input and learn nothing from it. A model that has no
     `observe_one` has no use for such an input, and is left alone.
 
+    Examples
+    --------
     >>> from river import preprocessing
     >>> from stream_dre import AdaptiveRegressor
     >>> pipeline = preprocessing.StandardScaler() | AdaptiveRegressor()
@@ -63,10 +65,12 @@ def evaluate_with_late_labels(dataset: Iterable[Any], model: Any, metric: Any, d
     """Update a river metric with a model's predictions when each label is `delay` rows late.
 
     At row t the model learns row t - delay, then observes and predicts row t; a delay of 0 or 1
-    is ordinary progressive validation. Unlike river's own, this shows each input to the model as
-    it arrives. Rows whose label is None or NaN are observed only, and predictions made before
+    is ordinary progressive validation. Unlike river's own, this calls `observe_one` as each input
+    arrives. Rows whose label is None or NaN are observed only, and predictions made before
     the first label came are not scored.
 
+    Examples
+    --------
     >>> from river import datasets, metrics
     >>> from stream_dre import AdaptiveRegressor
     >>> polls = datasets.TrumpApproval()
@@ -87,6 +91,8 @@ def evaluate_with_late_labels(dataset: Iterable[Any], model: Any, metric: Any, d
 def predict_with_late_labels(model: Any, X: Any, y: Any, delay: int) -> Floats:
     """A regressor's prediction for each row of an array or DataFrame, in that same order of events.
 
+    Examples
+    --------
     >>> from stream_dre import ForgettingRegressor
     >>> predict_with_late_labels(ForgettingRegressor(), [[1], [1], [1]], [7, 7, 7], delay=2)
     array([0., 0., 7.])

@@ -15,7 +15,7 @@ _MOST_COPIES = 16
 def from_format_1(state: State, window: int = 64) -> State:
     """Keeps the recent inputs, the labelled history and the counts. The models are refitted."""
     width = len(state["channels"])
-    kept = {name: state[name] for name in ("channels", "numbered", "given") if name in state}
+    kept = {name: state[name] for name in ("channels", "numbered")}
     counts = dict.fromkeys(("observed", "labels", "refused", "stored", "archived"), 0)
     recent = labelled = _stored(np.empty((0, width)), np.empty(0))
     if "core" in state:

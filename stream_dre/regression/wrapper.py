@@ -10,6 +10,7 @@ from river import base
 from stream_dre._stream import Floats, check_choice, check_number
 from stream_dre.regression._arrays import HISTORY
 from stream_dre.regression._base import read_label
+from stream_dre.regression._copies import Copy, Record
 from stream_dre.regression._resampling import WeightedHistory
 from stream_dre.regression.forgetting import ForgettingRegressor
 from stream_dre.regression.late_labels import is_missing, observe_one
@@ -19,11 +20,12 @@ LEAST_ROWS = 64
 DRAWS = 1024
 TRIALS = 64  # drawn rows on which a finished copy is tried
 WORTH_KEEPING = 0.3  # the share of the loss that copies must save, once the weights are even
-RECORD_MEMORY = 500  # labels
+LONGEST_STEP = 3.0  # times the plain model's error in the trial
 BENEFIT_OF_DOUBT = 4  # labels' worth
 _FLOATS = (float, np.floating)
 # Weights this far from others, in total variation, are not the same but for chance.
 DIFFERENT = {"inputs": 0.2, "prior": 0.12}
+HYSTERESIS, MOVED_ON = 0.8, 0.5
 
 
 class ImportanceWeighted(base.Wrapper, base.Estimator):
@@ -31,7 +33,8 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
 
     `model` learns every label as usual, and answers while the recent inputs are like the labelled
     ones. When they are not, a fresh copy of it learns from rows of the history drawn by their
-    importance, and answers in its place. Drawing needs no `w`, which many learners ignore.
+    importance; drawing needs no `w`, which many learners ignore. The answer then moves toward the
+    copy's, as far as a trial on the history and the record of earlier copies have earned.
 
     Parameters
     ----------
@@ -42,8 +45,12 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         weights it by how its class's share has changed, as estimated from the inputs alone.
     flattening
         The power of the weights, from 0 (none) to 1 (in full).
-    method, history, window
-        As for `ImportanceWeightedRegressor`.
+    method
+        "ulsif" or "kliep", which estimates the density ratio.
+    history
+        The labelled rows kept.
+    window
+        The number of recent inputs that stand for the present.
     replay
         How many drawn rows a copy learns for each row of the stream. It needs 1,024.
     seed
@@ -91,11 +98,11 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         self._labelled = WeightedHistory(method, history, window)
         self._rng = np.random.default_rng(seed)
         self._classes: dict[Any, int] = {}
-        self._serving: _Copy | None = None
-        self._training: _Copy | None = None
+        self._serving: Copy | None = None
+        self._training: Copy | None = None
         self._queue: list[Any] = []
         self._reviewed_at = self._labelled.weighed_at
-        self._record = _Record()
+        self._record = Record(BENEFIT_OF_DOUBT)
 
     @property
     def _wrapped_model(self) -> Any:
@@ -155,7 +162,8 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         self._labelled.note(x, answers, observes=False)
         if self._classifies:
             return weighted if self._share() > 0.5 else plain
-        return plain + self._record.share * (weighted - plain) if weighted != plain else plain
+        # A share that the record puts at a half is as likely to do harm, hence the square.
+        return plain + self._record.share**2 * (weighted - plain) if weighted != plain else plain
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
         """A classifier's probabilities. A class that the weighted rows lack gets 0."""
@@ -169,17 +177,11 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         plain = self.model.predict_one(x, **kwargs)
         if self._serving is None or not self._serving.share:
             return plain, plain
-        weighted = self._ask(self._serving, x, **kwargs)
+        weighted = self._serving.model.predict_one(x, **kwargs)
         if self._classifies:
             return plain, weighted
-        return plain, plain + self._serving.share * (weighted - plain)
-
-    def _ask(self, trained: "_Copy", x: Any, **kwargs: Any) -> Any:
-        answer = trained.model.predict_one(x, **kwargs)
-        if self._classifies:
-            return answer
-        low, high = self._labelled.label_range()
-        return max(2 * low - high, min(2 * high - low, answer))
+        step, longest = self._serving.share * (weighted - plain), self._serving.longest_step
+        return plain, plain + max(-longest, min(step, longest)) if step == step else plain
 
     def _compare(self, plain: Any, weighted: Any, y: Any) -> tuple[float, float]:
         """How far the copy's answer was from the plain one, and how far it should have been."""
@@ -209,11 +211,12 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
             self._try(self._training)
             self._serving, self._training = self._training, None
 
-    def _try(self, trained: "_Copy") -> None:
-        trial = _Record(benefit_of_doubt=0)
+    def _try(self, trained: Copy) -> None:
+        trial = Record()
         for x, y, _ in self._draw(self._shares(), TRIALS):
-            trial.add(*self._compare(self.model.predict_one(x), self._ask(trained, x), y))
+            trial.add(*self._compare(self.model.predict_one(x), trained.model.predict_one(x), y))
         trained.share = float(trial.share > 0.5) if self._classifies else trial.share
+        trained.longest_step = LONGEST_STEP * trial.usual_need
 
     def _shares(self) -> Floats:
         shares = self._weights() ** self.flattening + 1e-12
@@ -233,68 +236,24 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         shares = self._shares()
         different = DIFFERENT[self.shift]
         busy = self._serving is not None or self._training is not None
-        settled = _distance(shares, np.ones(len(shares))) < different * (0.8 if busy else 1.0)
+        settled = _distance(shares, np.ones(len(shares))) < different * (
+            HYSTERESIS if busy else 1.0
+        )
         # After a lasting move the history is all new, but `model` may still be set in its old ways.
         if settled and self._record.saving < WORTH_KEEPING:
             self._serving, self._training, self._queue = None, None, []
             return
         # A copy that was begun for inputs that have since moved on is of no use.
-        if self._training and _distance(shares, self._training.lessons(stamps)) > 0.5:
+        if self._training and _distance(shares, self._training.lessons(stamps)) > MOVED_ON:
             self._training, self._queue = None, []
         if self._training is None:
             if self._serving and _distance(shares, self._serving.lessons(stamps)) < different:
                 return
-            self._training = _Copy(self.model.clone())
+            self._training = Copy(self.model.clone())
         count = min(self.replay * REVIEW_EVERY, DRAWS - self._training.draws)
         if count:
             self._training.note(stamps, shares, count)
             self._queue += self._draw(shares, count)
-
-
-class _Record:
-    """Least squares through the origin, of the steps that were needed on those offered."""
-
-    def __init__(self, benefit_of_doubt: float = BENEFIT_OF_DOUBT) -> None:
-        self._doubt = benefit_of_doubt
-        self._count = self._offered = self._agreed = self._needed = 0.0
-
-    def add(self, offered: float, needed: float) -> None:
-        if offered and math.isfinite(offered * offered + needed * needed):
-            keep = 1 - 1 / RECORD_MEMORY
-            self._count = keep * self._count + 1
-            self._offered = keep * self._offered + offered * offered
-            self._agreed = keep * self._agreed + offered * needed
-            self._needed = keep * self._needed + needed * needed
-
-    @property
-    def share(self) -> float:
-        """Of an offered step, from 0 to 1."""
-        if not self._offered:
-            return float(self._doubt > 0)
-        doubt = self._doubt / (self._count + self._doubt)
-        return min(max(doubt + (1 - doubt) * self._agreed / self._offered, 0.0), 1.0)
-
-    @property
-    def saving(self) -> float:
-        return (2 * self._agreed - self._offered) / self._needed if self._needed else 0.0
-
-
-class _Copy:
-    """A copy of the model, and how often it is expected to have learnt each labelled row."""
-
-    def __init__(self, model: Any) -> None:
-        self.model = model
-        self.draws = 0
-        self.share = 0.0
-        self._lessons: dict[int, float] = {}
-
-    def lessons(self, stamps: Any) -> Floats:
-        return np.array([self._lessons.get(stamp, 0.0) for stamp in stamps.tolist()])
-
-    def note(self, stamps: Any, shares: Floats, count: int) -> None:
-        lessons = self.lessons(stamps) + count * shares
-        self._lessons = dict(zip(stamps.tolist(), lessons.tolist(), strict=True))
-        self.draws += count
 
 
 def _distance(shares: Floats, counts: Floats) -> float:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from river import base, linear_model, metrics, preprocessing
 
+from benchmarks.late_labels import by_river
 from stream_dre import AdaptiveRegressor, ImportanceWeighted, ImportanceWeightedRegressor
 from stream_dre.regression import evaluate_with_late_labels, observe_one, predict_with_late_labels
 from tests.regression.streams import line, mse
@@ -89,3 +90,17 @@ def test_labels_may_come_out_of_order_or_never():
         model.learn_many(X[answered], y[answered])
     assert model._learner.counts["observed"] == 900 and model.status.labels == 600
     assert model.status.error < 0.02
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+def test_rivers_delayed_validation_does_as_well_as_observing(scaled):
+    X, y = wandering(2500)
+    model = preprocessing.StandardScaler() | AdaptiveRegressor() if scaled else AdaptiveRegressor()
+    observed = predict_with_late_labels(model.clone(), X, y, 50)
+    assert mse(by_river(model, X, y, 50)[500:], y[500:]) < 1.1 * mse(observed[500:], y[500:])
+
+
+def test_labels_later_than_the_ledger_is_long_are_not_taken_for_prompt_ones():
+    X, y = wandering(24_000)
+    predictions = predict_with_late_labels(AdaptiveRegressor(history=256), X, y, 9050)
+    assert mse(predictions[-500:], y[-500:]) < 1.5 * y.var()

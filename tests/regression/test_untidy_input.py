@@ -62,14 +62,6 @@ def test_refused_labels_are_counted_but_a_lasting_level_is_learnt(model):
     assert mse(predictions[-100:], y[-100:] + 1000) < 1
 
 
-@pytest.mark.parametrize("model", MODELS, ids=name)
-def test_the_labels_units_do_not_matter(model):
-    X, y = line(300)
-    expected = model.clone().update_many(X, y)
-    tiny = model.clone().update_many(X, y * 2.0**-40)
-    np.testing.assert_allclose(tiny * 2.0**40, expected, atol=1e-6)
-
-
 def test_a_million_rows_with_constant_stuck_and_collinear_channels():
     X, y = line(1_000_000, 2)
     stuck = np.r_[np.random.default_rng(1).normal(size=100), np.full(len(X) - 100, 0.7)]

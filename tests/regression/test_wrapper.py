@@ -122,3 +122,33 @@ def test_it_resumes_bit_for_bit_while_a_copy_is_in_training():
         learn(twin, x_test[40:], x_test[40:])
     assert model.present_model is not model.model
     np.testing.assert_array_equal(predict(model, x), predict(resumed, x))
+
+
+class Unsteady(linear_model.BayesianLinearRegression):
+    """Its copies fit the history, but are wild on each new row."""
+
+    is_copy = False
+
+    def clone(self):
+        copy = super().clone()
+        copy.is_copy, copy.seen = True, set()
+        return copy
+
+    def learn_one(self, x, y):
+        getattr(self, "seen", set()).add(x["x"])
+        super().learn_one(x, y)
+
+    def predict_one(self, x):
+        return super().predict_one(x) + 100 * (self.is_copy and x["x"] not in self.seen)
+
+
+def test_copies_that_do_harm_lose_their_say():
+    rng = np.random.default_rng(0)
+    x = rng.normal(np.linspace(0, 10, 2000), 0.2)
+    y = np.sin(x) + rng.normal(0, 0.3, 2000)
+    rows = [({"x": value, "one": 1.0}, label) for value, label in zip(x.tolist(), y, strict=True)]
+    wrapped, bare = (
+        evaluate.progressive_val_score(rows, model, metrics.MSE(), delay=5).get()
+        for model in (ImportanceWeighted(Unsteady()), Unsteady())
+    )
+    assert wrapped < 1.05 * bare

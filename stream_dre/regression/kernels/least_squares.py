@@ -43,7 +43,8 @@ def learn_lines(model: Model, grams: Floats, vectors: Floats, trust: float, labe
     for k in range(lines.count):
         gram, coefficients, keep = grams[k], vectors[COEFFICIENTS + k], lines.forgetting[k]
         miss = row[size] - dot(coefficients, row, size)
-        lines.noise[k] += (trust * miss * miss - lines.noise[k]) / min(labels, NOISE_MEMORY)
+        if not model.schedule.has_novelty:  # what the features cannot yet express is not noise
+            lines.noise[k] += (trust * miss * miss - lines.noise[k]) / min(labels, NOISE_MEMORY)
         for i in range(size + 1):
             add_scaled(gram[i], keep - 1, gram[i], (i | GROUP - 1) + 1)
             add_scaled(gram[i], trust * row[i], row, (i | GROUP - 1) + 1)

@@ -1,0 +1,67 @@
+"""A wrapped model's weighted copies, and how much say they have earned."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stream_dre._stream import Floats
+
+RECORD_MEMORY = 300  # labels; chosen on the first rows of the files of benchmarks.weighted_models
+
+
+class Copy:
+    """A copy of the model, and how often it is expected to have learnt each labelled row."""
+
+    share = 0.0  # of the step from the plain answer to its own, that its trial earned
+    longest_step = math.inf
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.draws = 0
+        self._lessons: dict[int, float] = {}
+
+    def lessons(self, stamps: Any) -> Floats:
+        return np.array([self._lessons.get(stamp, 0.0) for stamp in stamps.tolist()])
+
+    def note(self, stamps: Any, shares: Floats, count: int) -> None:
+        lessons = self.lessons(stamps) + count * shares
+        self._lessons = dict(zip(stamps.tolist(), lessons.tolist(), strict=True))
+        self.draws += count
+
+
+@dataclass
+class Record:
+    """Least squares through the origin, of the steps that were needed on those offered."""
+
+    benefit_of_doubt: float = 0.0  # labels' worth
+    count: float = 0.0
+    offered: float = 0.0  # sums of squares and of products
+    agreed: float = 0.0
+    needed: float = 0.0
+
+    def add(self, offered: float, needed: float) -> None:
+        if offered and math.isfinite(offered * offered + needed * needed):
+            keep = 1 - 1 / RECORD_MEMORY
+            self.count = keep * self.count + 1
+            self.offered = keep * self.offered + offered * offered
+            self.agreed = keep * self.agreed + offered * needed
+            self.needed = keep * self.needed + needed * needed
+
+    @property
+    def share(self) -> float:
+        """Of an offered step, from 0 to 1."""
+        if not self.offered:
+            return float(self.benefit_of_doubt > 0)
+        doubt = self.benefit_of_doubt / (self.count + self.benefit_of_doubt)
+        return min(max(doubt + (1 - doubt) * self.agreed / self.offered, 0.0), 1.0)
+
+    @property
+    def saving(self) -> float:
+        """The share of the squared error that the whole steps would have removed."""
+        return (2 * self.agreed - self.offered) / self.needed if self.needed else 0.0
+
+    @property
+    def usual_need(self) -> float:
+        return math.sqrt(self.needed / self.count) if self.count else 0.0
