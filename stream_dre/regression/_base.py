@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+import zlib
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,10 @@ def _read_labels(y: Any, count: int) -> Floats:
     return np.array([read_label(cell) for cell in cells.ravel().tolist()], np.float64)
 
 
+def _digest(x: Row) -> int:
+    return zlib.crc32(ascii(x).encode())
+
+
 class StreamRegressor(StreamEstimator, base.Regressor):
     """Turns rows into the learner's columns: one for each channel, and those of the indicators."""
 
@@ -46,6 +51,7 @@ class StreamRegressor(StreamEstimator, base.Regressor):
         self._column_of: list[int] = []  # each channel's
         self._has_indicators = False
         self._hashed: Hashed = []
+        self._guessed: tuple[int, ...] = ()
 
     @property
     def refused_labels(self) -> int:
@@ -60,17 +66,20 @@ class StreamRegressor(StreamEstimator, base.Regressor):
     def predict_one(self, x: Row) -> float:
         """Predict the label, or 0.0 before any was learnt.
 
-        This teaches the model nothing. If the row's label comes later, the model judges itself
-        by what it predicted now.
+        If the row's label comes later, the model judges itself by what it predicted now.
         """
         if not self._place(x, False):
-            return 0.0
+            return self._guess(x)
         self._learner.step(PREDICT)
         return self._learner.out.item(0)
 
     def learn_one(self, x: Row, y: Any) -> None:
         """Learn a label, however late. With None or NaN for `y`, this is `observe_one`."""
         label = y if type(y) is float else read_label(y)
+        if self._guessed:
+            # If the first label is the first predicted row's, it is as late as all those rows'.
+            (first, count), self._guessed = self._guessed, ()
+            self._learner.ledger["late_for"] = count * (first == _digest(x))
         if self._place(x, True):
             self._learn(label)
 
@@ -97,6 +106,12 @@ class StreamRegressor(StreamEstimator, base.Regressor):
 
             return pd.Series(predictions, index=X.index)
         return predictions
+
+    def _guess(self, x: Row) -> float:
+        """Before there is a column there is no ticket, so rows are only counted."""
+        first, count = self._guessed or (_digest(x), 0)
+        self._guessed = first, count + 1
+        return 0.0
 
     def _place(self, x: Row, grow: bool) -> bool:
         """Put a row in the learner's buffer. False while there is no column."""
@@ -170,7 +185,7 @@ class StreamRegressor(StreamEstimator, base.Regressor):
 
     def _dump(self) -> State:
         columns = {"column_of": self._column_of, "indicators": self._indicators.dump()}
-        return super()._dump() | columns | self._learner.dump()
+        return super()._dump() | columns | {"guessed": self._guessed} | self._learner.dump()
 
     def _load(self, state: State) -> None:
         if "counts" not in state:  # a pickle, which carries no version
@@ -180,4 +195,5 @@ class StreamRegressor(StreamEstimator, base.Regressor):
         while self._learner.row.shape[1] < state["labelled"]["inputs"].shape[1]:
             self._new_column()
         self._column_of = list(state["column_of"])
+        self._guessed = tuple(state.get("guessed", ()))
         self._learner.load(state)

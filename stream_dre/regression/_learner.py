@@ -58,9 +58,10 @@ class Learner(Arrays):
         return work["forecast"]
 
     @property
-    def nearness(self) -> float:
-        """Of the last local fit's nearest row, from 0 to 1."""
-        return float(self.scratch[NEARNESS, : self.work["neighbours"]].max(initial=0.0))
+    def distance(self) -> float:
+        """To the last local fit's nearest row."""
+        nearness = float(self.scratch[NEARNESS, : self.work["neighbours"]].max(initial=0.0))
+        return math.sqrt(max(1 / nearness - 1, 0.0)) if nearness else math.inf
 
     def clear(self, column: int) -> None:
         """Forget an input."""

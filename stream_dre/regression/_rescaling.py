@@ -115,6 +115,7 @@ def _place_features(arrays: Arrays, channels: Any, values: Floats, present: Any)
         else [1 - 1 / (LABELS_PER_FEATURE * size)] * is_wide
     )
     plan["coordinates"], plan["kernels"] = count, kernels
+    plan["first_presence"] = 1 + (count if is_wide else len(varying))
     arrays.allocate(size, len(forgetting))
     lines, pause = arrays.model["lines"], max(size // SOLVED_FEATURES, 1)
     lines["forgetting"][: len(forgetting)], lines["solve_every"] = forgetting, pause

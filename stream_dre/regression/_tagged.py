@@ -87,8 +87,8 @@ class TaggedRows:
         self.regressor._hashed = self._hashed.get(slot, [])
 
     def predict_from(self, first: int, stop: int) -> tuple[float, float]:
-        """The present row's local prediction from those labels, and how near the nearest is."""
-        return self._learner.peek(first, stop).item(LOCAL), self._learner.nearness
+        """The present row's local prediction from those labels, and how far the nearest is."""
+        return self._learner.peek(first, stop).item(LOCAL), self._learner.distance
 
     def learn(self, slot: int, label: float, held: int) -> None:
         """Label the present row. The history holds on to the labels before `held`, unless 0."""

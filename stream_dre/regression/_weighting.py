@@ -45,13 +45,13 @@ class WeightingRegressor(StreamRegressor):
         self.confidence_level = confidence_level
 
     def predict_one(self, x: Row, with_interval: bool = False) -> Any:
-        """Predict the label, or 0.0 before any was learnt. This teaches the model nothing.
+        """Predict the label, or 0.0 before any was learnt.
 
         `with_interval` gives a `river.conf.Interval` instead, which is infinite until some
         predictions have been judged.
         """
         if not self._place(x, False):
-            return Interval(-math.inf, math.inf) if with_interval else 0.0
+            return Interval(-math.inf, math.inf) if with_interval else self._guess(x)
         self._learner.step(PREDICT)
         if not with_interval:
             return self._learner.out.item(0)

@@ -17,7 +17,8 @@ ALLOWANCE = 4.0  # usual biases; a block within it is evidence against
 MOST_EVIDENCE = 6.0  # of one block, so that a few wrong labels are never enough
 THRESHOLD = 21.0
 LEAST_USUAL = 0.02  # deviations of the label; a bias of a few times this does not matter
-FAMILIAR = 0.5  # of the usual nearness; further from its rows the reference is not asked
+FAMILIAR = 3.0  # usual distances; further from its rows the reference is not asked
+LEAST_DISTANCE, DISTANCE_MEMORY = 0.01, 1024  # the latter in labels
 
 
 @dataclass
@@ -29,7 +30,8 @@ class BiasTest:
     block: list[list[float]] = field(default_factory=list)  # labels, and their references
     blocks: int = 0
     usual: float = 0.0  # the mean size of a block's bias
-    nearness: float = 0.0
+    asked: int = 0
+    distance: float = 0.0  # the usual one, from a row to the reference's nearest
     evidence: float = 0.0  # signed
     calm: float = 0.0  # evidence that an established bias has ended
     run: int = 0  # blocks since the evidence began
@@ -66,13 +68,16 @@ class BiasTest:
     def has_recovered(self) -> bool:
         return self.calm >= THRESHOLD
 
-    def add(self, label: float, reference: float, nearness: float, row: int, time: float) -> bool:
+    def add(self, label: float, reference: float, distance: float, row: int, time: float) -> bool:
         """Take a label, and tell whether it completes a block."""
-        if not self.held:
-            self.nearness += (nearness - self.nearness) / min(self.blocks + 1, USUAL_BLOCKS) / BLOCK
-            if not self.block:
-                self.started_row, self.started_time = row, time
-        if nearness > FAMILIAR * self.nearness:
+        if not (self.held or self.block):
+            self.started_row, self.started_time = row, time
+        if distance == math.inf:
+            return False
+        self.asked += 1
+        limit = FAMILIAR * self.distance + LEAST_DISTANCE if self.blocks else distance
+        self.distance += (min(distance, limit) - self.distance) / min(self.asked, DISTANCE_MEMORY)
+        if distance <= limit:
             self.block.append([label, reference])
         return len(self.block) == BLOCK
 

@@ -56,6 +56,7 @@ def with_waiting(
 def _no_tickets(slots: int, width: int) -> State:
     whole = {name: np.zeros(slots, np.int64) for name in ("key", "turn", "number", "labels", "row")}
     unknown = {name: np.full(slots, np.nan) for name in ("time", "prediction")}
+    whole["is_inferred"] = np.zeros(slots, bool)
     return whole | unknown | {"inputs": np.full((slots, width), np.nan)}
 
 

@@ -67,12 +67,12 @@ def forecast(
         out[LOCAL] = predict_locally(state, table, now, near, factor)
         nearby_error = _nearby_error(near, work.neighbours, nearby_error)
     if mixes:
-        # The last label speaks only for rows that are like its own.
-        last, square = plan.start + (state.counts.labels - 1) % (plan.history // 2), 0.0
-        for j in range(1, 1 + plan.coordinates):
-            square += (work.query[j] - table[ONE + j, last]) ** 2 / plan.coordinates
-        likeness = 1 / (1 + (square * square) ** 2)
-        out[LAST_LABEL] = out[LOCAL] + likeness * (target.last[LABELLED] - out[LOCAL])
+        # The last label speaks only for rows with the same keys and categories as its own.
+        last = plan.start + (state.counts.labels - 1) % (plan.history // 2)
+        out[LAST_LABEL] = target.last[LABELLED]
+        for j in range(plan.first_presence, 1 + plan.coordinates):
+            if work.query[j] != table[ONE + j, last]:
+                out[LAST_LABEL] = out[LOCAL]
         out[LEVEL] = grams[lines.count - 1, size, 0] / grams[lines.count - 1, 0, 0]
         out[CORRECTED] = out[LOCAL] + mixture.corrections[0]
         out[SLOWLY_CORRECTED] = out[LOCAL] + mixture.corrections[1]

@@ -14,6 +14,7 @@ from stream_dre.regression.kernels.state import FORECAST, LAG_VOTES, Channel, Le
 
 SAMPLED = 256  # also the length of the second ring, which comes first in the arrays
 PATIENCE = 2 * SAMPLED  # labels in a row that may find no ticket before the search is given up
+PROMPT = 2  # turns; a label no later than this may as well be fresh
 SKETCH = 8  # channels by which similar rows are found
 SIMILAR_WITHIN = 1024  # turns
 LEAST_VOTES, CHANCE_VOTES = 2.5, 12.0  # a lag must have more than chance would give it, by far
@@ -39,31 +40,34 @@ def fingerprint(channels: Records[Channel], row: Floats) -> int:
 
 
 @inner
+def is_arrival(state: State, tickets: Records[Ticket], key: int) -> bool:
+    """Whether a row that is only predicted may be a new one, whose label is to come.
+
+    It is not while the caller's observed rows are waiting, nor if it was just asked about.
+    """
+    ledger = state.ledger
+    if not ledger.turns or ledger.patience < PATIENCE:
+        return ledger.capacity > 0
+    newest = tickets[slot_of(ledger.capacity, ledger.turns - 1)]
+    return newest.is_inferred and (newest.key != key or newest.labels != state.counts.labels)
+
+
+@inner
 def open_ticket(
     state: State,
     tickets: Records[Ticket],
     notes: Floats,
-    channels: Records[Channel],
     row: Floats,
+    key: int,
     number: int,
+    is_inferred: bool,
 ) -> None:
-    """Note `work.forecast` for the observed row `number`, or for one that is only predicted (-1).
-
-    A caller whose observed rows are waiting has no need of the latter, nor has one who asks twice.
-    """
+    """Note `work.forecast` for the observed row `number`, or for one that is only predicted (-1)."""
     ledger = state.ledger
-    if not ledger.capacity:
-        return
-    key, newest = (
-        fingerprint(channels, row),
-        tickets[slot_of(ledger.capacity, max(ledger.turns - 1, 0))],
-    )
-    is_needless = newest.number >= 0 or (newest.key == key and newest.labels == state.counts.labels)
-    if number < 0 and is_needless and ledger.turns and ledger.patience == PATIENCE:
-        return
     slot = slot_of(ledger.capacity, ledger.turns)
     ticket = tickets[slot]
     ticket.key, ticket.turn, ticket.number = key, ledger.turns, number
+    ticket.is_inferred = is_inferred
     ticket.labels, ticket.row, ticket.time = state.counts.labels, -1, math.nan
     for j in range(notes.shape[1]):
         notes[slot, j] = state.work.forecast[j] if j < FORECAST else row[j - FORECAST]
@@ -98,7 +102,7 @@ def _similar(
     ledger.searches += 1
     needed = min(LEAST_VOTES + CHANCE_VOTES * LAG_VOTES / waiting, 0.75 * LAG_VOTES)
     # A fresh label is often like the row just observed, without being its.
-    return best if votes >= needed and (lag > 2 or tickets[best].number < 0) else -1
+    return best if votes >= needed and (lag > PROMPT or tickets[best].is_inferred) else -1
 
 
 @inner
@@ -132,8 +136,9 @@ def claim(
         ledger.lag, ledger.patience = ledger.turns - 1 - ticket.turn, PATIENCE
         if ledger.lag >= ledger.capacity:
             ledger.late_for = PATIENCE
-        elif ledger.lag and not is_certain and (ticket.key != key or ticket.number < 0):
+        elif ledger.lag and not is_certain and (ticket.key != key or ticket.is_inferred):
             ledger.late_for = LAG_VOTES
+        ledger.infers = ticket.is_inferred and ledger.lag > PROMPT
         ticket.key = 0
         ledger.turns -= ledger.lag == 0  # so that prompt labels take no room
     return slot

@@ -18,7 +18,13 @@ from stream_dre.regression.kernels.history import make_room, store_row, table_en
 from stream_dre.regression.kernels.importance import fit_weighted, is_surprising, weigh
 from stream_dre.regression.kernels.intervals import calibrate, note_error
 from stream_dre.regression.kernels.least_squares import learn_lines, solve_lines
-from stream_dre.regression.kernels.ledger import SAMPLED, claim, open_ticket
+from stream_dre.regression.kernels.ledger import (
+    SAMPLED,
+    claim,
+    fingerprint,
+    is_arrival,
+    open_ticket,
+)
 from stream_dre.regression.kernels.local import tune_locally
 from stream_dre.regression.kernels.mixture import score
 from stream_dre.regression.kernels.state import (
@@ -147,7 +153,7 @@ def run(
         return 0
     for step in range(1 if actions & RESUME else 0, 2 * len(X)):
         row, label, is_label = X[step >> 1], y[step >> 1], step & 1 == 1
-        known, number, slot, made = counts.labels, -1, -1, work.forecast[:]
+        known, number, slot, key, made = counts.labels, -1, -1, 0, work.forecast[:]
         learns = actions & LEARN != 0 and label == label
         observes = actions & OBSERVE != 0 or (actions & LEARN != 0 and not learns)
         if is_label and not learns:
@@ -164,6 +170,10 @@ def run(
             known *= forecasts or slot >= 0
         else:
             forecasts = observes or actions & (PREDICT | PEEK) != 0
+            if forecasts and actions != PEEK and ledger.capacity:
+                key = fingerprint(channels, row)
+                key *= observes or is_arrival(state, tickets, key)
+                observes |= key != 0 and ledger.infers
 
         if observes or forecasts:
             encode(model, channels, row, OBSERVED, observes, features)
@@ -184,8 +194,8 @@ def run(
             entries[number % plan.window].scale = made[SCALE]
         if not is_label and forecasts:
             out[step >> 1, 0], out[step >> 1, 1] = made[PREDICTION], made[RADIUS]
-            if actions != PEEK:
-                open_ticket(state, tickets, notes, channels, row, number)
+            if key:
+                open_ticket(state, tickets, notes, row, key, number, actions == PREDICT)
 
         if is_label and not is_reading(label):
             counts.refused += 1

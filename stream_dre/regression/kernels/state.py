@@ -42,6 +42,7 @@ class Plan:
     history: int
     features: int  # a one, the coordinates, the kernel basis and the rest; the target comes next
     coordinates: int
+    first_presence: int  # the coordinates from here on say whether an input is present
     kernels: int
     is_wide: bool  # then the last coordinate is a line's prediction
     bulk: float  # deviations beyond which coordinates are drawn in
@@ -182,6 +183,7 @@ class Ticket:
     """A row that waits for its label."""
 
     key: int  # 0 once it has one
+    is_inferred: bool  # from a prediction, with no call to observe
     turn: int
     number: int  # among the observed rows, or -1 if it was only predicted
     labels: int  # known when it was predicted
@@ -195,6 +197,7 @@ class Ledger:
     lag: int  # of the last label, in turns
     patience: int  # labels for which the ledger will still be searched
     late_for: int  # labels that, if they find no ticket, are taken to be late all the same
+    infers: bool  # labels are coming late for predicted rows, so such rows count as observed
     chosen: int  # the slot that the next label belongs to, if the caller knows; else -1
     searches: int
     lags: Annotated[Integers, LAG_VOTES]
