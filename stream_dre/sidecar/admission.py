@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ import numpy as np
 from stream_dre.readers import MAX_STREAM_NAME_LENGTH, Batch, MessageReader, Parsed, ReadOptions
 from stream_dre.readers.names import find
 from stream_dre.sidecar.capacity import Capacity, columns_by_stream
-from stream_dre.sidecar.fleet import parameters
+from stream_dre.sidecar.fleet import Fleet, parameters
 from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.record import Record
-from stream_dre.sidecar.settings import Settings
+from stream_dre.sidecar.settings import Settings, merged
 
 # Why input can fail to reach any stream.
 REFUSALS = (
@@ -48,11 +48,11 @@ def is_stream_name(name: str) -> bool:
 
 
 class Admission:
-    def __init__(self, settings: Settings, capacity: Capacity, silent: Container[str]) -> None:
+    def __init__(self, settings: Settings, capacity: Capacity, fleet: Fleet) -> None:
         self.reader = MessageReader()
         self._settings = settings
         self._capacity = capacity
-        self._silent = silent
+        self._fleet = fleet
         self._options: dict[ReadOptions, ReadOptions] = {}
         self.read_options = functools.lru_cache(settings.max_streams)(self._read_options)
         self._kept = functools.lru_cache(256)(_kept_columns)
@@ -62,13 +62,14 @@ class Admission:
         for name in [None, *settings.streams]:
             try:
                 parameters(settings.of_stream(name, "detection"))
-                self.read_options(name)
+                self._read_options(name)
             except ValueError as error:
                 raise ValueError(f'streams."{name}": {error}' if name else error) from None
 
     def _read_options(self, stream: str | None) -> ReadOptions:
         chosen = self._settings.of_stream(stream, "reading")
-        detection = self._settings.of_stream(stream, "detection")
+        overrides = self._fleet.overrides.get(stream or "", {})
+        detection = merged(self._settings.of_stream(stream, "detection"), overrides)
         options = ReadOptions(
             target=detection.get("target"), timezone=detection.get("timezone"), **chosen
         )
@@ -106,7 +107,7 @@ class Admission:
             if command == "delete":
                 capacity.assign(name, None)
                 capacity.stored.pop(name, None)
-            elif name in capacity.shares or name in self._silent:
+            elif name in capacity.shares or name in self._fleet.silent:
                 wanted[name] = frozenset()
                 if command == "configure":
                     record.opened[name] = self._settings.of_stream(name, "detection")

@@ -38,7 +38,7 @@ class Dispatcher:
         self.backlog = Backlog(fleet)
         max_memory = byte_count("max_memory", settings.max_memory or default_max_memory())
         self.capacity = Capacity(max_memory, settings.max_streams)
-        self.admission = Admission(settings, self.capacity, fleet.silent)
+        self.admission = Admission(settings, self.capacity, fleet)
         self.receipts = Receipts()
         self.events = EventLog(settings.events)
         self.journal = store and Journal(
@@ -66,6 +66,7 @@ class Dispatcher:
             self._relearning = recovery.streams_to_relearn(self.settings)
             recovery.rebuild(self.events)
             self.backlog.last = recovery.last
+            self.admission.read_options.cache_clear()
         self.events.start()
 
     async def apply_settings(self) -> None:
@@ -172,6 +173,9 @@ class Dispatcher:
         with contextlib.suppress(StorageError):
             await self._publish()
         for job in ended:
+            if job.records[0].commands:
+                # The time zone in which a stream's stamps are read may have changed.
+                self.admission.read_options.cache_clear()
             # A stream that came back from disk may be wider than its first rows.
             for name in job.records[0].opened:
                 if name in self.fleet.monitors and not self.backlog.holds(name):

@@ -59,7 +59,8 @@ def stack(program, tmp_path_factory):
     with contextlib.ExitStack() as running:
         start = running.enter_context
         broker = start(Broker(program("mosquitto"), folder))
-        sidecar = start(Served("--mqtt", broker.url, "--topic", "plant/#", "--target", "lab"))
+        flags = ["--mqtt", broker.url, "--topic", "plant/#", "--target", "lab"]
+        sidecar = start(Served(*flags, token="sesame"))
         own = start(metrics.serve(fleet, port=0, max_streams=1))
         running.callback(own.shutdown)
         webhook, pages = start(servers.pager())

@@ -116,12 +116,14 @@ class Client:
 class Served(Client):
     """`stream-dre serve` with these arguments. It is ready on entry, and killed on exit."""
 
-    def __init__(self, *arguments, env=None, **popen):
+    def __init__(self, *arguments, env=None, token=None, **popen):
+        super().__init__("", token)
+        env = (env or {}) | ({"STREAM_DRE_TOKEN": token} if token else {})
         command = [sys.executable, "-m", "stream_dre.cli", "serve", "--port", "0"]
         clean = {key: value for key, value in os.environ.items() if "STREAM_DRE" not in key}
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         self.process = subprocess.Popen(
-            [*command, *map(str, arguments)], env=clean | (env or {}), **pipes | popen
+            [*command, *map(str, arguments)], env=clean | env, **pipes | popen
         )
         self.log, self.output = [], []
         self._threads = [

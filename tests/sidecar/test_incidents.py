@@ -117,6 +117,18 @@ def test_a_schedule_is_read_in_the_streams_time_zone(pump):
         assert page["time"].startswith("2023-11-14T22:50")
 
 
+def test_a_time_zone_set_over_http_is_that_of_the_stamps_too(pump):
+    def last_time(local):
+        client.post("pump", [{"time": local, "flow": 0.5}])
+        return client.state("pump")["last_time"]
+
+    with pump.life() as client:
+        client.send("PATCH", "/v1/streams/pump", {"timezone": "Europe/Berlin"})
+        assert last_time("2023-11-14 23:46:40") == "2023-11-14T22:46:40Z"
+    with pump.life() as client:
+        assert last_time("2023-11-14 23:46:41") == "2023-11-14T22:46:41Z"
+
+
 @pytest.mark.parametrize("how", ["declared", "scheduled"])
 def test_rows_without_times_follow_the_wall_clock(serve, tmp_path, how):
     pump = Pump(serve, tmp_path)
