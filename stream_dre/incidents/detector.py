@@ -281,7 +281,9 @@ class IncidentDetector:
         incident = read_incident(self._groups[group], self._place, self._memory, *channels)
         lasted = (incident.row - incident.started_row) * float(self._clock["step"])
         age, slot = float(self._clock["age"]) - lasted, self._slot - math.ceil(lasted / _SLOT)
-        self._log[incident.number] = Entry(incident, [age, age], [slot, slot])
+        has_blip = (self._watches["rule"] == state.BLIP).any()
+        blip = float(self._tally["blips"]["peak"][0]) * bool(has_blip)
+        self._log[incident.number] = Entry(incident, [age, age], [slot, slot], blip=blip)
         return Notice("incident", incident)
 
     def _end(self, group: int) -> Notice:
@@ -299,6 +301,8 @@ class IncidentDetector:
         return Notice("resolved", incident)
 
     def _make_normal(self, entry: Entry, until: float) -> None:
+        blips = self._tally["blips"]
+        blips["accepted"] = np.maximum(blips["accepted"], entry.blip * (until == math.inf))
         for position, reached in entry.members:
             memory = self._memory.channels[position]
             accepted = memory["accepted"]

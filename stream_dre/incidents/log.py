@@ -17,6 +17,7 @@ class Entry:
     slots: list[int]  # of the calendar, likewise
     # For each channel that was in it: its position, and its extremes on the sides that it left.
     members: list[tuple[int, list[float]]] = field(default_factory=list)
+    blip: float = 0.0  # its size, if one opened the incident
 
     def amend(self, **changes: Any) -> Incident:
         self.incident = replace(self.incident, **changes)
@@ -48,7 +49,8 @@ class Log(dict[int, Entry]):
             bands = dict(zip(channels, (Band(*band) for band in fields["readings"]), strict=True))
             incident = Incident(**fields | {"channels": channels, "readings": bands})
             members = [(position, list(reached)) for position, reached in saved["members"]]
-            self[incident.number] = Entry(incident, [*saved["ages"]], [*saved["slots"]], members)
+            spans = [*saved["ages"]], [*saved["slots"]]
+            self[incident.number] = Entry(incident, *spans, members, saved["blip"])
 
 
 def _bands(incident: Incident) -> list[list[float]]:

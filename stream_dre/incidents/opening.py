@@ -26,6 +26,7 @@ def read_incident(
 ) -> Incident:
     members = np.flatnonzero(watches["incident"] == group["number"])
     evidence = np.maximum(watches["short"], watches["long"]) + (watches["rule"] > 0)
+    evidence += watches["blip"]["size"] * (watches["rule"] == state.BLIP)
     lead, *others = members[np.argsort(-evidence[members], kind="stable")].tolist()
     bands = {
         names[position]: _band(watches[position], memory.channels[position])
@@ -52,4 +53,5 @@ def _band(watch: Any, channel: Any) -> Band:
     if watch["rule"] <= state.LIMIT:
         return Band(*watch["sighting"]["band"].tolist())
     band = Band(*channel["band"].tolist())
-    return band._replace(value=math.nan) if watch["rule"] == state.ABSENT else band
+    values = {state.ABSENT: math.nan, state.BLIP: float(watch["blip"]["value"])}
+    return band._replace(value=values.get(int(watch["rule"]), band.value))

@@ -32,6 +32,7 @@ def run_length(memory: Any, rule: int) -> int:
     latest = memory["signals"]["latest"]
     stay = max(latest[signals.STAY : signals.STAY + 2])
     lengths = {state.ABSENT: latest[signals.ABSENCE], state.FROZEN: latest[signals.REPEATS]}
+    lengths[state.BLIP] = state.BLIP_ROWS + 1
     return int(stay if rule == state.OVERSTAYED else lengths.get(rule, 0))
 
 
@@ -55,7 +56,7 @@ def _describe(subject: Subject) -> str:
     unit = f" {unit}" if unit else ""
     if memory["counter"]["is_counter"]:
         name, unit = f"the rate of {name}", f"{unit} a {'second' if subject.step else 'row'}"
-    rule, view = int(watch["rule"]), int(watch["sighting"]["view"])
+    rule, view = int(watch["rule"]), int(watch["sighting"]["source"])
     is_high = band.value > (subject.rule["high"] if rule == state.LIMIT else band.expected)
     limit = subject.rule["high" if is_high else "low"] if rule == state.LIMIT else math.nan
     value, low, high, limit_text = _numbers(band.value, band.low, band.high, limit)
@@ -73,6 +74,9 @@ def _describe(subject: Subject) -> str:
     if rule == state.OVERSTAYED:
         side = "high" if memory["signals"]["latest"][signals.STAY] else "low"
         return f"{name} has stayed {side} for {lasted}, over twice its usual longest"
+    if rule == state.BLIP:
+        before, value = _numbers(watch["blip"]["before"], band.value)
+        return f"{name} went from {before} to {value}{unit} and back, as many channels did at once"
     if band.low <= band.value <= band.high:
         if view == views.DRIFT:
             return f"{name} has drifted {'up' if is_high else 'down'} to {value}{unit}; {usually}"

@@ -92,7 +92,7 @@ def basis_term(channel: Channel, watch: Watch, allowed_sides: int) -> tuple[floa
             if number <= DRIFT:
                 watch.episode.sides |= side
             if part > leading:
-                leading, watch.sighting.view = part, number
+                leading, watch.sighting.source = part, number
     unit = channel.ranges.unit
     return term, min(farthest / unit, MOST_DISTANCE) if unit > 0 else 1.0 * (term > 0)
 

@@ -9,9 +9,10 @@ from stream_dre.conditioning.kernels.memory import signals
 from stream_dre.conditioning.kernels.memory.channel import Channel
 from stream_dre.conditioning.kernels.memory.clock import Clock
 from stream_dre.conditioning.kernels.memory.views import FEWEST_MOVES
-from stream_dre.incidents.kernels import evidence, life, rules
+from stream_dre.incidents.kernels import blips, evidence, life, rules
 from stream_dre.incidents.kernels.state import (
     ACCEPTED,
+    BLIP,
     FREE,
     LIMIT,
     NO_RULE,
@@ -24,7 +25,7 @@ from stream_dre.incidents.kernels.state import (
     Watch,
 )
 
-LEVEL = 2.5  # the root divergence that pages, at the default interval
+LEVEL = 2.7  # the root divergence that pages, at the default interval
 CONFIRM_SECONDS = 59.0  # for which further readings must bear out an unusual one
 MOST_CONFIRMING = 3  # such readings
 GLITCH = 1.0  # ranges; an unconfirmed reading further out is not learnt
@@ -97,7 +98,9 @@ def _confirming(now: Clock) -> int:
 
 
 @inner
-def _score(groups: Records[Group], tally: Tally, settings: Settings, pooling: float) -> None:
+def _score(
+    groups: Records[Group], tally: Tally, settings: Settings, pooling: float, blip: float
+) -> None:
     highest, breaks_rule = 0.0, False
     for number in range(len(groups)):
         group = groups[number]
@@ -107,6 +110,7 @@ def _score(groups: Records[Group], tally: Tally, settings: Settings, pooling: fl
             group.score = max(divergence / settings.thresholds[0], min(group.broken_rules, 1.0))
             highest, breaks_rule = max(highest, divergence), breaks_rule or group.broken_rules > 0
     tally.score = max(highest / settings.thresholds[0], 1.0 * breaks_rule)
+    highest, breaks_rule = max(highest, blip), breaks_rule and blip <= settings.thresholds[0]
     for number in range(1 + OTHER_INTERVALS):
         life.fade(tally.pagers[number])
         if number:
@@ -157,11 +161,16 @@ def run(
             scores[row] = tally.score = 0.0
             continue
 
+        is_quiet = True
         for number in range(len(groups)):
             group = groups[number]
+            is_quiet &= not group.members or group.rows > life.LEAVING_ROWS
             group.short = group.long = group.squares = 0.0
             group.broken_rules = group.broken_limits = group.news = NOTHING
-        confirming, basis, counted = _confirming(now), 0.0, 0
+        confirming, basis, counted, blip = _confirming(now), 0.0, 0, 0.0
+        if width >= blips.FEWEST_CHANNELS and not confirming:
+            blip = blips.weigh(channels, watches, tally.blips, now) * is_quiet
+        has_blip = blip > settings.thresholds[0]
         for position in range(width):
             channel, watch, rule = channels[position], watches[position], channel_rules[position]
             if out[planes.FLIPPED, row, position]:
@@ -169,6 +178,8 @@ def run(
             if _is_watched(rule, channels):
                 basis += _judge(channel, watch, rule, confirming)
                 counted += channel.ranges.known
+                if has_blip and not watch.rule and blips.counts(watch.blip, rule):
+                    watch.rule, watch.distance = BLIP, blips.distance(watch.blip, channel)
                 if (watch.episode.run or watch.beyond_limit) and channel.value == channel.value:
                     _note(channel, watch, tally)
                 watch.episode.calm = 0 if watch.rule else watch.episode.calm + 1
@@ -180,13 +191,13 @@ def run(
             group = groups[watch.group]
             group.short += evidence.short_term(watch)
             group.long += watch.long
-            group.squares += max(watch.distance, RULE_SEVERITY * (watch.rule != NO_RULE)) ** 2
+            group.squares += max(watch.distance, RULE_SEVERITY * (NO_RULE < watch.rule < BLIP)) ** 2
             group.broken_rules += watch.rule != NO_RULE
             group.broken_limits += watch.rule == LIMIT
         if counted != known:
             known, pooling = counted, evidence.pooling(counted)
 
-        _score(groups, tally, settings, pooling)
+        _score(groups, tally, settings, pooling, blip)
         scores[row] = tally.score
         is_ordinary, has_news = True, False
         for number in range(1, len(groups)):

@@ -9,11 +9,12 @@ from stream_dre.conditioning.kernels.memory.signals import SIGNALS
 MOST_OPEN = 7  # incidents; further faults join the newest
 FREE = 0  # the group of the channels that are in no incident
 OTHER_INTERVALS = 5
+BLIP_ROWS = 5  # within which a blip is over
 
 # What has just happened to a group.
 NOTHING, OPENED, RECOVERED, SETTLED, ACCEPTED = range(5)
 # The rules beside the ratio.
-NO_RULE, LIMIT, ABSENT, FROZEN, OVERSTAYED = range(5)
+NO_RULE, LIMIT, ABSENT, FROZEN, OVERSTAYED, BLIP = range(6)
 ABOVE, BELOW = 1, 2  # bits
 
 
@@ -22,7 +23,7 @@ class Sighting:
 
     band: Annotated[Floats, 4]  # its value, expected value, low and high
     before: float  # the median of the readings before it
-    view: int  # that gave most of its evidence
+    source: int  # the view that gave most of its evidence
 
 
 class Episode:
@@ -36,6 +37,26 @@ class Episode:
     reached: Annotated[Floats, SIGNALS]  # set as the channel leaves an incident
 
 
+class Blip:
+    values: Annotated[Floats, BLIP_ROWS]  # rings
+    jumps: Annotated[Floats, BLIP_ROWS]
+    noise: float  # the mean size of a jump
+    size: float  # of the latest, like the next two
+    value: float
+    before: float
+
+
+class Blips:
+    """How often the stream has them, and how large."""
+
+    row: int  # of the latest, like `age` and `peak`
+    age: float
+    peak: float
+    recent: float
+    usual: float
+    accepted: float  # the largest that a person has called normal
+
+
 class Watch:
     short: float  # the channel's term in the basis function, as a mean over each test window
     long: float
@@ -43,6 +64,7 @@ class Watch:
     distance: float  # of its value outside its range, in ranges, over the short window
     sighting: Sighting
     episode: Episode
+    blip: Blip
     rule: int  # that it breaks
     beyond_limit: int  # readings in succession
     group: int
@@ -103,6 +125,7 @@ class Pager:
 
 class Tally:
     reference: Reference
+    blips: Blips
     pagers: Annotated[Records[Pager], 1 + OTHER_INTERVALS]
     numbered: int  # incidents so far
     score: float

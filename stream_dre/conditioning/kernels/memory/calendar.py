@@ -44,6 +44,7 @@ class Calendar:
     pending: Annotated[Floats, KEPT]
     usual: Annotated[Floats, KEPT]  # the extremes around this time of day; -inf while unknown
     typical: float
+    habitual_jump: float  # the largest around this time on an average day, or on each same weekday
     origin: float
     unit: float  # 0 until the channel has a range
     explained: float  # the share of the cells' variance that the time of day explains
@@ -225,7 +226,8 @@ def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool)
     long incident or may be from the open one. Nor does anything while a new level settles.
     """
     highs = lows = rises = falls = (EMPTY, EMPTY)
-    days = middles = weekday = 0
+    days = middles = jumps = weekday = 0
+    weekly = EMPTY
     for back in range(1, DAYS):
         weekday = weekday + 1 if weekday < WEEK - 1 else 0
         high = low = rise = fall = EMPTY
@@ -236,6 +238,10 @@ def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool)
                 rise, fall = max(rise, cell[2]), max(fall, cell[3])
         if high != EMPTY:
             days, middles = days + 1, middles + high - low
+            jump = max(rise, fall)
+            jumps += jump
+            if not weekday:
+                weekly = jump if weekly == EMPTY else min(weekly, jump)
             twice = not (weekday or high & 1 or is_held)
             highs, lows = _vote(highs, high, twice), _vote(lows, low, False)
             rises, falls = _vote(rises, rise, twice), _vote(falls, fall, twice)
@@ -244,4 +250,5 @@ def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool)
     for signal in range(KEPT):
         usual = _decode(calendar, signal, codes[signal])
         calendar.usual[signal] = usual if days >= FEWEST_DAYS else -math.inf
+    calendar.habitual_jump = _decode(calendar, 2, max(jumps / max(days, 1), weekly))
     calendar.typical = _decode(calendar, 0, middles / (2 * max(days, 1)))

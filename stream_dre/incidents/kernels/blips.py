@@ -1,0 +1,76 @@
+"""A rule: brief jumps that many channels make together, as when a server stalls.
+
+Each may be well within its channel's range, so they count only in company.
+"""
+
+import math
+
+from stream_dre._durations import DAY
+from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.records import Records
+from stream_dre.conditioning.kernels.memory.channel import Channel
+from stream_dre.conditioning.kernels.memory.clock import Clock
+from stream_dre.conditioning.kernels.memory.signals import JUMP
+from stream_dre.incidents.kernels.state import ABOVE, BELOW, BLIP_ROWS, Blip, Blips, Rule, Watch
+
+FEWEST_CHANNELS = 8
+BLIP_NOISE = 2.6  # mean jumps, from which a blip counts
+LARGEST_BLIP = 15.0  # times that
+BLIP_NOISE_ROWS = 256.0
+HABITUAL_BLIP = 5.0  # mean jumps; if most days have such a one now, twice its size is excused
+LEAST_BLIP = 0.27  # the mean over the channels, from which blips are counted
+PAGING_BLIP = 0.06  # what pages beyond that, at the default interval
+ROUTINE_DAYS = 3.0  # over which blips are counted
+ROUTINE_BLIPS = 20.0  # in that time, for their usual size to be ordinary
+ROUTINE_TAIL = 3.0  # times their usual size beyond the least
+
+
+@inline
+def _measure(channel: Channel, blip: Blip, slot: int, rate: float) -> float:
+    """The logarithm of the size of a jump that began `BLIP_ROWS` ago, and is over."""
+    jump, back = blip.jumps[slot], blip.values[slot] - channel.value
+    blip.value, blip.before = blip.values[slot], blip.values[slot] - jump
+    latest = channel.signals.latest[JUMP] if channel.value == channel.value else 0.0
+    blip.values[slot], blip.jumps[slot] = channel.value, latest
+    least, size = BLIP_NOISE * blip.noise, min(abs(jump), back if jump > 0 else -back)
+    blip.noise += (min(abs(latest), channel.ranges.jump_unit) - blip.noise) * rate
+    if not (size > least and back == back and channel.calendar.usual[0] > -math.inf):
+        return 0.0
+    habit = channel.calendar.habitual_jump
+    if habit > HABITUAL_BLIP * blip.noise and size < 2 * habit:
+        return 0.0
+    return math.log(size / least) if size < LARGEST_BLIP * least else math.log(LARGEST_BLIP)
+
+
+@inner
+def weigh(channels: Records[Channel], watches: Records[Watch], blips: Blips, now: Clock) -> float:
+    """Measure each channel's blip. Returns their joint size, over the one that pages by default."""
+    slot, rate, total, count = now.rows % BLIP_ROWS, 1 / min(now.rows, BLIP_NOISE_ROWS), 0.0, 0
+    for position in range(len(channels)):
+        blip = watches[position].blip
+        blip.size = _measure(channels[position], blip, slot, rate)
+        total, count = total + blip.size, count + channels[position].ranges.known
+    if count < FEWEST_CHANNELS or total <= LEAST_BLIP * count:
+        return 0.0
+    excess = total / count - LEAST_BLIP
+    if now.rows - blips.row > 2 * BLIP_ROWS:
+        blips.recent = 1 + blips.recent * math.exp((blips.age - now.age) / (ROUTINE_DAYS * DAY))
+        blips.usual += (blips.peak - blips.usual) / blips.recent
+        blips.peak = 0.0
+    blips.row, blips.age, blips.peak = now.rows, now.age, max(blips.peak, excess)
+    routine = min((blips.recent - 1) / ROUTINE_BLIPS, 1.0) ** 2
+    return excess / (PAGING_BLIP + max(routine * blips.usual, blips.accepted) * ROUTINE_TAIL)
+
+
+@inline
+def counts(blip: Blip, rule: Rule) -> bool:
+    """Whether the channel has a blip, of a kind that the operator cares about."""
+    jump = blip.value - blip.before
+    is_wanted = abs(jump) >= rule.least_size and rule.sides & (ABOVE if jump > 0 else BELOW) > 0
+    return blip.size > 0 and is_wanted
+
+
+@inline
+def distance(blip: Blip, channel: Channel) -> float:
+    jump = abs(blip.value - blip.before)
+    return jump / channel.ranges.unit if jump < channel.ranges.unit else 1.0
