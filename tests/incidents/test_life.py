@@ -83,6 +83,25 @@ def test_glitches_in_a_fast_stream_do_not_hide_a_fault():
     assert [page.started_row for page in Watched().feed(rows).pages] == [19_200]
 
 
+def server(days):
+    """Twelve channels that follow the day, with a short nightly job in all of them."""
+    hours = np.arange(days * 288) / 12
+    load = 50 + 30 * np.sin(hours * 2 * np.pi / 24) + 6 * (hours % 24 // 0.25 == 12)
+    return load[:, None] + np.random.default_rng(0).normal(0, 0.5, (len(load), 12))
+
+
+def test_many_channels_that_blip_together_page_until_that_is_called_normal():
+    rows = server(12)
+    rows[9 * 288 + 144 :][:2] -= 4
+    rows[11 * 288 + 150 :][:2] -= 4
+    watched = Watched(300, range(12)).feed(rows[: 10 * 288])
+    [page] = [page for page in watched.pages if page.row > 5 * 288]
+    assert "and back" in page.summary and abs(page.started_row - 9 * 288 - 144) <= 1
+    assert len(copy.deepcopy(watched).feed(rows[10 * 288 :]).pages) == len(watched.pages) + 1
+    watched.mark(page.number, "normal")
+    assert watched.feed(rows[10 * 288 :]).pages[-1] == page
+
+
 def test_minutes_of_history_are_enough_for_a_gross_fault():
     rows = plant(200)
     rows[120:, 0] += 35
