@@ -27,6 +27,7 @@ TIME, RANK, ARRIVAL, FIRST_READING = range(4)
 MOST_SECONDS = 1e11
 
 _OUTPUT = pd.Index(["json"])
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ class Worker:
             numbers = np.array([row for frame in frames for row in frame["numbers"].to_numpy()])
             order = np.lexsort((numbers[:, RANK], numbers[:, TIME]))
             texts = [*run.advance(numbers[order]), run.summary()]
-            state.update((checkpoint.dumps(run.monitor),))
+            # Spark copies the state several times, which costs more than to halve it.
+            state.update((pa.compress(checkpoint.dumps(run.monitor), "zstd", asbytes=True),))
             if self.expires:
                 state.setTimeoutTimestamp(int(numbers[0, ARRIVAL]))
         yield pd.DataFrame(np.array(texts, object)[:, None], columns=_OUTPUT, dtype=object)
@@ -79,9 +81,12 @@ class Worker:
     def _restore(self, stream: str | None, state: Any) -> Monitor:
         if not state.exists:
             return Monitor(**self.settings)
+        saved = state.get[0]
         try:
-            return checkpoint.loads(state.get[0], like=self._wanted)
-        except checkpoint.CheckpointError as error:
+            if saved.startswith(_ZSTANDARD):  # release 0.1 did not compress
+                saved = pa.input_stream(pa.py_buffer(saved), compression="zstd").read()
+            return checkpoint.loads(saved, like=self._wanted)
+        except (checkpoint.CheckpointError, OSError) as error:
             raise type(error)(f"the state of {stream!r} cannot be used: {error}") from None
 
 

@@ -232,7 +232,15 @@ def test_a_keys_state_of_format_1_goes_on():
     settings = {"false_alarm_interval": 50_000, "target": "lab", "label_wait": 100}
     numbers = np.c_[times, np.zeros((len(times), 2)), table][sample.SAVED_ROWS - 10 :]
     frame = pd.DataFrame({"numbers": list(numbers)})
-    (found,) = Worker(settings, sample.NAMES, False, False).resume(("p",), [frame], state)
+    worker = Worker(settings, sample.NAMES, False, False)
+    (found,) = worker.resume(("p",), [frame], state)
     *events, summary = map(json.loads, found["json"])
     assert [e["channels"][0] for e in events if e["event"] == "change"] == ["pressure"]
     assert (summary["counts"]["samples"], summary["counts"]["duplicate"]) == (300, 10)
+
+    (state.get,) = state.update.call_args.args
+    (found,) = worker.resume(("p",), [frame], state)
+    assert json.loads(found["json"].item())["counts"]["duplicate"] == 310
+    state.get = [state.get[0][:-100]]
+    with pytest.raises((OSError, ValueError), match="the state of 'p' cannot be used"):
+        next(worker.resume(("p",), [frame], state))
