@@ -93,6 +93,13 @@ def test_the_report_is_one_file_in_which_names_stay_text(path, tmp_path):
     assert not re.search(r"<img|<script|url\(|href=\"(?!data:)", page)
 
 
+def test_a_report_lists_a_bias_in_the_labels(path, tmp_path):
+    frame = bearing(2000).reset_index()
+    frame["lab"] = (2 * frame.flow + np.sin(frame.index)) * np.where(frame.index < 1700, 1, 1.3)
+    scan(saved(frame, path), "--target", "lab", "--report", tmp_path / "report.html")
+    assert "<h3>lab keeps above" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.servers
 def test_a_sidecar_carries_on_from_a_scan(tmp_path):
     frame = bearing().reset_index()
