@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+from collections import Counter
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
@@ -120,6 +121,13 @@ def split_frame(frame: Any) -> tuple[dict[Any, Floats], list[Extras | None] | No
                     texts = texts or [None] * len(cells)
                     texts[row] = (texts[row] or {}) | text
     return columns, texts or None
+
+
+def mostly_text(columns: Mapping[Any, Floats], texts: list[Extras | None]) -> set[Hashable]:
+    """The columns with more different texts than numbers: identifiers that happen to be digits."""
+    different = Counter(key for key, _ in {item for text in texts if text for item in text.items()})
+    mixed = different.keys() & columns.keys()
+    return {key for key in mixed if different[key] > np.isfinite(columns[key]).sum()}
 
 
 def indicators(extras: Extras) -> dict[Any, float]:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_dre._cells import Extras, Newcomers, as_floats, as_key, split, split_frame
+from stream_dre._cells import Extras, Newcomers, as_floats, as_key, mostly_text, split, split_frame
 from stream_dre._numerics.jit import is_reading
 
 Floats = NDArray[np.float64]
@@ -229,6 +229,8 @@ class StreamEstimator:
 
     def _read_frame(self, frame: Any, grow: bool) -> Floats:
         columns, texts = split_frame(frame)
+        for name in mostly_text(columns, texts or []) - self._index.keys():
+            del columns[name]
         self._expect_names(columns, grow)
         if texts:
             self._batch_extras = [

@@ -254,6 +254,9 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         self._model.clear(position)
         self._frequencies.gaps.clear(position)
 
+    def _admit(self, numbers: Mapping[Any, float]) -> None:
+        super()._admit(self._frequencies.outside_text(numbers))
+
     def _rename(self, names: Mapping[Hashable, Hashable]) -> None:
         super()._rename(names)
         self._frequencies.release(list(names.values()))

@@ -1,7 +1,7 @@
 """Changes in how often things occur: categories, missing readings and sparse keys."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ MOST_COLUMNS = 64  # of text; further ones are left out
 # Stands for the 16 overlapping windows. With it, benchmarks/inputs.py finds these tests taking
 # under a tenth of the false alarms, and the numeric channels keep the rest.
 WINDOWS = 20
+NUMBERS_IN_TEXT = 8  # in succession; after them, the column was a sensor that gave error texts
 NAMED_ITEMS = 5
 FOLLOWER_SCORE = 0.5  # an item this far on its way to an alarm is taken to have changed too
 
@@ -62,6 +63,7 @@ class Frequencies:
         self._columns: dict[Hashable, Categories] = {}
         self._sparse: tuple[SparseKeys, Familiarity] | tuple[()] = ()
         self._left_out: dict[Hashable, str] = {}
+        self._numbers_in_a_row: dict[Hashable, int] = {}
         self._counts_extras = False
 
     @property
@@ -80,6 +82,18 @@ class Frequencies:
         """Whether any text or sparse key has a reference."""
         return any(group.items["age"].max() >= 2 for group in self._groups())
 
+    def outside_text(self, numbers: Mapping[Any, float]) -> Mapping[Any, float]:
+        """A row's numbers without those that stand in a column of text."""
+        if not (self._columns or self._left_out):
+            return numbers
+        return {name: value for name, value in numbers.items() if not self._is_text(name)}
+
+    def _is_text(self, name: Hashable) -> bool:
+        """Whether a number here is one more category or identifier, and earns no channel."""
+        column = self._columns.get(name)
+        has_texts = len(column.values) > 1 if column else name in self._left_out
+        return has_texts and self._numbers_in_a_row.get(name, 0) < NUMBERS_IN_TEXT
+
     def configure(self, interval: float) -> None:
         self._interval = interval
         self.gaps.test["level"] = self._level()
@@ -96,6 +110,7 @@ class Frequencies:
         for name in names:
             self._columns.pop(name, None)
             self._left_out.pop(name, None)
+            self._numbers_in_a_row.pop(name, None)
         if self._sparse and names:
             keys, familiarity = self._sparse
             keys.restart([code % len(keys.items) for code in codes_of(names)])
@@ -144,6 +159,7 @@ class Frequencies:
             "columns": [[name, column.dump()] for name, column in self._columns.items()],
             "sparse": [group.dump() for group in self._sparse],
             "left_out": list(self._left_out.items()),
+            "numbers_in_a_row": list(self._numbers_in_a_row.items()),
         }
 
     def load(self, state: State) -> None:
@@ -158,6 +174,7 @@ class Frequencies:
             for group, saved in zip(self._sparse, state["sparse"], strict=True):
                 group.load(saved)
         self._left_out = {as_key(name): why for name, why in state["left_out"]}
+        self._numbers_in_a_row = {as_key(name): n for name, n in state["numbers_in_a_row"]}
         self._counts_extras = bool(self._groups() or self._left_out)
 
     def _groups(self) -> list[Occurrences]:
@@ -171,9 +188,15 @@ class Frequencies:
         self._counts_extras = True
         keys = []
         for name, cell in extras.items():
-            if not isinstance(cell, str):
+            if isinstance(cell, str):
+                self._numbers_in_a_row.pop(name, None)
+            elif self._is_text(name):
+                self._numbers_in_a_row[name] = self._numbers_in_a_row.get(name, 0) + 1
+                cell = f"{cell:g}"
+            else:
                 keys.append(name)
-            elif column := self._columns.get(name) or self._open_column(name):
+                continue
+            if column := self._columns.get(name) or self._open_column(name):
                 column.count(cell, bit)
         if keys:
             self._sparse = self._sparse or (

@@ -110,6 +110,7 @@ class Intake(StreamEstimator):
         return start + self._watcher.many(*given, texts, now, report)
 
     def _admit(self, numbers: Mapping[Any, float]) -> None:
+        numbers = self._watcher.detectors.changes._frequencies.outside_text(numbers)
         readings = {name: value for name, value in numbers.items() if is_reading(value)}
         if self.target in readings and self.target not in self._index:
             self._add_channels([self.target])

@@ -303,7 +303,7 @@ class Monitor(Intake, base.Transformer):
             return watcher.pictures.trace(self.channels, *watcher.timeline.present())
 
     def picture(self, number: int) -> Picture | None:
-        """An incident's leading channels from before its start, or None if it is long past."""
+        """An incident's leading channels from before its start, or None if none is kept."""
         return self._watcher.pictures.picture(number, *self._watcher.timeline.present())
 
     def status(self) -> dict[str, Any]:

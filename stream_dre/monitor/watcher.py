@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from stream_dre._cells import Extras
-from stream_dre._numerics.jit import is_reading
-from stream_dre._numerics.records import Bytes, Floats, Integers
+from stream_dre._numerics.records import Floats, Integers
 from stream_dre._stream import State
 from stream_dre._times import known
 from stream_dre.change import Change
@@ -19,6 +18,7 @@ from stream_dre.monitor.channels import with_spares
 from stream_dre.monitor.detectors import Detectors
 from stream_dre.monitor.events import Event, closing_event, opening_event
 from stream_dre.monitor.kernels import timeline as core
+from stream_dre.monitor.labels import REASON_OF_VERDICT, Labels, labels_in
 from stream_dre.monitor.pictures import Pictures
 from stream_dre.monitor.report import CHANGE, Piece, Report
 from stream_dre.monitor.soft_sensor import SoftSensor
@@ -26,28 +26,24 @@ from stream_dre.monitor.tally import Alert, Tally
 from stream_dre.monitor.timeline import Locator, Passed, Timeline
 from stream_dre.outliers import Outlier
 
-_REASON = {
-    core.EMPTY: "no_reading",
-    core.BEFORE_FIRST: "no_reading",
-    core.DUPLICATE: "duplicate",
-    core.LABEL_ONLY: "unmatched_label",
-}
-
 
 class Watcher:
     """`one` and `many` give the same results. Within a row, an incident's event comes last."""
 
     def __init__(self, detectors: Detectors, sensor: SoftSensor | None, target: Hashable) -> None:
         self.detectors, self.sensor = detectors, sensor
-        self.bias = sensor and BiasIncidents(sensor, detectors.incidents, target)
         self.timeline, self.tally, self.pictures = Timeline(), Tally(), Pictures()
+        self.labels: Labels | None = None
+        if sensor:
+            bias = BiasIncidents(sensor, detectors.incidents, target)
+            self.labels = Labels(sensor, bias, self.tally)
         self.channels: tuple[Hashable, ...] = ()
         self.capacity = 0
 
     @property
     def nbytes(self) -> int:
-        parts: list[Any] = [self.detectors, self.timeline, self.pictures]
-        return sum(part.nbytes for part in parts)
+        parts: list[Any] = [self.detectors, self.timeline, self.pictures, self.sensor]
+        return sum(part.nbytes for part in parts if part)
 
     def arrange(self, names: tuple[Hashable, ...], capacity: int, roles: Any, row: Floats) -> None:
         """Set the channels, and the buffer from which `one` takes its row."""
@@ -75,14 +71,12 @@ class Watcher:
         timeline, detectors, pictures = self.timeline, self.detectors, self.pictures
         position = timeline.passed
         verdict = timeline.admit_one(time, digest)
-        if verdict == core.OLD_LABEL:
-            joined = self._join(_labels_in(self._row, self._roles)[0], time, True, now)
+        if verdict == core.OLD_LABEL and self.labels:
+            joined = self.labels.join(labels_in(self._row, self._roles)[0], time, True, now)
             timeline.settle_label(joined)
             return [] if joined else self.one(time, extras, digest, now, report)
-        if verdict:
-            self._turn_away(verdict, _labels_in(self._row, self._roles)[0], time, now)
-            if verdict != core.EMPTY:
-                return []
+        if verdict > core.EMPTY:
+            return self._settle_one(verdict, time, extras, now, report)
 
         notices = detectors.incidents.notices() if detectors.condition_one() else ()
         flipped = pictures.keep(detectors.conditioned, 0, 1, position)
@@ -98,10 +92,8 @@ class Watcher:
             events += self._announce(notices, position, locator, now, report)
         if not verdict:
             self.tally.count_samples(1, now, *scores)
-            if self.sensor:
-                label, row = _labels_in(self._row, self._roles)[0], timeline.rows - 1
-                readings = timeline.latest.readings[0]
-                events += self._predict(readings, extras, label, row, time, now, report)
+        if verdict or self.labels:
+            events += self._settle_one(verdict, time, extras, now, report)
         if report:
             shown = [[math.nan if verdict else score] for score in scores]
             report._pieces.append(Piece([timeline.rows - 1], shown, detectors.conditioned.copy()))
@@ -119,8 +111,9 @@ class Watcher:
     ) -> int:
         """Watch rows up to the first that only `one` can take. Returns how many."""
         first_row = self.timeline.rows
-        if self.bias:  # so that incidents are numbered in the order of their rows
-            rows = rows[: self.bias.rows_to_news]
+        if self.labels:  # so that incidents are numbered in the order of their rows
+            size = self.labels.bias.rows_to_news
+            rows, times = rows[:size], times[:size]
         verdicts, passed, locator = self.timeline.admit_many(roles, rows, times, digests)
         samples = len(verdicts) - int(np.count_nonzero(verdicts))
         if len(passed.numbers):
@@ -131,19 +124,22 @@ class Watcher:
             if samples:
                 self.tally.count_samples(samples, now, *np.fmax.reduce(piece.scores, 1).tolist())
             report._pieces.append(piece)
-        if self.sensor:
-            labels = _labels_in(rows[: len(verdicts)], roles)
-            self._predict_many(verdicts, passed.readings, texts, labels, times, now, report)
+        if self.labels:
+            given = verdicts.tolist(), labels_in(rows[: len(verdicts)], roles), times.tolist()
+            notices = self.labels.take(first_row, *given, passed.readings, texts, now, report)
+            report.events += self.announce(notices, now, report)
         elif samples < len(verdicts):
             for verdict, count in enumerate(np.bincount(verdicts).tolist()):
                 if verdict and count:
-                    self.tally.count_rejected(_REASON[verdict], count, now)
+                    self.tally.count_rejected(REASON_OF_VERDICT[verdict], count, now)
         return len(verdicts)
 
-    def announce(self, notices: Iterable[Notice], now: float | None) -> list[Event]:
-        """The events for what an operator's call has caused."""
+    def announce(
+        self, notices: Iterable[Notice], now: float | None, report: Report | None = None
+    ) -> list[Event]:
+        """The events for what the latest row or an operator's call has caused."""
         now = wall.time() if now is None else now
-        return self._announce(notices, *self.timeline.present(), now, None)
+        return self._announce(notices, *self.timeline.present(), now, report)
 
     def dump(self) -> State:
         return self.detectors.dump() | {
@@ -161,6 +157,17 @@ class Watcher:
         self.detectors.load(state)
         if self.sensor:
             self.sensor.load(state["sensor"])
+
+    def _settle_one(
+        self, verdict: int, time: float, extras: Extras, now: float, report: Report | None
+    ) -> list[Event]:
+        """Give the row to the soft sensor. Without one, it is a row that was not watched."""
+        if not self.labels:
+            self.tally.count_rejected(REASON_OF_VERDICT[verdict], 1, now)
+            return []
+        given = [verdict], labels_in(self._row, self._roles), [time], self.timeline.latest.readings
+        notices = self.labels.take(self.timeline.rows - 1, *given, [extras], now, report)
+        return self.announce(notices, now, report) if notices else []
 
     def _detect(
         self,
@@ -215,7 +222,8 @@ class Watcher:
             self.tally.count_incident(Alert(incident.number, *opening, now))
             columns = {n: self.channels.index(n) for n in incident.channels if n in self.channels}
             age = incident.row - incident.started_row
-            self.pictures.open(incident.number, columns, age, position, locator)
+            if columns:  # a soft sensor's bias is in no channel
+                self.pictures.open(incident.number, columns, age, position, locator)
             events.append(opening_event(incident))
         return events
 
@@ -230,63 +238,6 @@ class Watcher:
         started_row, started_time = locator.find(change.started_at, change.detected_at)
         found = row, known(time), score, change.channels, started_row, known(started_time)
         return Event("change", *found, change.size, change.shares, summary=change.summary)
-
-    def _predict_many(
-        self,
-        verdicts: Bytes,
-        readings: Floats,
-        texts: list[Extras] | None,
-        labels: list[float],
-        times: Floats,
-        now: float,
-        report: Report,
-    ) -> None:
-        first_row, passed = self.timeline.rows - len(verdicts), iter(readings)
-        for i, verdict in enumerate(verdicts.tolist()):
-            x: Any = next(passed) if verdict <= core.EMPTY else None
-            if verdict:
-                self._turn_away(verdict, labels[i], times.item(i), now)
-            else:
-                extras = texts[i] if texts else None
-                row, time = first_row + i, times.item(i)
-                report.events += self._predict(x, extras, labels[i], row, time, now, report)
-
-    def _predict(
-        self,
-        readings: Floats,
-        extras: Extras | None,
-        label: float,
-        row: int,
-        time: float,
-        now: float,
-        report: Report | None,
-    ) -> list[Event]:
-        assert self.sensor is not None and self.bias is not None
-        prediction = self.sensor.update(readings, label, row, time, extras)
-        if label == label:
-            self.tally.count_label(self.sensor.degraded, now)
-        if report:
-            report._predicted[row] = prediction, *self.sensor.interval, label
-        notice = self.bias.review(row, time)
-        return self._announce([notice], *self.timeline.present(), now, report) if notice else []
-
-    def _turn_away(self, verdict: int, label: float, time: float, now: float) -> None:
-        if not self._join(label, time, verdict != core.LABEL_ONLY, now):
-            self.tally.count_rejected(_REASON[verdict], 1, now)
-
-    def _join(self, label: float, time: float, exactly: bool, now: float) -> bool:
-        if not (self.sensor and label == label and self.sensor.join_time(label, time, exactly)):
-            return False
-        self.tally.count_label(self.sensor.degraded, now)
-        return True
-
-
-def _labels_in(rows: Floats, roles: Any) -> list[float]:
-    """Each row's value of the target, or NaN."""
-    if core.TARGET not in (listed := roles.tolist()):
-        return [math.nan] * len(rows)
-    cells = rows[:, listed.index(core.TARGET)].tolist()
-    return [cell if is_reading(cell) else math.nan for cell in cells]
 
 
 def _row_of(notice: Notice) -> Any:

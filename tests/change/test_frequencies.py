@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.inputs import CASES, changes, country, identifiers, missing, stream, words
-from stream_dre import ChangeDetector
+from stream_dre import ChangeDetector, Monitor
 from stream_dre.change.frequencies import Frequencies
 from stream_dre.change.kernels.frequencies import BLOCK
 
@@ -67,6 +67,19 @@ def test_identifiers_are_left_out_and_listed():
     detector = ChangeDetector()
     assert not detector.update_many(pd.DataFrame(stream(identifiers, 0, 1000))).changes
     assert detector.left_out == {"request": "identifier", "note": "identifier"}
+
+
+def test_an_identifier_that_happens_to_be_digits_is_no_reading_but_a_recovered_sensor_is():
+    codes = [f"{code:x}" for code in np.random.default_rng(0).integers(1 << 32, size=1000)]
+    rows = [{"id": code, "flow": f"E{i % 3}x" if i < 50 else i % 7} for i, code in enumerate(codes)]
+    assert any(row["id"].isdigit() for row in rows)
+    by_row, by_frame, monitor = ChangeDetector(), ChangeDetector(), Monitor()
+    for row in rows:
+        by_row.update(row)
+    by_frame.update_many(pd.DataFrame(rows))
+    monitor.update_many(pd.DataFrame(rows))
+    for watcher in (by_row, by_frame, monitor):
+        assert (watcher.channels, watcher.left_out) == (("flow",), {"id": "identifier"})
 
 
 def test_memory_stops_growing_with_the_vocabulary():

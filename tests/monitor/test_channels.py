@@ -48,11 +48,12 @@ def test_channels_that_come_one_by_one_seldom_move_the_detectors():
     assert len(monitor.channels) == len(monitor.bands()) == len(monitor.status()["shares"]) == 300
 
 
-@pytest.mark.parametrize("width", [1, 8, 40])
-def test_the_estimate_of_memory_is_near(width):
-    monitor = Monitor()
+@pytest.mark.parametrize("target", [None, "lab"])
+@pytest.mark.parametrize("width", [1, 8, 40, 200])
+def test_the_estimate_of_memory_is_a_near_bound(width, target):
+    monitor = Monitor(target=target)
     feed(monitor, range(width), 0, 50)
-    assert monitor.nbytes == pytest.approx(Monitor.nbytes_for(width), rel=0.25)
+    assert 0.6 < monitor.nbytes / Monitor.nbytes_for(width, bool(target)) <= 1
     assert len(checkpoint.dumps(monitor)) < monitor.nbytes
 
 
