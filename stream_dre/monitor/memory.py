@@ -1,8 +1,8 @@
-"""What a monitor's memory comes to, in bytes, as benchmarks/speed_monitor.py measures it."""
+"""A monitor's memory in bytes, rounded up from what benchmarks/speed_monitor.py measures."""
 
 OBJECTS, OBJECTS_FOR_A_CHANNEL = 21_000, 350
-ARRAYS, ARRAYS_FOR_A_CHANNEL, ARRAYS_FOR_A_PAIR = 15_000, 31_000, 14
-TARGET, TARGET_FOR_A_CHANNEL = 1_000_000, 200_000
+ARRAYS, ARRAYS_FOR_A_CHANNEL, ARRAYS_FOR_A_PAIR = 22_000, 31_500, 14
+TARGET, TARGET_FOR_A_CHANNEL = 600_000, 21_000
 
 
 def object_bytes(width: int) -> int:
