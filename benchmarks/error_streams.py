@@ -13,6 +13,7 @@ from stream_dre import ChangeDetector
 # The error rate before and after, the row of the change, and the rows that follow it.
 MOVES = [
     (0.1, 0.5, 60, 1000),
+    (0.1, 0.9, 100, 1000),
     (0.1, 0.5, 200, 1000),
     (0.2, 0.4, 300, 2000),
     (0.5, 0.1, 300, 1000),

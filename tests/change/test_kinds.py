@@ -16,7 +16,7 @@ def noise(rows, width=1, seed=0):
     return np.random.default_rng(seed).standard_normal((rows, width))
 
 
-@pytest.mark.parametrize("move", error_streams.MOVES[:7])
+@pytest.mark.parametrize("move", error_streams.MOVES[:8])
 def test_a_moving_error_rate_is_found_sooner_than_by_adwin(move):
     mine, peer = (error_streams.mean_delay(alarms, move, 15) for alarms in (ours(), adwin))
     assert mine <= peer

@@ -4,6 +4,8 @@ Ranks would blur them, and they need none: a ratio with one indicator as its bas
 log-likelihood against all the regime's other rows is the G statistic of a two by two table.
 """
 
+import math
+
 import numpy as np
 
 from stream_dre._numerics.jit import Single, inline, inner
@@ -16,6 +18,7 @@ from stream_dre._numerics.simd import (
     load,
     log,
     maximum,
+    minimum,
     splat,
     store,
 )
@@ -28,9 +31,11 @@ _SHORT, _LONG = 0, 1
 _BLOCK = 32  # ticks that are one tick of the long windows
 _MOST_ROWS = 2.0 * _BLOCK * LONGEST_WINDOW
 _FEWEST_OTHERS = 16
+# A window k times as long has a k-th of the chances to alarm falsely, and is given most of that.
+_LONG_CREDIT, _CREDIT_ROWS = 0.7, 128
 _NONE = 1e-6  # a count of zero, for its logarithm
-_CORRELATION_CHANCE = 1.0  # standard errors
-_MOST_CORRELATION = 0.4  # of a row with the next; beyond it the forecast does better
+_LEAST_INDEPENDENCE = 0.6  # below it, the forecast does better
+_FEWEST_SWITCHES = 4  # a channel with fewer is fitted as a constant
 
 
 @inline
@@ -39,6 +44,7 @@ def forget_values(channel: Channel) -> None:
     indicator.values = 0
     indicator.ones = indicator.rows = indicator.switches = 0.0
     indicator.block_ones = indicator.block_rows = indicator.long_evidence = indicator.score = 0.0
+    indicator.block_independence = indicator.earlier_independence = 0.0
     indicator.is_active = indicator.was_one = False
     for at in (_SHORT * LANES, _LONG * LANES):
         store(windows.ones, at, splat(0.0))
@@ -68,6 +74,8 @@ def _advance(
     evidence += _term(other_ones, others * share) + _term(
         others - other_ones, others * (1.0 - share)
     )
+    if which == _LONG:
+        evidence += _LONG_CREDIT * log(maximum(minimum(rows, others) / _CREDIT_ROWS, 1.0))
     evidence *= (rows > SHORTEST_WINDOW - 1) * (others > _FEWEST_OTHERS - 1)
     best = lane_max(evidence)
     lane = first_lane_at(evidence, best)
@@ -93,6 +101,15 @@ def _count(indicator: Indicator, value: Single) -> bool:
 
 
 @inline
+def _independence(indicator: Indicator) -> float:
+    """One less the correlation of a row with the next, with a standard error given to chance."""
+    if indicator.values < 2:
+        return 0.0
+    expected = 2.0 * indicator.ones * (1.0 - indicator.ones / indicator.rows)
+    return min(indicator.switches / max(expected, _NONE) + 1 / math.sqrt(indicator.rows), 1.0)
+
+
+@inline
 def advance_indicator(
     channel: Channel, forecast: Forecast, schedule: Singles, level: Single
 ) -> None:
@@ -100,16 +117,14 @@ def advance_indicator(
     indicator, tick = channel.indicator, channel.history.clock - 1
     is_reading = not forecast.ring.gap
     is_one = is_reading and _count(indicator, forecast.ring.last_value)
-    dispersion = 1.0
+    # A large change looks like one long run, so it is enough that earlier rows were independent.
+    independence = _independence(indicator)
+    if tick % _BLOCK == 0:
+        indicator.earlier_independence = indicator.block_independence
+        indicator.block_independence = independence * (indicator.switches >= _FEWEST_SWITCHES)
+    independence = max(independence, float(indicator.earlier_independence))
     may_score = channel.is_watched and not (forecast.fit.is_held or forecast.cycle.length)
-    indicator.is_active = may_score and indicator.values == 2
-    if indicator.is_active:
-        # In a Markov chain with this correlation, counts vary by so much more.
-        expected = 2.0 * indicator.ones * (1.0 - indicator.ones / indicator.rows)
-        correlation = 1.0 - indicator.switches / expected
-        correlation = max(correlation - _CORRELATION_CHANCE / np.sqrt(indicator.rows), 0.0)
-        indicator.is_active = correlation < _MOST_CORRELATION
-        dispersion = (1.0 + correlation) / (1.0 - min(correlation, _MOST_CORRELATION))
+    indicator.is_active = may_score and indicator.values == 2 and independence > _LEAST_INDEPENDENCE
     ones, rows = np.float32(is_one), np.float32(is_reading)
     now = schedule[tick & (LONGEST_WINDOW - 1)]
     evidence, length = _advance(channel, np.int64(_SHORT), ones, rows, now)
@@ -123,6 +138,7 @@ def advance_indicator(
         indicator.block_ones = indicator.block_rows = 0.0
     if indicator.long_evidence > evidence:
         evidence, length = indicator.long_evidence, indicator.long_length
-    indicator.score = indicator.is_active * evidence / (dispersion * level)
+    # In a Markov chain, counts vary by (1 + correlation) / (1 - correlation) times as much.
+    indicator.score = indicator.is_active * evidence * independence / ((2 - independence) * level)
     indicator.length = abs(length)
     indicator.is_falling = indicator.is_active and (length < 0) == (indicator.one > indicator.zero)

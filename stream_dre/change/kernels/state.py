@@ -60,6 +60,8 @@ class Indicator:
     rows: float
     switches: float
     was_one: bool
+    block_independence: Single  # when the block began
+    earlier_independence: Single  # a block before that
     block_ones: Single
     block_rows: Single
     long_evidence: Single
