@@ -28,6 +28,15 @@ def on_each_channel(make):
     return alarms
 
 
+def feed_adwins(names, dicts):
+    """The peer in speed: one ADWIN a channel, with its flag read on each row."""
+    detectors, alarms = [(name, drift.ADWIN()) for name in names], 0
+    for row in dicts:
+        for name, detector in detectors:
+            detector.update(row[name])
+            alarms += detector.drift_detected
+
+
 def timer(every):
     return lambda values: list(range(every, len(values), every))
 

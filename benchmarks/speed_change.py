@@ -1,9 +1,9 @@
 """ChangeDetector on real files beside an ADWIN on each channel, and its slowest rows."""
 
 import numpy as np
-from river import drift
 
 from benchmarks import labelled
+from benchmarks.change_peers import feed_adwins
 from benchmarks.common import arguments, fastest, print_table, row_times
 from benchmarks.streams import ar
 from stream_dre import ChangeDetector
@@ -28,13 +28,6 @@ def beside_adwins(name, values):
     names = [f"c{number:02}" for number in range(values.shape[1])]
     dicts = [dict(zip(names, row, strict=True)) for row in values.tolist()]
 
-    def adwins():
-        detectors, alarms = [(name, drift.ADWIN()) for name in names], 0
-        for row in dicts:
-            for name, detector in detectors:
-                detector.update(row[name])
-                alarms += detector.drift_detected
-
     def by_dict():
         detector, alarms = ChangeDetector(), 0
         for row in dicts:
@@ -42,7 +35,7 @@ def beside_adwins(name, values):
             alarms += detector.drift_detected
 
     jobs = {
-        "peer": adwins,
+        "peer": lambda: feed_adwins(names, dicts),
         "batch": lambda: ChangeDetector().update_many(values),
         "dict": by_dict,
         "kliep": lambda: ChangeDetector("kliep").update_many(values),

@@ -282,11 +282,10 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
 
     def _start_of_new_change(self, rows: int) -> int | None:
         """None if it is the last change, which some channel shows late."""
-        start, margin, last = (
-            max(self.rows - rows, 0),
-            max(_SETTLING_ROWS, rows // 3),
-            self.last_change,
-        )
+        start, last = max(self.rows - rows, 0), self.last_change
+        if last and self._width == 1 and start > last.detected_at and rows < FIRST_FIT:
+            return start  # there is no other channel to be late
+        margin = max(_SETTLING_ROWS, rows // 3)
         is_old = last and last.started_at - margin <= start <= last.detected_at + margin
         return None if is_old else start
 

@@ -101,7 +101,7 @@ class ChangeModel:
         self.run: Callable[[Floats, Integers, Floats, Floats, int], int]
         self.run = functools.partial(step.func, *state, *solvers)
         self._explain = functools.partial(bind(attribution.explain, *state, True).func, *state)
-        self._respond = bind(response.respond, *records, pairs, self._roles)
+        self._respond = bind(response.respond, *records, forecaster.rings, pairs, self._roles)
         return step
 
     def skip(self, count: int) -> None:

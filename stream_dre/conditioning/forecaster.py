@@ -125,16 +125,6 @@ class Forecaster:
         """Forget a channel altogether."""
         self.channels[channel], self.rings[channel] = 0, np.nan
 
-    def learn_reference(self, rows: Floats) -> None:
-        """Forget all, and fit to these rows. The next row need not follow on from them."""
-        self.clear(slice(None))
-        self.run(rows, np.empty_like(rows))
-        self.channels["fit"]["next_at"] = 0
-        self.settings["is_complete"] = True
-        self.run(rows[:0], rows[:0].copy())
-        self.settings["is_complete"] = False
-        self.expect_break()
-
     def expect_break(self) -> None:
         """Let the predictors start from the next readings, wherever those are."""
         predictors = self.channels["predictor"]
@@ -146,13 +136,6 @@ class Forecaster:
     def recent(self) -> Floats:
         """The stored readings, as rows by channels, oldest first and with NaN for none."""
         return stored_readings(self.rings, self.channels["ring"])
-
-    def scales(self) -> Floats:
-        """The size of a residual of 1, in each channel's own units. NaN before its first fit."""
-        fits = self.channels["fit"]
-        per_unit = np.where(fits["is_ready"], fits["inverse_scale"] * fits["inverse_error"], np.nan)
-        with np.errstate(all="ignore"):
-            return self.channels["ring"]["unit"] / per_unit
 
     def dump(self) -> State:
         return {"channels": self.channels, "rings": self.rings}

@@ -138,3 +138,13 @@ def test_a_change_inside_a_given_reference_is_not_reported_afterwards():
     rng, detector = np.random.default_rng(0), ChangeDetector()
     detector.accept(rng.random(1000) < np.repeat([0.1, 0.5], [960, 40]))
     assert not detector.update_many(rng.random(200) < 0.12).changes
+
+
+def test_errors_that_jump_straight_after_a_change_are_a_second_one():
+    rng, detector = np.random.default_rng(0), ChangeDetector()
+    detector.update_many(rng.random(1000) < 0.3)
+    while not detector.drift_detected:
+        detector.update(rng.random() < 0.05)
+    assert detector.warning_detected  # it was a fall
+    [change] = detector.update_many(rng.random(300) < np.repeat([0.05, 0.8], [15, 285])).changes
+    assert change.detected_at < detector.rows - 260

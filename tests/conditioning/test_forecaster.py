@@ -53,7 +53,6 @@ def test_independent_rows_are_only_centred_and_scaled():
     rows = 7 + 3 * noise(400)
     residuals, forecaster = forecast(rows)
     assert residuals[300:] == pytest.approx((rows[300:] - 7) / 3, abs=0.5)
-    assert forecaster.scales() == pytest.approx(3, rel=0.15)
     assert forecaster.recent() == pytest.approx(rows, abs=1e-5)
 
 
@@ -124,8 +123,8 @@ def test_another_layout_is_rebuilt_from_the_readings():
     assert forecast(rows[4000:], rebuilt)[0].std() == pytest.approx(1, abs=0.1)
 
 
-def test_the_jump_from_a_given_reference_is_no_surprise():
-    forecaster = forecast(noise(1))[1]
-    forecaster.learn_reference(KINDS["walk"]())
+def test_the_jump_at_an_expected_break_is_no_surprise():
+    forecaster = forecast(KINDS["walk"]())[1]
+    forecaster.expect_break()
     residuals, _ = forecast(500 + noise(100, seed=1).cumsum(axis=0), forecaster)
     assert np.nanmax(np.abs(residuals)) < 4 and np.isfinite(residuals[16:]).all()

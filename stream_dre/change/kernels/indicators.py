@@ -45,7 +45,7 @@ def forget_values(channel: Channel) -> None:
     indicator.ones = indicator.rows = indicator.switches = 0.0
     indicator.block_ones = indicator.block_rows = indicator.long_evidence = indicator.score = 0.0
     indicator.block_independence = indicator.earlier_independence = 0.0
-    indicator.is_active = indicator.was_one = False
+    indicator.is_active = indicator.was_one = indicator.has_resumed = False
     for at in (_SHORT * LANES, _LONG * LANES):
         store(windows.ones, at, splat(0.0))
         store(windows.rows, at, splat(0.0))
@@ -101,6 +101,20 @@ def _count(indicator: Indicator, value: Single) -> bool:
 
 
 @inline
+def resume(
+    indicator: Indicator, forecast: Forecast, values: Singles, ticks: int, independence: Single
+) -> None:
+    """Begin the new regime with the later half of the `ticks` that showed it."""
+    stop = forecast.ring.position
+    for tick in range(stop - min(ticks // 2, forecast.ring.stored), stop):
+        value = values[tick & (len(values) - 1)]
+        if not math.isnan(value):
+            _count(indicator, value)
+    indicator.block_independence = indicator.earlier_independence = independence
+    indicator.has_resumed = True
+
+
+@inline
 def _independence(indicator: Indicator) -> float:
     """One less the correlation of a row with the next, with a standard error given to chance."""
     if indicator.values < 2:
@@ -123,7 +137,8 @@ def advance_indicator(
         indicator.earlier_independence = indicator.block_independence
         indicator.block_independence = independence * (indicator.switches >= _FEWEST_SWITCHES)
     independence = max(independence, float(indicator.earlier_independence))
-    may_score = channel.is_watched and not (forecast.fit.is_held or forecast.cycle.length)
+    is_ready = channel.is_watched or indicator.has_resumed
+    may_score = is_ready and not (forecast.fit.is_held or forecast.cycle.length)
     indicator.is_active = may_score and indicator.values == 2 and independence > _LEAST_INDEPENDENCE
     ones, rows = np.float32(is_one), np.float32(is_reading)
     now = schedule[tick & (LONGEST_WINDOW - 1)]

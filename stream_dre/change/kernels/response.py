@@ -3,7 +3,7 @@
 from stream_dre._numerics.jit import Single, inline, inner, kernel
 from stream_dre._numerics.records import Records, Singles
 from stream_dre._numerics.simd import LANES, Vector, lane_max, load
-from stream_dre.change.kernels.indicators import forget_values
+from stream_dre.change.kernels.indicators import forget_values, resume
 from stream_dre.change.kernels.limits import LENGTH
 from stream_dre.change.kernels.pairs import forget_pairs
 from stream_dre.change.kernels.state import (
@@ -51,6 +51,7 @@ def respond(
     streams: Records[Stream],
     channels: Records[Channel],
     forecasts: Records[Forecast],
+    rings: Singles,
     pairs: Records[Pairs],
     roles: Singles,
 ) -> None:
@@ -61,4 +62,8 @@ def respond(
         if roles[number] and forecasts[number].fit.is_held:
             channels[number].latched_ticks = max(_LATCH_SPAN * ticks, _SHORTEST_LATCH)
         elif roles[number]:
+            indicator = channels[number].indicator
+            has_alarmed, independence = indicator.score >= 1, indicator.earlier_independence
             start_afresh(channels, forecasts[number], pairs, number, ticks)
+            if has_alarmed:
+                resume(indicator, forecasts[number], rings[number], ticks, independence)

@@ -67,6 +67,7 @@ class Indicator:
     long_evidence: Single
     long_length: Single  # negative where the window has fewer ones than the rest
     is_active: bool
+    has_resumed: bool  # from the rows since its last change, so it needs no warm-up
     is_falling: bool  # by the best window
     score: Single
     length: Single  # of the window that gave it

@@ -37,13 +37,12 @@ def run(
     settings = all_settings[0]
     for number in range(len(forecasts)):
         forecast, values = forecasts[number], rings[number]
-        for row in range(len(rows) + settings.is_complete):
-            if row < len(rows):
-                error = observe(forecast, values, rows[row, number])
-                residuals[row, number] = size = residual(forecast, error)
-                if learns and keeps_time(forecast):
-                    append(forecast, values, settings.window)
-                    _adopt_new_regime(forecast, abs(size))
+        for row in range(len(rows)):
+            error = observe(forecast, values, rows[row, number])
+            residuals[row, number] = size = residual(forecast, error)
+            if learns and keeps_time(forecast):
+                append(forecast, values, settings.window)
+                _adopt_new_regime(forecast, abs(size))
             if learns and is_due(forecast):
                 refit(forecast, values, settings, np.bool_(False), work, gram)
 
