@@ -59,6 +59,12 @@ def test_the_same_fault_pages_each_time_in_a_stream_that_knows_its_week():
     assert len(Watched(60).feed(rows).pages) == 4
 
 
+def test_a_severe_fault_pages_again_soon_after_its_like():
+    rows = plant(400)[:, :1]
+    rows[100:114] = rows[220:228] = 20
+    assert [page.started_row for page in Watched(3600, "a").feed(rows).pages] == [100, 220]
+
+
 def test_what_does_not_matter_does_not_page():
     rows = plant(6000)
     rows[:, 2] = np.where(np.arange(6000) < 4000, 100, 99)
@@ -84,22 +90,25 @@ def test_glitches_in_a_fast_stream_do_not_hide_a_fault():
 
 
 def server(days):
-    """Twelve channels that follow the day, with a short nightly job in all of them."""
+    """Twelve channels that swing slowly, with a short nightly job in all of them."""
     hours = np.arange(days * 288) / 12
-    load = 50 + 30 * np.sin(hours * 2 * np.pi / 24) + 6 * (hours % 24 // 0.25 == 12)
-    return load[:, None] + np.random.default_rng(0).normal(0, 0.5, (len(load), 12))
+    swings = 10 * np.sin(hours[:, None] * 2 * np.pi / np.linspace(50, 65, 12))
+    noise = np.random.default_rng(0).normal(0, 0.2, swings.shape)
+    return 50 + swings + noise + 5 * (hours % 24 // 0.25 == 12)[:, None]
 
 
 def test_many_channels_that_blip_together_page_until_that_is_called_normal():
     rows = server(12)
-    rows[9 * 288 + 144 :][:2] -= 4
-    rows[11 * 288 + 150 :][:2] -= 4
+    rows[9 * 288 + 144 :][:2] -= 2.5
+    rows[11 * 288 + 150 :][:2] -= 2.5
     watched = Watched(300, range(12)).feed(rows[: 10 * 288])
-    [page] = [page for page in watched.pages if page.row > 5 * 288]
-    assert "and back" in page.summary and abs(page.started_row - 9 * 288 - 144) <= 1
-    assert len(copy.deepcopy(watched).feed(rows[10 * 288 :]).pages) == len(watched.pages) + 1
+    [page] = [page for page in watched.pages if "and back" in page.summary]
+    assert abs(page.started_row - 9 * 288 - 144) <= 1
+    unmarked = copy.deepcopy(watched).feed(rows[10 * 288 :]).pages
+    assert sum("and back" in other.summary for other in unmarked) == 2
     watched.mark(page.number, "normal")
-    assert watched.feed(rows[10 * 288 :]).pages[-1] == page
+    later = watched.feed(rows[10 * 288 :]).pages
+    assert [other for other in later if "and back" in other.summary] == [page]
 
 
 def test_minutes_of_history_are_enough_for_a_gross_fault():

@@ -100,6 +100,8 @@ def release(channel: Channel, watch: Watch, group: Group, now: Clock) -> None:
         modes.reset(channel.modes, modes.RECORD)
     for view in range(VIEWS):
         channel.views[view].peak = 0.0
+    latest = channel.signals.latest
+    latest[signals.MEAN] = latest[signals.VALUE] - latest[signals.JUMP]  # it still holds the fault
     channel.held, watch.group = False, FREE
     group.members -= 1
 
@@ -157,7 +159,8 @@ def _destination(groups: Records[Group], pager: Pager, related: int) -> int:
     is_spreading = latest.rows_since_joined < SPREADING_ROWS * min(latest.members, MOST_SPREADERS)
     if not is_separate and (related or is_spreading):
         return related or newest
-    return vacant or newest if free.score >= needed(pager) or free.broken_rules else FREE
+    pages = free.score >= needed(pager) or free.broken_rules or free.is_gross
+    return vacant or newest if pages else FREE
 
 
 @inner

@@ -32,6 +32,7 @@ GLITCH = 1.0  # ranges; an unconfirmed reading further out is not learnt
 RULE_SEVERITY = 1.5  # so that four sensors failing together are severe
 CALENDAR_HOURS = 20 * HOUR  # of an incident are kept by time of day: less than one vote an hour
 LONGEST_JOB = 3 * HOUR  # that is expected again after one week
+GROSS_ROWS = 4  # after which a severe fault pages by rule, however restless the stream has been
 SAME_EPISODE = 12  # calm rows that do not end one
 
 
@@ -90,6 +91,15 @@ def _judge(channel: Channel, watch: Watch, rule: Rule, confirming: int) -> float
 
 
 @inline
+def _learn(channel: Channel, watch: Watch, group: Group, age: float) -> None:
+    lasted = 0.0 if watch.group == FREE else age - group.opened
+    channel.calendar.is_suspect |= lasted > LONGEST_JOB
+    # An epoch that ended now could make a fault usual just before it pages.
+    is_building = 0 < watch.episode.run <= 2 * GROSS_ROWS
+    memory.learn(channel, age, lasted < CALENDAR_HOURS and not group.is_real, not is_building)
+
+
+@inline
 def _confirming(now: Clock) -> int:
     """Where rows come quickly, a lone spike is an outlier and no incident."""
     if not now.timed or MOST_CONFIRMING * now.step <= CONFIRM_SECONDS:
@@ -107,8 +117,9 @@ def _score(
         if number == FREE or group.members:
             test_mean = pooling * evidence.strength(group.short, group.long)
             divergence = evidence.root_divergence(tally.reference, test_mean) / LEVEL
-            group.score = max(divergence / settings.thresholds[0], min(group.broken_rules, 1.0))
-            highest, breaks_rule = max(highest, divergence), breaks_rule or group.broken_rules > 0
+            by_rule = group.broken_rules > 0 or group.is_gross
+            group.score = max(divergence / settings.thresholds[0], 1.0 * by_rule)
+            highest, breaks_rule = max(highest, divergence), breaks_rule or by_rule
     tally.score = max(highest / settings.thresholds[0], 1.0 * breaks_rule)
     highest, breaks_rule = max(highest, blip), breaks_rule and blip <= settings.thresholds[0]
     for number in range(1 + OTHER_INTERVALS):
@@ -146,7 +157,7 @@ def run(
     for number in range(1, len(groups)):
         if groups[number].news == ACCEPTED and groups[number].members:
             life.review(groups, number, channels, watches, now)
-    known, pooling = 0, 1.0
+    known, pooling, gross = 0, 1.0, life.SEVERE * max(settings.thresholds[0], 1.0)
     for row in range(start, len(rows)):
         memory.read(stream, channels, settings.cycle, zone, work, rows[row], times[row], out, row)
         tally.row, tally.time = numbers[row], times[row]
@@ -166,6 +177,7 @@ def run(
             group = groups[number]
             is_quiet &= not group.members or group.rows > life.LEAVING_ROWS
             group.short = group.long = group.squares = 0.0
+            group.is_gross = False
             group.broken_rules = group.broken_limits = group.news = NOTHING
         confirming, basis, counted, blip = _confirming(now), 0.0, 0, 0.0
         if width >= blips.FEWEST_CHANNELS and not confirming:
@@ -193,6 +205,8 @@ def run(
             group.long += watch.long
             group.squares += max(watch.distance, RULE_SEVERITY * (NO_RULE < watch.rule < BLIP)) ** 2
             group.broken_rules += watch.rule != NO_RULE
+            if watch.episode.run > GROSS_ROWS:
+                group.is_gross |= watch.distance > gross * channel.ranges.youth
             group.broken_limits += watch.rule == LIMIT
         if counted != known:
             known, pooling = counted, evidence.pooling(counted)
@@ -213,12 +227,9 @@ def run(
         if is_ordinary:
             evidence.learn_reference(tally.reference, pooling * basis)
         for position in range(width):
-            rule, number = channel_rules[position], watches[position].group
-            if rule.ignore or (_is_watched(rule, channels) and not watches[position].is_glitch):
-                lasted = 0.0 if number == FREE else now.age - groups[number].opened
-                channels[position].calendar.is_suspect |= lasted > LONGEST_JOB
-                keeps_time = lasted < CALENDAR_HOURS and not groups[number].is_real
-                memory.learn(channels[position], now.age, keeps_time)
+            rule, watch = channel_rules[position], watches[position]
+            if rule.ignore or (_is_watched(rule, channels) and not watch.is_glitch):
+                _learn(channels[position], watch, groups[watch.group], now.age)
         if has_news:
             return row + 1
     return 0

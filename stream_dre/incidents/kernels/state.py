@@ -92,6 +92,7 @@ class Group:
     squares: float
     broken_rules: int
     broken_limits: int
+    is_gross: bool  # a channel is, and stays, severely out
     members: int
     score: float
     severity: float  # the highest so far

@@ -18,6 +18,7 @@ SHIFT_DAYS = 8  # after the clocks change, until each weekday has been seen agai
 PARTNER_REACH = 64  # channels on each side that may be a partner
 LEAST_CORRELATION = 0.8
 BETTER_PARTNER = 0.06  # correlation by which another must beat the present one
+LARGEST_MOVE = 3.0  # ranges, as counted in a channel's noise
 FIRST_SNAPSHOT_GAP = 2  # rows
 
 
@@ -143,11 +144,10 @@ def _measure(channel: Channel, value: float, resumed: bool) -> None:
     ranges, measured = channel.ranges, channel.signals
     if resumed or not measured.is_unbroken or measured.latest[signals.ABSENCE] > clock.PAUSE_STEPS:
         signals.resume(measured, value)
-    low, high = -math.inf, math.inf
+    signals.measure(measured, value, LARGEST_MOVE * ranges.unit if ranges.known else math.inf)
     if ranges.known:
         low, high = -ranges.usual[signals.VALUE + 1], ranges.usual[signals.VALUE]
         signals.follow_state(measured, low, high)
-    signals.measure(measured, value, low - ranges.unit, high + ranges.unit)
 
 
 @inline
@@ -218,7 +218,7 @@ def read(
 
 
 @inline
-def learn(channel: Channel, age: float, keeps_time: bool) -> None:
+def learn(channel: Channel, age: float, keeps_time: bool, may_end_epoch: bool) -> None:
     """Take the latest reading into the memory, and with `keeps_time` into the calendar too."""
     latest, history = channel.signals.latest, channel.epochs
     if channel.value != channel.value:
@@ -234,7 +234,7 @@ def learn(channel: Channel, age: float, keeps_time: bool) -> None:
     if channel.held:
         return
     signals.learn_level(channel.signals)
-    if epochs.is_due(history, age):
+    if may_end_epoch and epochs.is_due(history, age):
         end_epoch(channel, age)
 
 
@@ -254,7 +254,7 @@ def condition(
     for row in range(len(rows)):
         read(stream, channels, cycles[0], zone, work, rows[row], times[row], out, row)
         for number in range(len(channels)):
-            learn(channels[number], stream.clock.age, True)
+            learn(channels[number], stream.clock.age, True, True)
 
 
 @kernel

@@ -21,7 +21,7 @@ STAY_IN_CROSSINGS = 8.0  # such a channel stays this many times longer than it t
 class Signals:
     latest: Annotated[Floats, SIGNALS]
     recent: Annotated[Floats, 5]  # readings, the newest first
-    readings: int
+    readings: int  # that were learnt
     moves: int  # readings that differed from the one before
     move: float  # the size of the latest
     level: float
@@ -51,24 +51,20 @@ def resume(signals: Signals, value: float) -> None:
 
 
 @inline
-def measure(signals: Signals, value: float, low: float, high: float) -> None:
-    """`low` and `high` bound what the running means take in, so that they soon recover."""
+def measure(signals: Signals, value: float, largest_move: float) -> None:
     latest, recent = signals.latest, signals.recent
-    signals.readings += 1
-    median = _median_of_five(recent)
-    jump, move = value - median, min(abs(value - recent[0]), high - low)
+    median, move = _median_of_five(recent), min(abs(value - recent[0]), largest_move)
     for i in range(4, 0, -1):
         recent[i] = recent[i - 1]
     signals.moves += value != recent[0]
     latest[REPEATS] = latest[REPEATS] + 1 if value == recent[0] else 0
-    recent[0] = value
-    start = 1 / signals.readings
-    mean = latest[MEAN] + (min(max(median, low), high) - latest[MEAN]) * max(start, 1 / MEAN_ROWS)
-    signals.move = move
+    recent[0], signals.move = value, move
     if move > ROUNDING * abs(value):
         signals.quantum = min(signals.quantum, move) if signals.quantum else move
+    rate = 1 / MEAN_ROWS if signals.readings >= MEAN_ROWS else 1 / (signals.readings + 1)
+    mean = latest[MEAN] + (median - latest[MEAN]) * rate
     latest[VALUE], latest[VALUE + 1] = value, -value
-    latest[JUMP], latest[JUMP + 1] = jump, -jump
+    latest[JUMP], latest[JUMP + 1] = value - median, median - value
     latest[MEAN], latest[MEAN + 1] = mean, -mean
     latest[ABSENCE] = 0
 
@@ -99,6 +95,7 @@ def follow_state(signals: Signals, low: float, high: float) -> None:
 
 @inline
 def learn_level(signals: Signals) -> None:
+    signals.readings += 1
     rate = 1 / min(signals.readings, LONG_ROWS)
     signals.level += (signals.latest[MEAN] - signals.level) * rate
     signals.noise += (signals.move - signals.noise) * rate
