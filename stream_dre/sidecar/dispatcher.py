@@ -180,7 +180,9 @@ class Dispatcher:
             for name in job.records[0].opened:
                 if name in self.fleet.monitors and not self.backlog.holds(name):
                     self.capacity.assign(name, share_of(self.fleet.monitors[name]))
-            for future in job.waiters:
+            # A job that kept its futures would keep its rows until the next garbage collection.
+            waiters, job.waiters = job.waiters, []
+            for future in waiters:
                 if not future.done():
                     future.set_result(job)
 

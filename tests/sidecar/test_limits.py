@@ -1,6 +1,7 @@
 """No client may stop the others: by size, by cost, by memory or by slowness."""
 
 import contextlib
+import gc
 import gzip
 import http.client
 import shutil
@@ -15,6 +16,7 @@ import pytest
 
 from stream_dre import Monitor
 from stream_dre.sidecar import Settings, Sidecar, capacity
+from stream_dre.sidecar.record import Record
 from stream_dre.sidecar.web import bodies, connections, intake
 from tests.sidecar.harness import Client, free_port, readings, wait_until
 
@@ -75,6 +77,27 @@ def test_the_budget_counts_what_streams_really_take(serve, width):
         taken = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
         assert 0.7 < (client.metric("memory_used_bytes") - before) / taken < 1.5
+
+
+def test_rows_and_deleted_streams_are_freed_without_a_garbage_collection(serve):
+    rows = readings(300)
+
+    def held():
+        return sum(type(each) in (Record, Monitor) for each in gc.get_objects())
+
+    with serve(streams={"soft*": {"target": "flow"}}) as client:
+        gc.collect()
+        gc.disable()
+        try:
+            before = held()
+            for name in [f"{kind}{n}" for kind in ("plain", "soft") for n in range(5)]:
+                client.post(name, rows)
+                client.post(name, b"{oops")
+                client.send("PATCH", f"/v1/streams/{name}", {"page_interval": "7d"})
+                client.request("DELETE", f"/v1/streams/{name}")
+            assert held() - before < 5
+        finally:
+            gc.enable()
 
 
 def test_a_restart_with_less_memory_replays_everything_and_keeps_within_it(serve, tmp_path):
