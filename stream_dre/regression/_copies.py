@@ -8,7 +8,8 @@ import numpy as np
 
 from stream_dre._stream import Floats
 
-RECORD_MEMORY = 300  # labels; chosen on the first rows of the files of benchmarks.weighted_models
+RECORD_MEMORY, MISS_MEMORY = 300, 100  # labels; chosen on the files of benchmarks.weighted_models
+MOST_NEED = 3.0  # times the offered step, so that one wild plain answer earns no lasting trust
 
 
 class Copy:
@@ -32,6 +33,23 @@ class Copy:
 
 
 @dataclass
+class Misses:
+    """The running geometric mean of a model's absolute errors, which a wild one hardly moves."""
+
+    count: int = 0
+    logarithm: float = 0.0
+
+    def add(self, miss: float) -> None:
+        if 0 < abs(miss) < math.inf:
+            self.count += 1
+            self.logarithm += (math.log(abs(miss)) - self.logarithm) / min(self.count, MISS_MEMORY)
+
+    @property
+    def typical(self) -> float:
+        return math.exp(self.logarithm) if self.count else 0.0
+
+
+@dataclass
 class Record:
     """Least squares through the origin, of the steps that were needed on those offered."""
 
@@ -43,10 +61,10 @@ class Record:
 
     def add(self, offered: float, needed: float) -> None:
         if offered and math.isfinite(offered * offered + needed * needed):
-            keep = 1 - 1 / RECORD_MEMORY
+            keep, most = 1 - 1 / RECORD_MEMORY, MOST_NEED * offered * offered
             self.count = keep * self.count + 1
             self.offered = keep * self.offered + offered * offered
-            self.agreed = keep * self.agreed + offered * needed
+            self.agreed = keep * self.agreed + max(-most, min(offered * needed, most))
             self.needed = keep * self.needed + needed * needed
 
     @property

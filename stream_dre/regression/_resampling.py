@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from stream_dre._cells import Extras
 from stream_dre._stream import Floats, State
 from stream_dre.regression._weighting import WeightingRegressor
 from stream_dre.regression.kernels import state as layout
@@ -83,9 +84,16 @@ class WeightedHistory(WeightingRegressor):
         return float(np.average(np.nan_to_num(losses, posinf=0.0), weights=weights))
 
     def _admit(self, numbers: Mapping[Any, float]) -> None:
+        if self._width == WATCHED:
+            return
         new = sorted((key for key in numbers if key not in self._index), key=str)
         left_out = set(new[WATCHED - self._width :])
         super()._admit({key: value for key, value in numbers.items() if key not in left_out})
+
+    def _place_extras(self, extras: Extras, grow: bool) -> bool:
+        """Of the cells that have no channel, only categories bear on the weights."""
+        texts = {key: cell for key, cell in extras.items() if isinstance(cell, str)}
+        return super()._place_extras(texts, grow)
 
     def _dump(self) -> State:
         return super()._dump() | {"given": self.rows, "answers": self._answers}

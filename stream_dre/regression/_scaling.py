@@ -69,7 +69,7 @@ def fit_scales(channels: Any, columns: Floats) -> tuple[Floats, Any]:
     Returns the standardised readings, with 0 for those that are missing or spikes, and which are
     present.
     """
-    columns = np.where(np.abs(columns) <= LIMIT, columns, np.nan)
+    columns = np.ascontiguousarray(np.where(np.abs(columns) <= LIMIT, columns, np.nan))
     _fit_limits(channels, columns)
     present = (columns >= channels["low"][:, None]) & (columns <= channels["high"][:, None])
     counts = present.sum(axis=1)

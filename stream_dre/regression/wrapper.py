@@ -10,7 +10,7 @@ from river import base
 from stream_dre._stream import Floats, check_choice, check_number
 from stream_dre.regression._arrays import HISTORY
 from stream_dre.regression._base import read_label
-from stream_dre.regression._copies import Copy, Record
+from stream_dre.regression._copies import Copy, Misses, Record
 from stream_dre.regression._resampling import WeightedHistory
 from stream_dre.regression.forgetting import ForgettingRegressor
 from stream_dre.regression.late_labels import is_missing, observe_one
@@ -20,7 +20,9 @@ LEAST_ROWS = 64
 DRAWS = 1024
 TRIALS = 64  # drawn rows on which a finished copy is tried
 WORTH_KEEPING = 0.3  # the share of the loss that copies must save, once the weights are even
-LONGEST_STEP = 3.0  # times the plain model's error in the trial
+# Chosen on spans of the files of benchmarks.weighted_models. A step toward a copy is at most these
+# times the plain model's error in the trial and, once labels are judging copies, lately.
+LONGEST_STEP, LONGEST_RECENT_STEP = 3.0, 2.5
 BENEFIT_OF_DOUBT = 4  # labels' worth
 _FLOATS = (float, np.floating)
 # Weights this far from others, in total variation, are not the same but for chance.
@@ -102,7 +104,7 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         self._training: Copy | None = None
         self._queue: list[Any] = []
         self._reviewed_at = self._labelled.weighed_at
-        self._record = Record(BENEFIT_OF_DOUBT)
+        self._record, self._misses = Record(BENEFIT_OF_DOUBT), Misses()
 
     @property
     def _wrapped_model(self) -> Any:
@@ -152,8 +154,12 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         miss = float(answers[0] != y if self._classifies else answers[0] - y)
         target = self._classes.setdefault(y, len(self._classes)) % 2 if self._classifies else y
         given = self._labelled.add(x, (readable, y, miss * miss), float(target), answers)
+        self._misses.add(miss)
         if given:
-            self._record.add(*self._compare(*given, y))
+            offered, needed = self._compare(*given, y)
+            # In these units, a spell of wild answers counts no more than any other.
+            unit = 1.0 if self._classifies else math.hypot(offered, self._misses.typical)
+            self._record.add(offered / (unit or 1.0), needed / (unit or 1.0))
         self.model.learn_one(readable, y, **kwargs)
         self._advance()
 
@@ -181,6 +187,8 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         if self._classifies:
             return plain, weighted
         step, longest = self._serving.share * (weighted - plain), self._serving.longest_step
+        if self._record.count >= BENEFIT_OF_DOUBT:
+            longest = min(longest, LONGEST_RECENT_STEP * self._misses.typical)
         return plain, plain + max(-longest, min(step, longest)) if step == step else plain
 
     def _compare(self, plain: Any, weighted: Any, y: Any) -> tuple[float, float]:

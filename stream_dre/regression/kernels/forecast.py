@@ -66,7 +66,7 @@ def forecast(
         now = state.counts.labels - work.ignored[1] - model.schedule.scaled_at
         out[LOCAL] = predict_locally(state, table, now, near, factor)
         nearby_error = _nearby_error(near, work.neighbours, nearby_error)
-    if mixes:
+    if mixes and lines.count:
         # The last label speaks only for rows with the same keys and categories as its own.
         last = plan.start + (state.counts.labels - 1) % (plan.history // 2)
         out[LAST_LABEL] = target.last[LABELLED]

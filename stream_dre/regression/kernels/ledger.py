@@ -62,7 +62,7 @@ def open_ticket(
     number: int,
     is_inferred: bool,
 ) -> None:
-    """Note `work.forecast` for the observed row `number`, or for one that is only predicted (-1)."""
+    """Note `work.forecast` for the observed row `number`, or for one only predicted (-1)."""
     ledger = state.ledger
     slot = slot_of(ledger.capacity, ledger.turns)
     ticket = tickets[slot]
