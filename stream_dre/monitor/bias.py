@@ -28,25 +28,31 @@ class BiasIncidents:
 
     def review(self, row: int, time: float) -> Notice | None:
         """Call this after each watched row."""
-        test, incidents = self._sensor.bias_test, self._incidents
+        test = self._sensor.bias_test
         self._follow_settings()
         if not test.is_biased:
             return None
-        if not test.incident:
-            rules = {str(name): rule for name, rule in (incidents.rules or {}).items()}
-            if incidents.in_maintenance or rules.get(str(self._target), {}).get("ignore"):
-                test.doubt()
-                return None
-            notice = incidents.declare(self._describe(row, time))
-            test.incident = notice.incident.number
-            return notice
-        incident, notice = incidents.find(test.incident), None
+        return self._end(row, time) if test.incident else self._open(row, time)
+
+    def _open(self, row: int, time: float) -> Notice | None:
+        test, incidents = self._sensor.bias_test, self._incidents
+        rules = {str(name): rule for name, rule in (incidents.rules or {}).items()}
+        if incidents.in_maintenance or rules.get(str(self._target), {}).get("ignore"):
+            test.doubt()
+            return None
+        notice = incidents.declare(self._describe(row, time))
+        test.incident = notice.incident.number
+        return notice
+
+    def _end(self, row: int, time: float) -> Notice | None:
+        test, notice = self._sensor.bias_test, None
+        incident = self._incidents.find(test.incident)
         if incident and not incident.how:
             settles = self._is_old() and not time - test.started_time < DAY
             if not (test.has_recovered or settles):
                 return None
             how = "recovered" if test.has_recovered else "settled"
-            notice = incidents.conclude(incident.number, how, row, known(time))
+            notice = self._incidents.conclude(incident.number, how, row, known(time))
         elif incident and incident.verdict == "normal":
             test.tolerated = abs(test.size)
         test.restart(self._sensor.labels)

@@ -181,8 +181,8 @@ def from_format_1(state: State) -> State:
     from stream_dre.regression import migration
 
     figures = state["figures"]
-    roots = [math.sqrt(figures[name]) for name in ("_recent_loss", "_usual_loss")]
-    errors = _Errors(figures["_scored"], *roots, figures["_poor_run"])  # type: ignore[call-arg]
+    recent, usual = (math.sqrt(figures[name]) for name in ("_recent_loss", "_usual_loss"))
+    errors = _Errors(figures["_scored"], recent, usual, figures["_poor_run"])
     # Each waiting row had its number, or infinity once labelled; its time; its prediction.
     waiting = np.roll(state["waiting"].T, -figures["_stored"], axis=0)
     rows, times, predictions = waiting[:, :3].T

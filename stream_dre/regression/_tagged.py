@@ -64,7 +64,7 @@ class TaggedRows:
         self._hashed.pop(slot, None)
         if regressor._hashed:
             self._hashed[slot] = regressor._hashed[:HASHED_CELLS]
-        return slot, *learner.out[0].tolist()
+        return slot, learner.out.item(0), learner.out.item(1)
 
     def newest(self, count: int) -> list[int]:
         """The slots of the last rows that had to wait, oldest first."""

@@ -10,7 +10,7 @@ from river import base
 from stream_dre._stream import Floats, check_choice, check_number
 from stream_dre.regression._arrays import HISTORY
 from stream_dre.regression._base import read_label
-from stream_dre.regression._copies import Copy, Misses, Record
+from stream_dre.regression._copies import MOST_NEED, Copy, Misses, Record
 from stream_dre.regression._resampling import WeightedHistory
 from stream_dre.regression.forgetting import ForgettingRegressor
 from stream_dre.regression.late_labels import is_missing, observe_one
@@ -156,10 +156,10 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         given = self._labelled.add(x, (readable, y, miss * miss), float(target), answers)
         self._misses.add(miss)
         if given:
-            offered, needed = self._compare(*given, y)
+            offered, needed = self._compare(given[0], given[1], y)
             # In these units, a spell of wild answers counts no more than any other.
-            unit = 1.0 if self._classifies else math.hypot(offered, self._misses.typical)
-            self._record.add(offered / (unit or 1.0), needed / (unit or 1.0))
+            unit = 1.0 if self._classifies else math.hypot(offered, self._misses.typical) or 1.0
+            self._record.add(offered / unit, max(-MOST_NEED, min(needed / unit, MOST_NEED)))
         self.model.learn_one(readable, y, **kwargs)
         self._advance()
 
