@@ -100,6 +100,15 @@ def weekly_job(rng, faulty):
     return nightly_job(rng, faulty, every=7, learning_days=8)
 
 
+def plant_that_stops_for_weekends(rng, faulty):
+    """Its fault is a stop on a Wednesday."""
+    times, hours, days = _clock(42, 300)
+    fault = np.argmax((days == 37) & (hours >= 10))
+    running = (days % 7 < 5) & ~((np.arange(len(times)) >= fault) & faulty)
+    readings = rng.normal([50, 20, 80], 1, (len(times), 3)) * running[:, None]
+    return _run(readings.T, times, 15, fault, 12)
+
+
 def meter(rng, faulty):
     times, hours, days = _clock(28, 300)
     load = (1 + 0.4 * np.sin(hours / 24 * 2 * np.pi)) * rng.lognormal(0, 0.15, len(times))
@@ -152,6 +161,7 @@ OTHER_KINDS = [
     pump_with_three_speeds,
     pump_that_runs_too_long,
     weekly_job,
+    plant_that_stops_for_weekends,
     working_hours_through_daylight_saving,
     solar_panel,
     broken_relation,

@@ -3,7 +3,7 @@
 from stream_dre._numerics.jit import inline, inner
 from stream_dre._numerics.records import Floats
 from stream_dre.conditioning.kernels.memory.channel import Channel
-from stream_dre.conditioning.kernels.memory.signals import ABSENCE, REPEATS, STAY
+from stream_dre.conditioning.kernels.memory.signals import ABSENCE, REPEATS, STAY, VALUE
 from stream_dre.incidents.kernels.state import ABSENT, FROZEN, NO_RULE, OVERSTAYED
 
 SHORTEST_RUN = 16.0  # rows of absence or of one value that can be a fault
@@ -29,7 +29,10 @@ def may_be_broken(channel: Channel) -> bool:
 @inner
 def broken_rule(channel: Channel) -> int:
     signals, latest = channel.signals, channel.signals.latest
-    for signal, rule in ((ABSENCE, ABSENT), (REPEATS, FROZEN)):
+    # A machine that is usually off at this time reads one value, and is not frozen.
+    lowest = channel.calendar.usual[VALUE + 1]
+    is_off = lowest >= latest[VALUE + 1] > channel.ranges.common[VALUE + 1]
+    for signal, rule in ((ABSENCE, ABSENT), (REPEATS, NO_RULE if is_off else FROZEN)):
         usual = longest(channel, signal)
         if usual < LIVELY and latest[signal] > max(SHORTEST_RUN, RUN_FACTOR * usual):
             return rule

@@ -12,6 +12,7 @@ from stream_dre.conditioning.kernels.memory.views import FEWEST_MOVES
 from stream_dre.incidents.kernels import blips, evidence, life, rules
 from stream_dre.incidents.kernels.state import (
     ACCEPTED,
+    BELOW,
     BLIP,
     FREE,
     LIMIT,
@@ -30,7 +31,9 @@ CONFIRM_SECONDS = 59.0  # for which further readings must bear out an unusual on
 MOST_CONFIRMING = 3  # such readings
 GLITCH = 1.0  # ranges; an unconfirmed reading further out is not learnt
 RULE_SEVERITY = 1.5  # so that four sensors failing together are severe
-CALENDAR_HOURS = 20 * HOUR  # of an incident are kept by time of day: less than one vote an hour
+LONGEST_HABIT = (
+    70 * HOUR
+)  # of an incident are kept by time of day: a weekend, but not a daily habit
 LONGEST_JOB = 3 * HOUR  # that is expected again after one week
 GROSS_ROWS = 4  # after which a severe fault pages by rule, however restless the stream has been
 SAME_EPISODE = 12  # calm rows that do not end one
@@ -93,10 +96,11 @@ def _judge(channel: Channel, watch: Watch, rule: Rule, confirming: int) -> float
 @inline
 def _learn(channel: Channel, watch: Watch, group: Group, age: float) -> None:
     lasted = 0.0 if watch.group == FREE else age - group.opened
-    channel.calendar.is_suspect |= lasted > LONGEST_JOB
+    is_outage = watch.distance >= life.SEVERE and watch.episode.sides & BELOW > 0
+    channel.calendar.is_suspect |= lasted > LONGEST_JOB or is_outage
     # An epoch that ended now could make a fault usual just before it pages.
     is_building = 0 < watch.episode.run <= 2 * GROSS_ROWS
-    memory.learn(channel, age, lasted < CALENDAR_HOURS and not group.is_real, not is_building)
+    memory.learn(channel, age, lasted < LONGEST_HABIT and not group.is_real, not is_building)
 
 
 @inline

@@ -21,10 +21,12 @@ EMPTY = -32768
 CODES_PER_E_FOLD = 1000.0  # so a code is good to 0.1% of its distance from the origin
 ROUNDING = 8 / CODES_PER_E_FOLD  # units by which a code may overstate a value within the range
 FARTHEST_ORIGIN, WIDEST_RANGE = 100.0, 1e6  # factors beyond which the codes fail
+DAILY_HABIT = 4  # days with an incident at one time, from which it is no outage but a habit
 FEWEST_DAYS = 4
 WIDEST_REACH = 4  # slots on each side of now
 MOST_PLACES = 16  # for one day: twice the reach, a shift of the clocks, and their count
 UNALIKE = 3.0  # times the difference from the most similar weekday
+WEEKLY = 6.0  # the same, where the weekday alone sets the range
 LEAST_UNALIKE = 0.1 * CODES_PER_E_FOLD  # a tenth of the range is too little to tell days apart by
 
 
@@ -49,7 +51,11 @@ class Calendar:
     unit: float  # 0 until the channel has a range
     explained: float  # the share of the cells' variance that the time of day explains
     quiet_jump: float  # the size of the jumps in the quietest hours
-    is_suspect: bool  # the pending readings are from a long incident; their codes will be odd
+    is_suspect: (
+        bool  # the pending readings are from a long incident or an outage; their codes will be odd
+    )
+    is_weekly: bool
+    suspects: int  # days with such readings, around this time
     surveys: int
     alike: int  # a bit for each of the last seven days, set if it is of today's kind
 
@@ -182,9 +188,11 @@ def survey(calendar: Calendar, position: Position, work: Floats) -> None:
             total, count = total + (gap if gap == gap else 0.0), count + (gap == gap)
         work[back] = total / count if count else math.nan
         closest = min(closest, work[back]) if count else closest
-    calendar.alike = 1
+    calendar.alike, calendar.is_weekly = 1, False
     for back in range(1, WEEK):
         calendar.alike |= (not work[back] > max(UNALIKE * closest, LEAST_UNALIKE)) << back
+        is_far = work[back] > max(WEEKLY * closest, WEEKLY * LEAST_UNALIKE)
+        calendar.is_weekly |= is_far and calendar.surveys > WEEK
 
 
 @inner
@@ -222,12 +230,13 @@ def _vote(ranked: tuple[int, int], code: int, votes_twice: bool) -> tuple[int, i
 def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool) -> None:
     """Find the extremes that two days like today reached around this time.
 
-    A high on the same weekday needs no second, as it may be a weekly job's, unless it is from a
-    long incident or may be from the open one. Nor does anything while a new level settles.
+    A high on the same weekday needs no second, as it may be a weekly job's. Readings from a long
+    incident do, and count only on their own weekday until they have come on several days. While a
+    new level settles, everything counts.
     """
     highs = lows = rises = falls = (EMPTY, EMPTY)
-    days = middles = jumps = weekday = 0
-    weekly = EMPTY
+    seen = days = middles = jumps = weekday = 0
+    weekly, suspects, doubts = EMPTY, 0, calendar.suspects < DAILY_HABIT and not is_lenient
     for back in range(1, DAYS):
         weekday = weekday + 1 if weekday < WEEK - 1 else 0
         high = low = rise = fall = EMPTY
@@ -236,19 +245,21 @@ def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool)
                 cell = calendar.cells[int(places[back * MOST_PLACES + 1 + i]) & UNSIGNED]
                 high, low = max(high, cell[0]), max(low, cell[1])
                 rise, fall = max(rise, cell[2]), max(fall, cell[3])
-        if high != EMPTY:
+        is_suspect = (high | low) & 1
+        suspects, seen = suspects + is_suspect, seen + (high != EMPTY)
+        if high != EMPTY and not (is_suspect and weekday and doubts):
             days, middles = days + 1, middles + high - low
             jump = max(rise, fall)
             jumps += jump
             if not weekday:
                 weekly = jump if weekly == EMPTY else min(weekly, jump)
-            twice = not (weekday or high & 1 or is_held)
+            twice = not (weekday or is_suspect or is_held)
             highs, lows = _vote(highs, high, twice), _vote(lows, low, False)
             rises, falls = _vote(rises, rise, twice), _vote(falls, fall, twice)
-    rank = int(not is_lenient)
+    rank, calendar.suspects = int(not is_lenient), suspects
     codes = (highs[rank], lows[rank], rises[rank], falls[rank])
     for signal in range(KEPT):
         usual = _decode(calendar, signal, codes[signal])
-        calendar.usual[signal] = usual if days >= FEWEST_DAYS else -math.inf
+        calendar.usual[signal] = usual if seen >= FEWEST_DAYS and days > rank else -math.inf
     calendar.habitual_jump = _decode(calendar, 2, max(jumps / max(days, 1), weekly))
     calendar.typical = _decode(calendar, 0, middles / (2 * max(days, 1)))

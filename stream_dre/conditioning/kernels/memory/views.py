@@ -78,11 +78,12 @@ def set_views(channel: Channel, age: float) -> None:
     _aim(channel, RANGE, high, low, unit, doubt)
     _aim(channel, MODE, math.inf, math.inf, unit, ranges.doubt)
     top = high if now[VALUE] > ranges.usual[VALUE] else max(ranges.old_mean[0], accepted[MEAN])
-    bottom = max(ranges.old_mean[1], accepted[MEAN + 1])
+    is_stopped = now[VALUE + 1] > ranges.usual[VALUE + 1]
+    bottom = low if is_stopped else max(ranges.old_mean[1], accepted[MEAN + 1])
     _aim(channel, DRIFT, top, bottom, ranges.drift_unit, doubt)
 
     trust = min(max((dial.explained - LEAST_EXPLAINED) / EXPLAINED_SPAN, 0.0), 1.0)
-    channel.clock_trust = trust = trust if now[VALUE] > -math.inf else 0.0
+    channel.clock_trust = trust = max(trust, dial.is_weekly) if now[VALUE] > -math.inf else 0.0
     if trust:
         high, low = high + trust * (now[0] - high), low + trust * (now[1] - low)
         rise, fall = rise + trust * (now[2] - rise), fall + trust * (now[3] - fall)
