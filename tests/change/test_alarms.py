@@ -84,6 +84,14 @@ def test_a_change_of_frequency_is_found():
     assert 2000 <= change.detected_at < 2060
 
 
+def test_dynamics_that_keep_changing_are_found_on_short_references():
+    def found(seed):
+        steps = np.repeat([0.3, 0.7] * 3, 600)
+        return len(changes(np.sin(steps.cumsum()) + 0.4 * noise(3600, seed=seed)[:, 0]))
+
+    assert np.mean([found(seed) for seed in range(10)]) >= 4
+
+
 @pytest.mark.parametrize("period", [None, 200])
 def test_a_cycle_with_sharp_edges_is_learnt_and_kept_through_a_step(period):
     rows = noise(8000) + 8.0 * (np.arange(8000) % 200 < 70)[:, None]

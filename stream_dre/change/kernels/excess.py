@@ -7,11 +7,14 @@ The allowances were chosen on the streams of benchmarks/streams.py and on SKAB.
 
 import math
 
+import numpy as np
+
 from stream_dre._numerics.jit import inline
 from stream_dre._numerics.order import UNSIGNED
 from stream_dre._numerics.records import Singles
 from stream_dre._numerics.simd import (
     LANE_NUMBERS,
+    LANES,
     Vector,
     lane_max,
     load,
@@ -19,8 +22,9 @@ from stream_dre._numerics.simd import (
     minimum,
     splat,
     store,
+    where,
 )
-from stream_dre.change.kernels.basis import FUNCTIONS, LOCATION, SPREAD, UNGRADED
+from stream_dre.change.kernels.basis import FUNCTIONS, LOCATION, MARGINALS, SPREAD, UNGRADED
 from stream_dre.change.kernels.grading import function_values, grade_of
 from stream_dre.change.kernels.state import Channel, Reference
 from stream_dre.conditioning.kernels.forecast.state import Forecast
@@ -32,12 +36,15 @@ _BEYOND = 2.0  # and a longer window may have this many times the excess measure
 _LEAST_VARIANCE = 0.05  # to divide by
 _BURST_SPAN, _BURST_VARIANCE = 8.0, 2.0
 
-_UNSEEN_ROWS, _MEMORY_ROWS = 22.0, 40.0  # of reference, at which a row adds its own variance
+_UNSEEN_ROWS = 22.0  # of reference, at which a row adds its own variance
+_MEMORY_ROWS = np.zeros(LANES, np.float32)  # more of them, by function, where there is memory
+_MEMORY_ROWS[:MARGINALS] = 40, 20, 20, 20
 _CREST_ROWS = 64.0  # the same for the location: the crest of a slow wave looks flat that long
 _SHORT_REFERENCE = 400.0  # rows, beyond which the unseen fades faster
 _WANDERING = 0.05
 _TERM_ERROR = 0.5  # over the rows, for each entry in the covariance of the forecast's terms
-UNSEEN_SPAN = 200.0  # rows of a window, beyond which the unseen adds no more
+_MOST_MISFIT = 1.5  # over the rows, for all functions but the location
+UNSEEN_SPAN, _OTHER_SPAN = 200.0, 60.0  # window lengths, beyond which the unseen adds no more
 _INDEPENDENCE_SPAN = 32
 SHORTEST_JUMP = 3
 
@@ -112,14 +119,16 @@ def allow_for_the_unseen(reference: Reference, forecast: Forecast, horizon: int)
     reference.error_slope, reference.error_cap = 1.0 / rows, 2 * horizon / rows
     # A short one cannot rule out slow movement, least of all in a channel that carries its past
     # forward. Nor can any, if the channel has not kept to a level within it.
-    has_memory = predictor.terms > 0
-    unseen, crest = (_UNSEEN_ROWS + _MEMORY_ROWS * has_memory) / rows, _CREST_ROWS / rows
-    extra = unseen * unseen * min(_SHORT_REFERENCE / rows, 1.0) + _WANDERING * predictor.wanders
-    extra += _TERM_ERROR * predictor.terms * (predictor.terms + 1) / rows
-    lanes = load(LANE_NUMBERS, 0)
-    extras = extra + (lanes < LOCATION + 1) * (crest * crest * crest * crest)
+    has_memory, lanes = predictor.terms > 0, load(LANE_NUMBERS, 0)
+    is_location, crest = lanes < LOCATION + 1, _CREST_ROWS / rows
+    unseen = (_UNSEEN_ROWS + load(_MEMORY_ROWS, 0) * has_memory) / rows
+    extras = unseen * unseen * min(_SHORT_REFERENCE / rows, 1.0) + _WANDERING * predictor.wanders
+    misfit = _TERM_ERROR * predictor.terms * (predictor.terms + 1)
+    extras += where(
+        is_location, misfit / rows + crest * crest * crest * crest, min(misfit, _MOST_MISFIT) / rows
+    )
     slopes = load(reference.excess_slopes, 0) + extras
-    caps = load(reference.excess_caps, 0) + UNSEEN_SPAN * extras
+    caps = load(reference.excess_caps, 0) + where(is_location, UNSEEN_SPAN, _OTHER_SPAN) * extras
     store(reference.excess_slopes, 0, slopes)
     store(reference.excess_caps, 0, caps)
     reference.unseen_slope = lane_max(extras) * (not has_memory)
