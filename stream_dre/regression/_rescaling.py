@@ -1,21 +1,20 @@
-"""Makes the features anew from the labelled history, and carries the models over to them."""
+"""Makes the features anew from the labelled history."""
 
 from typing import Any
 
 import numpy as np
 
 from stream_dre._numerics.records import Floats
+from stream_dre.regression import _carrying
 from stream_dre.regression._arrays import Arrays
 from stream_dre.regression._scaling import LASTING, fit_scales, unseen_channels
 from stream_dre.regression.kernels import state as layout
 from stream_dre.regression.kernels.features import LARGEST_FEATURE, tabulate
 from stream_dre.regression.kernels.history import GOLDEN
-from stream_dre.regression.kernels.local import AGE, RIDGES
 
 RESCALE_EVERY = 2048  # labels; at first, whenever their number has doubled
-UPHEAVAL = 100.0  # a change of scale by this factor makes what was learnt in the old one worthless
+MOST_PATIENCE = 256  # labels that the scales do not suit, before they are refitted
 RANGE = 6.0  # deviations that a normal channel spans
-REMEMBERED = 0.01  # a line whose weights are still this large past the newer half is carried over
 LABELS_PER_FEATURE = 16  # the memory of the line that gives wide rows a coordinate
 SOLVED_FEATURES = 16  # a line is solved once in a label for each so many features,
 SOLVES_PER_MEMORY = 32  # or in a mixture this often within its memory, if that is rarer
@@ -24,49 +23,45 @@ SOLVES_PER_MEMORY = 32  # or in a mixture this often within its memory, if that 
 def rescale(arrays: Arrays) -> None:
     """The caller then solves the lines, and calls `finish`."""
     order, model = arrays.oldest_first(arrays.labelled), arrays.model
-    rows, labels = arrays.rows[order], arrays.entries["label"][order]
-    old = unseen_channels(len(arrays.channels) + 1)
-    old[:-1], old[-1] = arrays.channels, model["target"]
-    old_grams, old_count = (
-        arrays.grams[..., : arrays.grams.shape[1]],
-        int(arrays.plan["coordinates"]),
-    )
-    new = unseen_channels(len(old))
-    values, present = fit_scales(new, np.vstack([rows.T, labels]))
-    new["is_derived"] = old["is_derived"]
-    places = _place_features(arrays, new, values, present)
-    new["last"][-1], new["centre"][-1] = (
-        values[-1, -1],
-        new["centre"][-1] if present[-1].any() else 0.0,
-    )
-    arrays.channels[:], model["target"] = new[:-1], new[-1]
+    labels, old_grams = arrays.entries["label"][order], arrays.grams
+    # The label is described as one more channel.
+    old, new = unseen_channels(len(arrays.channels) + 1), unseen_channels(len(arrays.channels) + 1)
+    old[:-1], old[-1], old_count = arrays.channels, model["target"], int(arrays.plan["coordinates"])
+    values, present = fit_scales(new, np.vstack([arrays.rows[order].T, labels]))
+    coordinates = _place_features(arrays, new, values, present)
+    new["is_derived"], new["last"][-1] = old["is_derived"], values[-1, -1]
     known = labels[present[-1]]
-    model["least_label"], model["greatest_label"] = (
-        (known.min(), known.max()) if len(known) else (0, 0)
-    )
-    _reschedule(arrays)
-    _convert_errors(arrays, old["scale"][-1] / new["scale"][-1])
-    if model["local"]["is_run"]:
-        _move_settings(model["local"], old[:-1], new[:-1], old_count, arrays.plan["coordinates"])
-    if arrays.plan["kernels"]:
-        _place_kernels(arrays, places)
+    if not len(known):
+        new["centre"][-1], known = 0.0, np.zeros(1)
+    arrays.channels[:], model["target"] = new[:-1], new[-1]
+    model["least_label"], model["greatest_label"] = known.min(), known.max()
 
+    _reschedule(arrays)
+    _carrying.convert_errors(arrays, old["scale"][-1] / new["scale"][-1])
+    if model["local"]["is_run"]:
+        _carrying.move_settings(model["local"], old[:-1], new[:-1], old_count, len(coordinates))
+    if arrays.plan["kernels"]:
+        _place_kernels(arrays, coordinates)
+    _refill(arrays, order, values[-1], present[-1])
+    _carrying.convert_lines(arrays, old, new, old_grams)
+
+
+def _refill(arrays: Arrays, order: Any, targets: Floats, is_usable: Any) -> None:
+    """Fill the labelled rows' part of the table, and fit the lines to them."""
     features, trusts = _tabulate(arrays, order, layout.LABELLED)
-    features[:, -1] = np.clip(values[-1], -LARGEST_FEATURE, LARGEST_FEATURE)
-    trusts *= present[-1]
+    features[:, -1] = np.clip(targets, -LARGEST_FEATURE, LARGEST_FEATURE)
+    trusts *= is_usable
     # A range, unlike a robust scale, remembers a level that a forgetting line no longer does.
     ranges = features[:, 1:].max(axis=0) - features[:, 1:].min(axis=0)
     arrays.vectors[layout.PENALTIES, 1 : 1 + len(ranges)] = np.maximum(ranges / RANGE, 1.0) ** 2
-    table, entries = arrays.table, arrays.entries[order]
+    table, entries, scale = arrays.table, arrays.entries[order], arrays.model["target"]["scale"]
     ages = arrays.counts["labels"] - entries["stamp"]
-    errors = np.where(present[-1], entries["error"], np.nan)
+    errors = np.where(is_usable, entries["error"], np.nan)
     table[layout.TRUST, order], table[layout.TARGET, order] = trusts, features[:, -1]
-    table[layout.STAMP, order] = np.where(present[-1], -ages, layout.UNUSED)
-    table[layout.ERROR, order] = np.fmin(np.fmax(errors / new["scale"][-1], 0), LARGEST_FEATURE)
+    table[layout.STAMP, order] = np.where(is_usable, -ages, layout.UNUSED)
+    table[layout.ERROR, order] = np.fmin(np.fmax(errors / scale, 0), LARGEST_FEATURE)
     table[layout.SCORE, order] = errors / entries["scale"]
-    _refit_lines(
-        arrays, features, trusts, ages, old_grams, _conversion(old, new, old_grams, arrays)
-    )
+    _carrying.refit_lines(arrays, features, trusts, ages)
 
 
 def finish(arrays: Arrays) -> None:
@@ -107,6 +102,9 @@ def _place_features(arrays: Arrays, channels: Any, values: Floats, present: Any)
     places = 1 + np.argsort(order)
     places[places > count] += kernels
     inputs["value_at"][varying], inputs["presence_at"][telling] = np.split(places, [len(varying)])
+    # A key too rare for a feature counts as unseen, so that its return is news and its absence not.
+    is_idle = (inputs["value_at"] == 0) & (inputs["presence_at"] == 0)
+    inputs["centre"][is_idle & ~present[:-1].all(axis=1)] = np.nan
     size = channels["value_at"][-1] = 1 + len(found) + kernels
 
     forgetting = np.array(
@@ -131,39 +129,8 @@ def _reschedule(arrays: Arrays) -> None:
         schedule["scale_at"] = labels + (1 if labels < LASTING else min(labels, RESCALE_EVERY))
         schedule["patience"] = LASTING
     else:  # rows that no scales suit must not have them refitted over and over
-        schedule["patience"] *= 2
+        schedule["patience"] = min(2 * schedule["patience"], MOST_PATIENCE)
     schedule["scaled_at"], schedule["misfits"], schedule["has_novelty"] = labels, 0, False
-
-
-def _convert_errors(arrays: Arrays, ratio: float) -> None:
-    """Errors are kept in units of the label's scale. `ratio` is the old one over the new."""
-    mixture, calibration = arrays.model["mixture"], arrays.model["calibration"]
-    if not 1 / UPHEAVAL < ratio < UPHEAVAL:
-        if calibration["scored"]:
-            arrays.entries["error"] = np.nan
-        mixture["scored"] = calibration["scored"] = mixture["taken_over"] = ratio = 0
-    arrays.model["lines"]["noise"] *= ratio**2
-    for name in ("errors", "products", "usual_errors"):
-        mixture[name] *= ratio**2
-    mixture["corrections"] *= ratio
-    calibration["recent_error"] *= ratio
-    calibration["usual_error"] *= ratio
-
-
-def _move_settings(local: Any, old: Any, new: Any, old_count: int, count: int) -> None:
-    """What a local model knows of a feature follows it to its new place."""
-    before, after = (np.concatenate([c["value_at"], c["presence_at"]]) - 1 for c in (old, new))
-    stays = (before >= 0) & (before < old_count) & (after >= 0) & (after < count)
-    before, after = before[stays], after[stays]
-    for name in ("settings", "gradients"):
-        pairs = local[name][:AGE].reshape(2, RIDGES)
-        moved = np.zeros_like(pairs)
-        moved[:, after] = pairs[:, before]
-        if old_count == count == RIDGES:  # the line's coordinate
-            moved[:, -1] = pairs[:, -1]
-        pairs[:] = moved
-    local["values"] = np.exp(local["settings"])
-    local["values"][:RIDGES] /= max(count, 1)
 
 
 def _place_kernels(arrays: Arrays, coordinates: Floats) -> None:
@@ -173,36 +140,3 @@ def _place_kernels(arrays: Arrays, coordinates: Floats) -> None:
     basis["metric"][:count] = matters / matters.sum()
     chosen = (np.arange(layout.BASIS_CENTRES) * GOLDEN % 1 * coordinates.shape[1]).astype(int)
     basis["centres"][:, :count] = coordinates[:, chosen].T
-
-
-def _conversion(old: Any, new: Any, old_grams: Floats, arrays: Arrays) -> Floats | None:
-    """The matrix that makes the new features of the old, if any line outlasts the history."""
-    design, forgetting = arrays.design, arrays.model["lines"]["forgetting"]
-    lasts = forgetting.max() ** (design.history / 2) > REMEMBERED
-    is_whole = arrays.counts["labels"] <= design.history
-    if not lasts or is_whole or design.has_kernels or len(old_grams) != len(arrays.grams):
-        return None
-    matrix = np.zeros((arrays.grams.shape[1], old_grams.shape[1]))
-    matrix[new["value_at"], old["value_at"]] = old["scale"] / new["scale"]
-    matrix[new["value_at"], 0] = np.nan_to_num(old["centre"] - new["centre"]) / new["scale"]
-    steps = np.ptp(new["presence"], axis=1) / np.ptp(old["presence"], axis=1)
-    steps[old["presence_at"] == 0] = 0.0
-    matrix[new["presence_at"], old["presence_at"]] = steps
-    was = np.isfinite(old["centre"]) & (old["presence_at"] == 0)  # always present
-    matrix[new["presence_at"], 0] = np.where(
-        was, new["presence"][:, 1], new["presence"][:, 0] - steps * old["presence"][:, 0]
-    )
-    matrix[0] = np.eye(1, matrix.shape[1])
-    return matrix if np.abs(matrix).max() < UPHEAVAL else None
-
-
-def _refit_lines(
-    arrays: Arrays, features: Floats, trusts: Floats, ages: Any, old: Floats, matrix: Floats | None
-) -> None:
-    for k, gram in enumerate(arrays.grams[..., : features.shape[1]]):
-        keep = arrays.model["lines"]["forgetting"][k]
-        if matrix is not None and keep ** (arrays.design.history / 2) > REMEMBERED:
-            gram[:] = matrix @ (np.tril(old[k]) + np.tril(old[k], -1).T) @ matrix.T
-        else:
-            weights = trusts * np.exp(np.maximum(np.log(keep) * (ages - 1), -50))
-            gram[:] = features.T * weights @ features

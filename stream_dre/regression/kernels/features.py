@@ -13,7 +13,8 @@ from stream_dre.regression.kernels.state import (
 
 LARGEST_FEATURE = 1e4  # deviations; its fourth power is still a float32
 OFF_SCALE = 8.0  # deviations
-LARGEST_EXPONENT = 16.0
+USUALLY_ABSENT = 0.5  # a share of rows
+LARGEST_EXPONENT = 16.0  # keeps products of kernel values clear of slow, subnormal numbers
 SUITED, MISFIT, NOVEL = range(3)  # how well the present scales express a row
 
 
@@ -34,7 +35,7 @@ def standardise(channel: Channel, value: float) -> float:
 def fitness(channel: Channel, value: float) -> int:
     if not channel.low <= value <= channel.high:
         if channel.presence_at or channel.centre != channel.centre:
-            return MISFIT if is_reading(value) or channel.absence < 0.5 else SUITED
+            return MISFIT if is_reading(value) or channel.absence < USUALLY_ABSENT else SUITED
         return MISFIT if channel.scale else NOVEL
     if channel.scale == 0 and value != channel.centre:
         return NOVEL

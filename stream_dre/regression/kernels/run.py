@@ -4,20 +4,13 @@ import math
 
 from stream_dre._numerics.jit import inner, is_reading, kernel
 from stream_dre._numerics.records import Floats, Records, Singles
-from stream_dre.regression.kernels import state as layout
-from stream_dre.regression.kernels.features import (
-    NOVEL,
-    clip,
-    encode,
-    fitness,
-    locate,
-    standardise,
-)
+from stream_dre.regression.kernels.features import encode, locate
 from stream_dre.regression.kernels.forecast import forecast
-from stream_dre.regression.kernels.history import make_room, store_row, table_end
+from stream_dre.regression.kernels.history import store_row, table_end
 from stream_dre.regression.kernels.importance import fit_weighted, is_surprising, weigh
-from stream_dre.regression.kernels.intervals import calibrate, note_error
-from stream_dre.regression.kernels.least_squares import learn_lines, solve_lines
+from stream_dre.regression.kernels.intervals import calibrate
+from stream_dre.regression.kernels.learning import judge, learn
+from stream_dre.regression.kernels.least_squares import solve_lines
 from stream_dre.regression.kernels.ledger import (
     SAMPLED,
     claim,
@@ -26,17 +19,15 @@ from stream_dre.regression.kernels.ledger import (
     open_ticket,
 )
 from stream_dre.regression.kernels.local import tune_locally
-from stream_dre.regression.kernels.mixture import score
 from stream_dre.regression.kernels.state import (
     DIRECTION,
     FEATURES,
     FORECAST_FOR,
-    LABELLED,
-    MIXTURE,
     OBSERVED,
     PREDICTION,
     RADIUS,
     SCALE,
+    TRUST,
     Channel,
     Entry,
     State,
@@ -48,38 +39,8 @@ PEEK = 8  # predict, and leave no ticket
 SOLVE = 16  # the lines, and nothing else
 RESUME = 32  # skip the first row's arrival
 
-MOST_CREDIT = 6.0
-LARGEST_MISS = 2.0  # widths of the labels' range
-RESTART = 0.05  # what the quickest line keeps of its past when it takes over
-TUNE_EVERY, TUNE_AFTER, TUNE_RARELY_AFTER = 4, 32, 1000  # labels
-
-
-@inner
-def _judge(state: State, made: Floats, entry: Entry, known: int, grams: Floats) -> None:
-    """Score a forecast that was made from the first `known` labels."""
-    model, misses = state.model, state.work.misses[:]
-    scale, mixture = model.target.scale, model.mixture
-    limit = LARGEST_MISS * (model.greatest_label - model.least_label)
-    for e in range(MIXTURE + 1):
-        misses[e] = clip(clip(made[e] - entry.label, limit) / scale, 1e4)
-    if known > 2 * model.plan.coordinates + 8:
-        entry.error, entry.scale = min(abs(made[PREDICTION] - entry.label), limit), made[SCALE]
-        is_missed = 1.0 * (entry.error > made[RADIUS]) if made[RADIUS] < math.inf else math.nan
-        note_error(
-            model.calibration,
-            misses[PREDICTION],
-            is_missed,
-            model.plan.miss_rate,
-            entry.stamp - known,
-        )
-    # What a model made of its first few labels says little about it now.
-    if 4 * known >= state.counts.labels:
-        was_calm = not mixture.taken_over
-        score(mixture, misses, state.work.slopes[:])
-        if was_calm and mixture.taken_over and model.plan.answer == MIXTURE:
-            for i in range(grams.shape[1]):
-                for j in range(i + 1):
-                    grams[0, i, j] *= RESTART
+MOST_CREDIT = 6.0  # weighings ahead of time, in a row
+TUNE_EVERY, TUNE_AFTER, TUNE_RARELY_AFTER = 4, 32, 1000  # labels; chosen on benchmarks.late_labels
 
 
 @inner
@@ -112,16 +73,6 @@ def _observe(
         schedule.credit, schedule.is_surprised = schedule.credit - 1, True
 
 
-@inner
-def _note_fitness(state: State, channels: Records[Channel], row: Floats, label: float) -> None:
-    """Bring rescaling forward if the scales do not suit the labelled rows that are coming."""
-    schedule, worst = state.model.schedule, fitness(state.model.target, label)
-    for j in range(len(row)):
-        worst = max(worst, fitness(channels[j], row[j]))
-    schedule.has_novelty |= worst == NOVEL
-    schedule.misfits = schedule.misfits + 1 if worst or schedule.has_novelty else 0
-
-
 @kernel
 def run(
     states: Records[State],
@@ -146,7 +97,7 @@ def run(
     """
     state = states[0]
     model, counts, ledger, work = state.model, state.counts, state.ledger, state.work
-    plan, schedule, target = model.plan, model.schedule, model.target
+    plan, schedule = model.plan, model.schedule
     features, made_for = vectors[FEATURES], vectors[FORECAST_FOR]
     if actions == SOLVE:
         solve_lines(model, grams, vectors, 0, factor)
@@ -200,38 +151,18 @@ def run(
         if is_label and not is_reading(label):
             counts.refused += 1
         elif is_label:
-            _note_fitness(state, channels, row, label)
-            trust = encode(model, channels, row, LABELLED, True, features)
-            locate(model, features, vectors[DIRECTION], work.query[:])
-            column = make_room(state, rows, entries, table)
-            store_row(state, row, column, rows, table)
-            entry, value = entries[column], standardise(target, label)
-            entry.stamp, entry.label, entry.error, entry.scale = counts.labels, label, math.nan, 0.0
-            table[layout.STAMP, column], table[layout.TRUST, column] = layout.UNUSED, 0.0
-            counts.labels += 1
-            work.is_fresh = False
-            if target.low <= label <= target.high:
-                counts.learnt += 1
-                model.least_label = min(model.least_label, label)
-                model.greatest_label = max(model.greatest_label, label)
-                features[plan.features] = target.last[LABELLED] = value
-                table[layout.STAMP, column] = entry.stamp - schedule.scaled_at
-                table[layout.TRUST, column], table[layout.TARGET, column] = trust, value
-                learn_lines(model, grams, vectors, trust, counts.learnt)
+            column = learn(state, channels, row, label, rows, entries, table, grams, vectors)
+            if table[TRUST, column]:
                 solve_lines(model, grams, vectors, counts.learnt, factor)
-                if known and target.scale:
-                    _judge(state, made, entry, known, grams)
+                if known and model.target.scale:
+                    judge(state, made, known, entries[column], table[:, column], grams)
                 pause = TUNE_EVERY if counts.labels > TUNE_RARELY_AFTER else TUNE_EVERY // 2
                 if model.local.is_run and counts.labels > TUNE_AFTER and counts.labels % pause == 0:
-                    delay = entry.stamp - known if ledger.capacity else 0
+                    delay = counts.labels - 1 - known if ledger.capacity else 0
                     tune_locally(state, table, delay, scratch, factor)
-            else:
-                counts.refused += 1
             if number >= max(counts.observed - plan.window, 0):
                 recent = entries[number % plan.window]
-                recent.label, recent.error = label, entry.error
-            table[layout.ERROR, column] = clip(entry.error / target.scale, 1e4)
-            table[layout.SCORE, column] = entry.error / entry.scale
+                recent.label, recent.error = label, entries[column].error
             _weigh_if_due(state, table, scratch, factor)
         if (
             counts.labels >= schedule.scale_at
