@@ -231,8 +231,8 @@ def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool)
     """Find the extremes that two days like today reached around this time.
 
     A high on the same weekday needs no second, as it may be a weekly job's. Readings from a long
-    incident do, and count only on their own weekday until they have come on several days. While a
-    new level settles, everything counts.
+    incident do, and count only on their own weekday until they have come on several days; never
+    during an incident. While a new level settles, everything counts.
     """
     highs = lows = rises = falls = (EMPTY, EMPTY)
     seen = days = middles = jumps = weekday = 0
@@ -247,7 +247,7 @@ def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool)
                 rise, fall = max(rise, cell[2]), max(fall, cell[3])
         is_suspect = (high | low) & 1
         suspects, seen = suspects + is_suspect, seen + (high != EMPTY)
-        if high != EMPTY and not (is_suspect and weekday and doubts):
+        if high != EMPTY and not (is_suspect and (is_held or (weekday and doubts))):
             days, middles = days + 1, middles + high - low
             jump = max(rise, fall)
             jumps += jump

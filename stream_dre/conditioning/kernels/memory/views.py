@@ -37,7 +37,8 @@ HABIT_EPOCHS = 12.0
 HABIT_GROWTH = 0.06  # units by which one epoch's peak may pass twice the habit, and still count
 MODE_SHARE = 0.8  # of a mode's own width in its unit; the rest is the whole range's
 MEAN_IN_JUMPS = 0.5  # of the usual largest fall, by which a running mean stays above the lows
-LEAST_FALL = 0.3  # of the range, as the unit of a fall at some time of day
+NOISY_LOW = 0.5  # of their height above the floor; a smaller rise is not worth the risk
+LEAST_FALL = 0.4  # of the range, as the unit of a fall at some time of day
 HABITUAL_JUMP = 3.0  # times the jumps of a quiet hour
 JUMP_IN_MOVES = 4.0  # the largest jump of plain noise, in mean moves
 LEAST_SPREAD = 1.5  # at a time of habitual jumps
@@ -99,7 +100,7 @@ def set_views(channel: Channel, age: float) -> None:
         # Noise takes single readings lower than it takes their mean.
         above_floor, below_typical = ranges.usual[VALUE + 1] - low, low + dial.typical
         rise_of_mean = min(MEAN_IN_JUMPS * now[JUMP + 1], above_floor, 0.5 * below_typical)
-        if rise_of_mean > 0 and trust == 1:
+        if rise_of_mean > max(NOISY_LOW * above_floor, 0.0) and trust == 1:
             channel.views[DRIFT].limits[1] = min(bottom, low - rise_of_mean)
             channel.views[DRIFT].units[1] = channel.views[TIME].units[1]
     step_doubt = ranges.youth + STEP_DOUBT * (ranges.doubt - ranges.youth)
