@@ -162,4 +162,5 @@ def settle_cycle(forecast: Forecast, values: Singles, given: int, work: Singles)
     if not length or ring.stored < length + FIRST_FIT:
         cycle.depth = 0
     else:
-        cycle.depth = 3 if ring.stored >= 5 * length else 1
+        # Three cycles are a quieter guide than one, once they leave enough readings to fit to.
+        cycle.depth = 3 if ring.stored - 3 * length >= max(2 * length, len(values) // 4) else 1
