@@ -39,7 +39,8 @@ def serve(command, options):
         port = probe.getsockname()[1]
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     deadline = time.monotonic() + PATIENCE
-    with subprocess.Popen([*command, "--port", str(port)], **options) as server:
+    environment = options["env"] | {"STREAM_DRE_PORT": str(port)}
+    with subprocess.Popen(command, cwd=options["cwd"], env=environment) as server:
         try:
             while True:
                 try:
