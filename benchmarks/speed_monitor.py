@@ -6,9 +6,9 @@ import time
 import tracemalloc
 
 import numpy as np
-from river import drift
 
 from benchmarks import labelled
+from benchmarks.change_peers import feed_adwins
 from benchmarks.common import arguments, fastest, print_table
 from stream_dre import Monitor, checkpoint
 from stream_dre.metrics import Collector
@@ -45,12 +45,7 @@ def row_costs(values, names, times, repeats=3):
     """Each job starts afresh, so warm-up and events are paid for."""
     dicts = [dict(zip(names, row, strict=True)) for row in values.tolist()]
 
-    def adwins():
-        detectors, alarms = [(name, drift.ADWIN()) for name in names], 0
-        for row in dicts:
-            for name, detector in detectors:
-                detector.update(row[name])
-                alarms += detector.drift_detected
+    adwins = functools.partial(feed_adwins, names, dicts)
 
     def in_batches(size):
         update = Monitor().update_many
