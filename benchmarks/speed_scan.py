@@ -15,7 +15,7 @@ import pandas as pd
 
 from benchmarks.common import arguments, fastest, print_table
 from stream_dre import Monitor, cli
-from stream_dre.cli.scanning.fleet import usable_cores
+from stream_dre.cli.compiling import usable_cores
 from stream_dre.readers import read_file
 
 COMMAND = [sys.executable, "-m", "stream_dre.cli"]

@@ -1,27 +1,54 @@
-"""Telling the user why a first run is slow."""
+"""A first run: telling the user why it is slow, and using all cores for it."""
 
 import contextlib
+import os
+import subprocess
 import sys
 from collections.abc import Iterator
 
 from numba.core import event
 
+_PARTS = ("incidents", "changes", "outliers")
 
-class _Announcer(event.Listener):
-    announced = False
 
-    def on_start(self, _: event.Event) -> None:
-        if not self.announced:
-            self.announced = True
-            message = "Compiling for this machine. Later runs reuse the result and start at once."
-            print(message, file=sys.stderr, flush=True)
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _FirstCompile(event.Listener):
+    def __init__(self, parts: tuple[str, ...]) -> None:
+        self._parts, self._has_begun = parts, False
+
+    def on_start(self, started: event.Event) -> None:
+        if self._has_begun:
+            return
+        self._has_begun = True
+        message = "Compiling for this machine. Later runs reuse the result and start at once."
+        print(message, file=sys.stderr, flush=True)
+        if started.data["dispatcher"].stats.cache_path and usable_cores() > 1:
+            _fill_cache(self._parts)
 
     def on_end(self, _: event.Event) -> None:
         pass
 
 
+def _fill_cache(parts: tuple[str, ...]) -> None:
+    """A part that fails is compiled in this process when it is needed, where its error shows."""
+    quiet = subprocess.DEVNULL
+    with contextlib.ExitStack() as stack:
+        children = []
+        for part in parts:
+            command = [sys.executable, "-P", "-m", "stream_dre.cli.precompile", part]
+            child = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
+            children.append(stack.enter_context(child))
+            stack.callback(child.kill)
+        for child in children:
+            child.wait()
+
+
 @contextlib.contextmanager
-def announce_compiling() -> Iterator[None]:
-    """Say so on standard error, once, if a kernel is compiled and not loaded from the cache."""
-    with event.install_listener("numba:compile", _Announcer()):
+def first_run(has_target: bool) -> Iterator[None]:
+    """If a kernel is not in the cache, say so on standard error, and compile all side by side."""
+    parts = _PARTS + ("regression",) * has_target
+    with event.install_listener("numba:compile", _FirstCompile(parts)):
         yield

@@ -79,12 +79,12 @@ def _answers(url: str) -> bool:
 
 
 def _start_sidecar(port: int, token: str | None, stack: contextlib.ExitStack) -> str:
-    from stream_dre.cli.compiling import announce_compiling
+    from stream_dre.cli.compiling import first_run
     from stream_dre.sidecar import Sidecar
 
     streams = {"simulated-pump": {"target": "target"}}
     settings = Settings(port=port, token=token or None, in_memory=True, streams=streams)
-    with announce_compiling():
+    with first_run(has_target=True):
         return stack.enter_context(Sidecar(settings)).url
 
 

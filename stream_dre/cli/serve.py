@@ -22,9 +22,10 @@ def run(args: argparse.Namespace) -> int:
     logging.getLogger("stream_dre").setLevel(logging.INFO)
     settings = gather(vars(args), os.environ)
 
-    from stream_dre.cli.compiling import announce_compiling
+    from stream_dre.cli.compiling import first_run
     from stream_dre.sidecar import Sidecar
 
-    with announce_compiling():
+    names = [None, *settings.streams]
+    with first_run(any("target" in settings.of_stream(name, "detection") for name in names)):
         Sidecar(settings).run()
     return 0

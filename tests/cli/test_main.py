@@ -5,7 +5,7 @@ import numba
 import pytest
 
 from stream_dre.cli import COMMANDS
-from stream_dre.cli.compiling import announce_compiling
+from stream_dre.cli.compiling import first_run
 from tests.cli.running import COMMAND, pump, run, saved
 
 
@@ -34,6 +34,6 @@ def test_a_closed_pipe_ends_it_quietly(tmp_path):
 def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
     double = numba.njit(lambda x: 2 * x)
     for announcements in (1, 0):
-        with announce_compiling():
+        with first_run(has_target=False):
             assert double(1) == double(1.0) == 2
         assert capsys.readouterr().err.count("Compiling") == announcements

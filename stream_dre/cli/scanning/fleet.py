@@ -1,7 +1,6 @@
 """The streams of one input, watched in this process or shared out among several."""
 
 import itertools
-import os
 import signal
 from concurrent.futures import Future, ProcessPoolExecutor
 from typing import Any
@@ -12,10 +11,6 @@ from stream_dre.cli.scanning.job import Job, Record
 from stream_dre.cli.scanning.watch import Outcome, Watch
 from stream_dre.readers import Batch, InputError
 from stream_dre.readers.batch import concatenate
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def start_workers(count: int, job: Job, on_interrupt: signal.Handlers) -> ProcessPoolExecutor:

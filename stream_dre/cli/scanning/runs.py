@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from stream_dre.cli import error_line
-from stream_dre.cli.compiling import announce_compiling
+from stream_dre.cli.compiling import first_run, usable_cores
 from stream_dre.cli.scanning import outputs
 from stream_dre.cli.scanning.console import Console
-from stream_dre.cli.scanning.fleet import Fleet, joined, start_workers, usable_cores
+from stream_dre.cli.scanning.fleet import Fleet, joined, start_workers
 from stream_dre.cli.scanning.job import Job
 from stream_dre.cli.scanning.outputs import Scanned
 from stream_dre.cli.scanning.printing import Printer
@@ -26,11 +26,11 @@ _CELLS_GATHERED = 1 << 21
 def scan_all(inputs: list[Any], job: Job, processes: int | None = None) -> int:
     """Scan paths, or one reader, print what was found, and return the exit status."""
     # A bad setting or state folder is refused before any input is read.
-    job.new_monitor()
+    has_target = job.new_monitor().target is not None
     outputs.check(job)
     processes = processes or usable_cores()
     try:
-        with announce_compiling(), Console() as console:
+        with first_run(has_target), Console() as console:
             if len(inputs) > 1:
                 return _scan_files(inputs, job, processes, console)
             printer = Printer(job, console.write)
