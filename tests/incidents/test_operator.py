@@ -14,9 +14,10 @@ def fault(size=35, length=100, seed=1):
     return rows
 
 
+@pytest.mark.parametrize("step", [1, 60])
 @pytest.mark.parametrize("marked_after", [20, 1000])
-def test_the_like_of_a_normal_incident_does_not_page_but_worse_does(marked_after):
-    watched = Watched(60).feed(plant(8 * DAY)).feed(fault()[:marked_after])
+def test_the_like_of_a_normal_incident_does_not_page_but_worse_does(marked_after, step):
+    watched = Watched(step).feed(plant(8 * DAY)).feed(fault()[:marked_after])
     ended = watched.mark(1, "normal")
     assert [notice.incident.how for notice in ended] == ["accepted"] * (marked_after < 100)
     watched.feed(fault()[marked_after:]).feed(plant(30 * DAY, 2)).feed(fault(seed=3))

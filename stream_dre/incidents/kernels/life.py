@@ -82,12 +82,13 @@ def release(channel: Channel, watch: Watch, group: Group, now: Clock) -> None:
     reached = watch.episode.reached
     for signal in range(signals.SIGNALS):
         reached[signal] = history.pending[signal]
-    # The way back from a jump is a jump too, and a mean follows the values.
     jump = max(reached[signals.JUMP], reached[signals.JUMP + 1])
-    reached[signals.JUMP] = reached[signals.JUMP + 1] = jump
     for side in range(2):
         has_left = watch.episode.sides >> side & 1
         reached[side] = reached[signals.MEAN + side] = reached[side] if has_left else -math.inf
+        jump = max(jump, reached[side] + channel.ranges.usual[1 - side])
+    # The way back is a jump too.
+    reached[signals.JUMP] = reached[signals.JUMP + 1] = jump
     may_be_habit = (
         (group.rows - group.calm) * now.step <= BRIEF
         or group.severity < SLIGHT
