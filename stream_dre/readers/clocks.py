@@ -45,6 +45,10 @@ class Clocks:
         times = reader.read(cells)
         return from_local(times, zone) if zone and not reader.zoned else times
 
+    def are_local(self, table: Table, roles: Roles) -> bool:
+        """Whether the times just read were a wall clock's, in the zone of the options."""
+        return bool(self._options.timezone) and not (roles.time and self.reader(table, roles).zoned)
+
     def count_faults(
         self, table: Table, roles: Roles, times: Floats, has_footers: bool, out: Parsed
     ) -> list[int]:

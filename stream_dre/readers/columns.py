@@ -26,11 +26,12 @@ class Column:
 class Columns(dict[str, Column]):
     """One stream's columns by name, and the plans for reading its rows quickly."""
 
-    __slots__ = "_memory", "plans"
+    __slots__ = "_memory", "latest_step", "latest_time", "plans"
 
     def __init__(self, memory: "Memory") -> None:
         self._memory = memory
         self.plans: dict[tuple[str, ...], Any] = {}
+        self.latest_time = self.latest_step = 0.0  # kept only while clocks are being set back
 
     def keep_plan(self, plan: Any) -> None:
         if plan is not None:

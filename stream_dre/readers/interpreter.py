@@ -10,6 +10,7 @@ from stream_dre.readers.clocks import Clocks
 from stream_dre.readers.columns import Memory
 from stream_dre.readers.decimals import Decimals
 from stream_dre.readers.limits import MAX_STREAM_NAME_LENGTH, NAMES_REMEMBERED
+from stream_dre.readers.local_times import choose_passes
 from stream_dre.readers.names import require
 from stream_dre.readers.options import ReadOptions
 from stream_dre.readers.roles import HOUSEKEEPING, Roles, assign_roles
@@ -115,6 +116,9 @@ class Interpreter:
         if is_routine and not (any(wanted) or table.sparse):
             return  # A point with only an uptime or a link's quality is no fault.
         times, streams = self.clocks.read(table, roles), self._streams(table, roles)
+        if times is not None and self.clocks.are_local(table, roles):
+            zone, of = str(self.options.timezone), self._memory.of
+            choose_passes(times, zone, lambda row: of(streams[row] if streams else self.source))
         dropped = set()
         if times is not None and roles.time:
             is_delimited = self._decimals.separator is not None

@@ -8,6 +8,7 @@ import numpy as np
 from stream_dre.readers.batch import Floats
 from stream_dre.readers.limits import MAX_STREAM_NAME_LENGTH
 from stream_dre.readers.names import bare_name, find, tidy_name, word_set
+from stream_dre.readers.numbers import plain_numbers
 from stream_dre.readers.options import ReadOptions
 from stream_dre.readers.patterns import MIN_ROWS
 from stream_dre.readers.roles import Roles
@@ -27,6 +28,9 @@ _LIKELY_TAGS = word_set(
     "channelname variablename parametername topic"
 )
 _LOOSE_TAGS = word_set("name key")
+# Beside several channels, these are as often a category: a lot's tag, a signal to buy.
+_EVERYDAY_TAGS = word_set("tag signal parameter variable series")
+_ABOUT_A_VALUE = word_set("quality status min max avg mean count lat lon lng latitude longitude")
 _PLACES = _SURE_TAGS | _LIKELY_TAGS | word_set(
     "site plant line area room location station asset equipment machine device deviceid devicename "
     "host hostname node instance"
@@ -37,6 +41,9 @@ _INFLUX_BOOKKEEPING = ("index", "result", "table")
 # The share of a column's variance that lies between the levels of its series. Less will do when
 # they take strict turns, as no category's values do.
 _LEVELS_APART, _LEVELS_APART_IN_TURNS = 0.9, 0.25
+# Series that share their times each have a row at this share of them, or more.
+_LEAST_PRESENCE = 0.25
+_MOST_NUMBERED_TAGS = 64  # with no shared times, and under a name that does not say "id"
 
 
 def long_columns(names: Sequence[str]) -> tuple[int, int] | None:
@@ -63,11 +70,8 @@ def find_series_by_name(table: Table, roles: Roles, options: ReadOptions) -> Non
         return
     tag, value = found
     bare = list(map(bare_name, table.names))
-    tags = table.column(tag, 50 * MIN_ROWS)
-    is_identifier = bare[tag] in _LOOSE_TAGS and MIN_ROWS <= len(set(map(str, tags))) == len(tags)
     is_target = options.target is not None and value in find(options.target, table.names)
-    is_reading = isinstance(tags[0], float) and not tags[0].is_integer()
-    if is_identifier or is_target or is_reading or roles.left_out.get(tag) == "excluded":
+    if is_target or roles.left_out.get(tag) == "excluded" or _is_wide(table, roles, tag, value):
         return
     roles.value, roles.unit = value, _first(bare, _UNITS)
     if roles.unit is not None:
@@ -87,6 +91,34 @@ def find_series_by_name(table: Table, roles: Roles, options: ReadOptions) -> Non
             roles.add_to_stream(index)
 
 
+def _is_wide(table: Table, roles: Roles, tag: int, value: int) -> bool:
+    """Whether the cells show that a column named like tags holds readings, or describes its row."""
+    name, tags = bare_name(table.names[tag]), table.column(tag, 50 * MIN_ROWS)
+    different, numbers = len(set(map(str, tags))), plain_numbers(tags)
+    # A tag such as 40001.2 has a point too, but comes again.
+    is_varied = different > min(len(tags) / 2, _MOST_NUMBERED_TAGS)
+    if (numbers < 0).any() or (is_varied and (np.modf(numbers)[0] > 0).any()):
+        return True
+    times = set(map(str, table.column(roles.time[-1], len(tags)))) if roles.time else tags
+    share_times = len(times) < len(tags) / 2
+    if np.isfinite(numbers).all() and not (name.endswith("id") or share_times):
+        return different > _MOST_NUMBERED_TAGS and not _take_turns(numbers)
+    if name not in _LOOSE_TAGS:
+        return False
+    channels = sum(
+        bool(np.isfinite(plain_numbers(table.column(index, 1))).all())
+        for index, other in enumerate(table.names)
+        if index not in (tag, value, *roles.left_out) and bare_name(other) not in _ABOUT_A_VALUE
+    )
+    return channels > 1 or (MIN_ROWS <= different == len(tags) and not share_times)
+
+
+def _take_turns(tags: Any) -> bool:
+    """Whether no series waits two rounds for its next row."""
+    _, codes = np.unique(tags, return_inverse=True)
+    return bool(np.diff(np.argsort(codes, kind="stable")).max() < 2 * (codes.max() + 1))
+
+
 def names_series(
     name: str, cells: list[Any], streams: list[str] | None, times: Floats, values: Floats
 ) -> bool:
@@ -96,19 +128,24 @@ def names_series(
         return False
     moments = list(zip(streams or [""] * len(cells), times.tolist(), strict=True))
     with_name = set(zip(moments, codes.tolist(), strict=True))
+    shares = [share for column in values.T if (share := _share_between(column, codes)) is not None]
+    is_named = bare_name(name) in _SURE_TAGS and not (
+        bare_name(name) in _EVERYDAY_TAGS and len(shares) > 1 and codes.max()
+    )
     if len(set(moments)) <= 0.6 * len(cells) and len(with_name) >= 0.98 * len(cells):
-        return True
+        # Customers under a coarse clock share times too, but each is seldom there.
+        presence = len(cells) / len(set(moments)) / (codes.max() + 1)
+        is_steady = presence >= _LEAST_PRESENCE or max(shares, default=0) > _LEVELS_APART
+        return is_steady or is_named or streams is not None or bare_name(name) in _PLACES
     if streams is not None:
         return False
     switches, goes_back = np.diff(codes) != 0, np.diff(times) < 0
-    if bare_name(name) in _SURE_TAGS or (goes_back.any() and (switches == goes_back).all()):
+    if is_named or (goes_back.any() and (switches == goes_back).all()):
         return True
     # A machine's state also parts its readings, but holds for many rows.
     if switches.mean() < 1 / 3:
         return False
-    shares = [share for column in values.T if (share := _share_between(column, codes)) is not None]
-    longest_wait = np.diff(np.argsort(codes, kind="stable")).max()
-    if longest_wait < 2 * (codes.max() + 1):
+    if _take_turns(codes):
         return max(shares, default=0) > _LEVELS_APART_IN_TURNS
     return len(shares) == 1 and shares[0] > _LEVELS_APART
 

@@ -191,3 +191,46 @@ def test_a_batch_of_telegrafs_json_may_pass_the_limit_on_lines():
 def test_a_stated_unit_of_time_is_not_guessed():
     (batch,) = parse(b"m a=1 472222", None, ReadOptions(time_unit="h")).batches
     assert batch.times.tolist() == [pytest.approx(472222 * 3600)]
+
+
+def table(rows_to_a_stamp=1, **columns):
+    lines = zip(*columns.values(), strict=True)
+    return f"time,{','.join(columns)}\n" + "".join(
+        f"{1_700_000_000 + 60 * (row // rows_to_a_stamp)},{','.join(map(str, cells))}\n"
+        for row, cells in enumerate(lines)
+    )
+
+
+A, B, C = np.random.default_rng(1).normal(50, 1, (3, 900)).round(3)
+PICKS = np.random.default_rng(2).integers(0, 300, 900)
+NOT_SERIES = {
+    "a status": table(value=A, status=np.where(PICKS % 2, "ok", "warn")),
+    "an operator": table(flow=A, heat=B, value=C, name=np.where(PICKS % 2, "ann", "bo")),
+    "a lot": table(flow=A, heat=B, tag=[f"lot{row // 100}" for row in range(900)]),
+    "advice": table(price=A, volume=B, signal=np.where(PICKS % 2, "buy", "sell")),
+    "a signal's strength": table(signal=-40 - PICKS % 30, value=A),
+    "a raw reading": table(sensor=400 + PICKS, value=A),
+    "a measurement": table(measurement=[50, *A[1:]], value=B),
+    "customers under a coarse clock": table(3, amount=A, customer_id=PICKS),
+}
+
+
+@pytest.mark.parametrize("kind", NOT_SERIES)
+def test_wide_rows_stay_one_stream(kind):
+    batch = Read(NOT_SERIES[kind]).batch
+    assert (batch.streams, len(batch)) == (None, 900)
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        (table(sensor=PICKS % 5, value=A), 5),
+        (table(sensor=np.arange(900) % 100, value=A), 100),
+        (table(sensor_id=PICKS % 100, value=A), 100),
+        (table(900, name=[f"point {row}" for row in range(900)], value=A), 900),
+        (table(name=np.where(PICKS % 2, "a", "b"), value=A, min=B, max=C), 2),
+    ],
+    ids=["few numbers", "in turns", "ids", "one round of many", "with extremes"],
+)
+def test_tags_may_be_numbers_or_many(text, count):
+    assert len(set(Read(text).batch.streams)) == count
