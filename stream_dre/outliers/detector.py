@@ -18,6 +18,10 @@ from stream_dre.outliers.scorer import Scorer
 
 METHODS = {"ulsif": ULSIF, "kliep": KLIEP}
 CELLS_AT_A_TIME = 1 << 15  # keeps a long batch's conditioned rows in the processor's cache
+_FED = (
+    "this detector judges the forecast errors that its Monitor gives it, and cannot take raw rows: "
+    "read `outlier_scores` in the monitor's report, or use an OutlierDetector of your own"
+)
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,7 @@ class OutlierDetector(StreamEstimator, base.AnomalyDetector):
         self.rows = 0
         self._scorer = Scorer(METHODS[method])
         self._context: Any = None  # made at the first row that is not conditioned already
+        self._is_fed = False  # by a caller that conditions its rows
         self.configure(false_flag_rate)
 
     @property
@@ -104,6 +109,8 @@ class OutlierDetector(StreamEstimator, base.AnomalyDetector):
 
     def score_one(self, x: Row) -> float:
         """A row's score, were it to come next. Nothing is learnt."""
+        if self._is_fed:
+            raise ValueError(_FED)
         if not self._read_row(x, grow=False):
             return 0.0
         (self._context or self._own_context()).peek_row()
@@ -123,6 +130,8 @@ class OutlierDetector(StreamEstimator, base.AnomalyDetector):
 
         `time` is a datetime, or seconds since 1970.
         """
+        if self._is_fed:
+            raise ValueError(_FED)
         seconds = math.nan if time is None else to_seconds(time)
         if not self._read_row(x):
             self.score, self.rows = 0.0, self.rows + 1
@@ -132,6 +141,8 @@ class OutlierDetector(StreamEstimator, base.AnomalyDetector):
 
     def score_many(self, X: Any) -> Floats:
         """`score_one` of each row. For rows that follow one another, use `update_many`."""
+        if self._is_fed:
+            raise ValueError(_FED)
         rows = self._read_rows(X, grow=False)
         scores = np.zeros(len(rows))
         for part in self._parts(len(rows)):
@@ -144,6 +155,8 @@ class OutlierDetector(StreamEstimator, base.AnomalyDetector):
 
     def update_many(self, X: Any, times: Any = None) -> OutlierBatch:
         """`update` of each row in turn. `times` has a time for each."""
+        if self._is_fed:
+            raise ValueError(_FED)
         rows = self._read_rows(X)
         seconds = all_to_seconds(times, len(rows))
         parts = self._parts(len(rows))
@@ -156,6 +169,7 @@ class OutlierDetector(StreamEstimator, base.AnomalyDetector):
         The residuals belong to the planes' rows from `start` on. Both have all of `channels`.
         """
         self._check_shapes(planes, start, residuals)
+        self._is_fed = self._context is None
         return self._learn([(planes, start, residuals)] if self._width else [], len(residuals))
 
     def bind_conditioned(self, planes: Floats, residuals: Floats) -> Callable[[], Outlier | None]:
@@ -163,6 +177,7 @@ class OutlierDetector(StreamEstimator, base.AnomalyDetector):
         self._check_shapes(planes, 0, residuals)
         if len(residuals) != 1:
             raise ValueError(f"there must be one row, not {len(residuals)}")
+        self._is_fed = self._context is None
         scores, blamed = np.zeros(1), np.zeros(self._width + 1, np.int64)
         learn = self._scorer.bind(planes, 0, residuals, scores, blamed)
         score: Any = scores.data

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.outlier_habits import HABITS, MONDAY, flag_ratios, nightly_job, spikes_flagged
-from stream_dre import OutlierDetector
+from stream_dre import Monitor, OutlierDetector, checkpoint
 from tests.outliers.streams import between, blamed, noise
 
 
@@ -65,3 +65,14 @@ def test_a_channel_warms_up_alone(away):
         assert detector.warming_up == (row < 99)
     assert all(flags[row] == (0,) for row in range(3002, 3100, 20)) and flags[3300] == (3,)
     assert between(flags, 3000, 6000) <= 15
+
+
+@pytest.mark.parametrize("method", ["score_one", "learn_one", "score_many", "learn_many"])
+def test_a_monitors_detector_refuses_raw_rows_and_is_left_as_it_was(method):
+    monitor = Monitor()
+    monitor.update_many(np.random.default_rng(0).normal(size=(300, 1)), ("flow",))
+    saved, row = checkpoint.dumps(monitor), {"flow": 90.0, "new": 1.0}
+    for each in (monitor, checkpoint.loads(saved)):
+        with pytest.raises(ValueError, match="cannot take raw rows"):
+            getattr(each.outlier_detector, method)(row if "one" in method else pd.DataFrame([row]))
+    assert checkpoint.dumps(monitor) == saved
