@@ -144,12 +144,15 @@ class Subscriber(Source):
             client.disconnect(properties=properties)
 
     def _listen(self, client: BulkClient, selector: BaseSelector, rows: MessageRows) -> None:
-        rows.joiner.resume(time.monotonic())
+        # Only silence while we listen is a pause, so this clock stands while we connect or store.
+        now = 0.0
+        rows.joiner.resume(now)
         failure = paho.MQTT_ERR_SUCCESS
         while not failure and not self.stopping.is_set():
             messages: list[Message] = []
+            started, was_connected = time.monotonic(), client.is_connected()
             failure = self._gather(client, selector, messages) or client.loop_misc()
-            now = time.monotonic()
+            now += time.monotonic() - started if was_connected else 0.0
             if messages or rows.joiner.next_due <= now:
                 self.deliver(rows.record(messages, now))
                 if not failure:

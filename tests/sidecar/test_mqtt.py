@@ -1,10 +1,12 @@
 import re
 import shutil
 import subprocess
+import time
 
 import pytest
 import trustme
 
+from stream_dre.sidecar.mqtt import Subscriber
 from tests.sidecar.harness import Broker, readings, wait_until
 
 pytestmark = pytest.mark.servers
@@ -75,6 +77,37 @@ def test_a_pattern_joins_topics_into_rows_through_a_restart(serve, broker, tmp_p
         assert state["rows"] in (600, 601)  # The stop may come after the pause that ends a row.
         changes = wait_until(lambda: client.events("event=change"), 10)
         assert [(each["stream"], each["channels"]) for each in changes] == [("pump", ["speed"])]
+
+
+def test_a_slow_disk_is_no_pause_in_a_row(serve, broker, monkeypatch):
+    deliver, stored = Subscriber.deliver, []
+
+    def slowly(self, record):
+        deliver(self, record)
+        if record.receipts.get("mqtt rows") and not stored:
+            time.sleep(0.6)
+        stored.extend(record.receipts.get("mqtt rows", ()))
+
+    gather = Subscriber._gather
+
+    def after_a_miss(self, *arguments):
+        """The broker has not yet answered the acknowledgements."""
+        if len(stored) == 1:
+            stored.append("missed")
+            return 0
+        if stored[-1:] == ["missed"]:
+            stored.append("sent")
+            broker.publish([("plant/pump/heat", "20")])
+        return gather(self, *arguments)
+
+    monkeypatch.setattr(Subscriber, "deliver", slowly)
+    monkeypatch.setattr(Subscriber, "_gather", after_a_miss)
+    with serve(mqtt=broker.url, topic=["plant/{stream}/{channel}"]) as client:
+        subscribed(client)
+        broker.publish([("plant/pump/flow", "3")])
+        wait_until(lambda: client.rows("pump"))
+        state = client.state("pump")
+        assert (state["rows"], state["channels"]) == (1, ["flow", "heat"])
 
 
 def sessions(broker):
