@@ -106,6 +106,7 @@ def run(args: argparse.Namespace) -> int:
         format=args.format,
         settings=settings,
         stream=stream,
+        source=args.stream,
         json=args.json,
         all_events=args.all,
         plot=args.plot,

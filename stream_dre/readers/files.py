@@ -44,9 +44,15 @@ class FileReader:
     tells which columns were left out.
     """
 
-    def __init__(self, path: str | os.PathLike[str], options: ReadOptions, format: str | None):
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        options: ReadOptions,
+        format: str | None,
+        source: str | None = None,
+    ):
         self._path = os.fspath(path)
-        self._text = LineReader(format, options, whole=True)
+        self._text = LineReader(format, options, whole=True, source=source)
         self.name = "standard input" if self._path == STANDARD_INPUT else self._path
         self.interpreter = self._text.interpreter
         self.account = Parsed()
@@ -165,10 +171,16 @@ def _runs_backwards(batch: Batch) -> bool:
 
 
 def read_file(
-    path: str | os.PathLike[str], options: ReadOptions = DEFAULTS, format: str | None = None
+    path: str | os.PathLike[str],
+    options: ReadOptions = DEFAULTS,
+    format: str | None = None,
+    source: str | None = None,
 ) -> FileReader:
-    """Open a file, or standard input as "-", to be read piece by piece."""
-    return FileReader(path, options, format)
+    """Open a file, or standard input as "-", to be read piece by piece.
+
+    A long table's streams are named under `source`, as in "pump/flow".
+    """
+    return FileReader(path, options, format, source)
 
 
 def read_table(

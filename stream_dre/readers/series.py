@@ -30,6 +30,7 @@ _LIKELY_TAGS = word_set(
 _LOOSE_TAGS = word_set("name key")
 # Beside several channels, these are as often a category: a lot's tag, a signal to buy.
 _EVERYDAY_TAGS = word_set("tag signal parameter variable series")
+_ALSO_READINGS = word_set("signal measurement measure")
 _ABOUT_A_VALUE = word_set("quality status min max avg mean count lat lon lng latitude longitude")
 _PLACES = _SURE_TAGS | _LIKELY_TAGS | word_set(
     "site plant line area room location station asset equipment machine device deviceid devicename "
@@ -43,7 +44,6 @@ _INFLUX_BOOKKEEPING = ("index", "result", "table")
 _LEVELS_APART, _LEVELS_APART_IN_TURNS = 0.9, 0.25
 # Series that share their times each have a row at this share of them, or more.
 _LEAST_PRESENCE = 0.25
-_MOST_NUMBERED_TAGS = 64  # with no shared times, and under a name that does not say "id"
 
 
 def long_columns(names: Sequence[str]) -> tuple[int, int] | None:
@@ -86,7 +86,9 @@ def find_series_by_name(table: Table, roles: Roles, options: ReadOptions) -> Non
         if is_influx and name in _INFLUX_BOOKKEEPING:
             roles.left_out[index] = "identifier"
         elif roles.left_out.get(index) != "excluded" and (
-            bare[index] in _PLACES or (is_influx and not name.startswith(("_", "column ")))
+            bare[index] in _PLACES
+            or name.startswith(("tags.", "labels."))
+            or (is_influx and not name.startswith(("_", "column ")))
         ):
             roles.add_to_stream(index)
 
@@ -95,14 +97,11 @@ def _is_wide(table: Table, roles: Roles, tag: int, value: int) -> bool:
     """Whether the cells show that a column named like tags holds readings, or describes its row."""
     name, tags = bare_name(table.names[tag]), table.column(tag, 50 * MIN_ROWS)
     different, numbers = len(set(map(str, tags))), plain_numbers(tags)
-    # A tag such as 40001.2 has a point too, but comes again.
-    is_varied = different > min(len(tags) / 2, _MOST_NUMBERED_TAGS)
-    if (numbers < 0).any() or (is_varied and (np.modf(numbers)[0] > 0).any()):
-        return True
-    times = set(map(str, table.column(roles.time[-1], len(tags)))) if roles.time else tags
-    share_times = len(times) < len(tags) / 2
-    if np.isfinite(numbers).all() and not (name.endswith("id") or share_times):
-        return different > _MOST_NUMBERED_TAGS and not _take_turns(numbers)
+    if np.isfinite(numbers).all():
+        # A tag such as 40001.2 has a point too, but comes again.
+        has_fractions = (numbers % 1).any() and different > len(tags) / 2
+        if name in _ALSO_READINGS or has_fractions or numbers.min() < 0:
+            return True
     if name not in _LOOSE_TAGS:
         return False
     channels = sum(
@@ -110,13 +109,8 @@ def _is_wide(table: Table, roles: Roles, tag: int, value: int) -> bool:
         for index, other in enumerate(table.names)
         if index not in (tag, value, *roles.left_out) and bare_name(other) not in _ABOUT_A_VALUE
     )
-    return channels > 1 or (MIN_ROWS <= different == len(tags) and not share_times)
-
-
-def _take_turns(tags: Any) -> bool:
-    """Whether no series waits two rounds for its next row."""
-    _, codes = np.unique(tags, return_inverse=True)
-    return bool(np.diff(np.argsort(codes, kind="stable")).max() < 2 * (codes.max() + 1))
+    times = set(map(str, table.column(roles.time[-1], len(tags)))) if roles.time else tags
+    return channels > 1 or (MIN_ROWS <= different == len(tags) < 2 * len(times))
 
 
 def names_series(
@@ -145,7 +139,8 @@ def names_series(
     # A machine's state also parts its readings, but holds for many rows.
     if switches.mean() < 1 / 3:
         return False
-    if _take_turns(codes):
+    longest_wait = np.diff(np.argsort(codes, kind="stable")).max()
+    if longest_wait < 2 * (codes.max() + 1):
         return max(shares, default=0) > _LEVELS_APART_IN_TURNS
     return len(shares) == 1 and shares[0] > _LEVELS_APART
 

@@ -112,3 +112,18 @@ def test_a_sidecar_carries_on_from_a_scan(tmp_path):
         assert (incident["incident"], incident["channels"]) == (2, ["flow"])
         status, out, err = run("scan", tmp_path / "old.csv", "--state-dir", tmp_path)
         assert (status, out) == (2, "") and "in use" in err
+
+
+def test_a_long_files_learning_meets_the_rows_posted_to_its_stream(tmp_path):
+    long = bearing(300).reset_index().melt("time", var_name="tag").sort_values("time")
+    scan(saved(long[:500], tmp_path / "old.csv"), "--stream", "pump", "--state-dir", tmp_path / "s")
+    with Sidecar(Settings(port=0, state_dir=tmp_path / "s")) as sidecar:
+        client = Client(sidecar.url)
+        client.post("pump", long[500:].to_csv(index=False).encode())
+        rows = {stream: client.rows(stream) for stream in client.streams()}
+    assert rows == {"pump/bearing": 300, "pump/flow": 300}
+
+
+def test_a_rule_for_no_channel_is_pointed_out(path):
+    notes = scan(path, "--rules", "Bearing.high=80,flow.low=1")[-1]["notes"]
+    assert notes == ["The rule for 'Bearing' did nothing: no channel has that name."]

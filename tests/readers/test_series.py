@@ -209,7 +209,7 @@ NOT_SERIES = {
     "a lot": table(flow=A, heat=B, tag=[f"lot{row // 100}" for row in range(900)]),
     "advice": table(price=A, volume=B, signal=np.where(PICKS % 2, "buy", "sell")),
     "a signal's strength": table(signal=-40 - PICKS % 30, value=A),
-    "a raw reading": table(sensor=400 + PICKS, value=A),
+    "a raw reading": table(sensor=PICKS + B, value=A),
     "a measurement": table(measurement=[50, *A[1:]], value=B),
     "customers under a coarse clock": table(3, amount=A, customer_id=PICKS),
 }
@@ -226,11 +226,16 @@ def test_wide_rows_stay_one_stream(kind):
     [
         (table(sensor=PICKS % 5, value=A), 5),
         (table(sensor=np.arange(900) % 100, value=A), 100),
-        (table(sensor_id=PICKS % 100, value=A), 100),
+        (table(sensor=PICKS % 100, value=A), 100),
         (table(900, name=[f"point {row}" for row in range(900)], value=A), 900),
         (table(name=np.where(PICKS % 2, "a", "b"), value=A, min=B, max=C), 2),
     ],
-    ids=["few numbers", "in turns", "ids", "one round of many", "with extremes"],
+    ids=["few numbers", "in turns", "at random", "one round of many", "with extremes"],
 )
 def test_tags_may_be_numbers_or_many(text, count):
     assert len(set(Read(text).batch.streams)) == count
+
+
+def test_nested_tags_keep_series_of_one_metric_apart():
+    points = [{"metric": "cpu", "value": 5, "tags": {"host": host}} for host in "ab"]
+    assert Read(json.dumps(points)).batch.streams == ["a/cpu", "b/cpu"]

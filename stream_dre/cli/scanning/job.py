@@ -21,6 +21,7 @@ class Job:
     format: str | None = None
     settings: Settings = field(default_factory=Settings)
     stream: str | None = None
+    source: str | None = None  # the same, if the user gave it; a long table's tags go under it
     json: bool = False
     all_events: bool = False
     plot: Path | None = None

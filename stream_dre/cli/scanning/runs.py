@@ -48,7 +48,11 @@ def _scan(
     processes: int = 1,
     advance: Callable[[int, float | None], None] | None = None,
 ) -> Scanned:
-    reader = read_file(source, job.options, job.format) if isinstance(source, str) else source
+    reader = (
+        read_file(source, job.options, job.format, job.source)
+        if isinstance(source, str)
+        else source
+    )
     if isinstance(source, str) and job.stream is None:
         job = dataclasses.replace(job, stream=stream_of(source))
     rows = 0

@@ -58,6 +58,7 @@ class Watch:
             "pages_at": monitor.pages_at(),
             "open_incidents": len(monitor.open_incidents),
             "timezone": monitor.timezone,
+            "rules": monitor.rules or {},
         }
         if status["model"]:
             status["model"] |= self._errors.figures()
