@@ -88,10 +88,10 @@ class Conditioner:
         position = self.stream["position"][0]
         if position["slot"] in slots:
             dial["pending"] = -np.inf
-        for slot in slots[-calendar.DAYS * calendar.SLOTS :]:
+        for slot in slots[-calendar.CELLS :]:
             day = slot // calendar.SLOTS
             if position["days"][day % calendar.DAYS] == day:
-                dial["cells"][slot % len(dial["cells"])] = calendar.EMPTY
+                dial["cells"][slot % calendar.CELLS] = calendar.EMPTY_CELL
         memory["is_stale"] = True
 
     @property

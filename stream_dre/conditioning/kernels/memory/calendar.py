@@ -1,6 +1,7 @@
 """A channel's extremes in each half hour of the last three weeks.
 
-With a `period`, read "cycle" for "day". Cells hold 16-bit codes that rise with the value.
+With a `period`, read "cycle" for "day". A cell packs a 16-bit code for each signal, which rises
+with the value.
 """
 
 import math
@@ -10,21 +11,26 @@ import numpy as np
 
 from stream_dre._numerics.jit import inline, inner
 from stream_dre._numerics.order import UNSIGNED
-from stream_dre._numerics.records import Floats, Integers, Shorts
+from stream_dre._numerics.packed import HIGHEST, LOWEST, larger, pack, part, smaller
+from stream_dre._numerics.records import Floats, Integers
 
 DAYS, SLOTS, WEEK = 22, 48, 7
 KEPT = 4  # the first signals: the value and the jump, each with its twin
-CODES = SLOTS * KEPT  # in a day
+CELLS = DAYS * SLOTS
+MEASURED = 3  # of those signals, for the habit
+MOMENTS = 3 * SLOTS  # numbers for each of them
 QUIET_SLOTS = 4
 SETTLED_SURVEYS = 4  # days between measurements of the habit, which by then changes slowly
-EMPTY = -32768
+EMPTY = LOWEST
+EMPTY_CELL = pack(EMPTY, EMPTY, EMPTY, EMPTY)
+ALL_BUT_THE_LOW = pack(HIGHEST, EMPTY, HIGHEST, HIGHEST)
 CODES_PER_E_FOLD = 1000.0  # so a code is good to 0.1% of its distance from the origin
 ROUNDING = 8 / CODES_PER_E_FOLD  # units by which a code may overstate a value within the range
 FARTHEST_ORIGIN, WIDEST_RANGE = 100.0, 1e6  # factors beyond which the codes fail
 DAILY_HABIT = 4  # days with an incident at one time, from which it is no outage but a habit
 FEWEST_DAYS = 4
 WIDEST_REACH = 4  # slots on each side of now
-MOST_PLACES = 16  # for one day: twice the reach, a shift of the clocks, and their count
+MOST_PLACES = 15  # for one day: twice the reach, and a shift of the clocks
 UNALIKE = 3.0  # times the difference from the most similar weekday
 WEEKLY = 6.0  # the same, where the weekday alone sets the range
 LEAST_UNALIKE = 0.1 * CODES_PER_E_FOLD  # a tenth of the range is too little to tell days apart by
@@ -42,7 +48,7 @@ class Position:
 
 
 class Calendar:
-    cells: Annotated[Shorts, DAYS * SLOTS, KEPT]
+    cells: Annotated[Integers, CELLS]
     pending: Annotated[Floats, KEPT]
     usual: Annotated[Floats, KEPT]  # the extremes around this time of day; -inf while unknown
     typical: float
@@ -62,11 +68,8 @@ class Calendar:
 
 @inner
 def erase(calendar: Calendar, first_row: int, stop_row: int) -> None:
-    cells = calendar.cells
-    for row in range(first_row, stop_row):
-        for slot in range(SLOTS):
-            for signal in range(KEPT):
-                cells[row * SLOTS + slot, signal] = EMPTY
+    for place in range(first_row * SLOTS, stop_row * SLOTS):
+        calendar.cells[place & UNSIGNED] = EMPTY_CELL
 
 
 @inner
@@ -97,14 +100,22 @@ def _decode(calendar: Calendar, signal: int, code: float) -> float:
 
 
 @inner
+def _encode(calendar: Calendar, signal: int) -> int:
+    offset = calendar.pending[signal] - _zero(calendar, signal)
+    if not abs(offset) < math.inf:
+        return EMPTY
+    size = min(math.log(1 + abs(offset) / calendar.unit) * CODES_PER_E_FOLD, 32000.0)
+    return 2 * int(np.ceil(math.copysign(size, offset) / 2)) + calendar.is_suspect
+
+
+@inner
 def write(calendar: Calendar, slot: int) -> None:
-    cell = calendar.cells[slot % (DAYS * SLOTS)]
+    if calendar.unit > 0 and slot:
+        cell = EMPTY_CELL
+        for signal in range(KEPT):
+            cell = pack(part(cell, 1), part(cell, 2), part(cell, 3), _encode(calendar, signal))
+        calendar.cells[slot % CELLS] = larger(calendar.cells[slot % CELLS], cell)
     for signal in range(KEPT):
-        offset = calendar.pending[signal] - _zero(calendar, signal)
-        if calendar.unit > 0 and slot and abs(offset) < math.inf:
-            size = min(math.log(1 + abs(offset) / calendar.unit) * CODES_PER_E_FOLD, 32000.0)
-            code = 2 * int(np.ceil(math.copysign(size, offset) / 2)) + calendar.is_suspect
-            cell[signal] = max(cell[signal], code)
         calendar.pending[signal] = -math.inf
     calendar.is_suspect = False
 
@@ -117,24 +128,25 @@ def _row(position: Position, day: int) -> int:
 
 @inner
 def _moments(calendar: Calendar, work: Floats) -> None:
-    """For each slot and signal: the count, sum and sum of squares of the codes not in doubt."""
-    for slot in range(SLOTS):
-        for signal in range(3):
-            count = total = squares = 0
-            for row in range(DAYS):
-                code = np.int64(calendar.cells[row * SLOTS + slot, signal])
-                held = (code != EMPTY) & (code & 1 == 0)
-                count, total, squares = count + held, total + held * code, squares + held * code**2
-            i = slot * KEPT + signal
-            work[i], work[CODES + i], work[2 * CODES + i] = count, total, squares
+    """For each signal, three rows of slots: the count, sum and squares of codes not in doubt."""
+    for i in range(MEASURED * MOMENTS):
+        work[i] = 0.0
+    for signal in range(MEASURED):
+        for row in range(DAYS):
+            for slot in range(SLOTS):
+                code, i = part(calendar.cells[row * SLOTS + slot], signal), signal * MOMENTS + slot
+                held = 1.0 * ((code != EMPTY) & (code & 1 == 0))
+                work[i] += held
+                work[i + SLOTS] += held * code
+                work[i + 2 * SLOTS] += held * code * code
 
 
 @inner
 def _explained(moments: Floats, signal: int) -> float:
     """One-way analysis of variance, with the slots as groups."""
     count = total = squares = within = groups = 0.0
-    for i in range(signal, CODES, KEPT):
-        n, sums, own_squares = moments[i], moments[CODES + i], moments[2 * CODES + i]
+    for i in range(signal * MOMENTS, signal * MOMENTS + SLOTS):
+        n, sums, own_squares = moments[i], moments[i + SLOTS], moments[i + 2 * SLOTS]
         count, total, squares = count + n, total + sums, squares + own_squares
         within += own_squares - sums * sums / max(n, 1.0)
         groups += n > 0
@@ -151,7 +163,8 @@ def _weekday_profile(calendar: Calendar, position: Position, day: int, profile: 
     for weeks in range(DAYS // WEEK):
         row = _row(position, day - WEEK * weeks) & UNSIGNED
         for slot in range(SLOTS if row < DAYS else 0):
-            high, low = calendar.cells[row * SLOTS + slot, 0], calendar.cells[row * SLOTS + slot, 1]
+            cell = calendar.cells[row * SLOTS + slot]
+            high, low = part(cell, 0), part(cell, 1)
             profile[slot] += (high != EMPTY) * 0.5 * (float(high) - low)
             profile[SLOTS + slot] += high != EMPTY
     for slot in range(SLOTS):
@@ -163,10 +176,10 @@ def _measure_habit(calendar: Calendar, work: Floats) -> None:
     _moments(calendar, work)
     calendar.explained = max(_explained(work, 0), _explained(work, 1))
     quietest = math.inf
-    for first in range(0, CODES, QUIET_SLOTS * KEPT):
+    for first in range(2 * MOMENTS, 2 * MOMENTS + SLOTS, QUIET_SLOTS):
         count = squares = 0.0
-        for i in range(first + 2, first + QUIET_SLOTS * KEPT, KEPT):
-            count, squares = count + work[i], squares + work[2 * CODES + i]
+        for i in range(first, first + QUIET_SLOTS):
+            count, squares = count + work[i], squares + work[i + 2 * SLOTS]
         quietest = min(quietest, squares / count) if count else quietest
     calendar.quiet_jump = _decode(calendar, 2, math.sqrt(quietest))
 
@@ -197,33 +210,27 @@ def survey(calendar: Calendar, position: Position, work: Floats) -> None:
 
 @inner
 def find_places(position: Position, places: Floats) -> None:
-    """For each earlier day: how many cells lie around this time, and their places."""
+    """For each earlier day: the first of the cells around this time, and how many they are."""
     for back in range(1, DAYS):
-        centre, count = position.boundary - back * SLOTS, 0
+        centre = position.boundary - back * SLOTS
         shift = position.shift * (centre // SLOTS <= position.shift_day)
-        first, stop = (
-            centre - position.reach + min(shift, 0),
-            centre + position.reach + max(shift, 0),
-        )
-        day, place = first // SLOTS, first % (DAYS * SLOTS)
-        midnight, has_day, has_next = (
-            SLOTS * (day + 1),
-            _row(position, day),
-            _row(position, day + 1),
-        )
-        for slot in range(first, min(stop, first + MOST_PLACES - 1)):
-            if (has_day if slot < midnight else has_next) >= 0:
-                count += 1
-                places[back * MOST_PLACES + count] = place
-            place = place + 1 if place + 1 < DAYS * SLOTS else 0
-        places[back * MOST_PLACES] = count
+        first = centre - position.reach + min(shift, 0)
+        stop = min(centre + position.reach + max(shift, 0), first + MOST_PLACES)
+        day = first // SLOTS
+        midnight = SLOTS * (day + 1)
+        first = first if _row(position, day) >= 0 else midnight
+        stop = stop if _row(position, day + 1) >= 0 else min(stop, midnight)
+        places[back], places[DAYS + back] = first % CELLS, stop - first
 
 
 @inline
-def _vote(ranked: tuple[int, int], code: int, votes_twice: bool) -> tuple[int, int]:
-    """The largest code so far, and the largest with two votes."""
-    first, second = ranked
-    return max(first, code), max(second, code if votes_twice else min(first, code))
+def _extremes(calendar: Calendar, place: int, count: int) -> int:
+    """Of so many cells, round the ring."""
+    extremes = EMPTY_CELL
+    while count > 0:
+        extremes = larger(extremes, calendar.cells[place & UNSIGNED])
+        place, count = place + 1 if place + 1 < CELLS else 0, count - 1
+    return extremes
 
 
 @inner
@@ -234,32 +241,29 @@ def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool)
     incident do, and count only on their own weekday until they have come on several days; never
     during an incident. While a new level settles, everything counts.
     """
-    highs = lows = rises = falls = (EMPTY, EMPTY)
+    largest = seconded = EMPTY_CELL
     seen = days = middles = jumps = weekday = 0
     weekly, suspects, doubts = EMPTY, 0, calendar.suspects < DAILY_HABIT and not is_lenient
     for back in range(1, DAYS):
         weekday = weekday + 1 if weekday < WEEK - 1 else 0
-        high = low = rise = fall = EMPTY
-        if is_lenient or calendar.alike >> weekday & 1:
-            for i in range(int(places[back * MOST_PLACES])):
-                cell = calendar.cells[int(places[back * MOST_PLACES + 1 + i]) & UNSIGNED]
-                high, low = max(high, cell[0]), max(low, cell[1])
-                rise, fall = max(rise, cell[2]), max(fall, cell[3])
+        if not (is_lenient or calendar.alike >> weekday & 1):
+            continue
+        codes = _extremes(calendar, int(places[back]), int(places[DAYS + back]))
+        high, low = part(codes, 0), part(codes, 1)
         is_suspect = (high | low) & 1
         suspects, seen = suspects + is_suspect, seen + (high != EMPTY)
         if high != EMPTY and not (is_suspect and (is_held or (weekday and doubts))):
             days, middles = days + 1, middles + high - low
-            jump = max(rise, fall)
+            jump = max(part(codes, 2), part(codes, 3))
             jumps += jump
             if not weekday:
                 weekly = jump if weekly == EMPTY else min(weekly, jump)
-            twice = not (weekday or is_suspect or is_held)
-            highs, lows = _vote(highs, high, twice), _vote(lows, low, False)
-            rises, falls = _vote(rises, rise, twice), _vote(falls, fall, twice)
+            needs_second = weekday or is_suspect or is_held
+            vouched = largest if needs_second else larger(largest, ALL_BUT_THE_LOW)
+            largest, seconded = larger(largest, codes), larger(seconded, smaller(vouched, codes))
     rank, calendar.suspects = int(not is_lenient), suspects
-    codes = (highs[rank], lows[rank], rises[rank], falls[rank])
     for signal in range(KEPT):
-        usual = _decode(calendar, signal, codes[signal])
+        usual = _decode(calendar, signal, part(seconded if rank else largest, signal))
         calendar.usual[signal] = usual if seen >= FEWEST_DAYS and days > rank else -math.inf
     calendar.habitual_jump = _decode(calendar, 2, max(jumps / max(days, 1), weekly))
     calendar.typical = _decode(calendar, 0, middles / (2 * max(days, 1)))

@@ -42,7 +42,7 @@ def advance(clock: Clock, zone: Floats, time: float) -> None:
         pause = time - clock.now if clock.timed else 0.0
         if not clock.timed:
             clock.step = 0.0
-        if pause > 0:
+        if pause > 0 and pause != clock.step:
             nudge = STEP_NUDGE if clock.rows > PAUSE_STEPS else 4.0
             bounded = min(max(pause, clock.step / nudge), clock.step * nudge)
             clock.step = bounded if clock.step else pause

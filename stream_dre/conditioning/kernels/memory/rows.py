@@ -12,7 +12,7 @@ from stream_dre.conditioning.kernels.memory.channel import MODE, TIME, Channel, 
 from stream_dre.conditioning.kernels.memory.views import end_epoch, set_mode, set_views
 from stream_dre.conditioning.kernels.rates import to_rate
 
-WORK = 3 * calendar.CODES  # numbers of scratch space
+WORK = calendar.MEASURED * calendar.MOMENTS  # numbers of scratch space
 DAYS_BEFORE_1970 = 7 << 22  # whole weeks that keep every slot's number positive
 SHIFT_DAYS = 8  # after the clocks change, until each weekday has been seen again
 PARTNER_REACH = 64  # channels on each side that may be a partner
