@@ -41,7 +41,8 @@ class FileReader:
 
     `progress` is the share of the file read so far, or None for a pipe, and `waiting` says that
     the next piece may be slow to come. `account` adds up what was not used, and `interpreter`
-    tells which columns were left out.
+    tells which columns were left out. `shuffled` says, from the first rows on, that a file's times
+    are in no order, and are left for the caller to sort.
     """
 
     def __init__(
@@ -58,7 +59,7 @@ class FileReader:
         self.account = Parsed()
         self.progress: float | None = None
         self.waiting = False
-        self.newest_first = False
+        self.newest_first = self.shuffled = False
         self._stretches = Stretches()
 
     def __iter__(self) -> Iterator[Parsed]:
@@ -138,7 +139,10 @@ class FileReader:
             yield first
         else:
             return
-        self.newest_first = _runs_backwards(max(first.batches, key=len))
+        back, forward = _steps(first.batches)
+        self.newest_first = back > 1 + 9 * forward
+        is_file = self.progress is not None
+        self.shuffled = is_file and not self.newest_first and back > 10 + forward / 2
         if not self.newest_first:
             yield from chain([first], pieces)
             return
@@ -162,12 +166,11 @@ def _has_more(pipe: Any) -> bool:
         return False
 
 
-def _runs_backwards(batch: Batch) -> bool:
-    times = max((part for _, part in batch.by_stream()), key=len).times
-    if times is None:
-        return False
-    steps = np.diff(times)
-    return bool((steps < 0).sum() > 1 + 9 * (steps > 0).sum())
+def _steps(batches: list[Batch]) -> tuple[int, int]:
+    """How often a stream's time goes back from one row to the next, and how often forward."""
+    times = (part.times for batch in batches for _, part in batch.by_stream())
+    steps = np.concatenate([[], *(np.diff(each) for each in times if each is not None)])
+    return int((steps < 0).sum()), int((steps > 0).sum())
 
 
 def read_file(

@@ -161,7 +161,7 @@ class _Channels:
 class History:
     """What Prometheus holds of some queries, as a `FileReader` gives a file. Iterate once."""
 
-    waiting = newest_first = False
+    waiting = newest_first = shuffled = False
     unread = ()
 
     def __init__(self, server: Server, queries: Sequence[Query]) -> None:

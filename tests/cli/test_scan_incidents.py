@@ -127,3 +127,12 @@ def test_a_long_files_learning_meets_the_rows_posted_to_its_stream(tmp_path):
 def test_a_rule_for_no_channel_is_pointed_out(path):
     notes = scan(path, "--rules", "Bearing.high=80,flow.low=1")[-1]["notes"]
     assert notes == ["The rule for 'Bearing' did nothing: no channel has that name."]
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_shuffled_file_gives_the_incidents_of_the_ordered_one(tmp_path, is_long):
+    frame = bearing().reset_index()
+    frame = frame.melt("time", var_name="tag") if is_long else frame
+    ordered = scan(saved(frame, tmp_path / "ordered.csv"))
+    shuffled = scan(saved(frame.sample(frac=1, random_state=0), tmp_path / "shuffled.csv"))
+    assert of_kind("incident", shuffled) == of_kind("incident", ordered) != []

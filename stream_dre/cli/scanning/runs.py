@@ -18,6 +18,7 @@ from stream_dre.cli.scanning.outputs import Scanned
 from stream_dre.cli.scanning.printing import Printer
 from stream_dre.cli.scanning.summary import summarise, total
 from stream_dre.readers import Batch, FileReader, InputError, read_file
+from stream_dre.sidecar.regroup import in_time_order
 
 # With many streams, each should get a run of rows from one call.
 _CELLS_GATHERED = 1 << 21
@@ -95,11 +96,15 @@ def _gathered(reader: FileReader) -> Iterator[tuple[list[Batch], bool]]:
     cells = 0
     for piece in reader:
         held += piece.batches
+        if reader.shuffled:
+            continue
         cells += sum(batch.values.size + 2 * len(batch) for batch in piece.batches)
         one_stream = all(batch.streams is None for batch in piece.batches) and piece.batches
         if reader.waiting or one_stream or cells >= _CELLS_GATHERED:
             yield joined(held), not (reader.waiting or one_stream)
             held, cells = [], 0
+    if reader.shuffled:
+        held = in_time_order(held)
     yield joined(held), cells > _CELLS_GATHERED // 16
 
 

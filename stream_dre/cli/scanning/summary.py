@@ -77,6 +77,8 @@ def _notes(reader: FileReader, statuses: list[Record]) -> list[str]:
     notes = list(reader.interpreter.notes)
     if reader.newest_first:
         notes.append("The newest row came first, so rows were watched and numbered from the last.")
+    if reader.shuffled:
+        notes.append("The rows were in no order, so they were watched and numbered by their times.")
     if date := reader.interpreter.doubtful_date:
         notes.append(
             f"Rows have no time while a date like {date} could have its day or its month first: "
