@@ -5,7 +5,8 @@ import hashlib
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from types import MethodType
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -70,21 +71,37 @@ def inline(function: Callable[..., Any]) -> Any:
     return numba.extending.register_jitable(forceinline=True, **_INNER_OPTIONS)(function)
 
 
-_entry_points: dict[tuple[Any, ...], Callable[..., Any]] = {}
+class _Calls(NamedTuple):
+    """Python functions, at which river stops when it measures a model by following references.
+
+    Without them it walks into the compiler, and fails on a dead weak reference.
+    """
+
+    by_tuple: Callable[[tuple[Any, ...]], Any]
+    by_arguments: Callable[..., Any]
 
 
-def bind(compiled: Any, *arguments: Any) -> functools.partial[Any]:
+_calls: dict[tuple[Any, ...], _Calls] = {}
+
+
+def bind(compiled: Any, *arguments: Any) -> Callable[[], Any]:
     """Fix a kernel's arguments, so that each call skips numba's look-up of their types."""
-    if _JIT_IS_OFF:
-        return functools.partial(compiled, *arguments)
+    # Smaller and quicker than a partial, which would copy the arguments at each call.
+    return MethodType(_calls_for(compiled, arguments).by_tuple, arguments)
+
+
+def typed(compiled: Any, *examples: Any) -> Callable[..., Any]:
+    """Fix only the types. Every call must give arguments of the same kinds as these."""
+    return _calls_for(compiled, examples).by_arguments
+
+
+def _calls_for(compiled: Any, arguments: tuple[Any, ...]) -> _Calls:
     # numba takes most of a millisecond to type a record array, too long to spend on every stream.
     key = (compiled, *map(_kind, arguments))
-    if key not in _entry_points:
-        entry_point = compiled.compile(tuple(map(numba.typeof, arguments)))
-        # river measures a model by following its references as far as a Python function. Without
-        # one here it walks into the compiler, and fails on a dead weak reference.
-        _entry_points[key] = lambda *values: entry_point(*values)
-    return functools.partial(_entry_points[key], *arguments)
+    if key not in _calls:
+        call = compiled if _JIT_IS_OFF else compiled.compile(tuple(map(numba.typeof, arguments)))
+        _calls[key] = _Calls(lambda values: call(*values), lambda *values: call(*values))
+    return _calls[key]
 
 
 def _kind(argument: Any) -> Any:

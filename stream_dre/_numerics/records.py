@@ -19,13 +19,12 @@ from stream_dre._numerics.jit import Single
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Integers = NDArray[np.int64]
-Shorts = NDArray[np.int16]
 Bytes = NDArray[np.uint8]
 
 _Record = TypeVar("_Record", covariant=True)
 
 _CODES: dict[Any, str] = {float: "f8", Single: "f4", int: "i8", bool: "?"}
-_CODES |= {Floats: "f8", Singles: "f4", Integers: "i8", Shorts: "i2", Bytes: "u1"}
+_CODES |= {Floats: "f8", Singles: "f4", Integers: "i8", Bytes: "u1"}
 
 
 class Records(Protocol[_Record]):

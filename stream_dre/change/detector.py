@@ -92,7 +92,7 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
     @property
     def rows(self) -> int:
         """How many rows it has been given."""
-        return self._model.rows[0] if self._model else self._empty_rows
+        return self._model.rows.item() if self._model else self._empty_rows
 
     @property
     def score(self) -> float:
@@ -104,7 +104,7 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
     @property
     def warming_up(self) -> bool:
         """True while no channel has a reference, so that no change can be found."""
-        return not (self._model and self._model.watched[0] or self._frequencies.is_watching)
+        return not (self._model and self._model.watched.item() or self._frequencies.is_watching)
 
     @property
     def warning_detected(self) -> bool:
@@ -113,7 +113,7 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         A lone channel of two values is read as a model's errors. river replaces a model at an
         alarm that has no warning, so a fall warns on the row of its alarm, and only there.
         """
-        if not self._model or self._model.unreported_score[0] < _WARNING_SCORE:
+        if not self._model or self._model.unreported_score.item() < _WARNING_SCORE:
             return False
         return self._drift_detected == self._model.errors_are_falling()
 

@@ -120,8 +120,9 @@ class Frequencies:
         self, extras: Extras | None, names: Iterable[Hashable], is_whole: bool = False
     ) -> Finding | None:
         """Take the row in the buffer. If it and the last had no gap, there is none to mark."""
-        if is_whole and not (extras or self._counts_extras) and (self._rows[0] + 1) % BLOCK:
-            self._rows[0] += 1
+        rows = self._rows[0] + 1
+        if is_whole and rows % BLOCK and not (extras or self._counts_extras):
+            self._rows[0] = rows
             return None
         if extras:
             self._count(extras, 1 << self._rows[0] % BLOCK)

@@ -1,12 +1,11 @@
 """The arrays of one change detector, and the kernels that run on them."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_dre._numerics.jit import bind
+from stream_dre._numerics.jit import bind, typed
 from stream_dre._numerics.memory import CACHE_LINE, aligned_zeros
 from stream_dre._numerics.records import Floats, Integers, dtype_of, restore
 from stream_dre._numerics.simd import LANES
@@ -63,11 +62,11 @@ class ChangeModel:
             self.stream["has_new_reference"],
             self.stream["alarm"],
         )
-        # Each is read as `[0]`, many times faster than through NumPy.
-        self.whole_rows = self.stream["whole_rows"].data
-        self.rows, self.watched, self.score, self.unreported_score = (
-            self.stream[name].data for name in ("rows", "watched", "score", "unreported_score")
+        self.rows, self.watched, self.unreported_score = (
+            self.stream[name] for name in ("rows", "watched", "unreported_score")
         )
+        # These are read at each row, as `[0]`, which is quicker than through NumPy.
+        self.whole_rows, self.score = self.stream["whole_rows"].data, self.stream["score"].data
 
     @property
     def nbytes(self) -> int:
@@ -95,21 +94,26 @@ class ChangeModel:
         self._joins = forecaster.channels["cycle"]["joined_at"]
 
         records = self.stream, channels, forecaster.channels
-        state = *records, forecaster.rings, pairs, cross_section, schedule, work
-        solvers = gram, _NEWTON if self._is_kliep else None
-        step = bind(run.run, *state, *solvers, row, NONE_MISSED, np.zeros(1), residuals, 0)
-        self.run: Callable[[Floats, Integers, Floats, Floats, int], int]
-        self.run = functools.partial(step.func, *state, *solvers)
-        self._explain = functools.partial(bind(attribution.explain, *state, True).func, *state)
+        self._state = *records, forecaster.rings, pairs, cross_section, schedule, work
+        self._solvers = gram, _NEWTON if self._is_kliep else None
+        one_row = *self._state, *self._solvers, row, NONE_MISSED, np.zeros(1), residuals, 0
+        self._run = typed(run.run, *one_row)
+        self._explain = typed(attribution.explain, *self._state, True)
         self._respond = bind(response.respond, *records, forecaster.rings, pairs, self._roles)
-        return step
+        return bind(run.run, *one_row)
+
+    def run(
+        self, rows: Floats, missed: Integers, scores: Floats, residuals: Floats, first: int
+    ) -> int:
+        """See the kernel."""
+        return self._run(*self._state, *self._solvers, rows, missed, scores, residuals, first)
 
     def skip(self, count: int) -> None:
         self.stream["missed"] = min(int(self.stream["missed"][0]) + int(count), LONGEST_GAP)
 
     def strengths(self) -> Floats:
         """Each channel's evidence at the latest row."""
-        self._explain(False)
+        self._explain(*self._state, False)
         return self._strengths.astype(float)
 
     def errors_are_falling(self) -> bool:
@@ -120,9 +124,9 @@ class ChangeModel:
         """Deal with the row that `run` stopped at. If it alarmed, say what was found."""
         if self._has_new_reference[0]:
             self._keep_references()
-        if self.unreported_score[0] < 1:
+        if self.unreported_score.item() < 1:
             return None
-        self._explain(True)
+        self._explain(*self._state, True)
         if self._mend_phases():
             return None
         self._respond()

@@ -2,13 +2,13 @@
 
 import functools
 import zlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
 
 from stream_dre._cells import as_key
-from stream_dre._numerics.jit import bind
+from stream_dre._numerics.jit import bind, typed
 from stream_dre._numerics.records import Floats, dtype_of, restore
 from stream_dre._stream import State
 from stream_dre.change.kernels.frequencies import BLOCK, UNBORN, WAITING, Item, Test, advance
@@ -82,9 +82,13 @@ class Gaps(Occurrences):
     row = np.empty((1, 0))
 
     @functools.cached_property
-    def step(self) -> functools.partial[int]:
+    def step(self) -> Callable[[], int]:
         """Takes the values in `row`, as `run` takes a batch: up to an alarm."""
         return bind(advance, self.items, self.test, self.row)
+
+    @functools.cached_property
+    def _advance(self) -> Callable[..., int]:
+        return typed(advance, self.items, self.test, self.row)
 
     def widen(self, row: Floats) -> None:
         known = len(self.items)
@@ -94,7 +98,7 @@ class Gaps(Occurrences):
         vars(self).pop("step", None)
 
     def run(self, rows: Floats) -> int:
-        return self.step.func(self.items, self.test, rows)
+        return self._advance(self.items, self.test, rows)
 
     def load(self, state: State) -> None:
         restore({"items": self.items}, {"items": state["items"]})

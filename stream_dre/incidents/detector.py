@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stream_dre._durations import DAY, WEEK, Duration, duration_seconds
-from stream_dre._numerics.jit import bind
+from stream_dre._numerics.jit import bind, typed
 from stream_dre._numerics.records import Floats, Integers, dtype_of
 from stream_dre._stream import State, check_choice
 from stream_dre._times import known
@@ -95,7 +95,7 @@ class IncidentDetector:
         notices, done = [], 0
         given = map(np.ascontiguousarray, (rows, times, numbers), (float, float, np.int64))
         arrays = *self._arrays(), *given, out, scores
-        self._run = self._run or bind(kernels.run, *arrays, 0).func
+        self._run = self._run or typed(kernels.run, *arrays, 0)
         while done := self._run(*arrays, done):
             notices += self.notices()
         return out, scores, notices
@@ -290,8 +290,9 @@ class IncidentDetector:
         record, (row, time) = self._groups[group], self._place
         entry = self._log[int(record["number"])]
         entry.ages[1], entry.slots[1] = float(self._clock["age"]), self._slot
-        for position in np.flatnonzero(self._watches["incident"] == record["number"]).tolist():
-            entry.members.append((position, self._watches["episode"]["reached"][position].tolist()))
+        members = np.flatnonzero(self._watches["incident"] == record["number"])
+        reached = self._watches["episode"]["reached"][members]
+        entry.members += zip(members.tolist(), reached.tolist(), strict=True)
         how = _HOW[int(record["news"])]
         severity = float(record["severity"])
         incident = entry.amend(resolved_row=row, resolved_time=time, how=how, severity=severity)

@@ -8,6 +8,7 @@ import numpy as np
 
 from stream_dre._times import known
 from stream_dre.conditioning.conditioner import Conditioner
+from stream_dre.conditioning.kernels.planes import VALUE
 from stream_dre.incidents.events import Band, Incident
 from stream_dre.incidents.kernels import state
 from stream_dre.incidents.sentences import Subject, run_length, summarise
@@ -28,10 +29,7 @@ def read_incident(
     evidence = np.maximum(watches["short"], watches["long"]) + (watches["rule"] > 0)
     evidence += watches["blip"]["size"] * (watches["rule"] == state.BLIP)
     lead, *others = members[np.argsort(-evidence[members], kind="stable")].tolist()
-    bands = {
-        names[position]: _band(watches[position], memory.channels[position])
-        for position in [lead, *others][:MOST_NAMED]
-    }
+    bands = _bands(watches, memory.channels, [lead, *others][:MOST_NAMED], names)
     name, watch, channel = names[lead], watches[lead], memory.channels[lead]
     clock = memory.stream["clock"][0]
     step = float(clock["step"]) if clock["timed"] else None
@@ -48,10 +46,12 @@ def read_incident(
     return Incident(number, row, time, *started, severity, tuple(bands), bands, summary)
 
 
-def _band(watch: Any, channel: Any) -> Band:
-    """The reading that stood out, which need not be the latest."""
-    if watch["rule"] <= state.LIMIT:
-        return Band(*watch["sighting"]["band"].tolist())
-    band = Band(*channel["band"].tolist())
-    values = {state.ABSENT: math.nan, state.BLIP: float(watch["blip"]["value"])}
-    return band._replace(value=values.get(int(watch["rule"]), band.value))
+def _bands(
+    watches: Any, channels: Any, positions: list[int], names: Sequence[Hashable]
+) -> dict[Hashable, Band]:
+    """The readings that stood out, which need not be the latest."""
+    rules, sighted = watches["rule"], watches["sighting"]["band"]
+    bands = np.where((rules <= state.LIMIT)[:, None], sighted, channels["band"])
+    np.copyto(bands[:, VALUE], math.nan, where=rules == state.ABSENT)
+    np.copyto(bands[:, VALUE], watches["blip"]["value"], where=rules == state.BLIP)
+    return {names[position]: Band(*bands[position].tolist()) for position in positions}

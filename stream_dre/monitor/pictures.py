@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_dre._cells import as_key
-from stream_dre._numerics.jit import bind
+from stream_dre._numerics.jit import typed
 from stream_dre._numerics.records import Floats, Integers, Singles, restore
 from stream_dre._stream import State
 from stream_dre.conditioning.kernels.planes import HIGH, LOW, VALUE
@@ -86,7 +86,7 @@ class Pictures:
     def bind(self, conditioned: Floats) -> None:
         """Take the width of this buffer for one row."""
         self._widen(conditioned.shape[2])
-        self._keep = bind(keep, self._trace, conditioned, 0, 1, 0).func
+        self._keep = typed(keep, self._trace, conditioned, 0, 1, 0)
 
     def clear(self, position: int) -> None:
         self._trace[:, :, position] = np.nan

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_dre._numerics.jit import bind
+from stream_dre._numerics.jit import bind, typed
 from stream_dre._numerics.records import Bytes, Floats, Integers, dtype_of
 from stream_dre._stream import State
 from stream_dre.conditioning.conditioner import restore_parts, widened
@@ -75,13 +75,14 @@ class Timeline:
         self.latest = Passed(np.empty((1, width)), np.empty(1), *counts)
         self._given = np.empty(1), np.zeros(1, np.int64), np.empty(1, np.uint8)
         given = roles, row, *self._given, *self.latest[:2], counts
-        self._admit = bind(core.admit, *self._arrays().values(), *given)
+        self._admit_one = bind(core.admit, *self._arrays().values(), *given)
+        self._admit = typed(core.admit, *self._arrays().values(), *given)
 
     def admit_one(self, time: float, extras: int) -> int:
         """The row's verdict. If it passes, it is in `latest`."""
         times, digests, verdicts = self._given
         times[0], digests[0] = time, extras
-        self._admit()
+        self._admit_one()
         return verdicts.item()
 
     def admit_many(
@@ -95,7 +96,7 @@ class Timeline:
         verdicts, counts = np.empty(size, np.uint8), np.empty((2, size), np.int64)
         given = roles, rows, times, extras, verdicts, readings, clocks, counts
         first_row = self.rows
-        judged, count = self._admit.func(*self._admit.args[:4], *given)
+        judged, count = self._admit(*self._arrays().values(), *given)
         numbers, missed = counts[core.NUMBER, :count], counts[core.MISSED, :count]
 
         passed = Passed(readings[:count], clocks[:count], numbers, missed)

@@ -1,11 +1,11 @@
 """The fitted ratio and its calibration, on rows that have been conditioned."""
 
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from stream_dre._numerics.jit import bind
+from stream_dre._numerics.jit import bind, typed
 from stream_dre._numerics.records import restore
 from stream_dre._stream import Floats, State
 from stream_dre.outliers.kernels import scoring
@@ -76,13 +76,14 @@ class Scorer:
     def learn(self, planes: Floats, start: int, residuals: Floats, scores: Floats) -> list[int]:
         """Fill in the scores. Returns each flagged row's channels, with -1 after each row's."""
         blamed = np.empty(residuals.size + len(residuals) + 1, np.int64)
-        self._run = self._run or self.bind(planes, start, residuals, scores, blamed).func
-        filled = self._run(*self.model, SCRATCH, planes, start, residuals, scores, blamed)
+        arguments = *self.model, SCRATCH, planes, start, residuals, scores, blamed
+        self._run = self._run or typed(scoring.run, *arguments)
+        filled = self._run(*arguments)
         return blamed[:filled].tolist()
 
     def bind(
         self, planes: Floats, start: int, residuals: Floats, scores: Floats, blamed: Any = _NO_BLAME
-    ) -> partial[int]:
+    ) -> Callable[[], int]:
         """`score`, or with `blamed` `learn`, on whatever these arrays hold."""
         return bind(scoring.run, *self.model, SCRATCH, planes, start, residuals, scores, blamed)
 

@@ -16,8 +16,8 @@ class Predictor:
     memory_without_spike: Lanes
     weights: Lanes
     intercept: Single
-    terms: int
     wanders: bool  # the channel has kept to no level
+    terms: int
     settling: int  # readings until the memory is filled again, after a break in the stream
 
 

@@ -210,26 +210,29 @@ def survey(calendar: Calendar, position: Position, work: Floats) -> None:
 
 @inner
 def find_places(position: Position, places: Floats) -> None:
-    """For each earlier day: the first of the cells around this time, and how many they are."""
+    """For each earlier day: where the cells around this time start, and where they stop."""
     for back in range(1, DAYS):
         centre = position.boundary - back * SLOTS
-        shift = position.shift * (centre // SLOTS <= position.shift_day)
+        shift = position.shift * (centre < (position.shift_day + 1) * SLOTS)
         first = centre - position.reach + min(shift, 0)
         stop = min(centre + position.reach + max(shift, 0), first + MOST_PLACES)
         day = first // SLOTS
-        midnight = SLOTS * (day + 1)
-        first = first if _row(position, day) >= 0 else midnight
-        stop = stop if _row(position, day + 1) >= 0 else min(stop, midnight)
-        places[back], places[DAYS + back] = first % CELLS, stop - first
+        row, midnight = day % DAYS & UNSIGNED, SLOTS * (day + 1)
+        if position.days[row] != day:
+            first = midnight
+        if position.days[row + 1 if row + 1 < DAYS else 0] != day + 1:
+            stop = min(stop, midnight)
+        places[back], places[DAYS + back] = first + (row - day) * SLOTS, stop + (row - day) * SLOTS
 
 
 @inline
-def _extremes(calendar: Calendar, place: int, count: int) -> int:
-    """Of so many cells, round the ring."""
+def _extremes(calendar: Calendar, first: int, stop: int) -> int:
+    """Places past the end of the ring go on from its start."""
     extremes = EMPTY_CELL
-    while count > 0:
+    for place in range(first, min(stop, CELLS)):
         extremes = larger(extremes, calendar.cells[place & UNSIGNED])
-        place, count = place + 1 if place + 1 < CELLS else 0, count - 1
+    for place in range(stop - CELLS):
+        extremes = larger(extremes, calendar.cells[place])
     return extremes
 
 

@@ -134,15 +134,15 @@ def _wandering(history: epochs.Epochs, unit: float, least: float) -> float:
 def read_ranges(channel: Channel) -> None:
     history, ranges, signals = channel.epochs, channel.ranges, channel.signals
     ranked = history.ranked
-    for signal in range(SIGNALS):
-        epochs.rank(history, signal, history.count)
+    for signal in range(REPEATS):
+        epochs.rank(history, signal)
+        ranges.record[signal], ranges.common[signal] = ranked[0], ranked[UNIT_RANK - 1]
         ranges.usual[signal] = ranked[USUAL_RANK - 1]
-        if signal < REPEATS:
-            ranges.record[signal], ranges.common[signal] = ranked[0], ranked[UNIT_RANK - 1]
-            ranges.tail[signal] = ranges.usual[signal] - ranked[epochs.RANKS - 1]
+        ranges.tail[signal] = ranges.usual[signal] - ranked[epochs.RANKS - 1]
+    for signal in range(REPEATS, SIGNALS):
+        ranges.usual[signal] = epochs.usual(history, signal, history.count)
     for side in range(2):
-        epochs.rank(history, MEAN + side, int(OLD_SHARE * history.count))
-        reached = ranked[USUAL_RANK - 1]
+        reached = epochs.usual(history, MEAN + side, int(OLD_SHARE * history.count))
         ranges.old_mean[side] = reached if reached > -math.inf else ranges.usual[MEAN + side]
     ranges.known = history.count >= epochs.FEWEST and ranges.usual[VALUE] > -math.inf
     if not ranges.known:

@@ -73,15 +73,15 @@ def close(epochs: Epochs, age: float) -> None:
 
 
 @inner
-def rank(epochs: Epochs, signal: int, count: int) -> None:
-    """Put the highest extremes of the first `count` epochs in `ranked`, the record first.
+def rank(epochs: Epochs, signal: int) -> None:
+    """Put the highest extremes of the epochs in `ranked`, the record first.
 
     No rank goes below the median epoch.
     """
     ranked, known = epochs.ranked, 0
     for place in range(RANKS):
         ranked[place] = -math.inf
-    for i in range(count):
+    for i in range(epochs.count):
         value = epochs.extremes[i, signal]
         known += value > -math.inf
         if value > ranked[RANKS - 1]:
@@ -89,3 +89,15 @@ def rank(epochs: Epochs, signal: int, count: int) -> None:
                 ranked[place], value = max(ranked[place], value), min(ranked[place], value)
     for place in range(max((known + 1) // 2, 1), RANKS):
         ranked[place] = ranked[place - 1]
+
+
+@inner
+def usual(epochs: Epochs, signal: int, count: int) -> float:
+    """What two of the first `count` epochs reached: the second of `rank`, found sooner."""
+    first = second = -math.inf
+    known = 0
+    for i in range(count):
+        value = epochs.extremes[i, signal]
+        known += value > -math.inf
+        first, second = max(first, value), max(second, min(first, value))
+    return second if known > 2 else first
