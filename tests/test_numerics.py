@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from stream_dre._numerics import linalg, simd
+from stream_dre._numerics import linalg, packed, simd
 from stream_dre._numerics.jit import bind, inner
 from stream_dre._numerics.order import select
 from stream_dre._numerics.records import dtype_of
@@ -30,6 +30,19 @@ def test_vectors_do_what_numpy_does():
     assert out[0] == pytest.approx(np.where(a < b, np.exp(a) / b, abs(a) ** 0.5 - 2 * b), 1e-5)
     assert out[1].tolist() == [7, *np.maximum(a, b)[:-1]]
     assert out[2] == pytest.approx(5 * a + (a > b) - (b > 0), abs=2e-5)
+
+
+def test_packed_numbers_compare_as_numpy_compares_them():
+    @numba.njit
+    def compare(a, b):
+        return packed.larger(a, b), packed.smaller(a, b)
+
+    values = [packed.LOWEST, -300, -1, 0, 1, 300, packed.HIGHEST]
+    for a, b in np.random.default_rng(0).choice(values, (100, 2, 4)).tolist():
+        words = packed.pack(*a), packed.pack(*b)
+        assert compare(*words) == (packed.larger(*words), packed.smaller(*words))
+        parts = [[packed.part(word, i) for i in range(4)] for word in compare(*words)]
+        assert parts == [np.maximum(a, b).tolist(), np.minimum(a, b).tolist()]
 
 
 @pytest.mark.parametrize("seed", range(20))

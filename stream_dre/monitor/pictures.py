@@ -20,7 +20,7 @@ LATER_POINTS = 128  # since the page; when they are full, every other one goes
 POINTS_AFTER_END = 16
 FINISHED_PICTURES = 8
 
-_DRAWN = [VALUE, LOW, HIGH]
+_DRAWN = np.array([VALUE, LOW, HIGH])
 
 
 class Picture(NamedTuple):
@@ -48,28 +48,29 @@ class _Drawing:
     last: int | None = None  # the position at which it ends, once the incident has
 
     @property
-    def next(self) -> int:
-        return self.paged + self.stride * (len(self.places) - self.earlier + 1)
-
-    @property
-    def finished(self) -> bool:
-        return self.last is not None and self.next > self.last
+    def due(self) -> float:
+        """The next position that it takes; infinite once it is finished."""
+        position = self.paged + self.stride * (len(self.places) - self.earlier + 1)
+        return position if self.last is None or position <= self.last else math.inf
 
     def extend(self, conditioned: Floats, first: int, latest: int, locator: Locator) -> None:
         """Take points up to position `latest`, from a batch that starts at position `first`."""
         latest = latest if self.last is None else min(latest, self.last)
-        following, thinning = self.next, 1
-        while (latest - self.paged) // (self.stride * thinning) >= LATER_POINTS:
-            thinning *= 2
-        self.stride *= thinning
-        kept = slice(self.earlier + thinning - 1, None, thinning)
+        following = int(self.due)
+        while (latest - self.paged) // self.stride >= LATER_POINTS:
+            self._thin()
         new = range(following + (self.paged - following) % self.stride, latest + 1, self.stride)
-        rows = conditioned[:, new.start - first : new.stop - first : new.step, self.columns]
-        places = self.places[: self.earlier], self.places[kept], locator.find_marked(new, 0)
-        points = self.points[:, : self.earlier], self.points[:, kept], rows[_DRAWN]
-        self.places = np.concatenate(places)
+        rows = conditioned[:, new.start - first : new.stop - first : new.step]
+        points = rows.take(self.columns, axis=2).take(_DRAWN, axis=0)
+        self.places = np.concatenate((self.places, locator.find_marked(new, 0)))
         with np.errstate(over="ignore"):
-            self.points = np.concatenate(points, axis=1, dtype=np.float32)
+            self.points = np.concatenate((self.points, points), axis=1, dtype=np.float32)
+
+    def _thin(self) -> None:
+        dropped = slice(self.earlier, None, 2)
+        self.places = np.delete(self.places, dropped, axis=0)
+        self.points = np.delete(self.points, dropped, axis=1)
+        self.stride *= 2
 
 
 class Pictures:
@@ -98,7 +99,7 @@ class Pictures:
     def draw(self, conditioned: Floats, stop: int, first: int, locator: Locator) -> None:
         """Bring the unfinished pictures up to row `stop` of that batch."""
         for drawing in self._drawings.values():
-            if drawing.next < first + stop and not drawing.finished:
+            if drawing.due < first + stop:
                 drawing.extend(conditioned, first, first + stop - 1, locator)
         self._schedule()
 
@@ -129,7 +130,7 @@ class Pictures:
         if (drawing := self._drawings.get(number)) is None:
             return None
         places, points = drawing.places, drawing.points
-        if not drawing.finished and position > drawing.next - drawing.stride:
+        if position > drawing.due - drawing.stride:
             places = np.vstack([places, locator.find(position, position)])
             latest = self._trace[:, [position % FINE_POINTS]][:, :, drawing.columns]
             points = np.concatenate([points, latest], axis=1)
@@ -168,9 +169,7 @@ class Pictures:
         return places, self._trace[:, slots]
 
     def _schedule(self) -> None:
-        self.due = min(
-            (d.next for d in self._drawings.values() if not d.finished), default=math.inf
-        )
+        self.due = min([drawing.due for drawing in self._drawings.values()], default=math.inf)
 
 
 def _picture(channels: Sequence[Hashable], places: Floats, points: Singles) -> Picture:

@@ -167,6 +167,8 @@ class Locator(NamedTuple):
 
     def find_marked(self, positions: range, ring: int) -> Floats:
         """The row and time of each of these positions, for which this ring has marks."""
+        if len(positions) == 1:  # as at each row of an incident, where arrays would be slow
+            return np.array([self._place(positions[0], ring)])
         wanted = np.arange(positions.start, positions.stop, positions.step)
         earlier = int(wanted.searchsorted(self.first))
         marks = self.marks[slot_of(wanted[:earlier], ring)]
