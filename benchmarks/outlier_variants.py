@@ -14,7 +14,7 @@ class WithoutNovelty(OutlierDetector):
     def _resize(self, width):
         super()._resize(width)
         model = self._scorer.model
-        self._scorer.model = model._replace(novelty=model.novelty[:0])
+        self._scorer.model = model._replace(values_seen=model.values_seen[:0])
 
 
 VARIANTS = {

@@ -22,21 +22,19 @@ def from_format_1(state: State) -> State:
     centres = np.hstack([tile[:width] for tile in model["centres"]])[:, : core["used"]]
     inliers = np.nan_to_num(centres[:, -CENTRES_KEPT:], posinf=0, neginf=0)
     scorer = {"inliers": inliers, "inlier_count": inliers.shape[1], "seen": int(core["seen"])}
-    return lasting | {"scorer": scorer | {"novelty": _values_seen(model, int(core["seen"]))}}
+    return lasting | {"scorer": scorer | {"values_seen": _values_seen(model, int(core["seen"]))}}
 
 
 def _values_seen(model: State, rows: int) -> Any:
     """The novelty rule's memory, which release 0.1 held in the readings' own units."""
-    novelty = allocate(len(model["channels"])).novelty
-    names = ("first", "second") if len(novelty) else ()
-    for name, channel, tracks in zip(names, model["channels"], model["tracks"], strict=False):
+    values_seen = allocate(len(model["channels"])).values_seen
+    for seen, channel, tracks in zip(values_seen, model["channels"], model["tracks"], strict=False):
         if not tracks[0]["high"] > tracks[0]["low"]:
             continue
-        seen = novelty[0][name]
         seen["origin"], seen["average"] = channel["origin"], channel["average"]
         seen["unit"], seen["count"] = 1, rows
         for track, old in zip((seen["readings"], seen["averages"]), tracks, strict=True):
             landmarks = np.sort(old["landmarks"][: old["marked"]])
             track["landmarks"] = landmarks[np.linspace(0, len(landmarks) - 1, LANDMARKS, dtype=int)]
             track["marked"], track["low"], track["high"] = LANDMARKS, old["low"], old["high"]
-    return novelty
+    return values_seen

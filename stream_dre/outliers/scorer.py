@@ -59,8 +59,8 @@ class Scorer:
 
     def clear(self, channel: int) -> None:
         """Forget one channel, and keep all that is known of the others."""
-        if len(self.model.novelty):
-            self.model.novelty["second" if channel else "first"] = 0
+        if len(self.model.values_seen):
+            self.model.values_seen[channel] = 0
         self.model.channels[channel] = 0
 
     def accept(self) -> None:
@@ -94,7 +94,7 @@ class Scorer:
             "inlier_count": int(samples["inliers"]),
             "seen": int(samples["seen"]),
             "channels": model.channels,
-            "novelty": model.novelty,
+            "values_seen": model.values_seen,
             "fit": self._fit(),
         }
 
@@ -103,7 +103,7 @@ class Scorer:
         model = self.model
         threshold = model.detector["calibration"]["threshold"][0]
         model.channels["has_started"] = True  # unless the saved ones can say
-        for name in ("channels", "novelty"):
+        for name in ("channels", "values_seen"):
             if state.get(name) is not None:
                 restore({name: getattr(model, name)}, {name: state[name]})
         inliers = state["inliers"][:, :INLIERS]

@@ -8,7 +8,7 @@ first of a kind ranks above its repeats. The moving average is tracked as well a
 import math
 
 from stream_dre._numerics.jit import inline, inner, is_reading
-from stream_dre._numerics.records import Floats
+from stream_dre._numerics.records import Floats, Records
 from stream_dre._numerics.simd import LANES, lane_max, load, minimum, splat
 from stream_dre.outliers.kernels.calibration import DEFAULT_RARITY
 from stream_dre.outliers.kernels.state import LANDMARKS, WARM_UP, Calibration, Novelty, Seen, Track
@@ -55,11 +55,11 @@ def _gap(track: Track, offset: float) -> float:
 
 
 @inner
-def measure(novelty: Novelty, values: Floats, spreads: Floats) -> tuple[float, int]:
+def measure(values_seen: Records[Seen], values: Floats, spreads: Floats) -> tuple[float, int]:
     """The row's novelty, and the channel that has it."""
     most, newest = 0.0, 0
     for j in range(len(values)):
-        seen = novelty.second if j else novelty.first
+        seen = values_seen[j]
         if is_reading(values[j]) and seen.unit > 0 and seen.count >= WARM_UP:
             offset = _offset(seen, values[j])
             gap = _gap(seen.readings, offset) + _gap(seen.averages, _average(seen, offset))
@@ -105,7 +105,9 @@ def _begin(track: Track) -> None:
 
 
 @inner
-def learn(novelty: Novelty, scale: Calibration, values: Floats, flagged: float) -> None:
+def learn(
+    novelty: Novelty, values_seen: Records[Seen], scale: Calibration, values: Floats, flagged: float
+) -> None:
     """Remember a row. `flagged` is its novelty if it was flagged, and otherwise 0."""
     least = _least(scale, len(values))
     raised = min(BRIEF_FACTOR * flagged, BRIEF_MOST * least)
@@ -113,7 +115,7 @@ def learn(novelty: Novelty, scale: Calibration, values: Floats, flagged: float) 
     raised = min(LASTING_FACTOR * flagged, LASTING_MOST * least)
     novelty.lasting_bar = max(LASTING_KEEP * novelty.lasting_bar, raised, least)
     for j in range(len(values)):
-        seen, value = novelty.second if j else novelty.first, values[j]
+        seen, value = values_seen[j], values[j]
         if not is_reading(value):
             continue
         track = seen.readings

@@ -17,8 +17,8 @@ from stream_dre.outliers.kernels.state import (
     WARM_UP,
     Channel,
     Detector,
-    Novelty,
     Scratch,
+    Seen,
 )
 
 
@@ -37,7 +37,7 @@ def _aim_from_nearest(points: Singles, inliers: int, metric: Singles, scratch: S
 @kernel
 def run(
     detectors: Records[Detector],
-    novelties: Records[Novelty],
+    values_seen: Records[Seen],
     channels: Records[Channel],
     points: Singles,
     metric: Singles,
@@ -75,9 +75,9 @@ def run(
             decades = (strangeness - scale.limit) / math.log(10)
             score = threshold + decades if decades > 0 else min(rarity, threshold)
         is_strange, gap, newest = score > threshold, 0.0, 0
-        if len(novelties) and present:
-            gap, newest = novelty.measure(novelties[0], planes[VALUE, at], planes[SPREAD, at])
-            score = novelty.lift(novelties[0], scale, width, gap, score)
+        if len(values_seen) and present:
+            gap, newest = novelty.measure(values_seen, planes[VALUE, at], planes[SPREAD, at])
+            score = novelty.lift(detector.novelty, scale, width, gap, score)
         if samples.seen < WARM_UP:  # under the threshold, and still in order
             score = min(score, threshold - 1 / (2 + score))
         scores[row] = score
@@ -89,8 +89,9 @@ def run(
         elif score > threshold:
             blamed[filled], blamed[filled + 1] = newest, -1
             filled += 2
-        if len(novelties):
-            novelty.learn(novelties[0], scale, planes[VALUE, at], gap * (score > threshold))
+        if len(values_seen):
+            flagged = gap * (score > threshold)
+            novelty.learn(detector.novelty, values_seen, scale, planes[VALUE, at], flagged)
         samples.seen += 1
         if present:
             learning.take(detector, channels, points, scratch, (length, strangeness, rarity))

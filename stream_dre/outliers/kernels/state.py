@@ -97,8 +97,6 @@ class Seen:
 
 
 class Novelty:
-    first: Seen
-    second: Seen
     brief_bar: float  # the novelty that a row must exceed just after a flag
     lasting_bar: float  # and for long after
 
@@ -108,6 +106,7 @@ class Detector:
     samples: Samples
     calibration: Calibration
     screen: Screen
+    novelty: Novelty
 
 
 class Channel:
@@ -155,7 +154,7 @@ SCRATCH = aligned_zeros((1,), dtype_of(Scratch, CACHE_LINE))
 
 class Model(NamedTuple):
     detector: Any
-    novelty: Any
+    values_seen: Any
     channels: Any
     points: Singles  # channel, column
     metric: Singles  # a channel's row spans its own block
@@ -164,7 +163,7 @@ class Model(NamedTuple):
 def allocate(width: int) -> Model:
     return Model(
         detector=aligned_zeros((1,), dtype_of(Detector)),
-        novelty=np.zeros(int(width <= NOVELTY_CHANNELS), dtype_of(Novelty)),
+        values_seen=np.zeros(width if width <= NOVELTY_CHANNELS else 0, dtype_of(Seen)),
         channels=np.zeros(width, dtype_of(Channel)),
         points=aligned_zeros((width, FIRST_RECENT + RECENT), "f4"),
         metric=aligned_zeros((width, min(-(-width // LANES) * LANES, BLOCK)), "f4"),
