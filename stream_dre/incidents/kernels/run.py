@@ -80,7 +80,7 @@ def _judge(channel: Channel, watch: Watch, rule: Rule, confirming: int) -> float
         watch.episode.run = watch.episode.run + 1 if term > 0 else 0
         # One rise of a rare counter, or one step of a coarse gauge, is its ordinary life.
         is_coarse = channel.counter.is_counter or channel.signals.moves < FEWEST_MOVES
-        if watch.episode.run <= max(confirming, is_coarse):
+        if watch.episode.run <= max(confirming, int(is_coarse)):
             watch.is_glitch = distance > GLITCH and not is_coarse
             term = distance = 0.0
         evidence.advance_windows(watch, term, distance)
