@@ -16,6 +16,7 @@ from stream_dre._times import known
 from stream_dre.conditioning.conditioner import WORK, Conditioner, restore_parts, widened
 from stream_dre.conditioning.kernels import planes
 from stream_dre.conditioning.kernels.memory import calendar
+from stream_dre.conditioning.kernels.memory.signals import ABSENCE
 from stream_dre.conditioning.zones import zone_table
 from stream_dre.incidents import settings
 from stream_dre.incidents.events import Band, Incident, Learnt, Notice
@@ -115,6 +116,8 @@ class IncidentDetector:
         self.run(rows, times, np.zeros(len(rows), np.int64))
         self._settings["pages"] = True
         self._tally["pagers"] = np.zeros((), dtype_of(state.Pager))
+        # A channel that history had need not be sent any more.
+        self._memory.channels["signals"]["latest"][:, ABSENCE] = -math.inf
         for name in ("short", "long", "distance"):
             self._watches[name] = 0
 
@@ -166,7 +169,9 @@ class IncidentDetector:
     def pages_at(self) -> dict[str, int]:
         """About how many pages each of some values of `page_interval` would have given."""
         own = self._settings["thresholds"][0, 0]
-        counted = dict(zip(_OTHER_THRESHOLDS, self._tally["pagers"]["pages"][0, 1:], strict=True))
+        found, *others = self._tally["pagers"]["pages"][0].tolist()
+        declared = self.opened - found
+        counted = dict(zip(_OTHER_THRESHOLDS, (n + declared for n in others), strict=True))
         pages = {}
         for interval, level in zip(settings.COMPARED_INTERVALS, counted, strict=True):
             # A higher threshold cannot page more, though the rough counts might say so.

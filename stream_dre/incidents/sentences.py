@@ -79,7 +79,12 @@ def _describe(subject: Subject) -> str:
         return f"{name} went from {before} to {value}{unit} and back, as many channels did at once"
     if band.low <= band.value <= band.high:
         if view == views.DRIFT:
-            return f"{name} has drifted {'up' if is_high else 'down'} to {value}{unit}; {usually}"
+            mean, (top, twin) = (
+                memory["signals"]["latest"][signals.MEAN],
+                memory["views"]["limits"][view],
+            )
+            word, (mean, low, high) = "up" if mean > top else "down", _numbers(mean, -twin, top)
+            return f"{name} has drifted {word} to {mean}{unit} on average; usually {low} to {high}"
         before, value = _numbers(watch["sighting"]["before"], band.value)
         word = "jumped" if band.value > watch["sighting"]["before"] else "dropped"
         return f"{name} {word} from {before} to {value}{unit}, far faster than it usually moves"

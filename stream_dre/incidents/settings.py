@@ -68,7 +68,10 @@ def rule_table(rules: Rules | None, names: Sequence[Hashable]) -> Any:
                 entry[key] = rule.get(key, entry[key])
             entry["sides"] = _SIDES[rule.get("direction")]
             if "only_while" in rule:
-                entry["only_while"] = position_of.get(str(rule["only_while"]), -1)
+                entry["only_while"] = switch = position_of.get(str(rule["only_while"]), -1)
+                # Its starts and stops have been declared, so they are no news.
+                if switch >= 0 and str(rule["only_while"]) not in map(str, rules or ()):
+                    table["ignore"][switch] = True
     return table
 
 

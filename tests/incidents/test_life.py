@@ -7,7 +7,7 @@ from benchmarks import machines
 from stream_dre._numerics.records import dtype_of
 from stream_dre.conditioning.kernels import planes
 from stream_dre.incidents.kernels import evidence, state
-from tests.incidents.watching import Watched, plant
+from tests.incidents.watching import MONDAY, Watched, plant
 
 DAY = 1440
 
@@ -63,6 +63,19 @@ def test_a_severe_fault_pages_again_soon_after_its_like():
     rows = plant(400)[:, :1]
     rows[100:114] = rows[220:228] = 20
     assert [page.started_row for page in Watched(3600, "a").feed(rows).pages] == [100, 220]
+
+
+def test_a_severe_fault_in_a_young_stream_pages_each_time():
+    rows = plant(50_000)
+    for start in range(10_000, 50_000, 8000):
+        rows[start : start + 600, 0] += 35
+    assert len(Watched().feed(rows).pages) == 5
+
+
+def test_a_counter_that_stood_still_through_a_pause_does_not_page():
+    totals = np.random.default_rng(0).uniform(4, 6, (6000, 1)).cumsum(axis=0)
+    times = MONDAY + 60.0 * (np.arange(6000) + 3 * DAY * (np.arange(6000) > 5000))
+    assert Watched(60, "a").feed(totals, times).pages == []
 
 
 def test_what_does_not_matter_does_not_page():

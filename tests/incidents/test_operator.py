@@ -26,12 +26,12 @@ def test_the_like_of_a_normal_incident_does_not_page_but_worse_does(marked_after
 
 
 @pytest.mark.parametrize("is_real", [False, True])
-def test_a_young_stream_learns_a_recurring_fault_unless_it_was_real(is_real):
-    watched = Watched().feed(plant(3000)).feed(fault())
+def test_a_young_stream_learns_a_mild_recurring_fault_unless_it_was_real(is_real):
+    watched = Watched().feed(plant(3000)).feed(fault(8))
     if is_real:
         watched.mark(1, "real")
     for seed in range(4):
-        watched.feed(fault(seed=seed + 2))
+        watched.feed(fault(8, seed=seed + 2))
     assert (len(watched.pages) == 5) == is_real
 
 
@@ -107,7 +107,7 @@ def test_a_channel_is_judged_only_while_another_says_running():
     rows[8100:, 0] += 35
     rules = {"bearing": {"only_while": "spare"}}
     pages = Watched(rules=rules).feed(rows).pages
-    assert [page.started_row for page in pages if page.row > 1500] == [8100]
+    assert [page.started_row for page in pages] == [8100]
 
 
 def test_changing_the_interval_loses_nothing():
@@ -119,7 +119,8 @@ def test_changing_the_interval_loses_nothing():
 def test_history_that_is_only_learnt_pages_nobody():
     watched, rows = Watched(), np.vstack([plant(3000), fault()])
     watched.learn(rows, MONDAY - len(rows) + np.arange(len(rows)))
-    assert watched.opened == 0 and len(watched.feed(fault(-35)).pages) == 1
+    assert watched.feed(plant(100) * [1, 1, np.nan]).opened == 0
+    assert len(watched.feed(fault(-35)).pages) == 1
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,8 @@ BRIEF_ROWS = 34.0  # of an incident still enter the ratio's reference
 BRIEF = 3000.0  # seconds
 YOUNG = 7 * DAY
 SLIGHT = 0.62  # ranges
+SPIKE_ROWS = 16.0  # one that is severe for longer can only be a young stream's mode,
+MODE_TIME = 0.15  # and only once such have taken this share of its rows
 SEVERE = 3.0  # ranges; about twenty deviations of Gaussian noise
 SETTLING = DAY
 FEWEST_SETTLING_ROWS = 24
@@ -89,11 +91,12 @@ def release(channel: Channel, watch: Watch, group: Group, now: Clock) -> None:
         jump = max(jump, reached[side] + channel.ranges.usual[1 - side])
     # The way back is a jump too.
     reached[signals.JUMP] = reached[signals.JUMP + 1] = jump
-    may_be_habit = (
-        (group.rows - group.calm) * now.step <= BRIEF
-        or group.severity < SLIGHT
-        or age - history.first_began < YOUNG
-    )
+    lasted, is_young = group.rows - group.calm, age - history.first_began < YOUNG
+    watch.incident_rows += lasted
+    if group.all_severe_rows > SPIKE_ROWS:
+        may_be_habit = is_young and watch.incident_rows >= MODE_TIME * now.rows
+    else:
+        may_be_habit = is_young or lasted * now.step <= BRIEF or group.severity < SLIGHT
     if group.news > RECOVERED:
         watch.short = watch.long = watch.distance = 0.0
     elif watch.has_had_real or not may_be_habit:
@@ -122,6 +125,7 @@ def review(
         group.rows_since_joined += 1
         group.calm = group.calm + 1 if group.score < HOLD else 0
         group.severity = max(group.severity, math.sqrt(group.squares))
+        group.all_severe_rows += group.squares >= SEVERE**2
         group.severe_rows += 1 if group.squares >= SEVERE**2 else -1
         is_due = now.age - group.today >= SETTLING and group.rows >= FEWEST_SETTLING_ROWS
         is_new_day = is_due and not group.calm
@@ -188,7 +192,7 @@ def admit(
         tally.numbered += 1
         count_page(tally.pagers[0])
         group.news, group.number, group.is_real = OPENED, tally.numbered, False
-        group.rows, group.opened, group.today = 0, age, age
+        group.rows, group.all_severe_rows, group.opened, group.today = 0, 0, age, age
         group.severity, group.severe_rows = math.sqrt(free.squares), 0
     for position in range(len(watches)):
         watch = watches[position]

@@ -69,6 +69,7 @@ class Watch:
     beyond_limit: int  # readings in succession
     group: int
     incident: int  # the number of the latest that it was in
+    incident_rows: int  # that it has spent in any
     is_glitch: bool  # the latest reading is wild, and not borne out
     has_had_real: bool  # so its incidents are never learnt
 
@@ -96,6 +97,7 @@ class Group:
     members: int
     score: float
     severity: float  # the highest so far
+    all_severe_rows: int
     severe_rows: int  # less the others, since `today`
     number: int
     rows: int

@@ -191,6 +191,8 @@ def read(
         if is_reading(readings[number]):
             value = to_rate(channel.counter, readings[number], rate_clock)
             flipped = channel.counter.flipped
+            if now.resumed and channel.counter.is_counter:
+                value = math.nan  # nothing says when in the pause it counted
         if flipped or not channel.epochs.length:
             forget(channel, now.age)
         if channel.is_stale:

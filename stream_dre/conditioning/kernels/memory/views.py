@@ -85,7 +85,9 @@ def set_views(channel: Channel, age: float) -> None:
     _aim(channel, DRIFT, top, bottom, ranges.drift_unit, doubt)
 
     trust = min(max((dial.explained - LEAST_EXPLAINED) / EXPLAINED_SPAN, 0.0), 1.0)
-    channel.clock_trust = trust = max(trust, 1.0 * dial.is_weekly) if now[VALUE] > -math.inf else 0.0
+    channel.clock_trust = trust = (
+        max(trust, 1.0 * dial.is_weekly) if now[VALUE] > -math.inf else 0.0
+    )
     if trust:
         high, low = high + trust * (now[0] - high), low + trust * (now[1] - low)
         rise, fall = rise + trust * (now[2] - rise), fall + trust * (now[3] - fall)
