@@ -304,6 +304,9 @@ class Monitor(Intake, base.Transformer):
 
     def picture(self, number: int) -> Picture | None:
         """An incident's leading channels from before its start, or None if none is kept."""
+        incident, sensor = self._incidents.find(number), self._watcher.sensor
+        if sensor and incident and incident.channels == (self.target,):
+            return sensor.bias_trace.picture(incident)
         return self._watcher.pictures.picture(number, *self._watcher.timeline.present())
 
     def status(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 from stream_dre._cells import Extras
 from stream_dre._stream import Floats, State
 from stream_dre._times import known
+from stream_dre.monitor.bias_trace import BiasTrace
 
 RECENT_LABELS = 30
 USUAL_LABELS = 1000
@@ -62,7 +63,7 @@ class SoftSensor:
         self._rows = TaggedRows(label_wait)
         self.regressor = self._rows.regressor
         self.prediction, self._radius = math.nan, math.inf
-        self.bias_test = BiasTest()
+        self.bias_test, self.bias_trace = BiasTest(), BiasTrace()
         self._errors = _Errors()
 
     @property
@@ -86,7 +87,7 @@ class SoftSensor:
 
     @property
     def nbytes(self) -> int:
-        return self._rows.nbytes
+        return self._rows.nbytes + self.bias_trace.points.nbytes
 
     def widen(self, channels: int) -> None:
         self._rows.widen(channels)
@@ -148,6 +149,7 @@ class SoftSensor:
             "prediction": [self.prediction, self._radius],
             "errors": vars(self._errors),
             "bias": vars(self.bias_test),
+            "bias_trace": self.bias_trace.dump(),
         }
 
     def load(self, state: State) -> None:
@@ -155,6 +157,7 @@ class SoftSensor:
         self.prediction, self._radius = state["prediction"]
         self._errors = _Errors(**state["errors"])
         self.bias_test = dataclasses.replace(self.bias_test, **copy.deepcopy(state["bias"]))
+        self.bias_trace.load(state["bias_trace"])
 
     def _join(self, label: float, slots: Any) -> bool:
         # A labelled row keeps its time, so that a label sent twice does not go to a neighbour.
@@ -173,7 +176,9 @@ class SoftSensor:
             self._errors.add(abs(label - prediction))
         stop = test.reference_stop(rows.labels)
         if stop and test.add(label, *rows.predict_from(test.first, stop), row, time):
-            test.weigh(stop, rows.label_scale)
+            level = test.weigh(stop, rows.label_scale)
+            low, high = level - test.bias - test.reach, level - test.bias + test.reach
+            self.bias_trace.add((row, time, level, low, high), test.is_biased)
         rows.learn(slot, label, test.held)
 
 
@@ -192,4 +197,5 @@ def from_format_1(state: State) -> State:
         "prediction": [figures["prediction"], math.inf],
         "errors": vars(errors if errors.scored else _Errors()),
         "bias": {},
+        "bias_trace": BiasTrace().dump(),
     }

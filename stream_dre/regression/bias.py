@@ -81,15 +81,18 @@ class BiasTest:
             self.block.append([label, reference])
         return len(self.block) == BLOCK
 
-    def weigh(self, stop: int, scale: float) -> None:
-        """Judge the full block, whose reference ended at `stop`. `scale` is the labels'."""
+    def weigh(self, stop: int, scale: float) -> float:
+        """Judge the full block, whose reference ended at `stop`. `scale` is the labels'.
+
+        Returns the block's median label.
+        """
         label = statistics.median(label for label, _ in self.block)
         self.bias = bias = statistics.median(label - reference for label, reference in self.block)
         self.block = []
         if self.is_biased:
             shortfall = (self.size / 2 - bias) * math.copysign(1.0, self.size) / self.usual
             self.calm = max(self.calm + min(shortfall, MOST_EVIDENCE), 0.0)
-            return
+            return label
         if self.blocks >= LEAST_BLOCKS and self.usual:
             sign = math.copysign(1.0, self.evidence or bias)
             step = min(sign * bias / self.usual - ALLOWANCE, MOST_EVIDENCE)
@@ -103,6 +106,7 @@ class BiasTest:
         self.blocks += 1
         self.usual += (abs(bias) - self.usual) / min(self.blocks, USUAL_BLOCKS)
         self.usual = max(self.usual, LEAST_USUAL * scale, self.tolerated / ALLOWANCE)
+        return label
 
     def doubt(self) -> None:
         """Keep the reference, but gather the evidence again."""

@@ -84,3 +84,14 @@ def test_it_is_silent_in_maintenance_and_under_a_rule():
     assert not run(monitor, table[990:1500])
     monitor.end_maintenance()
     assert len(run(monitor, table[1500:])) == 1
+
+
+@pytest.mark.parametrize("rows", [1300, 6000])
+def test_its_picture_has_the_labels_over_what_was_expected_from_before_its_start(rows):
+    monitor = Monitor(target="lab")
+    run(monitor, plant(rows))
+    picture = checkpoint.loads(checkpoint.dumps(monitor)).picture(1)
+    above = (picture.values > picture.high)[:, 0]
+    assert picture.channels == ("lab",) and len(picture.rows) <= 64
+    assert picture.rows[0] < 1000 and picture.rows[-1] > 0.95 * rows
+    assert above[picture.rows > 1020].all() and not above[picture.rows < 1000].any()
