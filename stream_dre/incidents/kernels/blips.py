@@ -1,6 +1,6 @@
 """A rule: brief jumps that many channels make together, as when a server stalls.
 
-Each may be well within its channel's range, so they count only in company.
+Most may be well within their channels' ranges, so they count only in company.
 """
 
 import math
@@ -21,7 +21,7 @@ BLIP_NOISE_ROWS = 256.0
 HABITUAL_BLIP = 5.0  # mean jumps; if most days have such a one now, twice its size is excused
 LEAST_BLIP = 0.27  # the mean over the channels, from which blips are counted
 PAGING_BLIP = 0.06  # what pages beyond that, at the default interval
-BLIP_QUANTA = 1.0  # steps of a quantised channel, likewise
+BLIP_QUANTA = 1.0  # steps of a quantised channel, up to which a move is no blip
 LEAST_OUTSIDE = 4.0  # mean jumps by which one channel at least must leave its range
 ROUTINE_DAYS = 3.0  # over which blips are counted
 ROUTINE_BLIPS = 20.0  # in that time, for their usual size to be ordinary
