@@ -35,8 +35,8 @@ def test_a_stream_that_is_restored_again_and_again_is_unbroken(settings):
     assert checkpoint.dumps(broken) == checkpoint.dumps(unbroken)
 
 
-def released(name=""):
-    return checkpoint.loads(lzma.decompress(sample.path(1, name).read_bytes()))
+def released(name="", version=1):
+    return checkpoint.loads(lzma.decompress(sample.path(version, name).read_bytes()))
 
 
 def test_format_1_gets_a_long_memory_from_its_readings():
@@ -48,8 +48,9 @@ def test_format_1_gets_a_long_memory_from_its_readings():
     assert {(e.kind, e.channels[0]) for e in events} >= {("incident", "flow"), ("outlier", "flow")}
 
 
-def test_a_fixed_reference_of_format_1_still_catches_its_drift():
-    monitor, (table, times) = released("fixed"), sample.drifting()
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_released_fixed_reference_still_catches_its_drift(version):
+    monitor, (table, times) = released("fixed", version), sample.drifting()
     monitor = checkpoint.loads(checkpoint.dumps(monitor))
     later = slice(sample.FIXED_ROWS, None)
     report = monitor.update_many(table[later], times=times[later])
@@ -79,8 +80,9 @@ def test_fields_are_found_by_name(saved):
     np.testing.assert_array_equal(first.incident_scores, second.incident_scores)
 
 
-def test_format_1_still_opens_and_goes_on():
-    monitor = released()
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_released_format_still_opens_and_goes_on(version):
+    monitor = released(version=version)
     assert (monitor.false_alarm_interval, monitor.channels) == (50_000, ("flow", "pressure"))
     assert (monitor.rows, monitor.tally.rejected) == (sample.SAVED_ROWS, {"malformed": 2})
     table, times = sample.stream()

@@ -113,6 +113,16 @@ def test_the_streams_of_a_format_1_folder_go_on_with_what_they_learnt(serve, for
         assert client.post("fan", readings(20, channels=["rpm"]))[1]["accepted"] <= 10
 
 
+def test_a_format_2_folder_opens_with_its_log_and_its_open_incident(serve, tmp_path):
+    """What release 0.2 left at a crash: the last 100 rows of `pump`, and `door`, are in the log."""
+    shutil.unpack_archive(Path(__file__).with_name("state-format-2.zip"), tmp_path / "state")
+    with serve(state_dir=tmp_path / "state") as client:
+        assert {name: client.rows(name) for name in client.streams()} == {"door": 1, "pump": 1200}
+        assert [page["started_row"] for page in client.events("event=incident")] == [1000]
+        client.post("pump", readings(1400, channels=["bearing"])[1200:])
+        assert [end["how"] for end in client.events("event=resolved")] == ["recovered"]
+
+
 def test_a_refused_start_leaves_a_folder_in_format_1(serve, format_1):
     with pytest.raises(ValueError, match="--relearn"), serve(state_dir=format_1["state_dir"]):
         pass
