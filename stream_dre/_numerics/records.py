@@ -48,6 +48,13 @@ def dtype_of(record: type, multiple_of: int = 8) -> np.dtype[Any]:
     return np.dtype(fields, align=True)
 
 
+def widened(records: Any, width: int) -> Any:
+    """A copy of the records, with zeroed ones after them up to `width`."""
+    grown = np.zeros(width, records.dtype)
+    grown.view(np.uint8)[: records.nbytes] = records.view(np.uint8)
+    return grown
+
+
 def restore(live: Mapping[str, Any], saved: Mapping[str, Any] | None) -> bool:
     """Copy saved arrays into live ones, field by named field.
 
@@ -61,6 +68,17 @@ def restore(live: Mapping[str, Any], saved: Mapping[str, Any] | None) -> bool:
     for name, array in live.items():
         _copy(array, saved[name])
     return True
+
+
+def restore_parts(live: Any, saved: Any) -> bool:
+    """Copy each field whose layout is unchanged, at any depth. False if there was another."""
+    if _layout(live) == _layout(saved):
+        _copy(live, saved)
+        return True
+    for name in set(live.dtype.names or ()) & set(saved.dtype.names or ()):
+        if live[name].shape == saved[name].shape:
+            restore_parts(live[name], saved[name])
+    return False
 
 
 def _layout(array: Any) -> Any:

@@ -9,10 +9,9 @@ import numpy as np
 
 from stream_dre._cells import as_key
 from stream_dre._numerics.jit import bind, typed
-from stream_dre._numerics.records import Floats, dtype_of, restore
+from stream_dre._numerics.records import Floats, dtype_of, restore, widened
 from stream_dre._stream import State
 from stream_dre.change.kernels.frequencies import BLOCK, UNBORN, WAITING, Item, Test, advance
-from stream_dre.conditioning.conditioner import widened
 
 MOST_VALUES = 256  # of one column; enough for countries
 IDENTIFIER_RUNS = 6  # runs of one value, after which a column may look like an identifier

@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_dre._durations import DAY, Duration, duration_seconds
 from stream_dre._numerics.jit import bind
-from stream_dre._numerics.records import Floats, dtype_of, restore
+from stream_dre._numerics.records import Floats, dtype_of, restore_parts, widened
 from stream_dre._stream import State
 from stream_dre.conditioning.kernels import planes, rates
 from stream_dre.conditioning.kernels.memory import calendar, clock, modes
@@ -110,22 +110,3 @@ class Conditioner:
         restore_parts(self.stream, state["stream"])
         if not restore_parts(self.channels, state["channels"]):
             self.channels["is_stale"] = True
-
-
-def widened(records: Any, width: int) -> Any:
-    grown = np.zeros(width, records.dtype)
-    grown.view(np.uint8)[: records.nbytes] = records.view(np.uint8)
-    return grown
-
-
-def restore_parts(live: Any, saved: Any) -> bool:
-    """Copy each field whose layout is unchanged, at any depth. False if there was another."""
-    if live.dtype == saved.dtype and live.flags.c_contiguous and saved.flags.c_contiguous:
-        live.view(np.uint8)[...] = saved.view(np.uint8)
-        return True
-    if restore({"": live}, {"": saved}):
-        return True
-    for name in set(live.dtype.names or ()) & set(saved.dtype.names or ()):
-        if live[name].shape == saved[name].shape:
-            restore_parts(live[name], saved[name])
-    return False

@@ -10,10 +10,10 @@ import numpy as np
 
 from stream_dre._durations import DAY, WEEK, Duration, duration_seconds
 from stream_dre._numerics.jit import bind, typed
-from stream_dre._numerics.records import Floats, Integers, dtype_of
+from stream_dre._numerics.records import Floats, Integers, dtype_of, restore_parts, widened
 from stream_dre._stream import State, check_choice
 from stream_dre._times import known
-from stream_dre.conditioning.conditioner import WORK, Conditioner, restore_parts, widened
+from stream_dre.conditioning.conditioner import WORK, Conditioner
 from stream_dre.conditioning.kernels import planes
 from stream_dre.conditioning.kernels.memory import calendar
 from stream_dre.conditioning.kernels.memory.signals import ABSENCE
@@ -30,7 +30,7 @@ SETTLED_FOR = 12 * DAY  # until the oldest epochs that any view reads hold the n
 _SLOT = DAY / calendar.SLOTS
 _HOW = {state.RECOVERED: "recovered", state.SETTLED: "settled", state.ACCEPTED: "accepted"}
 _COUNTER_NAME = re.compile(r"[\w:]+_total(\{.*\})?", re.DOTALL)  # as Prometheus names them
-_SETTINGS = ("page_interval", "rules", "maintenance", "timezone")
+ADJUSTABLE = ("page_interval", "rules", "maintenance", "timezone")
 _OTHER_THRESHOLDS = [settings.threshold(interval) for interval in settings.COMPARED_INTERVALS]
 
 
@@ -62,7 +62,7 @@ class IncidentDetector:
 
     def configure(self, **changes: Any) -> None:
         """Change `page_interval`, `rules`, `maintenance` or `timezone`. Nothing learnt is lost."""
-        wanted = {name: getattr(self, name) for name in _SETTINGS} | changes
+        wanted = {name: getattr(self, name) for name in ADJUSTABLE} | changes
         settings.check_settings(**wanted)
         vars(self).update(wanted)
         self._settings["thresholds"] = settings.threshold(self.page_interval), *_OTHER_THRESHOLDS
@@ -159,7 +159,8 @@ class IncidentDetector:
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in self._arrays()[:7])
+        own = self._tally, self._watches, self._groups, self._settings, self._rules
+        return self._memory.nbytes + sum(array.nbytes for array in own)
 
     def bands(self) -> dict[Hashable, Band]:
         """Each channel's latest reading and usual range."""

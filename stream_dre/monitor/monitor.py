@@ -11,6 +11,7 @@ from stream_dre._stream import Row, check_number
 from stream_dre._times import all_to_seconds, known, time_index, to_seconds, zone_name
 from stream_dre.change import ChangeDetector
 from stream_dre.incidents import DEFAULT_PAGE_INTERVAL, Band, Incident, IncidentDetector, Learnt
+from stream_dre.incidents.detector import ADJUSTABLE as _OF_INCIDENTS
 from stream_dre.monitor import memory
 from stream_dre.monitor.detectors import Detectors
 from stream_dre.monitor.events import Event
@@ -22,7 +23,6 @@ from stream_dre.monitor.status import describe
 from stream_dre.monitor.watcher import Watcher
 from stream_dre.outliers import OutlierDetector
 
-_OF_INCIDENTS = ("page_interval", "rules", "maintenance", "timezone")
 ADJUSTABLE = ("false_alarm_interval", "false_flag_rate", *_OF_INCIDENTS)
 
 

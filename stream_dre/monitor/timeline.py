@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_dre._numerics.jit import bind, typed
-from stream_dre._numerics.records import Bytes, Floats, Integers, dtype_of
+from stream_dre._numerics.records import Bytes, Floats, Integers, dtype_of, restore_parts, widened
 from stream_dre._stream import State
-from stream_dre.conditioning.conditioner import restore_parts, widened
 from stream_dre.monitor.kernels import timeline as core
 from stream_dre.monitor.kernels.copies import (
     EXACT_ROWS,
