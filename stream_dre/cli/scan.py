@@ -118,7 +118,7 @@ def run(args: argparse.Namespace) -> int:
     )
     if asks_prometheus:
         from stream_dre.readers.prometheus_history import History
-        from stream_dre.sidecar.prometheus import connect
+        from stream_dre.sidecar.sources.prometheus import connect
 
         return scan_all([History(*connect(settings))], job, args.jobs)
     return scan_all(files, job, args.jobs)

@@ -8,19 +8,19 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from stream_dre.sidecar.admission import Admission
-from stream_dre.sidecar.backlog import Backlog
-from stream_dre.sidecar.capacity import Capacity, default_max_memory, share_of
-from stream_dre.sidecar.events import EventLog
-from stream_dre.sidecar.expiry import Expiry
-from stream_dre.sidecar.fleet import Fleet
-from stream_dre.sidecar.job import Job
-from stream_dre.sidecar.record import Record
+from stream_dre.sidecar.notify.events import EventLog
 from stream_dre.sidecar.settings import Settings
 from stream_dre.sidecar.storage.journal import Journal, load
 from stream_dre.sidecar.storage.receipts import Receipts
+from stream_dre.sidecar.storage.record import Record
 from stream_dre.sidecar.storage.recovery import Recovery
 from stream_dre.sidecar.storage.store import StorageError, Store
+from stream_dre.sidecar.streams.admission import Admission
+from stream_dre.sidecar.streams.backlog import Backlog
+from stream_dre.sidecar.streams.capacity import Capacity, default_max_memory, share_of
+from stream_dre.sidecar.streams.expiry import Expiry
+from stream_dre.sidecar.streams.fleet import Fleet
+from stream_dre.sidecar.streams.job import Job
 from stream_dre.sidecar.values import byte_count
 
 # The longest that the event loop is kept from answering, in seconds.

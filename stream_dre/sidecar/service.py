@@ -14,22 +14,22 @@ from typing import Any, Self
 
 from stream_dre import metrics
 from stream_dre.readers import BLANK_REASONS
-from stream_dre.sidecar.admission import REFUSALS
-from stream_dre.sidecar.capacity import default_max_memory
-from stream_dre.sidecar.control import Control
 from stream_dre.sidecar.dispatcher import Dispatcher
-from stream_dre.sidecar.follow import GrowingFile
-from stream_dre.sidecar.lines import StandardInput
-from stream_dre.sidecar.pages import Pages, incident_link
 from stream_dre.sidecar.settings import Settings, default_state_dir
-from stream_dre.sidecar.source import Source
+from stream_dre.sidecar.sources.follow import GrowingFile
+from stream_dre.sidecar.sources.lines import StandardInput
+from stream_dre.sidecar.sources.source import Source
 from stream_dre.sidecar.storage.store import Store, Unwritable
+from stream_dre.sidecar.streams.admission import REFUSALS
+from stream_dre.sidecar.streams.capacity import default_max_memory
 from stream_dre.sidecar.warm_up import compile_kernels
 from stream_dre.sidecar.web import influx
 from stream_dre.sidecar.web.bodies import Bodies
 from stream_dre.sidecar.web.commands import Commands
 from stream_dre.sidecar.web.connections import allow_many_files
+from stream_dre.sidecar.web.control import Control
 from stream_dre.sidecar.web.intake import Intake
+from stream_dre.sidecar.web.pages import Pages, incident_link
 from stream_dre.sidecar.web.server import DRAIN_SECONDS, Server, listen, url_of
 from stream_dre.sidecar.web.views import Views
 
@@ -186,12 +186,12 @@ class Sidecar:
         if self.settings.stdin:
             sources.append(StandardInput(dispatcher))
         if self.settings.mqtt:
-            from stream_dre.sidecar.mqtt import Subscriber
+            from stream_dre.sidecar.sources.mqtt.subscriber import Subscriber
 
             self._subscriber = Subscriber(dispatcher)
             sources.append(self._subscriber)
         if self.settings.prometheus:
-            from stream_dre.sidecar.prometheus import Poller
+            from stream_dre.sidecar.sources.prometheus import Poller
 
             self._poller = Poller(dispatcher)
             sources.append(self._poller)

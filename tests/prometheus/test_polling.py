@@ -8,7 +8,7 @@ import pytest
 from stream_dre.cli import main
 from stream_dre.sidecar import Settings, Sidecar
 from stream_dre.sidecar.configuration import add_flags, gather
-from stream_dre.sidecar.prometheus import connect
+from stream_dre.sidecar.sources.prometheus import connect
 from tests.prometheus.servers import matrix, scripted
 from tests.sidecar.harness import Client, wait_until
 

@@ -8,7 +8,8 @@ import json
 import os
 import sys
 
-from stream_dre.sidecar import Settings, Sidecar, mqtt, warm_up  # noqa: F401
+from stream_dre.sidecar import Settings, Sidecar, warm_up
+from stream_dre.sidecar.sources.mqtt import subscriber  # noqa: F401
 
 if __name__ == "__main__":
     warm_up.compile_kernels(Settings(streams={"soft": {"target": "y"}}))

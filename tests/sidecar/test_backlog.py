@@ -14,7 +14,7 @@ import pytest
 from stream_dre.readers import Batch
 from stream_dre.sidecar import Settings
 from stream_dre.sidecar.dispatcher import Dispatcher
-from stream_dre.sidecar.record import Record
+from stream_dre.sidecar.storage.record import Record
 from stream_dre.sidecar.storage.store import Store
 
 SETTINGS = Settings(events=os.devnull, save_after=0, false_flag_rate=0.05)
@@ -57,7 +57,7 @@ async def running(folder):
 def test_a_crash_after_any_write_gives_the_outcome_of_one_record_at_a_time(
     seed, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("stream_dre.sidecar.fleet._SLICE_CELLS", 400)
+    monkeypatch.setattr("stream_dre.sidecar.streams.fleet._SLICE_CELLS", 400)
     monkeypatch.setattr("stream_dre.sidecar.dispatcher._TURN", 0.0005)
     monkeypatch.setattr("stream_dre.sidecar.storage.journal._STEP_BYTES", 1)
     monkeypatch.setattr("stream_dre.sidecar.storage.journal._SHARE", 0.9)

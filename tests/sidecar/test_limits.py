@@ -15,8 +15,9 @@ import numpy as np
 import pytest
 
 from stream_dre import Monitor
-from stream_dre.sidecar import Settings, Sidecar, capacity
-from stream_dre.sidecar.record import Record
+from stream_dre.sidecar import Settings, Sidecar
+from stream_dre.sidecar.storage.record import Record
+from stream_dre.sidecar.streams import capacity
 from stream_dre.sidecar.web import bodies, connections, intake
 from tests.sidecar.harness import Client, free_port, readings, wait_until
 
@@ -151,7 +152,7 @@ def test_a_long_request_delays_only_its_own_stream(serve, monkeypatch, tmp_path)
         return update(self, values, channels, *rest, **more)
 
     monkeypatch.setattr(Monitor, "update_many", slow)
-    monkeypatch.setattr("stream_dre.sidecar.fleet._SLICE_CELLS", 8)
+    monkeypatch.setattr("stream_dre.sidecar.streams.fleet._SLICE_CELLS", 8)
     rows = readings(2000, channels=["slow"])
     with serve(state_dir=tmp_path, save_after=0) as client, ThreadPoolExecutor(2) as pool:
         long = pool.submit(client.post, "long", rows[:-1])

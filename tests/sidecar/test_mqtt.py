@@ -6,7 +6,7 @@ import time
 import pytest
 import trustme
 
-from stream_dre.sidecar.mqtt import Subscriber
+from stream_dre.sidecar.sources.mqtt.subscriber import Subscriber
 from tests.sidecar.harness import Broker, readings, wait_until
 
 pytestmark = pytest.mark.servers

@@ -8,9 +8,9 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from stream_dre.readers import Row
-from stream_dre.sidecar.joining import Joiner
-from stream_dre.sidecar.mqtt_client import BulkClient
-from stream_dre.sidecar.topics import Topics
+from stream_dre.sidecar.sources.mqtt.client import BulkClient
+from stream_dre.sidecar.sources.mqtt.joining import Joiner
+from stream_dre.sidecar.sources.mqtt.topics import Topics
 from tests.sidecar.harness import wait_until
 
 

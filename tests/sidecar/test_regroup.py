@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from stream_dre.readers import Batch
-from stream_dre.sidecar.record import Record
-from stream_dre.sidecar.regroup import in_time_order, runs
+from stream_dre.sidecar.storage.record import Record
+from stream_dre.sidecar.streams.regroup import in_time_order, runs
 
 
 def random_record(rng):

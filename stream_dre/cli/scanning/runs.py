@@ -18,7 +18,7 @@ from stream_dre.cli.scanning.outputs import Scanned
 from stream_dre.cli.scanning.printing import Printer
 from stream_dre.cli.scanning.summary import summarise, total
 from stream_dre.readers import Batch, FileReader, InputError, read_file
-from stream_dre.sidecar.regroup import in_time_order
+from stream_dre.sidecar.streams.regroup import in_time_order
 
 # With many streams, each should get a run of rows from one call.
 _CELLS_GATHERED = 1 << 21

@@ -18,13 +18,13 @@ from typing import Any
 
 from stream_dre import checkpoint
 from stream_dre.monitor import Monitor
-from stream_dre.sidecar.backlog import Backlog
-from stream_dre.sidecar.events import KEPT, Entry, EventLog
-from stream_dre.sidecar.fleet import Fleet
 from stream_dre.sidecar.notices import notice
-from stream_dre.sidecar.record import Record
+from stream_dre.sidecar.notify.events import KEPT, Entry, EventLog
 from stream_dre.sidecar.storage.receipts import Receipts
+from stream_dre.sidecar.storage.record import Record
 from stream_dre.sidecar.storage.store import Saved, StorageError, Store
+from stream_dre.sidecar.streams.backlog import Backlog
+from stream_dre.sidecar.streams.fleet import Fleet
 
 log = logging.getLogger(__name__)
 

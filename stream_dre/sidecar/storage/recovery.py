@@ -14,15 +14,15 @@ import orjson
 
 from stream_dre import checkpoint
 from stream_dre.monitor import ADJUSTABLE
-from stream_dre.sidecar.backlog import Backlog
-from stream_dre.sidecar.capacity import Capacity, Share, columns_by_stream, share_of
-from stream_dre.sidecar.events import EventLog, entry
-from stream_dre.sidecar.fleet import Fleet, parameters
-from stream_dre.sidecar.record import Record
+from stream_dre.sidecar.notify.events import EventLog, entry
 from stream_dre.sidecar.settings import Settings
 from stream_dre.sidecar.storage.journal import Journal, naming_the_stream, saved
 from stream_dre.sidecar.storage.receipts import Receipts
+from stream_dre.sidecar.storage.record import Record
 from stream_dre.sidecar.storage.store import Store
+from stream_dre.sidecar.streams.backlog import Backlog
+from stream_dre.sidecar.streams.capacity import Capacity, Share, columns_by_stream, share_of
+from stream_dre.sidecar.streams.fleet import Fleet, parameters
 
 log = logging.getLogger(__name__)
 

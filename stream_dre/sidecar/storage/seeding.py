@@ -5,10 +5,10 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from stream_dre.sidecar.admission import BAD_NAME, is_stream_name
 from stream_dre.sidecar.storage.receipts import Receipts
 from stream_dre.sidecar.storage.recovery import records
 from stream_dre.sidecar.storage.store import Saved, Store
+from stream_dre.sidecar.streams.admission import BAD_NAME, is_stream_name
 
 
 def seed(

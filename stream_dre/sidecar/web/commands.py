@@ -5,10 +5,10 @@ from typing import Any
 import orjson
 from aiohttp import web
 
-from stream_dre.sidecar.control import BadCommand, Control, NotFound
 from stream_dre.sidecar.settings import matches
 from stream_dre.sidecar.web.answers import reply
 from stream_dre.sidecar.web.bodies import Bodies
+from stream_dre.sidecar.web.control import BadCommand, Control, NotFound
 
 
 class Commands:

@@ -14,11 +14,11 @@ from typing import Any
 from aiohttp import web
 
 from stream_dre.readers import InputError, Parsed, ReadOptions
-from stream_dre.sidecar.admission import BAD_NAME, NO_PLACE, is_stream_name
 from stream_dre.sidecar.dispatcher import Dispatcher
-from stream_dre.sidecar.job import Job
-from stream_dre.sidecar.record import Record
-from stream_dre.sidecar.regroup import in_time_order
+from stream_dre.sidecar.storage.record import Record
+from stream_dre.sidecar.streams.admission import BAD_NAME, NO_PLACE, is_stream_name
+from stream_dre.sidecar.streams.job import Job
+from stream_dre.sidecar.streams.regroup import in_time_order
 from stream_dre.sidecar.web import influx
 from stream_dre.sidecar.web.answers import HARMLESS, Refusal, SameReply, overloaded, reply, utf8
 from stream_dre.sidecar.web.bodies import MOST_BODIES, Bodies

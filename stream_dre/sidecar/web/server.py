@@ -10,13 +10,13 @@ from typing import Any
 
 from aiohttp import web
 
-from stream_dre.sidecar.control import BadCommand, NotFound
 from stream_dre.sidecar.settings import Settings
 from stream_dre.sidecar.storage.store import StorageError
 from stream_dre.sidecar.web import influx
 from stream_dre.sidecar.web.access import HEALTH_ROUTES, READS, Access
 from stream_dre.sidecar.web.answers import Refusal, reply
 from stream_dre.sidecar.web.connections import Connections
+from stream_dre.sidecar.web.control import BadCommand, NotFound
 
 DRAIN_SECONDS = 10
 

@@ -6,9 +6,9 @@ import math
 from typing import Any
 
 from stream_dre.readers import Parsed, Row, stack
-from stream_dre.sidecar.admission import NO_PLACE
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.storage.store import StorageError
+from stream_dre.sidecar.streams.admission import NO_PLACE
 from stream_dre.sidecar.web.answers import Refusal
 
 # The longest that a row waits for those of the other clients, in seconds.

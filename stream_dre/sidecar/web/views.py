@@ -13,10 +13,10 @@ from stream_dre._times import iso_utc
 from stream_dre.incidents import Incident
 from stream_dre.monitor import Monitor
 from stream_dre.monitor.events import closing_event, opening_event
-from stream_dre.sidecar.control import Control, NotFound
 from stream_dre.sidecar.dispatcher import Dispatcher
-from stream_dre.sidecar.events import KEPT
+from stream_dre.sidecar.notify.events import KEPT
 from stream_dre.sidecar.web.answers import Refusal, reply
+from stream_dre.sidecar.web.control import Control, NotFound
 
 _ROUTES = {
     "POST /v1/streams/{name}": "send rows as JSON, JSON Lines or CSV",

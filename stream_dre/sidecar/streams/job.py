@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from stream_dre.sidecar.record import Record
+from stream_dre.sidecar.storage.record import Record
 
 
 @dataclass(slots=True, eq=False)

@@ -9,10 +9,10 @@ from typing import Any, BinaryIO
 
 from stream_dre.readers import MAX_LINE_BYTES, InputError
 from stream_dre.sidecar.dispatcher import Dispatcher
-from stream_dre.sidecar.lines import CHUNK_BYTES, POLL_SECONDS, LineSource
 from stream_dre.sidecar.notices import notice
-from stream_dre.sidecar.record import Record
-from stream_dre.sidecar.rotation import Rotated, rotations_of
+from stream_dre.sidecar.sources.lines import CHUNK_BYTES, POLL_SECONDS, LineSource
+from stream_dre.sidecar.sources.rotation import Rotated, rotations_of
+from stream_dre.sidecar.storage.record import Record
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ import math
 import time
 from collections import deque
 
-from stream_dre.sidecar.fleet import Fleet
-from stream_dre.sidecar.job import Job
-from stream_dre.sidecar.maintenance import TICK
-from stream_dre.sidecar.record import Record
+from stream_dre.sidecar.storage.record import Record
+from stream_dre.sidecar.streams.fleet import Fleet
+from stream_dre.sidecar.streams.job import Job
+from stream_dre.sidecar.streams.maintenance import TICK
 
 # With this many rows for each stream, the fixed cost of a call no longer counts.
 _RUN_ROWS = 32

@@ -10,11 +10,11 @@ import numpy as np
 
 from stream_dre.readers import MAX_STREAM_NAME_LENGTH, Batch, MessageReader, Parsed, ReadOptions
 from stream_dre.readers.names import find
-from stream_dre.sidecar.capacity import Capacity, columns_by_stream
-from stream_dre.sidecar.fleet import Fleet, parameters
 from stream_dre.sidecar.notices import notice
-from stream_dre.sidecar.record import Record
 from stream_dre.sidecar.settings import Settings, merged
+from stream_dre.sidecar.storage.record import Record
+from stream_dre.sidecar.streams.capacity import Capacity, columns_by_stream
+from stream_dre.sidecar.streams.fleet import Fleet, parameters
 
 # Why input can fail to reach any stream.
 REFUSALS = (

@@ -19,14 +19,14 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from stream_dre.sidecar.dispatcher import Dispatcher
-from stream_dre.sidecar.mqtt_client import BulkClient, Message
-from stream_dre.sidecar.mqtt_rows import MessageRows
 from stream_dre.sidecar.notices import notice
-from stream_dre.sidecar.record import Record
 from stream_dre.sidecar.settings import Settings
-from stream_dre.sidecar.source import Source
+from stream_dre.sidecar.sources.mqtt.client import BulkClient, Message
+from stream_dre.sidecar.sources.mqtt.messages import MessageRows
+from stream_dre.sidecar.sources.mqtt.topics import Topics
+from stream_dre.sidecar.sources.source import Source
 from stream_dre.sidecar.storage.receipts import KEPT
-from stream_dre.sidecar.topics import Topics
+from stream_dre.sidecar.storage.record import Record
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from typing import Any
 from stream_dre.readers import Batch, InputError, Parsed, ReadOptions, Row, stack
 from stream_dre.readers.names import housekeeping, is_chosen, kind_of_name
 from stream_dre.sidecar.dispatcher import Dispatcher
-from stream_dre.sidecar.joining import Joiner
-from stream_dre.sidecar.mqtt_client import DUPLICATE, RETAIN, Message
-from stream_dre.sidecar.record import Record
-from stream_dre.sidecar.topics import Topics
+from stream_dre.sidecar.sources.mqtt.client import DUPLICATE, RETAIN, Message
+from stream_dre.sidecar.sources.mqtt.joining import Joiner
+from stream_dre.sidecar.sources.mqtt.topics import Topics
+from stream_dre.sidecar.storage.record import Record
 
 # What devices say as they connect, and leave as their last will.
 _PRESENCE = (b"online", b"offline")

@@ -10,12 +10,12 @@ import orjson
 
 from stream_dre.monitor import ADJUSTABLE, Event, Monitor
 from stream_dre.readers import Batch, in_units
-from stream_dre.sidecar.job import Job
-from stream_dre.sidecar.maintenance import follow_wall_clock
 from stream_dre.sidecar.notices import notice
-from stream_dre.sidecar.record import Record
-from stream_dre.sidecar.regroup import rows_of, runs
 from stream_dre.sidecar.settings import merged
+from stream_dre.sidecar.storage.record import Record
+from stream_dre.sidecar.streams.job import Job
+from stream_dre.sidecar.streams.maintenance import follow_wall_clock
+from stream_dre.sidecar.streams.regroup import rows_of, runs
 
 # A call on this many cells takes about ten milliseconds.
 _SLICE_CELLS = 1 << 15

@@ -10,13 +10,13 @@ from stream_dre._durations import duration_seconds
 from stream_dre.incidents import Incident
 from stream_dre.monitor import ADJUSTABLE, Monitor
 from stream_dre.readers import MAX_CHANNELS
-from stream_dre.sidecar.admission import NO_PLACE
 from stream_dre.sidecar.dispatcher import Dispatcher
-from stream_dre.sidecar.fleet import parameters
-from stream_dre.sidecar.maintenance import is_due, present_time
-from stream_dre.sidecar.record import Record
 from stream_dre.sidecar.settings import SETTINGS, merged
 from stream_dre.sidecar.storage.journal import load
+from stream_dre.sidecar.storage.record import Record
+from stream_dre.sidecar.streams.admission import NO_PLACE
+from stream_dre.sidecar.streams.fleet import parameters
+from stream_dre.sidecar.streams.maintenance import is_due, present_time
 from stream_dre.sidecar.values import check, unknown_setting
 from stream_dre.sidecar.web.answers import Refusal
 

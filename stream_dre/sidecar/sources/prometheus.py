@@ -13,7 +13,7 @@ from stream_dre.readers.prometheus_streams import Query
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.settings import Settings
-from stream_dre.sidecar.source import Source
+from stream_dre.sidecar.sources.source import Source
 
 log = logging.getLogger(__name__)
 

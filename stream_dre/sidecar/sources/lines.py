@@ -7,10 +7,10 @@ import select
 import sys
 
 from stream_dre.readers import InputError, LineReader
-from stream_dre.sidecar.admission import BAD_NAME, is_stream_name
 from stream_dre.sidecar.dispatcher import Dispatcher
-from stream_dre.sidecar.record import Record
-from stream_dre.sidecar.source import Source
+from stream_dre.sidecar.sources.source import Source
+from stream_dre.sidecar.storage.record import Record
+from stream_dre.sidecar.streams.admission import BAD_NAME, is_stream_name
 
 log = logging.getLogger(__name__)
 

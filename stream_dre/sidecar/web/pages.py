@@ -13,8 +13,8 @@ from stream_dre.monitor import Monitor
 from stream_dre.report import html
 from stream_dre.report.chart import MAX_PANELS, chart_of
 from stream_dre.report.words import Clock
-from stream_dre.sidecar.control import BadCommand, Control, NotFound
 from stream_dre.sidecar.storage.store import StorageError
+from stream_dre.sidecar.web.control import BadCommand, Control, NotFound
 
 Handler = Callable[[web.Request], Awaitable[web.Response]]
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import psutil
 
 from stream_dre.monitor import Monitor
-from stream_dre.sidecar.record import Record
+from stream_dre.sidecar.storage.record import Record
 
 # Python, the libraries and the compiled kernels.
 _PROGRAM_BYTES = 256 << 20

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from stream_dre.readers import Batch
 from stream_dre.readers.batch import concatenate
-from stream_dre.sidecar.record import Record
+from stream_dre.sidecar.storage.record import Record
 
 Codes = NDArray[np.intp]
 

@@ -2,10 +2,10 @@
 
 import time
 
-from stream_dre.sidecar.backlog import Backlog
-from stream_dre.sidecar.capacity import Capacity, share_of
-from stream_dre.sidecar.fleet import Fleet
 from stream_dre.sidecar.settings import Settings
+from stream_dre.sidecar.streams.backlog import Backlog
+from stream_dre.sidecar.streams.capacity import Capacity, share_of
+from stream_dre.sidecar.streams.fleet import Fleet
 
 _LONGEST_PAUSE = 60.0
 # One step looks at this many streams, or ends once it has found this much to save.

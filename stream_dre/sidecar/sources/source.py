@@ -7,7 +7,7 @@ import threading
 from concurrent.futures import Future
 
 from stream_dre.sidecar.dispatcher import Dispatcher
-from stream_dre.sidecar.record import Record
+from stream_dre.sidecar.storage.record import Record
 from stream_dre.sidecar.storage.store import StorageError
 
 

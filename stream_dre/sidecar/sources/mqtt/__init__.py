@@ -1,0 +1,1 @@
+"""MQTT as a source: the connection, and the way from topics and messages to rows."""
