@@ -117,7 +117,7 @@ def run(args: argparse.Namespace) -> int:
         max_streams=args.max_streams,
     )
     if asks_prometheus:
-        from stream_dre.readers.prometheus_history import History
+        from stream_dre.readers.prometheus.history import History
         from stream_dre.sidecar.sources.prometheus import connect
 
         return scan_all([History(*connect(settings))], job, args.jobs)

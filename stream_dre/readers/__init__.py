@@ -9,7 +9,7 @@ Every format is cut into tables of raw cells, and one `Interpreter` gives the ce
 """
 
 from stream_dre.readers.batch import BLANK_REASONS, REJECT_REASONS, Batch, InputError, Parsed
-from stream_dre.readers.feed import FORMATS, LineReader
+from stream_dre.readers.cells.units import in_units
 from stream_dre.readers.files import FileReader, read_file, read_table
 from stream_dre.readers.limits import (
     MAX_CHANNELS,
@@ -18,9 +18,9 @@ from stream_dre.readers.limits import (
     MAX_NAME_LENGTH,
     MAX_STREAM_NAME_LENGTH,
 )
+from stream_dre.readers.line_reader import FORMATS, LineReader
 from stream_dre.readers.messages import MessageReader, Row, parse, stack
 from stream_dre.readers.options import ReadOptions
-from stream_dre.readers.units import in_units
 
 __all__ = [
     "BLANK_REASONS",

@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_dre.readers.units import in_units
+from stream_dre.readers.cells.units import in_units
 
 Floats = NDArray[np.float64]
 Extras = dict[str, str | float]

@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 
 from stream_dre.readers.batch import Batch, InputError, Parsed, concatenate
-from stream_dre.readers.feed import CHUNK_BYTES, DEFAULTS, LineReader
-from stream_dre.readers.names import require
+from stream_dre.readers.cells.names import require
+from stream_dre.readers.line_reader import CHUNK_BYTES, DEFAULTS, LineReader
 from stream_dre.readers.options import ReadOptions
 from stream_dre.readers.stretches import Stretch, Stretches
 
@@ -122,7 +122,7 @@ class FileReader:
             yield self._text.close()
 
     def _parquet_pieces(self, file: Any, in_place: bool) -> Iterator[Parsed]:
-        from stream_dre.readers.parquet import read_parquet
+        from stream_dre.readers.formats.parquet import read_parquet
 
         with contextlib.nullcontext(file) if in_place else tempfile.TemporaryFile() as seekable:
             if not in_place:

@@ -10,22 +10,22 @@ from typing import Any
 import numpy as np
 import orjson
 
-from stream_dre.readers import prometheus
 from stream_dre.readers.batch import BadRow, Batch, Parsed
-from stream_dre.readers.columns import Memory
-from stream_dre.readers.documents import Record, flat_record, rows_in
-from stream_dre.readers.feed import DEFAULTS, LineReader
-from stream_dre.readers.influx import is_line_protocol, load_point, record_of
-from stream_dre.readers.interpreter import Interpreter
-from stream_dre.readers.json_text import load
+from stream_dre.readers.cells.interpreter import Interpreter
+from stream_dre.readers.cells.memory import Memory
+from stream_dre.readers.cells.names import kind_of_name
+from stream_dre.readers.cells.numbers import is_number
+from stream_dre.readers.cells.roles import HOUSEKEEPING
+from stream_dre.readers.cells.table import Table
+from stream_dre.readers.formats.documents import Record, flat_record, rows_in
+from stream_dre.readers.formats.json_text import load
+from stream_dre.readers.formats.line_protocol import is_line_protocol, load_point, record_of
+from stream_dre.readers.formats.records import names_of, read_records
 from stream_dre.readers.limits import MAX_LINE_BYTES, MAX_TEXT_LENGTH
-from stream_dre.readers.names import kind_of_name
-from stream_dre.readers.numbers import is_number
+from stream_dre.readers.line_reader import DEFAULTS, LineReader
 from stream_dre.readers.options import ReadOptions
 from stream_dre.readers.plans import Row, plan_of
-from stream_dre.readers.records import names_of, read_records
-from stream_dre.readers.roles import HOUSEKEEPING
-from stream_dre.readers.table import Table
+from stream_dre.readers.prometheus import answers
 
 log = logging.getLogger(__name__)
 
@@ -163,7 +163,7 @@ def _text_document(body: bytes, options: ReadOptions) -> tuple[Any, str | None] 
 
 
 def _one_record(document: Any, series: Any, options: ReadOptions) -> tuple[Record, Any] | None:
-    if len(rows := rows_in(document)) != 1 or prometheus.is_answer(document):
+    if len(rows := rows_in(document)) != 1 or answers.is_answer(document):
         return None
     try:
         record, named = flat_record(rows[0], options.stream_column)

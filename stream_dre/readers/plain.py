@@ -13,8 +13,8 @@ import numpy as np
 import orjson
 
 from stream_dre.readers.batch import Floats
-from stream_dre.readers.numbers import plain_numbers
-from stream_dre.readers.table import Table
+from stream_dre.readers.cells.numbers import plain_numbers
+from stream_dre.readers.cells.table import Table
 
 _LINE_FEED = ord("\n")
 # A line that starts with one of these may be a comment, or be blank.

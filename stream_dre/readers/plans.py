@@ -13,16 +13,16 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from stream_dre.readers.batch import Batch, Extras
-from stream_dre.readers.codes import Codes, codes_for
-from stream_dre.readers.columns import Columns
-from stream_dre.readers.interpreter import Interpreter
-from stream_dre.readers.local_times import one_from_local
-from stream_dre.readers.numbers import SWITCHES
+from stream_dre.readers.cells.interpreter import Interpreter
+from stream_dre.readers.cells.local_times import one_from_local
+from stream_dre.readers.cells.memory import Columns
+from stream_dre.readers.cells.missing_codes import Codes, codes_for
+from stream_dre.readers.cells.numbers import SWITCHES
+from stream_dre.readers.cells.series import stream_name
+from stream_dre.readers.cells.table import Table
+from stream_dre.readers.cells.times import EPOCH, SCALE_LIMITS, SCALES, UTC_EPOCH, is_compact_date
+from stream_dre.readers.cells.values import as_text
 from stream_dre.readers.options import ReadOptions
-from stream_dre.readers.series import stream_name
-from stream_dre.readers.table import Table
-from stream_dre.readers.times import EPOCH, SCALE_LIMITS, SCALES, UTC_EPOCH, is_compact_date
-from stream_dre.readers.values import as_text
 
 
 class Row(NamedTuple):

@@ -10,9 +10,9 @@ import pytest
 import trustme
 
 from stream_dre.readers import InputError
-from stream_dre.readers.prometheus_api import Refused, Server, TimedOut, Unavailable
-from stream_dre.readers.prometheus_history import History, cursors
-from stream_dre.readers.prometheus_streams import Query
+from stream_dre.readers.prometheus.client import Refused, Server, TimedOut, Unavailable
+from stream_dre.readers.prometheus.history import History, cursors
+from stream_dre.readers.prometheus.queries import Query
 from tests.prometheus.servers import failure, matrix, scripted
 from tests.sidecar.harness import free_port
 

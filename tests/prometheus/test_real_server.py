@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from stream_dre.cli import main
-from stream_dre.readers.prometheus_api import Server
-from stream_dre.readers.prometheus_history import History
-from stream_dre.readers.prometheus_streams import Query
+from stream_dre.readers.prometheus.client import Server
+from stream_dre.readers.prometheus.history import History
+from stream_dre.readers.prometheus.queries import Query
 from tests.grafana.files import FOLDER
 from tests.prometheus.servers import backfill, job, node_exporter, prometheus
 from tests.sidecar.harness import Served, free_port, wait_until

@@ -3,7 +3,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from stream_dre.readers import delimited, plain
+from stream_dre.readers import plain
+from stream_dre.readers.formats import delimited
 from tests.readers.reading import Read
 
 ODD = [

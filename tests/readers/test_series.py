@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stream_dre.readers import InputError, MessageReader, ReadOptions, parse
-from stream_dre.readers.prometheus import read_answer, series_name
+from stream_dre.readers.prometheus.answers import read_answer, series_name
 from tests.readers.reading import Read, streams_of
 
 RNG = np.random.default_rng(0)

@@ -7,9 +7,9 @@ from typing import Any
 
 from stream_dre._durations import duration_seconds, duration_text
 from stream_dre.readers import InputError
-from stream_dre.readers.prometheus_api import Refused, Server, Unavailable
-from stream_dre.readers.prometheus_history import Cursor, cursors
-from stream_dre.readers.prometheus_streams import Query
+from stream_dre.readers.prometheus.client import Refused, Server, Unavailable
+from stream_dre.readers.prometheus.history import Cursor, cursors
+from stream_dre.readers.prometheus.queries import Query
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.settings import Settings

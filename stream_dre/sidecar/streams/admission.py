@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stream_dre.readers import MAX_STREAM_NAME_LENGTH, Batch, MessageReader, Parsed, ReadOptions
-from stream_dre.readers.names import find
+from stream_dre.readers.cells.names import find
 from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.settings import Settings, merged
 from stream_dre.sidecar.storage.record import Record

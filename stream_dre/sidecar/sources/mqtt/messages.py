@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from stream_dre.readers import Batch, InputError, Parsed, ReadOptions, Row, stack
-from stream_dre.readers.names import housekeeping, is_chosen, kind_of_name
+from stream_dre.readers.cells.names import housekeeping, is_chosen, kind_of_name
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.sources.mqtt.client import DUPLICATE, RETAIN, Message
 from stream_dre.sidecar.sources.mqtt.joining import Joiner

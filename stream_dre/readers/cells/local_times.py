@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from stream_dre.readers.batch import Floats
-from stream_dre.readers.columns import Columns
-from stream_dre.readers.times import FIRST_EPOCH, LAST_EPOCH, UTC_EPOCH
+from stream_dre.readers.cells.memory import Columns
+from stream_dre.readers.cells.times import FIRST_EPOCH, LAST_EPOCH, UTC_EPOCH
 
 # Clocks are changed only on the quarter hour.
 _QUARTER = 900

@@ -5,13 +5,13 @@ from itertools import repeat
 from typing import Any
 
 from stream_dre.readers.batch import positions_of
+from stream_dre.readers.cells.names import is_chosen
+from stream_dre.readers.cells.numbers import is_blank
+from stream_dre.readers.cells.roles import Roles
+from stream_dre.readers.cells.series import stream_name
+from stream_dre.readers.cells.table import Table
 from stream_dre.readers.limits import MAX_NAME_LENGTH, NAMES_REMEMBERED
-from stream_dre.readers.names import is_chosen
-from stream_dre.readers.numbers import is_blank
 from stream_dre.readers.options import ReadOptions
-from stream_dre.readers.roles import Roles
-from stream_dre.readers.series import stream_name
-from stream_dre.readers.table import Table
 
 
 class Streams:

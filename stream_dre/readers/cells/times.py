@@ -16,7 +16,7 @@ import numpy as np
 from stream_dre._durations import FIRST_EPOCH
 from stream_dre.readers.aligned_times import read_aligned
 from stream_dre.readers.batch import Floats
-from stream_dre.readers.numbers import is_blank, plain_numbers
+from stream_dre.readers.cells.numbers import is_blank, plain_numbers
 from stream_dre.readers.options import TIME_UNITS_A_SECOND
 
 EPOCH = datetime(1970, 1, 1)

@@ -4,21 +4,21 @@ from itertools import chain
 
 import numpy as np
 
-from stream_dre.readers import patterns
 from stream_dre.readers.batch import Batch, Parsed
-from stream_dre.readers.clocks import Clocks
-from stream_dre.readers.columns import Memory
-from stream_dre.readers.decimals import Decimals
+from stream_dre.readers.cells.counters import MIN_ROWS, ROWS_SEEN, counting_columns
+from stream_dre.readers.cells.decimals import Decimals
+from stream_dre.readers.cells.local_times import choose_passes
+from stream_dre.readers.cells.memory import Memory
+from stream_dre.readers.cells.names import require
+from stream_dre.readers.cells.roles import HOUSEKEEPING, Roles, assign_roles
+from stream_dre.readers.cells.rows import add_rows
+from stream_dre.readers.cells.series import find_series_by_name, long_columns, names_series
+from stream_dre.readers.cells.streams import Streams
+from stream_dre.readers.cells.table import Table
+from stream_dre.readers.cells.time_columns import Clocks
+from stream_dre.readers.cells.values import Readings, read_values
 from stream_dre.readers.limits import MAX_STREAM_NAME_LENGTH, NAMES_REMEMBERED
-from stream_dre.readers.local_times import choose_passes
-from stream_dre.readers.names import require
 from stream_dre.readers.options import ReadOptions
-from stream_dre.readers.roles import HOUSEKEEPING, Roles, assign_roles
-from stream_dre.readers.rows import add_rows
-from stream_dre.readers.series import find_series_by_name, long_columns, names_series
-from stream_dre.readers.streams import Streams
-from stream_dre.readers.table import Table
-from stream_dre.readers.values import Readings, read_values
 
 _CELLS_STUDIED = 40_000
 _NO_STREAM = "no_stream", f"no stream name of up to {MAX_STREAM_NAME_LENGTH} characters"
@@ -157,8 +157,8 @@ class Interpreter:
         find_series_by_name(table, roles, self.options)
         self._decimals.learn(table, roles.wanted(table))
         is_in_order = self.whole or self._decimals.separator
-        if is_first and is_in_order and len(table) >= patterns.MIN_ROWS:
-            rows = max(patterns.MIN_ROWS, _CELLS_STUDIED // max(8, len(table.names)))
+        if is_first and is_in_order and len(table) >= MIN_ROWS:
+            rows = max(MIN_ROWS, _CELLS_STUDIED // max(8, len(table.names)))
             self._study(table.head(rows), roles)
         for index, name in enumerate(table.names):
             if name == self.stream_column:
@@ -185,9 +185,9 @@ class Interpreter:
                     break
         batch = Batch(found.names, found.values, times, streams)
         first = max((part for _, part in batch.by_stream()), key=len)
-        if len(first) >= patterns.MIN_ROWS:
-            seen = first.take(np.arange(min(len(first), patterns.ROWS_SEEN)))
-            counters = patterns.counting_columns(list(found.names), seen.values, seen.times)
+        if len(first) >= MIN_ROWS:
+            seen = first.take(np.arange(min(len(first), ROWS_SEEN)))
+            counters = counting_columns(list(found.names), seen.values, seen.times)
             if len(counters) < len(found.names) + len(found.texts):
                 self._counters = {found.names[index]: why for index, why in counters.items()}
 

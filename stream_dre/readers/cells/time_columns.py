@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from stream_dre.readers.batch import Floats, Parsed
-from stream_dre.readers.local_times import from_local
-from stream_dre.readers.numbers import plain_numbers
+from stream_dre.readers.cells.local_times import from_local
+from stream_dre.readers.cells.numbers import plain_numbers
+from stream_dre.readers.cells.roles import Roles
+from stream_dre.readers.cells.table import Table
+from stream_dre.readers.cells.times import LAST_EPOCH, TimeReader
 from stream_dre.readers.options import ReadOptions
-from stream_dre.readers.roles import Roles
-from stream_dre.readers.table import Table
-from stream_dre.readers.times import LAST_EPOCH, TimeReader
 
 
 class Clocks:

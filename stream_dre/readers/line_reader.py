@@ -5,17 +5,17 @@ import dataclasses
 import re
 
 from stream_dre.readers.batch import InputError, Parsed
-from stream_dre.readers.columns import Memory
-from stream_dre.readers.delimited import OR_LATIN_1, DelimitedReader
-from stream_dre.readers.documents import ENVELOPES
-from stream_dre.readers.influx import LineProtocolReader, is_line_protocol
-from stream_dre.readers.interpreter import Interpreter
-from stream_dre.readers.json_text import COMMENTS, JsonDocumentReader, JsonLinesReader
-from stream_dre.readers.layout import Layout, find_layout
+from stream_dre.readers.cells.interpreter import Interpreter
+from stream_dre.readers.cells.memory import Memory
+from stream_dre.readers.formats.delimited import OR_LATIN_1, DelimitedReader
+from stream_dre.readers.formats.documents import ENVELOPES
+from stream_dre.readers.formats.json_text import COMMENTS, JsonDocumentReader, JsonLinesReader
+from stream_dre.readers.formats.layout import Layout, find_layout
+from stream_dre.readers.formats.line_protocol import LineProtocolReader, is_line_protocol
+from stream_dre.readers.formats.lines import Lines
 from stream_dre.readers.limits import MAX_LINE_BYTES, MAX_PREAMBLE_LINES
-from stream_dre.readers.lines import Lines
 from stream_dre.readers.options import ReadOptions
-from stream_dre.readers.prometheus import TEXT_FORMAT_REFUSAL, is_text_format
+from stream_dre.readers.prometheus.answers import TEXT_FORMAT_REFUSAL, is_text_format
 
 FORMATS = ("csv", "json", "jsonl", "influx")
 DEFAULTS = ReadOptions()

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from stream_dre.readers.batch import BadRow
+from stream_dre.readers.cells.numbers import is_number
+from stream_dre.readers.cells.rows import NO_NUMBERS, TOO_WIDE
+from stream_dre.readers.cells.series import stream_name
 from stream_dre.readers.limits import (
     MAX_COLUMNS,
     MAX_DEPTH,
@@ -12,9 +15,6 @@ from stream_dre.readers.limits import (
     MAX_LINE_BYTES,
     MAX_NAME_LENGTH,
 )
-from stream_dre.readers.numbers import is_number
-from stream_dre.readers.rows import NO_NUMBERS, TOO_WIDE
-from stream_dre.readers.series import stream_name
 
 Record = dict[str, Any]
 

@@ -9,7 +9,7 @@ import numpy as np
 from fastnumbers import try_array
 
 from stream_dre.readers.batch import Floats
-from stream_dre.readers.units import is_known_unit
+from stream_dre.readers.cells.units import is_known_unit
 
 BLANKS = frozenset([
     "", "-", "--", "---", "?", ".", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "\\n",

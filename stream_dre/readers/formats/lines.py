@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_dre.readers.batch import Parsed
-from stream_dre.readers.documents import size_limit
+from stream_dre.readers.formats.documents import size_limit
 from stream_dre.readers.limits import MAX_LINE_BYTES
 
 

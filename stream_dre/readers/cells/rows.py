@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from stream_dre.readers.batch import Batch, Extras, Floats, Parsed
-from stream_dre.readers.codes import codes_for
+from stream_dre.readers.cells.missing_codes import codes_for
+from stream_dre.readers.cells.names import find, is_chosen, kind_of_name, tidy_name
+from stream_dre.readers.cells.numbers import spelled_number
+from stream_dre.readers.cells.table import Table
+from stream_dre.readers.cells.values import Readings, as_text
 from stream_dre.readers.limits import MAX_CHANNELS
-from stream_dre.readers.names import find, is_chosen, kind_of_name, tidy_name
-from stream_dre.readers.numbers import spelled_number
 from stream_dre.readers.options import ReadOptions
-from stream_dre.readers.table import Table
-from stream_dre.readers.values import Readings, as_text
 
 NO_NUMBERS = "no_numbers", "there is no number in it"
 TOO_WIDE = "too_many_channels", f"more than {MAX_CHANNELS} channels"

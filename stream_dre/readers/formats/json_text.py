@@ -10,10 +10,10 @@ from typing import Any
 import orjson
 
 from stream_dre.readers.batch import BadRow, Parsed
-from stream_dre.readers.documents import TOO_DEEP, size_limit
-from stream_dre.readers.interpreter import Interpreter
+from stream_dre.readers.cells.interpreter import Interpreter
+from stream_dre.readers.formats.documents import TOO_DEEP, size_limit
+from stream_dre.readers.formats.records import read_records
 from stream_dre.readers.limits import MAX_DEPTH, MAX_LINE_BYTES
-from stream_dre.readers.records import read_records
 
 COMMENTS = b"#", b"//", b"```"
 

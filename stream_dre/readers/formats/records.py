@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre.readers import prometheus
 from stream_dre.readers.batch import BadRow, Parsed
-from stream_dre.readers.documents import NESTED, Record, flat_record, rows_in
-from stream_dre.readers.interpreter import Interpreter
+from stream_dre.readers.cells.interpreter import Interpreter
+from stream_dre.readers.cells.names import column_names, find
+from stream_dre.readers.cells.series import stream_name
+from stream_dre.readers.cells.table import Table
+from stream_dre.readers.formats.documents import NESTED, Record, flat_record, rows_in
 from stream_dre.readers.limits import MAX_CHANNELS, MAX_NAME_LENGTH
-from stream_dre.readers.names import column_names, find
 from stream_dre.readers.options import ReadOptions
-from stream_dre.readers.series import stream_name
-from stream_dre.readers.table import Table
+from stream_dre.readers.prometheus import answers
 
 # Of more than a few keys, only those that one row in so many has get a column.
 _FEW_KEYS, _RAREST_COLUMN = 32, 8
@@ -61,7 +61,7 @@ def _uniform_table(
     if type(first) is not dict:
         bare = set(map(type, documents)) <= {int, float}
         return Table(("value",), documents, lines, streams) if bare else None
-    if set(map(type, documents)) != {dict} or prometheus.is_answer(first):
+    if set(map(type, documents)) != {dict} or answers.is_answer(first):
         return None
     keys = tuple(first)
     cells = _cells_if_all_have(keys, documents)
@@ -102,8 +102,8 @@ def _mixed_tables(
     by_stream: dict[Any, _Rows] = defaultdict(_Rows)
     points: dict[tuple[str, str], Record] = {}
     for position, (document, line) in enumerate(zip(documents, lines, strict=True)):
-        if prometheus.is_answer(document):
-            yield from (_series_table(each, line) for each in prometheus.read_answer(document))
+        if answers.is_answer(document):
+            yield from (_series_table(each, line) for each in answers.read_answer(document))
             continue
         for row in rows_in(document):
             try:
@@ -180,8 +180,8 @@ def _table(keys: tuple[str, ...], is_sparse: bool, rows: _Rows) -> Table:
     return table
 
 
-def _series_table(series: prometheus.Series, line: int) -> Table:
+def _series_table(series: answers.Series, line: int) -> Table:
     names = column_names(["time", series.labels.get("__name__", "value")[:MAX_NAME_LENGTH]])
     cells = np.column_stack([series.times, series.values]).ravel().tolist()
-    stream = stream_name(prometheus.series_name(series.labels))
+    stream = stream_name(answers.series_name(series.labels))
     return Table(names, cells, [line] * len(series.times), [stream] * len(series.times))

@@ -9,10 +9,10 @@ from typing import Any
 from line_protocol_parser import LineFormatError, parse_line
 
 from stream_dre.readers.batch import BadRow, Parsed
-from stream_dre.readers.documents import Record, series_name
-from stream_dre.readers.interpreter import Interpreter
-from stream_dre.readers.json_text import load_each
-from stream_dre.readers.records import read_records
+from stream_dre.readers.cells.interpreter import Interpreter
+from stream_dre.readers.formats.documents import Record, series_name
+from stream_dre.readers.formats.json_text import load_each
+from stream_dre.readers.formats.records import read_records
 
 _LINE = re.compile(
     rb'(?:[^\s,\\#"{[]|\\.)(?:[^\s,\\]|\\.)*+(?:,(?:[^\s,=\\]|\\.)++=(?:[^\s,\\]|\\.)++)*+'

@@ -10,7 +10,7 @@ import numpy as np
 from stream_dre._durations import Duration, duration_seconds
 from stream_dre.readers.batch import Batch, Parsed, concatenate
 from stream_dre.readers.limits import MAX_NAME_LENGTH, MAX_STREAM_NAME_LENGTH
-from stream_dre.readers.prometheus import Series, series_name
+from stream_dre.readers.prometheus.answers import Series, series_name
 
 MAX_STEPS = 10_000_000
 _LONGEST_TITLE = 100

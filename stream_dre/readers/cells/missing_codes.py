@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stream_dre.readers.batch import Floats, Parsed
-from stream_dre.readers.columns import Column
+from stream_dre.readers.cells.memory import Column
 from stream_dre.readers.options import MISSING_CODES
 
 # A code is a reading in a column that has had another reading within this share of it.

@@ -6,7 +6,14 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from stream_dre.readers.batch import InputError
-from stream_dre.readers.cells import (
+from stream_dre.readers.cells.names import column_names
+from stream_dre.readers.formats.header import (
+    first_row_under,
+    header_row,
+    late_header,
+    rows_above_data,
+)
+from stream_dre.readers.formats.splitting import (
     ONE_COLUMN,
     SPACES,
     is_comment,
@@ -15,9 +22,7 @@ from stream_dre.readers.cells import (
     trimmed,
     with_quotes_closed,
 )
-from stream_dre.readers.header import first_row_under, header_row, late_header, rows_above_data
 from stream_dre.readers.limits import MAX_CHANNELS, MAX_COLUMNS
-from stream_dre.readers.names import column_names
 
 _SEPARATORS = (",", ";", "\t", "|", SPACES, ONE_COLUMN)
 

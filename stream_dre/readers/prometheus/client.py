@@ -13,7 +13,7 @@ import requests
 
 from stream_dre.readers.batch import InputError
 from stream_dre.readers.limits import MAX_DOCUMENT_BYTES
-from stream_dre.readers.prometheus import Series, is_answer, read_answer
+from stream_dre.readers.prometheus.answers import Series, is_answer, read_answer
 
 _LONGEST_GET = 2000  # characters of a query; proxies refuse long addresses, and some refuse POST
 _GRACE = 1.25  # times the time-out, so that Prometheus's own account of one comes first

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from stream_dre.readers.names import find, housekeeping, kind_of_name
-from stream_dre.readers.numbers import plain_numbers
+from stream_dre.readers.cells.names import find, housekeeping, kind_of_name
+from stream_dre.readers.cells.numbers import plain_numbers
+from stream_dre.readers.cells.table import Table
+from stream_dre.readers.cells.times import FIRST_EPOCH, is_clock, is_date
 from stream_dre.readers.options import ReadOptions
-from stream_dre.readers.table import Table
-from stream_dre.readers.times import FIRST_EPOCH, is_clock, is_date
 
 _ROWS_SEEN = 20
 _LONGEST_DURATION = 1e7

@@ -6,7 +6,7 @@ from itertools import chain, compress, cycle
 from typing import Any
 
 from stream_dre.readers.batch import Floats
-from stream_dre.readers.numbers import plain_numbers
+from stream_dre.readers.cells.numbers import plain_numbers
 
 
 @dataclass(slots=True)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from stream_dre.readers.batch import Floats
+from stream_dre.readers.cells.counters import MIN_ROWS
+from stream_dre.readers.cells.names import bare_name, find, tidy_name, word_set
+from stream_dre.readers.cells.numbers import plain_numbers
+from stream_dre.readers.cells.roles import Roles
+from stream_dre.readers.cells.table import Table
 from stream_dre.readers.limits import MAX_STREAM_NAME_LENGTH
-from stream_dre.readers.names import bare_name, find, tidy_name, word_set
-from stream_dre.readers.numbers import plain_numbers
 from stream_dre.readers.options import ReadOptions
-from stream_dre.readers.patterns import MIN_ROWS
-from stream_dre.readers.roles import Roles
-from stream_dre.readers.table import Table
 
 _VALUES = word_set(
     "value val tagvalue pointvalue sensorvalue metricvalue numericvalue reading wert messwert "

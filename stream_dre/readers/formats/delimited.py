@@ -6,13 +6,19 @@ from itertools import chain, repeat
 from typing import Any
 
 from stream_dre.readers.batch import BadRow, Parsed
-from stream_dre.readers.cells import LINES_IN_A_CELL, ONE_COLUMN, SPACES, is_comment, split_line
-from stream_dre.readers.interpreter import Interpreter
-from stream_dre.readers.layout import Layout
-from stream_dre.readers.names import kind_of_name
-from stream_dre.readers.numbers import is_number
+from stream_dre.readers.cells.interpreter import Interpreter
+from stream_dre.readers.cells.names import kind_of_name
+from stream_dre.readers.cells.numbers import is_number
+from stream_dre.readers.cells.table import Table
+from stream_dre.readers.formats.layout import Layout
+from stream_dre.readers.formats.splitting import (
+    LINES_IN_A_CELL,
+    ONE_COLUMN,
+    SPACES,
+    is_comment,
+    split_line,
+)
 from stream_dre.readers.plain import plain_table
-from stream_dre.readers.table import Table
 
 
 def _as_latin_1(error: Any) -> tuple[str, int]:

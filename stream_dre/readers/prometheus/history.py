@@ -11,9 +11,9 @@ import numpy as np
 from stream_dre._times import iso_utc
 from stream_dre.readers.batch import Floats, InputError, Parsed
 from stream_dre.readers.options import ReadOptions
-from stream_dre.readers.prometheus import Series, series_name
-from stream_dre.readers.prometheus_api import Refused, Server, TimedOut, TooMuch
-from stream_dre.readers.prometheus_streams import Query, digest, to_rows
+from stream_dre.readers.prometheus.answers import Series, series_name
+from stream_dre.readers.prometheus.client import Refused, Server, TimedOut, TooMuch
+from stream_dre.readers.prometheus.queries import Query, digest, to_rows
 
 MOST_POINTS = 11_000  # Prometheus's limit for one series in one answer
 _CELLS = 250_000  # in a window: about 6 MB of JSON

@@ -7,11 +7,11 @@ from typing import IO, Any
 import numpy as np
 
 from stream_dre.readers.batch import Floats, InputError, Parsed
-from stream_dre.readers.interpreter import Interpreter
+from stream_dre.readers.cells.interpreter import Interpreter
+from stream_dre.readers.cells.names import column_names
+from stream_dre.readers.cells.numbers import plain_numbers
+from stream_dre.readers.cells.table import Table
 from stream_dre.readers.limits import MAX_CHANNELS, MAX_COLUMNS
-from stream_dre.readers.names import column_names
-from stream_dre.readers.numbers import plain_numbers
-from stream_dre.readers.table import Table
 
 try:
     import pyarrow as pa

@@ -5,9 +5,9 @@ from itertools import chain, compress
 from typing import Any
 
 from stream_dre.readers.batch import InputError
-from stream_dre.readers.columns import Column
-from stream_dre.readers.numbers import Marks, marks_in
-from stream_dre.readers.table import Table
+from stream_dre.readers.cells.memory import Column
+from stream_dre.readers.cells.numbers import Marks, marks_in
+from stream_dre.readers.cells.table import Table
 
 _CELLS_SEEN = 600
 # Fewer whole numbers than this, far below the rest, may be a logger's error codes.

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from stream_dre.readers.batch import Floats
-from stream_dre.readers.columns import Column, Columns
-from stream_dre.readers.decimals import Decimals
+from stream_dre.readers.cells.decimals import Decimals
+from stream_dre.readers.cells.memory import Column, Columns
+from stream_dre.readers.cells.names import tidy_name
+from stream_dre.readers.cells.numbers import SWITCHES, is_blank, is_number, spelled_number
+from stream_dre.readers.cells.table import Table
+from stream_dre.readers.cells.units import conversion, is_known_unit, split_unit
 from stream_dre.readers.limits import MAX_TEXT_LENGTH
-from stream_dre.readers.names import tidy_name
-from stream_dre.readers.numbers import SWITCHES, is_blank, is_number, spelled_number
-from stream_dre.readers.table import Table
-from stream_dre.readers.units import conversion, is_known_unit, split_unit
 
 Quantities = dict[str, tuple[float, str] | None]
 

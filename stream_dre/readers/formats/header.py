@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 
-from stream_dre.readers.cells import (
+from stream_dre.readers.cells.names import kind_of_name
+from stream_dre.readers.cells.numbers import is_blank
+from stream_dre.readers.formats.splitting import (
     SPACES,
     is_comment,
     kind_of_cell,
@@ -12,8 +14,6 @@ from stream_dre.readers.cells import (
     trimmed,
 )
 from stream_dre.readers.limits import MAX_COLUMNS
-from stream_dre.readers.names import kind_of_name
-from stream_dre.readers.numbers import is_blank
 
 _MOST_SETTINGS_LIKE_ROWS = 30
 _UNIT = re.compile(r".{0,4}|[(\[].*[)\]]|.*[/°%].{0,6}")

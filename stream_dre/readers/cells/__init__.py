@@ -1,0 +1,1 @@
+"""From tables of raw cells to numbers, times and the roles of columns."""
