@@ -2,7 +2,9 @@
 
 import codecs
 import math
+import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 MISSING_CODES = (
     -200.0, -999.0, -999.25, -999.9, -999.99, -6999.0, -7999.0, -9999.0, -9999.9, -9999.99, -99999.0
@@ -30,6 +32,8 @@ class ReadOptions:
         The numbers that mean no reading, in place of the usual codes.
     date_order
         How to read dates like 10/02/13: "dmy", "mdy" or "ymd".
+    time_format
+        How the times are written, in the codes of `datetime.strptime`, such as "%d/%m/%y %H".
     decimal
         The decimal mark: "." or ",".
     encoding
@@ -56,6 +60,7 @@ class ReadOptions:
     encoding: str | None = None
     time_unit: str | None = None
     timezone: str | None = None
+    time_format: str | None = None
 
     @property
     def named_columns(self) -> tuple[str | None, ...]:
@@ -77,6 +82,8 @@ class ReadOptions:
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}")
         if self.time_unit not in (None, *TIME_UNITS_A_SECOND):
             raise ValueError(f"time_unit must be ns, us, ms, s, m or h, not {self.time_unit!r}")
+        if self.time_format is not None:
+            _check_time_format(self.time_format)
         if self.timezone is not None:
             from stream_dre.conditioning.zones import find_zone  # It loads the compiler.
 
@@ -86,3 +93,19 @@ class ReadOptions:
                 codecs.decode(b"", self.encoding).encode()
             except (LookupError, AttributeError, TypeError):
                 raise ValueError(f"{self.encoding!r} is not a known text encoding") from None
+
+
+def _check_time_format(time_format: str) -> None:
+    """A usable format reads back the day that it has written."""
+    example = datetime(2024, 11, 23, tzinfo=UTC)
+    try:
+        is_usable = (
+            datetime.strptime(f"{example:{time_format}}", time_format).date() == example.date()
+        )
+    except (ValueError, re.error):
+        is_usable = False
+    if not is_usable:
+        raise ValueError(
+            "time_format must give the year, month and day in strptime's codes, "
+            f"as '%d/%m/%y %H:%M' does, not {time_format!r}"
+        )
