@@ -132,7 +132,7 @@ class Sidecar:
             stack.callback(views.close)
             intake = Intake(dispatcher, bodies)
             stack.callback(intake.close)
-            server = Server(settings, dispatcher.fleet.refused, intake.shortcut)
+            server = Server(settings, dispatcher.fleet.refused)
             # The route for rows takes any name, so it comes after those that end in a command.
             for routes in (Commands(control, bodies), intake, views, Pages(control)):
                 routes.add_to(server.router)

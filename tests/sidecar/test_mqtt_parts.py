@@ -1,17 +1,11 @@
 import json
 import math
-import socket
 
 import pytest
-from paho.mqtt import client as paho
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
 
 from stream_dre.readers import Row
-from stream_dre.sidecar.sources.mqtt.client import BulkClient
 from stream_dre.sidecar.sources.mqtt.joining import Joiner
 from stream_dre.sidecar.sources.mqtt.topics import Topics
-from tests.sidecar.harness import wait_until
 
 
 @pytest.mark.parametrize(
@@ -32,38 +26,6 @@ def test_levels_name_streams_and_channels(pattern, place):
 def test_a_bad_pattern_is_named(pattern):
     with pytest.raises(ValueError, match="topic"):
         Topics([pattern])
-
-
-@pytest.mark.parametrize("step", [1, 100, 100_000])
-@pytest.mark.parametrize("protocol", [paho.MQTTv5, paho.MQTTv311])
-def test_packets_that_paho_writes_are_read_however_they_are_cut(protocol, step):
-    payloads = [b"", b"1" * 127, b"2" * 128, b"3" * 17_000]
-    properties = Properties(PacketTypes.PUBLISH) if protocol == paho.MQTTv5 else None
-    if properties:
-        properties.UserProperty = "key", "v" * 200
-    sender, client = (
-        kind(paho.CallbackAPIVersion.VERSION2, protocol=protocol)
-        for kind in (paho.Client, BulkClient)
-    )
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        sender.connect(*server.getsockname())
-        client.connect(*server.getsockname())
-        with server.accept()[0] as source, server.accept()[0] as sink:
-            source.recv(1000)
-            for number, payload in enumerate(payloads):
-                sender.publish("é/a", payload, number % 2, properties=properties)
-            sender.disconnect()
-            data, messages = source.makefile("rb").read()[:-2], []
-            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-            for at in range(0, len(data), step):
-                sink.sendall(data[at : at + step])
-                assert not client.receive(messages)[0]
-            wait_until(lambda: client.receive(messages)[0] or len(messages) == len(payloads))
-            client.disconnect()
-    ids = [b"", b"\0\2", b"", b"\0\4"]
-    assert [each[1:] for each in messages] == list(
-        zip(["é/a".encode()] * 4, ids, payloads, strict=True)
-    )
 
 
 def feed(joiner, *parts):

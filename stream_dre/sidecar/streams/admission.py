@@ -126,10 +126,9 @@ class Admission:
             commanded = [name for name, *_ in record.commands if name in refused]
             reasons = Counter(map(refused.get, record.drop_streams(refused) + commanded))
             record.rejected += [(None, str(reason), count) for reason, count in reasons.items()]
-            # A request of which nothing was taken may come again. Its key holds its stream, if one.
-            keys = record.receipts.pop("http", {})
-            if record.batches:
-                record.receipts["http"] = {key: of for key, of in keys.items() if of not in refused}
+            if not record.batches:
+                # A request of which nothing was taken may come again.
+                record.receipts.pop("http", None)
 
     def _open(self, name: str, columns: frozenset[str], record: Record) -> str | None:
         """Why the stream cannot be opened, or None once it is."""

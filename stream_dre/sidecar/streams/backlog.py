@@ -7,6 +7,7 @@ rows for each stream are gathered into one job, which watches each stream's rows
 import math
 import time
 from collections import deque
+from collections.abc import Iterable
 
 from stream_dre.sidecar.storage.record import Record
 from stream_dre.sidecar.streams.fleet import Fleet
@@ -120,15 +121,15 @@ class Backlog:
     def holds(self, stream: str) -> bool:
         return stream in self._last_job_of or stream in self._gathering.streams
 
-    def is_busy(self, stream: str) -> bool:
-        """Whether the stream's next rows would wait for more than gathered rows."""
-        return (job := self._last_job_of.get(stream)) is not None and job not in self._gathered
-
     def is_midway(self, stream: str) -> bool:
         return any(stream in job.midway for job in self._runnable)
 
-    def _waits_for_another(self, streams: dict[str, None]) -> bool:
-        return len(self._jobs) > len(self._gathered) and any(map(self.is_busy, streams))
+    def _waits_for_another(self, streams: Iterable[str]) -> bool:
+        """Whether rows for these streams would wait for more than gathered rows."""
+        if len(self._jobs) == len(self._gathered):
+            return False
+        jobs = filter(None, map(self._last_job_of.get, streams))
+        return not self._gathered.issuperset(jobs)
 
     def _can_gather(self, record: Record) -> bool:
         first = self._gathering.records[0]

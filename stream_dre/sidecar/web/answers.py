@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import orjson
-from aiohttp import HttpVersion11, web
+from aiohttp import web
 
 # Reasons for which a row is not watched, though its sender did nothing wrong.
 HARMLESS = frozenset({"duplicate", "unmatched_label", "no_reading"})
@@ -33,29 +33,6 @@ def reply(
 ) -> web.Response:
     body = orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
     return web.Response(body=body, status=status, content_type="application/json", headers=headers)
-
-
-class SameReply(web.StreamResponse):
-    """A 200 that is encoded once, for any number of requests on lasting HTTP/1.1 connections."""
-
-    keep_alive = True
-
-    def __init__(self, content: Any) -> None:
-        super().__init__()
-        body = orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE)
-        head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
-        self._encoded = head % len(body) + body
-
-    @staticmethod
-    def suits(request: web.BaseRequest) -> bool:
-        return request.keep_alive and request.version == HttpVersion11
-
-    async def prepare(self, request: web.BaseRequest) -> None:
-        if (transport := request.transport) and not transport.is_closing():
-            transport.write(self._encoded)
-
-    async def write_eof(self, data: bytes = b"") -> None:
-        pass
 
 
 def utf8(text: str) -> bytes:

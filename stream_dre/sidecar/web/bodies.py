@@ -17,8 +17,6 @@ STALL_SECONDS = 20.0
 MOST_BODIES, _LEAST_BODY = 4, 1 << 20
 # Bodies up to this size have a reserve of their own, so that large ones cannot shut them out.
 MODEST_BODY, _RESERVE = 1 << 18, 1 << 23
-# A body this small that came with its headers is never refused for memory.
-TINY_BODY = 1 << 13
 
 # Until it is watched, a body of the shortest rows takes up to this many times its size.
 _EXPANSION = 48
@@ -32,17 +30,6 @@ class Bodies:
         self._max_body = min(max_body, room) if max_body == Settings.max_body else max_body
         self._free = max(min(MOST_BODIES * max(max_body, _LEAST_BODY), room), self._max_body)
         self._reserve = min(_RESERVE, room // MOST_BODIES)
-
-    def tiny(self, request: web.Request) -> bytes | None:
-        """The body, if it is here already and needs no accounting."""
-        content = request.content
-        if (
-            content.is_eof()
-            and content.total_bytes <= min(TINY_BODY, self._max_body)
-            and "Content-Encoding" not in request.headers
-        ):
-            return content.read_nowait()
-        return None
 
     async def read(self, request: web.Request) -> bytes:
         """The whole body, decompressed. It counts as in hand until it is given to `release`."""

@@ -5,9 +5,8 @@ import contextlib
 import dataclasses
 import functools
 import hashlib
-import re
 from collections import Counter
-from collections.abc import Awaitable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -20,9 +19,8 @@ from stream_dre.sidecar.streams.admission import BAD_NAME, NO_PLACE, is_stream_n
 from stream_dre.sidecar.streams.job import Job
 from stream_dre.sidecar.streams.regroup import in_time_order
 from stream_dre.sidecar.web import influx
-from stream_dre.sidecar.web.answers import HARMLESS, Refusal, SameReply, overloaded, reply, utf8
+from stream_dre.sidecar.web.answers import HARMLESS, Refusal, overloaded, reply, utf8
 from stream_dre.sidecar.web.bodies import MOST_BODIES, Bodies
-from stream_dre.sidecar.web.single_rows import SingleRows
 
 # With this many requests waiting, only a stream that has none may add one.
 _MOST_REQUESTS = 1024
@@ -36,11 +34,7 @@ _FORMATS = {
     "application/x-ndjson": "jsonl",
     "text/csv": "csv",
 }
-# One that needs no decoding, and is no command's.
-_PLAIN_ADDRESS = re.compile(r"/v1/streams/([\w./:,=@-]+)(?<!/accept)", re.ASCII)
 _SENDERS_FAULTS = ("malformed", "too_large")
-_ONE_ROW = {"accepted": 1, "rejected": 0}
-_ONE_ROW_REPLY = SameReply(_ONE_ROW)
 _REPEATED = {"accepted": 0, "rejected": 0, "repeated": True}
 
 Answer = tuple[dict[str, Any], int]
@@ -51,7 +45,6 @@ class Intake:
         self._dispatcher = dispatcher
         self._admission = dispatcher.admission
         self._bodies = bodies
-        self._single_rows = SingleRows(dispatcher)
         self._parsers = ThreadPoolExecutor(MOST_BODIES + 1, "parser")
         self._requests = 0
         self._requests_of: Counter[str | None] = Counter()
@@ -66,23 +59,13 @@ class Intake:
     def close(self) -> None:
         self._parsers.shutdown()
 
-    def shortcut(self, request: web.Request) -> Awaitable[web.StreamResponse] | None:
-        """The answer to a plain post of rows that has arrived whole. None for any other request."""
-        if request.method == "POST" and request.content.is_eof():
-            found = _PLAIN_ADDRESS.fullmatch(request.raw_path)
-            return found and self._post(request, found[1])
-        return None
-
-    async def _post(self, request: web.Request, name: str | None = None) -> web.StreamResponse:
-        name = name or request.match_info.get("name")
+    async def _post(self, request: web.Request) -> web.Response:
+        name = request.match_info.get("name")
         if name is not None and not is_stream_name(name):
             raise Refusal(400, "bad_name", BAD_NAME)
         format = _format_of(request.headers.get("Content-Type", ""))
         options = self._admission.read_options(name)
-        answer, status = await self._take(request, name, format, options)
-        if answer is _ONE_ROW and SameReply.suits(request):
-            return _ONE_ROW_REPLY
-        return reply(answer, status)
+        return reply(*await self._take(request, name, format, options))
 
     async def _post_points(self, request: web.Request) -> web.Response:
         options = self._admission.read_options(None)
@@ -100,24 +83,18 @@ class Intake:
             if key in self._keys_in_hand:
                 raise overloaded("a request with this Idempotency-Key is still in hand")
             self._keys_in_hand.add(key)
-        body, row, held = self._bodies.tiny(request), None, b""
+        body = b""
         try:
-            if body and format != "csv":
-                row = self._admission.reader.read_row(body, options, name)
-                if row and self._single_rows.takes(row, body):
-                    await self._single_rows.add(row, key)
-                    return _ONE_ROW, 200
-            if body is None:
-                body = held = await self._bodies.read(request)
+            body = await self._bodies.read(request)
             with self._in_hand(name):
-                return await self._take_body(body, name, format, options, key, row is not None)
+                return await self._take_body(body, name, format, options, key)
         except Refusal as refusal:
             if name in self._dispatcher.capacity.shares and refusal.reason in _SENDERS_FAULTS:
                 await self._dispatcher.submit(Record(rejected=[(name, refusal.reason, 1)]))
                 refusal.reason = None
             raise
         finally:
-            self._bodies.release(held)
+            self._bodies.release(body)
             self._keys_in_hand.discard(key)
 
     @contextlib.contextmanager
@@ -141,7 +118,6 @@ class Intake:
         format: str | None,
         options: ReadOptions,
         key: str | None,
-        is_one_row: bool,
     ) -> Answer:
         def read() -> tuple[Parsed, Record]:
             try:
@@ -157,11 +133,8 @@ class Intake:
             parsed, record = await asyncio.get_running_loop().run_in_executor(self._parsers, read)
         if key and record.batches:
             record.receipts = {"http": {key: True}}
-        streams = record.streams()
-        counted = len(streams) <= _FEW_STREAMS
+        counted = len(record.streams()) <= _FEW_STREAMS
         job = await self._dispatcher.submit(record, counted)
-        for stream in streams if counted else ():
-            self._single_rows.note(stream, is_one_row)
         return _answer(parsed, record, job if counted and job else Job())
 
 

@@ -5,10 +5,11 @@ import contextlib
 import errno
 import socket
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from typing import Any
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from stream_dre.sidecar.settings import Settings
 from stream_dre.sidecar.storage.store import StorageError
@@ -20,9 +21,6 @@ from stream_dre.sidecar.web.control import BadCommand, NotFound
 
 DRAIN_SECONDS = 10
 
-# Answers the commonest requests without the router, which costs more than watching a row.
-Shortcut = Callable[[web.Request], Awaitable[web.StreamResponse] | None]
-
 # A page in another site's frame could have its buttons pressed unseen.
 _BROWSER_RULES = {"X-Frame-Options": "DENY", "X-Content-Type-Options": "nosniff"}
 # Room for a stream's name with every character percent-encoded.
@@ -32,11 +30,10 @@ _LONGEST_ADDRESS = 1 << 15
 class Server:
     """Add routes to `router`, and then enter `serving`."""
 
-    def __init__(self, settings: Settings, refused: Counter[str], shortcut: Shortcut) -> None:
-        self._shortcut = shortcut
+    def __init__(self, settings: Settings, refused: Counter[str]) -> None:
         self._access = Access(settings)
         self._refused = refused
-        self._application = web.Application()
+        self._application = web.Application(middlewares=[self._handle])
         self.router = self._application.router
         # Half-restored counters would look like a reset, so all but the health routes wait.
         self.restored = asyncio.Event()
@@ -52,16 +49,15 @@ class Server:
             shutdown_timeout=DRAIN_SECONDS,
         )
         await runner.setup()
-        http: Any = runner.server
-        # Not a middleware, whose machinery costs as much as watching a row.
-        self._route, http.request_handler = http.request_handler, self._handle
+        assert runner.server is not None
         try:
-            async with Connections().accepting(listener, http):
+            async with Connections().accepting(listener, runner.server):
                 yield
         finally:
             await runner.cleanup()
 
-    async def _handle(self, request: web.Request) -> web.StreamResponse:
+    @web.middleware
+    async def _handle(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if (transport := request.transport) is None:
             raise web.HTTPBadRequest(text="the connection is closed")
         connection: Any = transport.get_protocol()
@@ -70,7 +66,7 @@ class Server:
             self._access.check(request)
             if not self.restored.is_set() and request.path not in HEALTH_ROUTES:
                 await self.restored.wait()
-            response = await (self._shortcut(request) or self._route(request))
+            response = await handler(request)
         except Refusal as refusal:
             response = self._refuse(request, refusal)
         except NotFound as error:

@@ -7,10 +7,11 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
+from paho.mqtt.client import MQTTMessage
+
 from stream_dre.readers import Batch, InputError, Parsed, ReadOptions, Row, stack
 from stream_dre.readers.cells.names import housekeeping, is_chosen, kind_of_name
 from stream_dre.sidecar.dispatcher import Dispatcher
-from stream_dre.sidecar.sources.mqtt.client import DUPLICATE, RETAIN, Message
 from stream_dre.sidecar.sources.mqtt.joining import Joiner
 from stream_dre.sidecar.sources.mqtt.topics import Topics
 from stream_dre.sidecar.storage.record import Record
@@ -29,9 +30,8 @@ class MessageRows:
         self._topics = topics
         self._route = functools.lru_cache(dispatcher.settings.max_streams)(self._route_of)
 
-    def _route_of(self, topic_bytes: bytes) -> tuple[str, str | None, ReadOptions, bool]:
+    def _route_of(self, topic: str) -> tuple[str, str | None, ReadOptions, bool]:
         """The stream, the channel, how to read, and whether a bare value there is a measurement."""
-        topic = topic_bytes.decode(errors="replace")
         stream, channel = self._topics.place(topic)
         options = self._admission.read_options(stream)
         name = channel or topic.rpartition("/")[2]
@@ -43,22 +43,24 @@ class MessageRows:
         is_wanted = is_wanted or is_chosen(name, options.columns, options.exclude)
         return stream, channel, options, is_wanted and (is_asked_for or not is_upkeep)
 
-    def record(self, messages: list[Message], now: float) -> Record:
+    def record(self, messages: list[MQTTMessage], now: float) -> Record:
         receipts: dict[str, int] = {}
         record = Record(receipts={"mqtt": receipts})
         rows: list[Row | Batch] = []
         read_row, largest = self._admission.reader.read_row, self._dispatcher.settings.max_body
-        for flags, topic, packet_id, payload in messages:
-            if packet_id:
-                key = str(int.from_bytes(packet_id))
-                receipts[key] = zlib.crc32(payload, zlib.crc32(topic))
-                if (
-                    flags & DUPLICATE
-                    and self._dispatcher.receipts.get("mqtt", key) == receipts[key]
-                ):
+        for message in messages:
+            try:
+                topic, payload = message.topic, message.payload
+            except UnicodeDecodeError:
+                record.rejected.append((None, "bad_name", 1))
+                continue
+            if message.qos:
+                key = str(message.mid)
+                receipts[key] = zlib.crc32(payload, zlib.crc32(topic.encode()))
+                if message.dup and self._dispatcher.receipts.get("mqtt", key) == receipts[key]:
                     continue
             # A retained message is an old one, which each new subscription is sent again.
-            if flags & RETAIN or not payload:
+            if message.retain or not payload:
                 continue
             stream, channel, options, is_measurement = self._route(topic)
             if not (is_measurement or payload.startswith((b"{", b"["))):

@@ -21,7 +21,6 @@ from paho.mqtt.properties import Properties
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.settings import Settings
-from stream_dre.sidecar.sources.mqtt.client import BulkClient, Message
 from stream_dre.sidecar.sources.mqtt.messages import MessageRows
 from stream_dre.sidecar.sources.mqtt.topics import Topics
 from stream_dre.sidecar.sources.source import Source
@@ -106,15 +105,16 @@ class Subscriber(Source):
             self.deliver(Record(receipts={"mqtt session": {"last": session}}))
         return client_id
 
-    def _client(self) -> BulkClient:
+    def _client(self) -> paho.Client:
         settings = self._settings
-        client = BulkClient(
+        client = paho.Client(
             paho.CallbackAPIVersion.VERSION2,
             self._client_id(),
             protocol=paho.MQTTv5 if self._is_version_5 else paho.MQTTv311,
             # Under 3.1.1 a lasting session never ends.
             clean_session=None if self._is_version_5 else not self._can_return,
             reconnect_on_failure=False,
+            manual_ack=True,
         )
         username = settings.mqtt_username or unquote(self._url.username or "")
         password = settings.mqtt_password or unquote(self._url.password or "")
@@ -124,6 +124,7 @@ class Subscriber(Source):
             client.tls_set_context(self._tls)
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
+        client.on_message = lambda _, messages, message: messages.append(message)
         return client
 
     def _connect(self, client: paho.Client) -> None:
@@ -143,45 +144,46 @@ class Subscriber(Source):
         if client.socket():
             client.disconnect(properties=properties)
 
-    def _listen(self, client: BulkClient, selector: BaseSelector, rows: MessageRows) -> None:
+    def _listen(self, client: paho.Client, selector: BaseSelector, rows: MessageRows) -> None:
         # Only silence while we listen is a pause, so this clock stands while we connect or store.
         now = 0.0
         rows.joiner.resume(now)
         failure = paho.MQTT_ERR_SUCCESS
         while not failure and not self.stopping.is_set():
-            messages: list[Message] = []
+            messages: list[paho.MQTTMessage] = []
+            client.user_data_set(messages)
             started, was_connected = time.monotonic(), client.is_connected()
             failure = self._gather(client, selector, messages) or client.loop_misc()
             now += time.monotonic() - started if was_connected else 0.0
             if messages or rows.joiner.next_due <= now:
                 self.deliver(rows.record(messages, now))
-                if not failure:
-                    client.acknowledge(messages)
+                for message in messages:
+                    failure = failure or client.ack(message.mid, message.qos)
         if failure:
             cause = paho.error_string(failure)
             notice("mqtt lost", "no connection to the broker at %s: %s", self._address, cause)
 
     def _gather(
-        self, client: BulkClient, selector: BaseSelector, messages: list[Message]
+        self, client: paho.Client, selector: BaseSelector, messages: list[paho.MQTTMessage]
     ) -> paho.MQTTErrorCode:
         """Read messages for a moment, but not once the broker is waiting for its answers."""
         if client.want_write() and (failure := client.loop_write()):
             return failure
         selector.select(_POLL_SECONDS)
-        started, total = time.monotonic(), 0
-        while len(messages) < _GROUP_MESSAGES and total < _GROUP_BYTES:
-            failure, size = client.receive(messages)
-            if failure or not (size or messages):
+        started, size = time.monotonic(), 0
+        while (count := len(messages)) < _GROUP_MESSAGES and size < _GROUP_BYTES:
+            # Each call reads one packet at most, and does not wait for it.
+            if (failure := client.loop_read()) or not messages:
                 return failure
-            if size:
-                total += size
+            if len(messages) > count:
+                size += len(messages[-1].payload)
                 continue
             now = time.monotonic()
             if 0 < self._window <= len(messages) and now < self._window_holds_until:
                 break
             if (waited := now - started) >= _GATHER_SECONDS:
                 # The broker sends at least so many unanswered. If it sent no more, it may not.
-                self._window = max(self._window, sum(bool(message[2]) for message in messages))
+                self._window = max(self._window, sum(message.qos > 0 for message in messages))
                 self._window_holds_until = now + _WINDOW_CHECK_SECONDS
                 break
             # Longer each time, so that a trickle does not wake the thread for every message.
