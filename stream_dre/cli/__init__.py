@@ -1,64 +1,49 @@
 """The `stream-dre` command."""
 
-import argparse
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
+
+import click
 
 from stream_dre import __version__
+from stream_dre.cli.compare import compare
+from stream_dre.cli.demo import demo
+from stream_dre.cli.options import error_line
+from stream_dre.cli.scan import scan
+from stream_dre.cli.serve import serve
 
-# Each is a module of this package with `add_arguments(parser)` and `run(args)`.
-COMMANDS = {
-    "demo": "replay a real stream, print its incidents and draw them",
-    "scan": "find incidents, changes and outliers in files or standard input",
-    "serve": "watch live streams, with pages for people and metrics for Prometheus",
-    "compare": "test whether two files come from the same distribution",
-}
+
+@click.group(
+    commands=[demo, scan, serve, compare],
+    epilog="Start with `stream-dre demo`. Each command has its own --help.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def commands() -> None:
+    """Watch streams for incidents, changes and outliers by density ratios."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
-    argv = sys.argv[1:] if argv is None else argv
-    parser = _parser(chosen=argv[0] if argv else None)
-    args = parser.parse_args(argv)
-    if args.command is None:
-        parser.print_help()
-        return 2
+    arguments = list(sys.argv[1:] if argv is None else argv)
     try:
-        status: int = import_module(f"{__name__}.{args.command}").run(args)
+        # Not `commands.main`, which gives a closed pipe the status that means "different" here.
+        with commands.make_context("stream-dre", arguments) as context:
+            status: int = commands.invoke(context)
         sys.stdout.flush()
         return status
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.exceptions.NoArgsIsHelpError as error:
+        print(error.format_message())
+        return 2
     except BrokenPipeError:
         # Python flushes once more at exit, and would complain about the same pipe.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:
         return 130
-    except (ValueError, OSError) as error:
+    except (click.ClickException, ValueError, OSError) as error:
         print(error_line(error), file=sys.stderr)
         return 2
-
-
-def error_line(error: Exception) -> str:
-    """What the user is told about a bad option, input or file."""
-    if isinstance(error, OSError) and error.filename and error.strerror:
-        return f"stream-dre: error: {error.filename}: {error.strerror}"
-    return f"stream-dre: error: {error}"
-
-
-def _parser(chosen: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="stream-dre",
-        description="Watch streams for incidents, changes and outliers by density ratios.",
-        epilog="Start with `stream-dre demo`. Each command has its own --help.",
-    )
-    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
-    for name, purpose in COMMANDS.items():
-        command = commands.add_parser(
-            name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}."
-        )
-        if name == chosen:
-            import_module(f"{__name__}.{name}").add_arguments(command)
-    return parser

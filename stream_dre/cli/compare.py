@@ -1,11 +1,15 @@
 """`stream-dre compare`: whether two files come from the same distribution, and where not."""
 
-import argparse
 import json
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from stream_dre.cli.options import add_input_arguments, read_options
+import click
+
+from stream_dre.cli.options import Command, format_option
+from stream_dre.sidecar.settings.groups import Reading
+from stream_dre.sidecar.settings.layers import gather
 
 if TYPE_CHECKING:
     from stream_dre.cli.samples import Sample
@@ -16,43 +20,50 @@ EXIT_STATUS = {"no difference found": 0, "different": 1, "undecided": 3}
 DOUBTFUL_DIVERGENCE = 0.5
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exit status: 0 no difference found, 1 different, 2 error, 3 undecided."
-    parser.add_argument("first", metavar="A", help="a file, or - for standard input")
-    parser.add_argument("second", metavar="B", help="another with the same columns")
-    parser.add_argument(
-        "--level",
-        type=float,
-        default=0.05,
-        metavar="P",
-        help="the accepted chance of calling like files different (default: 0.05)",
-    )
-    parser.add_argument(
-        "--block",
-        type=int,
-        metavar="ROWS",
-        help="rows to permute together; 1 if rows are independent (default: by their memory)",
-    )
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-    add_input_arguments(parser)
+@click.command(
+    cls=Command,
+    settings=[name for name in Reading.model_fields if name != "stream_column"],
+    epilog="Exit status: 0 no difference found, 1 different, 2 error, 3 undecided.",
+)
+@click.argument("paths", nargs=2, metavar="A B")
+@click.option(
+    "--level",
+    default=0.05,
+    metavar="P",
+    help="the accepted chance of calling like files different (default: 0.05)",
+)
+@click.option(
+    "--block",
+    type=click.IntRange(1),
+    metavar="ROWS",
+    help="rows to permute together; 1 if rows are independent (default: by their memory)",
+)
+@click.option("--json", "as_json", is_flag=True, help="print one JSON object")
+@format_option
+def compare(
+    paths: tuple[str, str],
+    level: float,
+    block: int | None,
+    as_json: bool,
+    format: str | None,
+    **flags: Sequence[str],
+) -> int:
+    """Test whether two files come from the same distribution.
 
-
-def run(args: argparse.Namespace) -> int:
+    A and B have the same columns. One of them may be -, for standard input.
+    """
     from stream_dre._stream import check_number
     from stream_dre.cli.samples import read_samples
     from stream_dre.ratio import two_sample_test
 
-    check_number("--level", args.level, 0.001, 0.5)
-    if args.block is not None:
-        check_number("--block", args.block, 1, whole=True)
-    paths = args.first, args.second
+    check_number("--level", level, 0.001, 0.5)
     if paths == ("-", "-"):
         raise ValueError("only one of the two can be standard input")
-    samples = read_samples(paths, read_options(args), args.format)
-    permutations = max(1999, round(20 / args.level) - 1)
-    result = two_sample_test(samples[0], samples[1], block=args.block, permutations=permutations)
-    report = _report(result, samples, args.level)
-    print(json.dumps(report) if args.json else _describe(report, paths))
+    samples = read_samples(paths, gather(flags, prefix=None).read_options(None), format)
+    permutations = max(1999, round(20 / level) - 1)
+    result = two_sample_test(samples[0], samples[1], block=block, permutations=permutations)
+    report = _report(result, samples, level)
+    print(json.dumps(report) if as_json else _describe(report, paths))
     return EXIT_STATUS[report["verdict"]]
 
 

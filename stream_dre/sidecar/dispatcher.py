@@ -21,7 +21,6 @@ from stream_dre.sidecar.streams.capacity import Capacity, default_max_memory, sh
 from stream_dre.sidecar.streams.expiry import Expiry
 from stream_dre.sidecar.streams.fleet import Fleet
 from stream_dre.sidecar.streams.job import Job
-from stream_dre.sidecar.values import byte_count
 
 # The longest that the event loop is kept from answering, in seconds.
 _TURN = 0.01
@@ -36,7 +35,7 @@ class Dispatcher:
         self.settings = settings
         self.fleet = fleet = Fleet(functools.partial(load, store) if store else None)
         self.backlog = Backlog(fleet)
-        max_memory = byte_count("max_memory", settings.max_memory or default_max_memory())
+        max_memory = int(settings.max_memory or default_max_memory())
         self.capacity = Capacity(max_memory, settings.max_streams)
         self.admission = Admission(settings, self.capacity, fleet)
         self.receipts = Receipts()

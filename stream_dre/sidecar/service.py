@@ -12,10 +12,12 @@ import urllib.parse
 import urllib.request
 from typing import Any, Self
 
+import platformdirs
+
 from stream_dre import metrics
 from stream_dre.readers import BLANK_REASONS
 from stream_dre.sidecar.dispatcher import Dispatcher
-from stream_dre.sidecar.settings import Settings, default_state_dir
+from stream_dre.sidecar.settings import Settings
 from stream_dre.sidecar.sources.follow import GrowingFile
 from stream_dre.sidecar.sources.lines import StandardInput
 from stream_dre.sidecar.sources.source import Source
@@ -232,7 +234,8 @@ def _open_store(settings: Settings) -> Store | None:
         log.info("state is in memory only, and is lost at exit%s", why)
         return None
     try:
-        return Store(default_state_dir(settings.port))
+        folder = platformdirs.user_state_path("stream-dre", appauthor=False)
+        return Store(folder / str(settings.port))
     except (Unwritable, RuntimeError) as error:  # The second is for a user with no home.
         log.warning("%s; so state is in memory only, and is lost at exit: see --state-dir", error)
         return None

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from stream_dre.cli import main
+from stream_dre.cli.serve import serve
+from stream_dre.sidecar.settings.layers import gather
 
 COMMAND = [sys.executable, "-m", "stream_dre.cli"]
 STEP = 700
@@ -41,11 +43,15 @@ def run(*arguments):
     """The exit status, standard output and standard error."""
     out, err = io.StringIO(), io.StringIO()
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-        try:
-            status = main(list(map(str, arguments)))
-        except SystemExit as stop:
-            status = stop.code
+        status = main(list(map(str, arguments)))
     return status, out.getvalue(), err.getvalue()
+
+
+def settings_of(*arguments):
+    """The settings that `serve` would run with."""
+    flags = serve.make_context("serve", list(arguments)).params
+    config = flags.pop("config")
+    return gather(flags, config)
 
 
 def scan(*arguments):

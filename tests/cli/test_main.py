@@ -4,9 +4,11 @@ import sys
 import numba
 import pytest
 
-from stream_dre.cli import COMMANDS
+from stream_dre.cli import commands
 from stream_dre.cli.compiling import first_run
 from tests.cli.running import COMMAND, pump, run, saved
+
+COMMANDS = list(commands.commands)
 
 
 @pytest.mark.parametrize("command", ["", *COMMANDS])
@@ -14,7 +16,7 @@ def test_help_loads_nothing_heavy(command):
     arguments = [sys.executable, "-X", "importtime", *COMMAND[1:], *command.split(), "--help"]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "usage: stream-dre" in done.stdout and "argparse" in loaded
+    assert "Usage: stream-dre" in done.stdout and "click" in loaded
     assert not loaded & {"numpy", "numba", "river", "matplotlib"}
 
 

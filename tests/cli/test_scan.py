@@ -172,9 +172,9 @@ def test_a_long_scan_shows_its_progress(path, monkeypatch):
         (["--report", "pump.csv"], "must end in .html"),
         (["--page-interval", "often"], "must be a duration"),
         (["--timezone", "Mars/Olympus"], "Mars/Olympus"),
-        (["--jobs", 0], "at least 1"),
+        (["--jobs", 0], "'--jobs': 0 is not in the range x>=1"),
         (["--predictions"], "needs a --target"),
-        (["--missing", "x"], "not a list of numbers"),
+        (["--missing", "x"], "--missing must be a number, not 'x'"),
         (["--columns", "flow", "--target", "flow"], "no column but the target"),
     ],
 )

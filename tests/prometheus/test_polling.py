@@ -1,14 +1,13 @@
 """The sidecar's poller against a scripted server, and its settings."""
 
-import argparse
 import time
 
 import pytest
 
 from stream_dre.cli import main
 from stream_dre.sidecar import Settings, Sidecar
-from stream_dre.sidecar.configuration import add_flags, gather
 from stream_dre.sidecar.sources.prometheus import connect
+from tests.cli.running import settings_of
 from tests.prometheus.servers import matrix, scripted
 from tests.sidecar.harness import Client, wait_until
 
@@ -50,14 +49,13 @@ def test_it_catches_up_from_its_cursor_and_outlasts_refusals_in_silence(tmp_path
 
 
 def test_a_query_flag_is_kept_whole_and_replaces_the_files(tmp_path):
-    path, parser = tmp_path / "c.toml", argparse.ArgumentParser()
+    path = tmp_path / "c.toml"
     path.write_text(
         'prometheus = "http://127.0.0.1:1"\nstep = 30\n[[queries]]\nquery = "a"\nstep = "5m"'
     )
-    add_flags(parser)
 
     def queries(*flags):
-        settings = gather(vars(parser.parse_args(["--config", str(path), *flags])), {})
+        settings = settings_of("--config", str(path), *flags)
         return [(query.query, query.step) for query in connect(settings)[1]]
 
     assert queries() == [("a", 300)]

@@ -173,10 +173,10 @@ def test_what_is_set_over_http_beats_the_settings_until_it_is_unset(pump, crashe
         changes = {"rules": {"bearing": {"ignore": True}}}
         assert client.send("PATCH", "/v1/streams/pump", changes)[0] == 200
     with pump.life(crashes) as client:
-        assert rules() == configured | changes["rules"]
+        assert rules() == configured | {"bearing": {"high": 500, "ignore": True}}
         client.post("pump", pump.rows(100, bearing=70))
         assert life_of(client) == []
-        client.send("PATCH", "/v1/streams/pump", {"rules": {"bearing": None}})
+        client.send("PATCH", "/v1/streams/pump", {"rules": None})
     with pump.life() as client:
         assert rules() == configured
 

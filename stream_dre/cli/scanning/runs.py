@@ -8,8 +8,8 @@ from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from typing import Any
 
-from stream_dre.cli import error_line
 from stream_dre.cli.compiling import first_run, usable_cores
+from stream_dre.cli.options import error_line
 from stream_dre.cli.scanning import outputs
 from stream_dre.cli.scanning.console import Console
 from stream_dre.cli.scanning.fleet import Fleet, joined, start_workers

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import time
-from typing import Any
 
 from stream_dre._durations import duration_seconds, duration_text
 from stream_dre.readers import InputError
@@ -13,6 +12,7 @@ from stream_dre.readers.prometheus.queries import Query
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.settings import Settings
+from stream_dre.sidecar.settings.groups import Querying
 from stream_dre.sidecar.sources.source import Source
 
 log = logging.getLogger(__name__)
@@ -34,13 +34,10 @@ def connect(settings: Settings) -> tuple[Server, list[Query]]:
         key=settings.prometheus_key,
         timeout=duration_seconds("prometheus_timeout", settings.prometheus_timeout),
     )
-    shared: dict[str, Any] = {
-        "step": settings.step,
-        "since": settings.since,
-        "group_by": settings.group_by,
-    }
-    tables: list[Any] = [*({"query": query} for query in settings.query), *settings.queries]
-    return server, [Query.of(**(shared | dict(table))) for table in tables]
+    shared = {key: getattr(settings, key) for key in Querying.model_fields}
+    tables = [{"query": query} for query in settings.query]
+    tables += (table.given() for table in settings.queries)
+    return server, [Query.of(**(shared | table)) for table in tables]
 
 
 class Poller(Source):

@@ -11,7 +11,7 @@ import numpy as np
 from stream_dre.readers import MAX_STREAM_NAME_LENGTH, Batch, MessageReader, Parsed, ReadOptions
 from stream_dre.readers.cells.names import find
 from stream_dre.sidecar.notices import notice
-from stream_dre.sidecar.settings import Settings, merged
+from stream_dre.sidecar.settings import Settings
 from stream_dre.sidecar.storage.record import Record
 from stream_dre.sidecar.streams.capacity import Capacity, columns_by_stream
 from stream_dre.sidecar.streams.fleet import Fleet, parameters
@@ -57,7 +57,7 @@ class Admission:
         self.read_options = functools.lru_cache(settings.max_streams)(self._read_options)
         self._kept = functools.lru_cache(256)(_kept_columns)
         self._has_own_columns = any(
-            "columns" in table or "exclude" in table for table in settings.streams.values()
+            table.columns or table.exclude for table in settings.streams.values()
         )
         for name in [None, *settings.streams]:
             try:
@@ -67,12 +67,8 @@ class Admission:
                 raise ValueError(f'streams."{name}": {error}' if name else error) from None
 
     def _read_options(self, stream: str | None) -> ReadOptions:
-        chosen = self._settings.of_stream(stream, "reading")
         overrides = self._fleet.overrides.get(stream or "", {})
-        detection = merged(self._settings.of_stream(stream, "detection"), overrides)
-        options = ReadOptions(
-            target=detection.get("target"), timezone=detection.get("timezone"), **chosen
-        )
+        options = self._settings.read_options(stream, **overrides)
         return self._options.setdefault(options, options)
 
     def record(self, parsed: Parsed, stream: str | None) -> Record:

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import orjson
 
+from stream_dre.incidents import check_settings
 from stream_dre.monitor import ADJUSTABLE, Event, Monitor
 from stream_dre.readers import Batch, in_units
 from stream_dre.sidecar.notices import notice
-from stream_dre.sidecar.settings import merged
+from stream_dre.sidecar.settings import merged, patched
+from stream_dre.sidecar.settings.merging import without_none
 from stream_dre.sidecar.storage.record import Record
 from stream_dre.sidecar.streams.job import Job
 from stream_dre.sidecar.streams.maintenance import follow_wall_clock
@@ -62,7 +64,7 @@ class Fleet:
 
     def adjustments(self, name: str, configured: Mapping[str, Any]) -> dict[str, Any]:
         """What must change for the stream to have these settings, under its overrides."""
-        wanted = parameters(merged(configured, self.overrides.get(name, {})))
+        wanted = parameters(_reconciled(name, configured, self.overrides.get(name, {})))
         monitor = self.monitors[name]
         return {key: wanted[key] for key in ADJUSTABLE if getattr(monitor, key) != wanted[key]}
 
@@ -183,7 +185,10 @@ class Fleet:
                 monitor.end_maintenance()
                 self.maintained_until.pop(name, None)
             case "configure", (changes,):
-                self.overrides[name] = merged(self.overrides.get(name, {}), changes)
+                overrides = patched(self.overrides.get(name, {}), changes, record.opened[name])
+                # Two requests that were checked side by side may contradict each other.
+                parameters(merged({}, overrides))
+                self.overrides[name] = overrides
                 self._configure(name, record.opened[name])
             case _:
                 raise ValueError(f"{command!r} with {len(arguments)} arguments is no command")
@@ -198,6 +203,20 @@ def parameters(settings: Mapping[str, Any]) -> dict[str, Any]:
 @functools.lru_cache(maxsize=256)
 def _parameters(settings: bytes) -> dict[str, Any]:
     return orjson.loads(orjson.dumps(Monitor(**orjson.loads(settings))._parameters()))
+
+
+def _reconciled(
+    name: str, configured: Mapping[str, Any], overrides: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Where a configured rule has come to contradict one set over HTTP, the latter holds alone."""
+    settings = merged(configured, overrides)
+    for channel, rule in overrides.get("rules", {}).items():
+        try:
+            check_settings(rules={channel: settings["rules"].get(channel, {})})
+        except ValueError as error:
+            notice("rules", "stream %r: %s, so only what was set over HTTP holds", name, error)
+            settings["rules"][channel] = without_none(rule)
+    return settings
 
 
 def _named(stream: str, events: Iterable[Event]) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from aiohttp import web
 
-from stream_dre.sidecar.settings import Settings
+from stream_dre.sidecar.settings.groups import DEFAULT_MAX_BODY
 from stream_dre.sidecar.web.answers import Refusal, overloaded
 
 BODY_SECONDS = 60.0
@@ -27,7 +27,7 @@ class Bodies:
     def __init__(self, max_body: int, memory: int) -> None:
         """`memory` is what the input in hand may take. A default `max_body` gives way to it."""
         room = memory // _EXPANSION
-        self._max_body = min(max_body, room) if max_body == Settings.max_body else max_body
+        self._max_body = min(max_body, room) if max_body == DEFAULT_MAX_BODY else max_body
         self._free = max(min(MOST_BODIES * max(max_body, _LEAST_BODY), room), self._max_body)
         self._reserve = min(_RESERVE, room // MOST_BODIES)
 
@@ -57,10 +57,9 @@ class Bodies:
         now = asyncio.get_running_loop().time
         end = now() + BODY_SECONDS
         try:
-            async with asyncio.timeout(min(STALL_SECONDS, BODY_SECONDS)) as limit:
-                while chunk := await request.content.readany():
-                    self._grow(body, chunk)
-                    limit.reschedule(min(now() + STALL_SECONDS, end))
+            while not request.content.at_eof():
+                async with asyncio.timeout_at(min(now() + STALL_SECONDS, end)):
+                    self._grow(body, await request.content.readany())
         except TimeoutError:
             message = f"the body took over {BODY_SECONDS:g} s, or stood for {STALL_SECONDS:g} s"
             raise Refusal(408, "malformed", message) from None

@@ -11,13 +11,15 @@ from stream_dre.incidents import Incident
 from stream_dre.monitor import ADJUSTABLE, Monitor
 from stream_dre.readers import MAX_CHANNELS
 from stream_dre.sidecar.dispatcher import Dispatcher
-from stream_dre.sidecar.settings import SETTINGS, merged
+from stream_dre.sidecar.settings import merged, patched
+from stream_dre.sidecar.settings.groups import FIELDS
+from stream_dre.sidecar.settings.mistakes import no_such_setting
+from stream_dre.sidecar.settings.schema import checked
 from stream_dre.sidecar.storage.journal import load
 from stream_dre.sidecar.storage.record import Record
 from stream_dre.sidecar.streams.admission import NO_PLACE
 from stream_dre.sidecar.streams.fleet import parameters
 from stream_dre.sidecar.streams.maintenance import is_due, present_time
-from stream_dre.sidecar.values import check, unknown_setting
 from stream_dre.sidecar.web.answers import Refusal
 
 # Seconds for which a view of all streams waits for rows that are acknowledged but not yet watched.
@@ -117,18 +119,34 @@ class Control:
                 return seconds, monitor and present_time(monitor)
             case "configure", (changes,):
                 _check_changes(changes)
-                overrides = merged(self._fleet.overrides.get(name, {}), changes)
+                configured = self.settings.of_stream(name, "detection")
+                overrides = self._fleet.overrides.get(name, {})
+                changes = _key_by_key(changes, configured, overrides)
+                overrides = patched(overrides, changes, configured)
                 if len(overrides.get("rules", ())) > MAX_CHANNELS:
                     raise ValueError(f"a stream has rules for at most {MAX_CHANNELS} channels")
-                parameters(merged(self.settings.of_stream(name, "detection"), overrides))
+                parameters(merged(configured, overrides))
+                return (changes,)
         return arguments
 
 
 def _check_changes(changes: Mapping[str, Any]) -> None:
     for key, value in changes.items():
-        if key in SETTINGS and key not in ADJUSTABLE:
+        if key in FIELDS and key not in ADJUSTABLE:
             raise ValueError(f"{key} cannot be changed over HTTP; {', '.join(ADJUSTABLE)} can")
         if key not in ADJUSTABLE:
-            raise unknown_setting("the body", key, ADJUSTABLE)
-        if value is not None:
-            check(SETTINGS[key], value, key)
+            raise ValueError(f"the body: {no_such_setting(key, ADJUSTABLE)}")
+        checked(key, value)
+
+
+def _key_by_key(changes: dict[str, Any], *layers: Mapping[str, Any]) -> dict[str, Any]:
+    """The changes, with a null for a whole rule spelt as a null for each key that it has now.
+
+    In the log, a null for a whole rule only undoes earlier changes, as it did in format 2.
+    """
+    if not (rules := dict(changes.get("rules") or {})):
+        return changes
+    for channel in [channel for channel, rule in rules.items() if rule is None]:
+        keys = [key for layer in layers for key in layer.get("rules", {}).get(channel, ())]
+        rules[channel] = dict.fromkeys(keys) or None
+    return changes | {"rules": rules}

@@ -50,7 +50,7 @@ class MessageRows:
         read_row, largest = self._admission.reader.read_row, self._dispatcher.settings.max_body
         for message in messages:
             try:
-                topic, payload = message.topic, message.payload
+                topic, payload = message.topic, bytes(message.payload)
             except UnicodeDecodeError:
                 record.rejected.append((None, "bad_name", 1))
                 continue
