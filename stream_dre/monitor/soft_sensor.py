@@ -153,7 +153,8 @@ class SoftSensor:
         }
 
     def load(self, state: State) -> None:
-        self._rows.load(state)
+        if state["regressor"]:
+            self._rows.load(state)
         self.prediction, self._radius = state["prediction"]
         self._errors = _Errors(**state["errors"])
         self.bias_test = dataclasses.replace(self.bias_test, **copy.deepcopy(state["bias"]))
@@ -185,15 +186,14 @@ class SoftSensor:
 def from_format_1(state: State) -> State:
     from stream_dre.regression import migration
 
+    if "core" not in state["regressor"]:  # it had seen no row
+        return SoftSensor(label_wait=1).dump() | {"regressor": None}
     figures = state["figures"]
     recent, usual = (math.sqrt(figures[name]) for name in ("_recent_loss", "_usual_loss"))
     errors = _Errors(figures["_scored"], recent, usual, figures["_poor_run"])
-    # Each waiting row had its number, or infinity once labelled; its time; its prediction.
     waiting = np.roll(state["waiting"].T, -figures["_stored"], axis=0)
-    rows, times, predictions = waiting[:, :3].T
-    regressor = migration.from_format_1(state["regressor"])
     return {
-        "regressor": migration.with_waiting(regressor, rows, times, predictions, waiting[:, 3:]),
+        "regressor": migration.from_format_1(state["regressor"], waiting),
         "prediction": [figures["prediction"], math.inf],
         "errors": vars(errors if errors.scored else _Errors()),
         "bias": {},

@@ -15,7 +15,6 @@ from stream_dre.regression._indicators import Hashed, Indicators
 from stream_dre.regression._learner import Learner
 from stream_dre.regression.kernels.run import LEARN, OBSERVE, PREDICT
 from stream_dre.regression.kernels.state import PREDICTION
-from stream_dre.regression.migration import from_format_1
 
 
 def read_label(y: Any) -> float:
@@ -188,8 +187,6 @@ class StreamRegressor(StreamEstimator, base.Regressor):
         return super()._dump() | columns | {"guessed": self._guessed} | self._learner.dump()
 
     def _load(self, state: State) -> None:
-        if "counts" not in state:  # a pickle, which carries no version
-            state = from_format_1(state, self._learner.design.window)
         super()._load(state)
         self._indicators.load(state["indicators"])
         while self._learner.row.shape[1] < state["labelled"]["inputs"].shape[1]:

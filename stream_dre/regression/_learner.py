@@ -1,5 +1,6 @@
 """Runs the kernel on numbered columns, does the upkeep that it stops for, and stores its state."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +16,7 @@ from stream_dre.regression._validation import choose_flattening
 from stream_dre.regression.kernels import state as layout
 from stream_dre.regression.kernels.ledger import PATIENCE
 from stream_dre.regression.kernels.local import NEARNESS
-from stream_dre.regression.kernels.run import PEEK, RESUME, SOLVE, run
+from stream_dre.regression.kernels.run import LEARN, OBSERVE, PEEK, RESUME, SOLVE, run
 
 
 class Learner(Arrays):
@@ -123,6 +124,7 @@ class Learner(Arrays):
             "waiting": waiting | {"inputs": self.notes[:, layout.FORECAST :]},
             "label_wait": int(self.ledger["capacity"]),
             "turns": int(self.ledger["turns"]),
+            "label_delay": self._label_delay(),
             "sizes": {
                 name: int(self.plan[name]) for name in ("features", "coordinates", "kernels")
             },
@@ -150,9 +152,9 @@ class Learner(Arrays):
             self.plan["coordinates"], self.plan["kernels"] = sizes["coordinates"], sizes["kernels"]
             self.allocate(sizes["features"], len(fitted.get("grams", ())))
         if not restore(self._fitted(), fitted):
-            self._rebuild(waiting["prediction"], state["turns"])
+            self._rebuild(waiting["prediction"], state["turns"], state.get("label_delay", 0))
 
-    def _rebuild(self, predictions: Floats, turns: int) -> None:
+    def _rebuild(self, predictions: Floats, turns: int, delay: int) -> None:
         self.plan["coordinates"] = self.plan["kernels"] = 0
         self.allocate(1, 0)
         self.ledger["turns"], self.ledger["patience"] = turns, PATIENCE
@@ -160,10 +162,34 @@ class Learner(Arrays):
         predictions = np.resize(predictions, len(self.notes))
         self.notes[:, layout.SCALE] = math.nan
         self.notes[:, : layout.SCALE], self.notes[:, layout.RADIUS] = predictions[:, None], math.inf
-        if not self.counts["stored"]:
-            return
+        if self.counts["stored"]:
+            self._relearn(delay)
+
+    def _label_delay(self) -> int:
+        """About how many labels came between the last one's row and itself."""
+        lag, rows = int(self.ledger["lag"]), int(self.counts["observed"])
+        return lag * int(self.counts["labels"]) // rows if lag < rows else 0
+
+    def _relearn(self, delay: int) -> None:
+        """Fit the models to the history, each of whose labels came `delay` labels late.
+
+        The mixture's weights, the local metric and the intervals are learnt from the errors of
+        predictions, so a new learner is taken through the history, and its findings are kept.
+        """
+        order = self.oldest_first(self.labelled)
+        rows, labels = self.rows[order], self.entries["label"][order]
+        delay = min(delay, len(order) // 2)
+        replay = Learner(dataclasses.replace(self.design, label_wait=delay + 1))
+        replay.attach(np.empty_like(self.row))
+        for i in range(len(order) + delay):
+            if i < len(order):
+                replay.row[0] = rows[i]
+                replay.step(OBSERVE)
+            if i >= delay:
+                replay.row[0], replay.label[0] = rows[i - delay], labels[i - delay]
+                replay.step(LEARN)
+        judged = replay.entries[replay.oldest_first(replay.labelled)]
+        for name in ("error", "scale"):
+            self.entries[name][order] = judged[name]
+        self.state["model"], self.channels[:] = replay.state["model"], replay.channels
         self.rescale()
-        known = self.table[layout.ERROR][self.table[layout.ERROR] > 0]
-        calibration = self.model["calibration"]
-        calibration["scored"] = len(known)
-        calibration["usual_error"] = calibration["recent_error"] = known.sum() / max(len(known), 1)

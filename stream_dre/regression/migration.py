@@ -1,4 +1,4 @@
-"""A regressor's state as release 0.1 stored it, turned into what `_load` takes."""
+"""A soft sensor's regressor as checkpoint format 1 stored it, turned into what `_load` takes."""
 
 from typing import Any
 
@@ -6,80 +6,70 @@ import numpy as np
 
 from stream_dre._stream import Floats, State
 from stream_dre.regression._indicators import Indicators
-from stream_dre.regression.kernels.ledger import SAMPLED, SKETCH, slot_of
+from stream_dre.regression.kernels.ledger import SAMPLED, slot_of
 
-_VECTOR = 16  # the labelled rows began at a multiple of this
-_MOST_COPIES = 16
+_WINDOW = 64  # columns of recent inputs, which the labelled rows followed
+_TURNS_KEPT = 1024  # the ledger held all of the last so many rows
+_COUNTS = ("observed", "labels", "refused", "stored", "archived")
 
 
-def from_format_1(state: State, window: int = 64) -> State:
-    """Keeps the recent inputs, the labelled history and the counts. The models are refitted."""
+def from_format_1(state: State, waiting: Floats) -> State:
+    """Keep the recent inputs, the labelled history and the counts. The models are learnt again.
+
+    `waiting` has the rows that wait for labels, oldest first: each one's number, or infinity once
+    it was labelled, its time, its prediction and its readings.
+    """
     width = len(state["channels"])
-    kept = {name: state[name] for name in ("channels", "numbered")}
-    counts = dict.fromkeys(("observed", "labels", "refused", "stored", "archived"), 0)
-    recent = labelled = _stored(np.empty((0, width)), np.empty(0))
-    if "core" in state:
-        counts = {name: int(state["core"][name][0]) for name in counts}
-        start = -(-window // _VECTOR) * _VECTOR
-        recent = _columns(state, slice(0, min(counts["observed"], window)))
-        labelled = _columns(state, slice(start, start + counts["stored"]))
-        recent["error"][:] = np.nan
-    elif "line" in state and state["line"][0, 0] > 0:
-        labelled = _stored(*_rows_like(state["line"], state["line_guards"]["origin"]))
-        counts["labels"] = counts["stored"] = len(labelled["label"])
-        counts["refused"] = int(state["line"][-1, 2])
-    return kept | {
+    counts = {name: int(state["core"][name][0]) for name in _COUNTS}
+    return {
+        "channels": state["channels"],
+        "numbered": True,
         "column_of": list(range(width)),
         "indicators": Indicators().dump(),
         "counts": counts | {"learnt": counts["labels"]},
-        "recent": recent,
-        "labelled": labelled,
-        "waiting": _no_tickets(SAMPLED + 1, min(width, SKETCH)),
-        "turns": 0,
+        "recent": _stored_rows(state, slice(0, min(counts["observed"], _WINDOW))),
+        "labelled": _stored_rows(state, slice(_WINDOW, _WINDOW + counts["stored"])),
+        "waiting": _tickets(waiting, counts["labels"]),
+        "turns": len(waiting),
+        "label_delay": _label_delay(state["ledger"][0], counts["labels"]),
     }
 
 
-def with_waiting(
-    state: State, rows: Floats, times: Floats, predictions: Floats, inputs: Floats
-) -> State:
-    """Put rows in the ledger, oldest first. One whose number is infinite has had its label."""
-    waiting, turns = _no_tickets(SAMPLED + max(len(rows), 1), inputs.shape[1]), np.arange(len(rows))
-    slots = [slot_of(len(rows), turn) for turn in range(len(rows))]
-    columns = {"key": np.isfinite(rows), "turn": turns, "time": times, "inputs": inputs}
-    columns |= {"row": np.where(np.isfinite(rows), rows, -1), "prediction": predictions}
-    columns["labels"] = np.isfinite(predictions) * state["counts"]["labels"]
-    for name, values in columns.items():
-        waiting[name][slots] = values
-    return state | {"waiting": waiting, "turns": len(rows)}
+def _label_delay(ledger: Any, labels: int) -> int:
+    """The most labels that were on their way at once, when any of the last rows came.
 
-
-def _no_tickets(slots: int, width: int) -> State:
-    whole = {name: np.zeros(slots, np.int64) for name in ("key", "turn", "number", "labels", "row")}
-    unknown = {name: np.full(slots, np.nan) for name in ("time", "prediction")}
-    whole["is_inferred"] = np.zeros(slots, bool)
-    return whole | unknown | {"inputs": np.full((slots, width), np.nan)}
-
-
-def _stored(inputs: Floats, labels: Floats) -> State:
-    unknown = {name: np.full(len(labels), np.nan) for name in ("error", "scale")}
-    return {"inputs": inputs, "label": labels, "stamp": np.arange(len(labels))} | unknown
-
-
-def _columns(state: State, columns: slice) -> State:
-    entries = state["entries"][columns]
-    found = {"stamp": entries["stamp"], "error": np.sqrt(entries["error"])}
-    return _stored(state["rows"][columns], entries["label"]) | found
-
-
-def _rows_like(line: Floats, origins: Any) -> tuple[Floats, Floats]:
-    """Rows with the mean and covariance of those that a line, which kept none, was fitted to.
-
-    The line is a factor U'DU of its products: D on the diagonal and U above it, with the one first
-    and the label last.
+    Of the labels that have come since a row, those are the ones that closed no newer ticket.
     """
-    size = line.shape[1] - 1
-    pivots, upper = np.diag(line[:size]), np.triu(line[:size], 1) + np.eye(size, size + 1)
-    steps = upper[1:, 1:] * np.sqrt((size - 1) * pivots[1:] / pivots[0])[:, None]
-    rows = upper[0, 1:] + np.roll(origins, -1) + np.stack([steps, -steps], 1).reshape(-1, size)
-    rows = np.tile(rows, (int(np.clip(pivots[0] // len(rows), 1, _MOST_COPIES)), 1))
-    return rows[:, :-1], rows[:, -1]
+    newest_first = np.argsort(-ledger["turn"])[: min(ledger["turns"] - 1, _TURNS_KEPT)]
+    closed_since = np.cumsum(ledger["key"][newest_first] == 0)
+    return int((labels - ledger["labels"][newest_first] - closed_since).max(initial=0))
+
+
+def _stored_rows(state: State, columns: slice) -> State:
+    entries = state["entries"][columns]
+    unknown = np.full(len(entries), np.nan)
+    known = {"inputs": state["rows"][columns], "stamp": entries["stamp"], "label": entries["label"]}
+    return known | {"error": unknown, "scale": unknown}
+
+
+def _tickets(waiting: Floats, labels: int) -> State:
+    rows, times, predictions = waiting[:, :3].T
+    turns, is_waiting = np.arange(len(rows)), np.isfinite(rows)
+    slots = [slot_of(len(rows), turn) for turn in turns.tolist()]
+
+    def by_slot(values: Floats, vacant: float) -> Floats:
+        placed = np.full((SAMPLED + max(len(rows), 1), *values.shape[1:]), float(vacant))
+        placed[slots] = values
+        return placed
+
+    return {
+        "key": by_slot(is_waiting, 0),
+        "is_inferred": False,
+        "turn": by_slot(turns, 0),
+        "number": 0,
+        "labels": by_slot(np.isfinite(predictions) * labels, 0),
+        "row": by_slot(np.where(is_waiting, rows, -1), -1),
+        "time": by_slot(times, np.nan),
+        "prediction": by_slot(predictions, np.nan),
+        "inputs": by_slot(waiting[:, 3:], np.nan),
+    }
