@@ -1,6 +1,5 @@
 """Regressors that keep learning while their inputs, or the relation itself, move."""
 
-from stream_dre.regression._weighting import LabelRequest
 from stream_dre.regression.adaptive import DIAGNOSES, AdaptiveRegressor, Status
 from stream_dre.regression.forgetting import ForgettingRegressor
 from stream_dre.regression.late_labels import (
@@ -9,6 +8,7 @@ from stream_dre.regression.late_labels import (
     predict_with_late_labels,
 )
 from stream_dre.regression.weighted import ImportanceWeightedRegressor
+from stream_dre.regression.weighting import LabelRequest
 from stream_dre.regression.wrapper import ImportanceWeighted
 
 __all__ = [

@@ -12,11 +12,11 @@ from stream_dre._numerics.memory import aligned_zeros
 from stream_dre._numerics.records import dtype_of
 from stream_dre._numerics.simd import LANES
 from stream_dre.online.kernels.table import workspace
-from stream_dre.regression._scaling import LASTING, unseen_channels
 from stream_dre.regression.kernels import state as layout
 from stream_dre.regression.kernels.least_squares import GROUP
 from stream_dre.regression.kernels.ledger import SAMPLED, SKETCH, slot_of
 from stream_dre.regression.kernels.local import SPARE
+from stream_dre.regression.scaling import LASTING, unseen_channels
 
 BASES = ("linear", "kernel", "local")
 HISTORY = 2048

@@ -7,11 +7,11 @@ import numpy as np
 
 from stream_dre._cells import Extras
 from stream_dre._stream import Floats, State
-from stream_dre.regression._indicators import Hashed
-from stream_dre.regression._learner import Learner
 from stream_dre.regression.adaptive import AdaptiveRegressor
+from stream_dre.regression.indicators import Hashed
 from stream_dre.regression.kernels.run import OBSERVE
 from stream_dre.regression.kernels.state import FORECAST, LOCAL, PREDICTION
+from stream_dre.regression.learner import Learner
 
 HASHED_CELLS = 64  # of a waiting row, that are kept
 

@@ -4,7 +4,7 @@ import math
 
 from stream_dre._stream import check_choice, check_number
 from stream_dre.regression._arrays import BASES, Design
-from stream_dre.regression._base import StreamRegressor
+from stream_dre.regression.base import StreamRegressor
 from stream_dre.regression.kernels import state as layout
 from stream_dre.regression.kernels.local import TAIL
 

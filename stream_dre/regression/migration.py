@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from stream_dre._stream import Floats, State
-from stream_dre.regression._indicators import Indicators
+from stream_dre.regression.indicators import Indicators
 from stream_dre.regression.kernels.ledger import SAMPLED, slot_of
 
 _WINDOW = 64  # columns of recent inputs, which the labelled rows followed

@@ -10,11 +10,11 @@ from river.conf import Interval
 
 from stream_dre._stream import Floats, Row, check_choice, check_number
 from stream_dre.regression._arrays import Design
-from stream_dre.regression._base import StreamRegressor
-from stream_dre.regression._error_estimate import estimate_error
-from stream_dre.regression._scaling import fit_scales, unseen_channels
+from stream_dre.regression.base import StreamRegressor
+from stream_dre.regression.error_estimate import estimate_error
 from stream_dre.regression.kernels import state as layout
 from stream_dre.regression.kernels.run import PREDICT
+from stream_dre.regression.scaling import fit_scales, unseen_channels
 
 METHODS = ("ulsif", "kliep")
 DESIGN_RIDGE = 0.1  # rows' worth, in choosing what to label

@@ -11,10 +11,10 @@ from river import base
 from stream_dre._cells import Extras, as_number
 from stream_dre._stream import Floats, Row, State, StreamEstimator
 from stream_dre.regression._arrays import Design
-from stream_dre.regression._indicators import Hashed, Indicators
-from stream_dre.regression._learner import Learner
+from stream_dre.regression.indicators import Hashed, Indicators
 from stream_dre.regression.kernels.run import LEARN, OBSERVE, PREDICT
 from stream_dre.regression.kernels.state import PREDICTION
+from stream_dre.regression.learner import Learner
 
 
 def read_label(y: Any) -> float:

@@ -8,8 +8,8 @@ import numpy as np
 
 from stream_dre._cells import Extras
 from stream_dre._stream import Floats, State
-from stream_dre.regression._weighting import WeightingRegressor
 from stream_dre.regression.kernels import state as layout
+from stream_dre.regression.weighting import WeightingRegressor
 
 WATCHED = 128  # channels that the weights come from
 ERROR_MEMORY = 150  # rows' worth of losses; older ones were an older model's

@@ -10,13 +10,13 @@ import numpy as np
 from stream_dre._numerics.jit import bind
 from stream_dre._numerics.records import Floats, restore
 from stream_dre._stream import State
-from stream_dre.regression import _rescaling
+from stream_dre.regression import rescaling
 from stream_dre.regression._arrays import Arrays, Design
-from stream_dre.regression._validation import choose_flattening
 from stream_dre.regression.kernels import state as layout
 from stream_dre.regression.kernels.ledger import PATIENCE
 from stream_dre.regression.kernels.local import NEARNESS
 from stream_dre.regression.kernels.run import LEARN, OBSERVE, PEEK, RESUME, SOLVE, run
+from stream_dre.regression.validation import choose_flattening
 
 
 class Learner(Arrays):
@@ -72,10 +72,10 @@ class Learner(Arrays):
 
     def rescale(self) -> None:
         with np.errstate(all="ignore"):
-            _rescaling.rescale(self)
+            rescaling.rescale(self)
             self._calls = {}
             self.step(SOLVE)
-            _rescaling.finish(self)
+            rescaling.finish(self)
         self.step(0)
 
     def _bind(self, actions: int) -> Callable[[], int]:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from stream_dre._numerics.records import Floats
-from stream_dre.regression import _carrying
+from stream_dre.regression import carrying
 from stream_dre.regression._arrays import Arrays
-from stream_dre.regression._scaling import LASTING, fit_scales, unseen_channels
 from stream_dre.regression.kernels import state as layout
 from stream_dre.regression.kernels.features import LARGEST_FEATURE, tabulate
 from stream_dre.regression.kernels.history import GOLDEN
+from stream_dre.regression.scaling import LASTING, fit_scales, unseen_channels
 
 RESCALE_EVERY = 2048  # labels; at first, whenever their number has doubled
 MOST_PATIENCE = 256  # labels that the scales do not suit, before they are refitted
@@ -37,13 +37,13 @@ def rescale(arrays: Arrays) -> None:
     model["least_label"], model["greatest_label"] = known.min(), known.max()
 
     _reschedule(arrays)
-    _carrying.convert_errors(arrays, old["scale"][-1] / new["scale"][-1])
+    carrying.convert_errors(arrays, old["scale"][-1] / new["scale"][-1])
     if model["local"]["is_run"]:
-        _carrying.move_settings(model["local"], old[:-1], new[:-1], old_count, len(coordinates))
+        carrying.move_settings(model["local"], old[:-1], new[:-1], old_count, len(coordinates))
     if arrays.plan["kernels"]:
         _place_kernels(arrays, coordinates)
     _refill(arrays, order, values[-1], present[-1])
-    _carrying.convert_lines(arrays, old, new, old_grams)
+    carrying.convert_lines(arrays, old, new, old_grams)
 
 
 def _refill(arrays: Arrays, order: Any, targets: Floats, is_usable: Any) -> None:
@@ -61,7 +61,7 @@ def _refill(arrays: Arrays, order: Any, targets: Floats, is_usable: Any) -> None
     table[layout.STAMP, order] = np.where(is_usable, -ages, layout.UNUSED)
     table[layout.ERROR, order] = np.fmin(np.fmax(errors / scale, 0), LARGEST_FEATURE)
     table[layout.SCORE, order] = errors / entries["scale"]
-    _carrying.refit_lines(arrays, features, trusts, ages)
+    carrying.refit_lines(arrays, features, trusts, ages)
 
 
 def finish(arrays: Arrays) -> None:
