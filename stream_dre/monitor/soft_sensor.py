@@ -57,11 +57,15 @@ class SoftSensor:
     """Predicts each row's target, and learns when the label comes, with the row or after it."""
 
     def __init__(self, label_wait: int) -> None:
-        from stream_dre.regression._tagged import TaggedRows
+        # A monitor without a target is spared the time that these take to load.
+        from stream_dre.regression import AdaptiveRegressor
         from stream_dre.regression.bias import BiasTest
 
-        self._rows = TaggedRows(label_wait)
-        self.regressor = self._rows.regressor
+        self.regressor = AdaptiveRegressor()
+        self.regressor._numbered = True
+        # Labels name their rows and do not bring them, so the ledger must hold the rows whole.
+        self._learner, self._ledger = self.regressor._learner, self.regressor._learner.ledger
+        self._ledger.record["capacity"], self._ledger.keeps_whole_rows = label_wait, True
         self.prediction, self._radius = math.nan, math.inf
         self.bias_test, self.bias_trace = BiasTest(), BiasTrace()
         self._errors = _Errors()
@@ -83,36 +87,41 @@ class SoftSensor:
 
     @property
     def labels(self) -> int:
-        return self._rows.labels
+        return int(self._learner.counts["labels"])
 
     @property
     def nbytes(self) -> int:
-        return self._rows.nbytes + self.bias_trace.points.nbytes
+        return self._learner.nbytes + self.bias_trace.points.nbytes
 
     def widen(self, channels: int) -> None:
-        self._rows.widen(channels)
+        self.regressor._add_channels(range(self.regressor._width, channels))
 
     def clear(self, position: int) -> None:
         """Forget a channel, whose place goes to a new one."""
-        self._rows.clear(position)
+        if position < self.regressor._width:
+            self._learner.clear(position)
 
     def update(
         self, readings: Floats, label: float, row: int, time: float, extras: Extras | None = None
     ) -> float:
-        slot, self.prediction, self._radius = self._rows.observe(readings, extras, row, time)
+        learner = self._learner
+        learner.readings[0] = readings
+        learner.place(extras or {}, grow=True)
+        slot = learner.observe_tagged(row, time)
+        self.prediction, self._radius = learner.out.item(0), learner.out.item(1)
         if label == label:
             self._learn(slot, label)
         return self.prediction
 
     def join_row(self, label: float, row: int) -> bool:
-        return self._join(label, (self._rows.tickets["row"] == row).nonzero()[0])
+        return self._join(label, (self._ledger.tickets["row"] == row).nonzero()[0])
 
     def join_time(self, label: float, time: float, exactly: bool) -> bool:
         """Label the waiting row of that time or, unless `exactly`, the one within half a step."""
-        tickets = self._rows.tickets
+        tickets = self._ledger.tickets
         slots = (tickets["time"] == time).nonzero()[0]
         if not (len(slots) or exactly):
-            steps = np.diff(tickets["time"][self._rows.newest(STEP_ROWS)])
+            steps = np.diff(tickets["time"][self._ledger.newest(STEP_ROWS)])
             if (steps > 0).any() and time == time:
                 distances = np.abs(tickets["time"] - time)
                 nearest = np.fmin.reduce(distances)
@@ -145,7 +154,11 @@ class SoftSensor:
         return {name: known(value) for name, value in figures.items()} | verdicts
 
     def dump(self) -> State:
-        return self._rows.dump() | {
+        hashed = self._ledger.attachments.items()
+        cells = [(slot, *cell) for slot, row in hashed for cell in row]
+        return {
+            "regressor": self.regressor._dump(),
+            "hashed": np.array(cells).reshape(-1, 3),
             "prediction": [self.prediction, self._radius],
             "errors": vars(self._errors),
             "bias": vars(self.bias_test),
@@ -154,7 +167,9 @@ class SoftSensor:
 
     def load(self, state: State) -> None:
         if state["regressor"]:
-            self._rows.load(state)
+            self.regressor._load(state["regressor"])
+        for slot, code, value in np.asarray(state.get("hashed", ())).tolist():
+            self._ledger.attachments.setdefault(int(slot), []).append((int(code), value))
         self.prediction, self._radius = state["prediction"]
         self._errors = _Errors(**state["errors"])
         self.bias_test = dataclasses.replace(self.bias_test, **copy.deepcopy(state["bias"]))
@@ -162,38 +177,41 @@ class SoftSensor:
 
     def _join(self, label: float, slots: Any) -> bool:
         # A labelled row keeps its time, so that a label sent twice does not go to a neighbour.
-        slot = self._rows.oldest_waiting(slots)
+        slot = self._ledger.oldest_waiting(slots)
         if slot is not None:
-            self._rows.recall(slot)
+            self._learner.recall(slot)
             self._learn(slot, label)
         return slot is not None
 
     def _learn(self, slot: int, label: float) -> None:
-        """The row of that slot must be the last that was observed or recalled."""
-        rows, test = self._rows, self.bias_test
-        row, time, labels_known, prediction = rows.facts(slot)
+        """The row of that slot must be the learner's present one."""
+        row, time, labels_known, prediction = self._ledger.describe(slot)
+        error = abs(label - prediction)
         # The guesses of a model that knows nothing yet would swamp its usual error.
-        if labels_known >= RECENT_LABELS and math.isfinite(label - prediction):
-            self._errors.add(abs(label - prediction))
-        stop = test.reference_stop(rows.labels)
-        if stop and test.add(label, *rows.predict_from(test.first, stop), row, time):
-            level = test.weigh(stop, rows.label_scale)
+        if labels_known >= RECENT_LABELS and math.isfinite(error):
+            self._errors.add(error)
+        self._test_for_bias(label, row, time)
+        self._learner.learn_tagged(slot, label, self.bias_test.held)
+
+    def _test_for_bias(self, label: float, row: int, time: float) -> None:
+        learner, test = self._learner, self.bias_test
+        stop = test.reference_stop(self.labels)
+        if stop and test.add(label, *learner.predict_locally(test.first, stop), row, time):
+            level = test.weigh(stop, float(learner.model["target"]["scale"]))
             low, high = level - test.bias - test.reach, level - test.bias + test.reach
             self.bias_trace.add((row, time, level, low, high), test.is_biased)
-        rows.learn(slot, label, test.held)
 
 
 def from_format_1(state: State) -> State:
     from stream_dre.regression import migration
 
-    if "core" not in state["regressor"]:  # it had seen no row
-        return SoftSensor(label_wait=1).dump() | {"regressor": None}
     figures = state["figures"]
     recent, usual = (math.sqrt(figures[name]) for name in ("_recent_loss", "_usual_loss"))
     errors = _Errors(figures["_scored"], recent, usual, figures["_poor_run"])
     waiting = np.roll(state["waiting"].T, -figures["_stored"], axis=0)
+    has_rows = "core" in state["regressor"]
     return {
-        "regressor": migration.from_format_1(state["regressor"], waiting),
+        "regressor": migration.from_format_1(state["regressor"], waiting) if has_rows else None,
         "prediction": [figures["prediction"], math.inf],
         "errors": vars(errors if errors.scored else _Errors()),
         "bias": {},

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from stream_dre.regression._arrays import HISTORY, WINDOW
 from stream_dre.regression.error_estimate import estimate_error
 from stream_dre.regression.kernels import state as layout
+from stream_dre.regression.learner import HISTORY, WINDOW
 from stream_dre.regression.weighting import WeightingRegressor
 
 DIAGNOSES = ("neither", "inputs", "relation")

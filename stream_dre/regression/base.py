@@ -2,19 +2,16 @@
 
 import math
 import reprlib
-import zlib
 from typing import Any
 
 import numpy as np
 from river import base
 
-from stream_dre._cells import Extras, as_number
+from stream_dre._cells import as_number
 from stream_dre._stream import Floats, Row, State, StreamEstimator
-from stream_dre.regression._arrays import Design
-from stream_dre.regression.indicators import Hashed, Indicators
+from stream_dre.regression import storage
 from stream_dre.regression.kernels.run import LEARN, OBSERVE, PREDICT
-from stream_dre.regression.kernels.state import PREDICTION
-from stream_dre.regression.learner import Learner
+from stream_dre.regression.learner import Design, Learner
 
 
 def read_label(y: Any) -> float:
@@ -36,21 +33,12 @@ def _read_labels(y: Any, count: int) -> Floats:
     return np.array([read_label(cell) for cell in cells.ravel().tolist()], np.float64)
 
 
-def _digest(x: Row) -> int:
-    return zlib.crc32(ascii(x).encode())
-
-
 class StreamRegressor(StreamEstimator, base.Regressor):
-    """Turns rows into the learner's columns: one for each channel, and those of the indicators."""
+    """Reads rows and labels, and hands them to the learner."""
 
     def __init__(self, design: Design) -> None:
         super().__init__()
         self._learner = Learner(design)
-        self._indicators = Indicators()
-        self._column_of: list[int] = []  # each channel's
-        self._has_indicators = False
-        self._hashed: Hashed = []
-        self._guessed: tuple[int, ...] = ()
 
     @property
     def refused_labels(self) -> int:
@@ -75,12 +63,11 @@ class StreamRegressor(StreamEstimator, base.Regressor):
     def learn_one(self, x: Row, y: Any) -> None:
         """Learn a label, however late. With None or NaN for `y`, this is `observe_one`."""
         label = y if type(y) is float else read_label(y)
-        if self._guessed:
-            # If the first label is the first predicted row's, it is as late as all those rows'.
-            (first, count), self._guessed = self._guessed, ()
-            self._learner.ledger["late_for"] = count * (first == _digest(x))
+        learner = self._learner
+        if learner.ledger.unticketed:
+            learner.ledger.settle_unticketed(x)
         if self._place(x, True):
-            self._learn(label)
+            learner.learn(label)
 
     def update_many(self, X: Any, y: Any = None) -> Floats:
         """Observe, predict and then learn each row in turn, and return the predictions.
@@ -107,46 +94,16 @@ class StreamRegressor(StreamEstimator, base.Regressor):
         return predictions
 
     def _guess(self, x: Row) -> float:
-        """Before there is a column there is no ticket, so rows are only counted."""
-        first, count = self._guessed or (_digest(x), 0)
-        self._guessed = first, count + 1
+        """The prediction before there is a column."""
+        self._learner.ledger.count_unticketed(x)
         return 0.0
 
     def _place(self, x: Row, grow: bool) -> bool:
-        """Put a row in the learner's buffer. False while there is no column."""
+        """Make this the learner's row. False while there is no column."""
         has_channels = self._read_row(x, grow)
-        if self._extras or self._has_indicators:
-            return self._place_extras(self._extras, grow)
+        if self._extras or self._learner.has_indicators:
+            return self._learner.place(self._extras, grow)
         return has_channels
-
-    def _place_extras(self, extras: Extras, grow: bool) -> bool:
-        """Join these to the channels in `_row`."""
-        if grow:
-            self._indicators.admit(extras, self._new_column)
-        if self._has_indicators:
-            self._mark_shared_column()
-            row = self._learner.row[0]
-            row.fill(math.nan)
-            if self._width:
-                row[self._column_of] = self._row[0]
-            self._hashed = self._indicators.write(extras, row.data)
-        return self._has_indicators or self._width > 0
-
-    def _learn(self, label: float) -> None:
-        """Give the row in the learner's buffer its label."""
-        learner = self._learner
-        if self._hashed:
-            self._learn_hashed(label)
-        learner.label[0] = label
-        learner.step(LEARN)
-
-    def _learn_hashed(self, label: float) -> None:
-        learner, column = self._learner, self._indicators.shared_column
-        target = learner.model["target"]
-        if learner.counts["learnt"] and target["low"] <= label <= target["high"]:
-            share, learner.row[0, column] = learner.row[0, column], 0.0
-            self._indicators.learn(self._hashed, label - float(learner.peek()[PREDICTION]))
-            learner.row[0, column] = share
 
     def _run_many(self, X: Any, y: Any, actions: int) -> Floats:
         """Each row's prediction, and the radius of its interval."""
@@ -154,43 +111,26 @@ class StreamRegressor(StreamEstimator, base.Regressor):
             raise ValueError(f"a batch must be an array or a DataFrame, not {type(X).__name__}")
         labels, grow = _read_labels(y, len(X)), actions != PREDICT
         rows, learner = self._read_rows(X, grow), self._learner
-        if self._width and not (self._batch_extras or self._has_indicators):
+        if self._width and not (self._batch_extras or learner.has_indicators):
             return learner.run_many(rows, labels, actions)
         out = np.tile([0.0, math.inf], (len(rows), 1))
         for i, extras in enumerate(self._batch_extras or [None] * len(rows)):
             if self._width:
                 self._row[0] = rows[i]
-            if self._place_extras(extras or {}, grow):
+            if learner.place(extras or {}, grow):
                 if actions != LEARN:
                     learner.step(actions & ~LEARN)
                     out[i] = learner.out[0]
                 if actions == LEARN or (actions & LEARN and labels[i] == labels[i]):
-                    self._learn(float(labels[i]))
+                    learner.learn(float(labels[i]))
         return out
 
     def _resize(self, width: int) -> None:
-        first, more = self._learner.row.shape[1], width - len(self._column_of)
-        self._column_of += range(first, first + more)
-        self._learner.attach(np.empty((1, first + more)) if self._has_indicators else self._row)
-
-    def _new_column(self) -> int:
-        column, self._has_indicators = self._learner.row.shape[1], True
-        self._learner.attach(np.empty((1, column + 1)))
-        return column
-
-    def _mark_shared_column(self) -> None:
-        if (column := self._indicators.shared_column) is not None:
-            self._learner.channels["is_derived"][column] = True
+        self._learner.attach(self._row)
 
     def _dump(self) -> State:
-        columns = {"column_of": self._column_of, "indicators": self._indicators.dump()}
-        return super()._dump() | columns | {"guessed": self._guessed} | self._learner.dump()
+        return super()._dump() | storage.dump(self._learner)
 
     def _load(self, state: State) -> None:
         super()._load(state)
-        self._indicators.load(state["indicators"])
-        while self._learner.row.shape[1] < state["labelled"]["inputs"].shape[1]:
-            self._new_column()
-        self._column_of = list(state["column_of"])
-        self._guessed = tuple(state.get("guessed", ()))
-        self._learner.load(state)
+        storage.load(self._learner, state)

@@ -1,26 +1,28 @@
 """Carries what the models have learnt over to new features."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from stream_dre._numerics.records import Floats
-from stream_dre.regression._arrays import Arrays
 from stream_dre.regression.kernels.local import AGE, RIDGES
+
+if TYPE_CHECKING:
+    from stream_dre.regression.learner import Learner
 
 UPHEAVAL = 100.0  # a change of scale by this factor makes what was learnt in the old one worthless
 REMEMBERED = 0.01  # a line whose weights are still this large past the newer half is converted
 LEAST_EXPONENT = -50  # keeps weights clear of slow, subnormal numbers
 
 
-def convert_errors(arrays: Arrays, ratio: float) -> None:
+def convert_errors(learner: "Learner", ratio: float) -> None:
     """Errors are kept in units of the label's scale. `ratio` is the old one over the new."""
-    mixture, calibration = arrays.model["mixture"], arrays.model["calibration"]
+    mixture, calibration = learner.model["mixture"], learner.model["calibration"]
     if not 1 / UPHEAVAL < ratio < UPHEAVAL:
         if calibration["scored"]:
-            arrays.entries["error"] = np.nan
+            learner.entries["error"] = np.nan
         mixture["scored"] = calibration["scored"] = mixture["taken_over"] = ratio = 0
-    arrays.model["lines"]["noise"] *= ratio**2
+    learner.model["lines"]["noise"] *= ratio**2
     for name in ("errors", "products", "usual_errors"):
         mixture[name] *= ratio**2
     mixture["corrections"] *= ratio
@@ -59,19 +61,19 @@ def _conversion(old: Any, new: Any, shape: tuple[int, int]) -> Floats:
     return matrix
 
 
-def refit_lines(arrays: Arrays, features: Floats, trusts: Floats, ages: Any) -> None:
-    for k, gram in enumerate(arrays.grams[..., : features.shape[1]]):
-        exponents = np.log(arrays.model["lines"]["forgetting"][k]) * (ages - 1)
+def refit_lines(learner: "Learner", features: Floats, trusts: Floats, ages: Any) -> None:
+    for k, gram in enumerate(learner.grams[..., : features.shape[1]]):
+        exponents = np.log(learner.model["lines"]["forgetting"][k]) * (ages - 1)
         gram[:] = features.T * (trusts * np.exp(np.maximum(exponents, LEAST_EXPONENT))) @ features
 
 
-def convert_lines(arrays: Arrays, old: Any, new: Any, old_grams: Floats) -> None:
+def convert_lines(learner: "Learner", old: Any, new: Any, old_grams: Floats) -> None:
     """A line that remembers more than the history holds keeps its sums, in the new features."""
-    design, size, old_size = arrays.design, arrays.grams.shape[1], old_grams.shape[1]
-    if arrays.counts["labels"] <= design.history or design.has_kernels:
+    design, size, old_size = learner.design, learner.grams.shape[1], old_grams.shape[1]
+    if learner.counts["labels"] <= design.history or design.has_kernels:
         return
-    forgetting = arrays.model["lines"]["forgetting"][: min(len(old_grams), len(arrays.grams))]
+    forgetting = learner.model["lines"]["forgetting"][: min(len(old_grams), len(learner.grams))]
     for k in np.flatnonzero(forgetting ** (design.history / 2) > REMEMBERED):
         matrix, lower = _conversion(old, new, (size, old_size)), np.tril(old_grams[k, :, :old_size])
         if np.abs(matrix).max() < UPHEAVAL:
-            arrays.grams[k, :, :size] = matrix @ (lower + np.tril(lower, -1).T) @ matrix.T
+            learner.grams[k, :, :size] = matrix @ (lower + np.tril(lower, -1).T) @ matrix.T

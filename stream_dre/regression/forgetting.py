@@ -3,10 +3,10 @@
 import math
 
 from stream_dre._stream import check_choice, check_number
-from stream_dre.regression._arrays import BASES, Design
 from stream_dre.regression.base import StreamRegressor
 from stream_dre.regression.kernels import state as layout
 from stream_dre.regression.kernels.local import TAIL
+from stream_dre.regression.learner import BASES, Design
 
 
 class ForgettingRegressor(StreamRegressor):

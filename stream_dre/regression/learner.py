@@ -1,36 +1,130 @@
-"""Runs the kernel on numbered columns, does the upkeep that it stops for, and stores its state."""
+"""The arrays of a streaming regressor, the kernel that runs on them, and its upkeep."""
 
-import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
+from stream_dre._cells import Extras
 from stream_dre._numerics.jit import bind
-from stream_dre._numerics.records import Floats, restore
-from stream_dre._stream import State
+from stream_dre._numerics.memory import aligned_zeros
+from stream_dre._numerics.records import Floats, dtype_of
+from stream_dre._numerics.simd import LANES
+from stream_dre.online.kernels.table import workspace
 from stream_dre.regression import rescaling
-from stream_dre.regression._arrays import Arrays, Design
+from stream_dre.regression.indicators import Hashed, Indicators
 from stream_dre.regression.kernels import state as layout
-from stream_dre.regression.kernels.ledger import PATIENCE
-from stream_dre.regression.kernels.local import NEARNESS
+from stream_dre.regression.kernels.least_squares import GROUP
+from stream_dre.regression.kernels.local import NEARNESS, SPARE
 from stream_dre.regression.kernels.run import LEARN, OBSERVE, PEEK, RESUME, SOLVE, run
+from stream_dre.regression.ledger import Ledger
+from stream_dre.regression.scaling import LASTING, unseen_channels
 from stream_dre.regression.validation import choose_flattening
 
+BASES = ("linear", "kernel", "local")
+HISTORY = 2048
+WINDOW = 64
+LABEL_WAIT = 8192
+HASHED_CELLS = 64  # of a waiting row, that are kept
+BULK = 4.0  # deviations; a mixture has lines to extrapolate with, so its other experts play safe
+SCALE_OF_NORMAL = 1.3  # the expected size that standard normal errors are given
+AGE_WEIGHT = 1e-4  # a squared distance for each label of age, where learning starts
 
-class Learner(Arrays):
-    """For one row, fill `row` and `label`, call `step`, and read `out`: prediction and radius."""
+
+@dataclass(frozen=True)
+class Design:
+    """Which models the kernel runs, and which of them answers."""
+
+    answer: int
+    history: int = HISTORY
+    window: int = WINDOW
+    forgetting: Callable[[int], Sequence[float]] | None = None  # the lines', for so many features
+    has_kernels: bool = False
+    age_weight: float = 0.0  # of the local model; a mixture learns it
+    method: str | None = None
+    weigh_every: int = 32  # rows, and as often again when inputs surprise
+    flattenings: Sequence[float] = (1.0,)
+    validates: bool = False
+    confidence_level: float = 0.9
+    label_wait: int = LABEL_WAIT
+
+
+def _whole_vectors(count: int) -> int:
+    return -(-count // LANES) * LANES
+
+
+class Learner:
+    """It has a column for each channel, and those of the indicators.
+
+    For one row: fill `readings`, `place` them with the extras, call `step` or `learn`, and read
+    the prediction and its interval's radius in `out`. Without indicators `row` is `readings`, and
+    there is nothing to place. `model`, `counts` and `work` are views of the record in `state`.
+    """
 
     def __init__(self, design: Design) -> None:
-        super().__init__(design)
-        self.row, self.label, self.out = np.empty((1, 0)), np.zeros(1), np.zeros((1, 2))
+        self.design = design
+        self.state = np.zeros(1, dtype_of(layout.State))
+        self.counts, self.model, self.work = (self.state[0][n] for n in ("counts", "model", "work"))
+        self.plan, self.schedule = self.model["plan"], self.model["schedule"]
+        self.ledger = Ledger(self.state[0]["ledger"], design.label_wait)
+        self.start = _whole_vectors(design.window)
+        self.channels = unseen_channels(0)
+        self.rows = np.empty((self.start + design.history, 0))
+        self.entries = np.zeros(len(self.rows), dtype_of(layout.Entry))
+        self.indicators, self.has_indicators = Indicators(), False
+        self.column_of: list[int] = []  # each channel's
+        self.readings = self.row = np.empty((1, 0))
+        self.hashed: Hashed = []  # the row's cells that share a column
+        self.label, self.out = np.zeros(1), np.zeros((1, 2))
         self._calls: dict[int, Callable[[], int]] = {}
+        self._set_up_model()
+        self.allocate(1, 0)
 
-    def attach(self, row: Floats) -> None:
-        """Take rows from this buffer, which may be wider than the last."""
-        self.widen(row.shape[1])
-        self.row, self._calls = row, {}
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self._arrays())
+
+    @property
+    def recent(self) -> slice:
+        """The recent inputs' places in `rows`, `entries` and the table."""
+        return slice(0, min(int(self.counts["observed"]), self.design.window))
+
+    @property
+    def labelled(self) -> slice:
+        """The labelled rows' places."""
+        return slice(self.start, self.start + int(self.counts["stored"]))
+
+    def oldest_first(self, places: slice) -> Any:
+        return places.start + np.argsort(self.entries["stamp"][places], kind="stable")
+
+    def attach(self, readings: Floats) -> None:
+        """Take the channels from this buffer, which may be wider than the last."""
+        first, more = self.row.shape[1], readings.shape[1] - len(self.column_of)
+        self.column_of += range(first, first + more)
+        self.readings = readings
+        self._widen(np.empty((1, first + more)) if self.has_indicators else readings)
+
+    def add_indicator(self) -> int:
+        """Returns its column."""
+        column, self.has_indicators = self.row.shape[1], True
+        self._widen(np.empty((1, column + 1)))
+        return column
+
+    def place(self, extras: Extras, grow: bool) -> bool:
+        """Make `row` of the readings and these. False while there is no column."""
+        if grow:
+            self.indicators.admit(extras, self.add_indicator)
+        if self.has_indicators:
+            if (shared := self.indicators.shared_column) is not None:
+                self.channels["is_derived"][shared] = True
+            row = self.row[0]
+            row.fill(math.nan)
+            row[self.column_of] = self.readings[0]
+            self.hashed = self.indicators.write(extras, row.data)
+        return self.row.size > 0
 
     def step(self, actions: int) -> None:
         if stop := (self._calls.get(actions) or self._bind(actions))():
@@ -38,56 +132,146 @@ class Learner(Arrays):
             if stop <= 2:
                 self.step(actions | RESUME * (stop - 1))
 
+    def learn(self, label: float) -> None:
+        """Give the row its label."""
+        if self.hashed:
+            self._learn_hashed(label)
+        self.label[0] = label
+        self.step(LEARN)
+
     def run_many(self, rows: Floats, labels: Floats, actions: int) -> Floats:
+        """`step` through rows that have no indicators, and return `out` for each."""
         out, done = np.zeros((len(rows), 2)), 0
         while done < 2 * len(rows):
             rest, flags = slice(done // 2, None), actions | RESUME * (done % 2)
-            stop = bind(run, *self.arguments(), rows[rest], labels[rest], out[rest], flags)()
+            stop = bind(run, *self._arrays(), rows[rest], labels[rest], out[rest], flags)()
             if not stop:
                 break
             done = 2 * rest.start + stop - 1
             self._keep_up()
         return out
 
-    def peek(self, first: int = 0, stop: int | None = None) -> Floats:
-        """The forecast for `row`, whose local expert knows only the labels so numbered."""
-        work = self.work
-        work["is_fresh"] = False
-        work["ignored"] = first, 0 if stop is None else self.counts["labels"] - stop
-        self.step(PEEK)
-        work["is_fresh"], work["ignored"] = False, 0
-        return work["forecast"]
+    def observe_tagged(self, number: int, time: float) -> int:
+        """Observe the row for a caller whose labels name their rows. Returns its slot."""
+        ledger = self.ledger
+        slot = ledger.slot_of(ledger.turns)
+        self.step(OBSERVE)
+        ticket = ledger.tickets[slot]
+        ticket["row"], ticket["time"] = number, time
+        ledger.attachments.pop(slot, None)
+        if self.hashed:
+            ledger.attachments[slot] = self.hashed[:HASHED_CELLS]
+        return slot
 
-    @property
-    def distance(self) -> float:
-        """To the last local fit's nearest row."""
+    def recall(self, slot: int) -> None:
+        """Make a waiting row the present one again. The ledger must keep whole rows."""
+        self.row[0] = self.ledger.notes[slot, layout.FORECAST :]
+        self.hashed = self.ledger.attachments.get(slot, [])
+
+    def learn_tagged(self, slot: int, label: float, held: int) -> None:
+        """Label the present row. The history holds on to the labels before `held`, unless 0."""
+        self.ledger.record["chosen"], self.counts["held"] = slot, held
+        self.learn(label)
+        self.ledger.attachments.pop(slot, None)
+
+    def predict_locally(self, first: int, stop: int) -> tuple[float, float]:
+        """The row's local prediction from the labels so numbered, and how far the nearest is."""
+        prediction = self._peek(first, self.counts["labels"] - stop).item(layout.LOCAL)
         nearness = float(self.scratch[NEARNESS, : self.work["neighbours"]].max(initial=0.0))
-        return math.sqrt(max(1 / nearness - 1, 0.0)) if nearness else math.inf
+        return prediction, math.sqrt(max(1 / nearness - 1, 0.0)) if nearness else math.inf
 
-    def clear(self, column: int) -> None:
-        """Forget an input."""
-        self.rows[:, column] = self.notes[:, layout.FORECAST + column] = math.nan
+    def clear(self, channel: int) -> None:
+        """Forget a channel's readings."""
+        column = self.column_of[channel]
+        self.rows[:, column] = self.ledger.notes[:, layout.FORECAST + column] = math.nan
         if self.counts["stored"]:
             self.rescale()
 
     def rescale(self) -> None:
         with np.errstate(all="ignore"):
             rescaling.rescale(self)
-            self._calls = {}
             self.step(SOLVE)
             rescaling.finish(self)
         self.step(0)
 
+    def allocate(self, features: int, lines: int) -> None:
+        """Make the arrays whose sizes follow the plan's features. They start empty."""
+        plan = self.plan
+        plan["features"], self.model["lines"]["count"] = features, lines
+        # An odd number of vectors keeps the rows from all starting on the same cache set.
+        columns = _whole_vectors(max(len(self.rows) + layout.SWEEP, layout.NEIGHBOURS)) | LANES
+        height = layout.COORDINATES + plan["coordinates"] + plan["kernels"]
+        self.table = aligned_zeros((height, columns), np.float32)
+        self.table[layout.STAMP] = layout.UNUSED
+        self.scratch = aligned_zeros((SPARE + 1, columns), np.float32)
+        self.grams = aligned_zeros((lines, features + 1, (features | GROUP - 1) + 1), np.float64)
+        self.vectors = aligned_zeros((layout.COEFFICIENTS + lines, self.grams.shape[2]), np.float64)
+        self.factor = np.zeros(np.maximum(workspace(layout.RATIO_CENTRES).shape, features))
+        self.work["is_fresh"], self._calls = False, {}
+
+    def _set_up_model(self) -> None:
+        design, model, plan = self.design, self.model, self.plan
+        mixes = design.answer == layout.MIXTURE
+        plan["window"], plan["start"], plan["history"] = design.window, self.start, design.history
+        plan["answer"], plan["bulk"] = design.answer, BULK if mixes else math.inf
+        plan["weigh_every"] = design.weigh_every if design.method else 0
+        plan["is_kliep"], plan["validates"] = design.method == "kliep", design.validates
+        plan["miss_rate"] = 1 - design.confidence_level
+        self.schedule["scale_at"], self.schedule["patience"] = 1, LASTING
+        model["target"] = unseen_channels(1)[0]
+        model["target"]["centre"] = 0.0
+        model["weighting"]["flattening"] = design.flattenings[len(design.flattenings) // 2]
+        model["mixture"]["weights"][[layout.LOCAL, layout.WEIGHTED]] = 0.5
+        normal = NormalDist().inv_cdf((1 + design.confidence_level) / 2)
+        model["calibration"]["quantile"] = plan["normal_quantile"] = normal / SCALE_OF_NORMAL
+        # The kernel basis takes its shape from the local model.
+        is_local = mixes or design.answer == layout.LOCAL
+        local = model["local"]
+        local["is_run"], local["learns_age"] = is_local or design.has_kernels, mixes
+        local["age_weight"] = AGE_WEIGHT if mixes else design.age_weight
+
+    def _widen(self, row: Floats) -> None:
+        """Add columns, which have no features until the next rescaling."""
+        more = row.shape[1] - len(self.channels)
+        self.channels = np.concatenate(
+            [self.channels, unseen_channels(more)], dtype=self.channels.dtype
+        )
+        self.rows = np.pad(self.rows, ((0, 0), (0, more)), constant_values=np.nan)
+        self.ledger.widen(row.shape[1])
+        self.row, self._calls = row, {}
+
+    def _peek(self, oldest: int = 0, newest: int = 0) -> Floats:
+        """The row's forecast, with no ticket. The local expert does without so many labels."""
+        work = self.work
+        work["is_fresh"], work["ignored"] = False, (oldest, newest)
+        self.step(PEEK)
+        work["is_fresh"], work["ignored"] = False, 0
+        return work["forecast"]
+
+    def _learn_hashed(self, label: float) -> None:
+        column, target = self.indicators.shared_column, self.model["target"]
+        if self.counts["learnt"] and target["low"] <= label <= target["high"]:
+            share, self.row[0, column] = self.row[0, column], 0.0
+            self.indicators.learn(self.hashed, label - float(self._peek()[layout.PREDICTION]))
+            self.row[0, column] = share
+
+    def _arrays(self) -> tuple[Any, ...]:
+        """Those that the kernel's arguments begin with."""
+        return (
+            *(self.state, self.channels, self.rows, self.entries, self.table, self.grams),
+            *(self.vectors, self.scratch, self.factor, self.ledger.tickets, self.ledger.notes),
+        )
+
     def _bind(self, actions: int) -> Callable[[], int]:
-        self._calls[actions] = bind(run, *self.arguments(), self.row, self.label, self.out, actions)
+        self._calls[actions] = bind(run, *self._arrays(), self.row, self.label, self.out, actions)
         return self._calls[actions]
 
     def _keep_up(self) -> None:
-        schedule, slots = self.schedule, len(self.tickets)
-        self.lengthen_ledger(int(self.ledger["turns"]))
-        if len(self.tickets) != slots:
+        """Do what the kernel has stopped for."""
+        if self.ledger.lengthen():
             self._calls = {}
             return
+        schedule = self.schedule
         if (
             self.counts["labels"] >= schedule["scale_at"]
             or schedule["misfits"] >= schedule["patience"]
@@ -97,99 +281,3 @@ class Learner(Arrays):
             schedule["needs_validation"] = False
             with np.errstate(all="ignore"):
                 choose_flattening(self)
-
-    def _fitted(self) -> dict[str, Any]:
-        """What a change of layout loses, and `rescale` can make again."""
-        return {
-            "model": self.state["model"],
-            "ledger": self.state["ledger"],
-            "channels": self.channels,
-            "table": self.table[:, : self.labelled.stop],
-            "grams": self.grams,
-            "vectors": self.vectors[layout.DIRECTION :],
-            "forecasts": self.notes[:, : layout.FORECAST],
-        }
-
-    def dump(self) -> State:
-        def stored(columns: slice) -> State:
-            entries = self.entries[columns]
-            return {"inputs": self.rows[columns]} | {n: entries[n] for n in entries.dtype.names}
-
-        waiting = {name: self.tickets[name] for name in self.tickets.dtype.names}
-        waiting["prediction"] = self.notes[:, layout.PREDICTION]
-        return {
-            "counts": {name: int(self.counts[name]) for name in self.counts.dtype.names},
-            "recent": stored(self.recent),
-            "labelled": stored(self.labelled),
-            "waiting": waiting | {"inputs": self.notes[:, layout.FORECAST :]},
-            "label_wait": int(self.ledger["capacity"]),
-            "turns": int(self.ledger["turns"]),
-            "label_delay": self._label_delay(),
-            "sizes": {
-                name: int(self.plan[name]) for name in ("features", "coordinates", "kernels")
-            },
-            "fitted": self._fitted(),
-        }
-
-    def load(self, state: State) -> None:
-        """The learner must be new, and attached to a row of the right width."""
-        for name, value in state["counts"].items():
-            self.counts[name] = value
-        self.ledger["capacity"] = state.get("label_wait", self.design.label_wait)
-        for part, columns in (("recent", self.recent), ("labelled", self.labelled)):
-            self.rows[columns] = state[part]["inputs"]
-            for name in self.entries.dtype.names:
-                self.entries[name][columns] = state[part][name]
-        waiting, slots = state["waiting"], len(state["waiting"]["key"])
-        self.tickets = np.zeros(slots, self.tickets.dtype)
-        for name in self.tickets.dtype.names:
-            self.tickets[name] = waiting[name]
-        self.notes = np.full((slots, layout.FORECAST + waiting["inputs"].shape[1]), np.nan)
-        self.notes[:, layout.FORECAST :] = waiting["inputs"]
-        self._calls = {}
-        if fitted := state.get("fitted"):
-            sizes = state["sizes"]
-            self.plan["coordinates"], self.plan["kernels"] = sizes["coordinates"], sizes["kernels"]
-            self.allocate(sizes["features"], len(fitted.get("grams", ())))
-        if not restore(self._fitted(), fitted):
-            self._rebuild(waiting["prediction"], state["turns"], state.get("label_delay", 0))
-
-    def _rebuild(self, predictions: Floats, turns: int, delay: int) -> None:
-        self.plan["coordinates"] = self.plan["kernels"] = 0
-        self.allocate(1, 0)
-        self.ledger["turns"], self.ledger["patience"] = turns, PATIENCE
-        self.lengthen_ledger(turns)
-        predictions = np.resize(predictions, len(self.notes))
-        self.notes[:, layout.SCALE] = math.nan
-        self.notes[:, : layout.SCALE], self.notes[:, layout.RADIUS] = predictions[:, None], math.inf
-        if self.counts["stored"]:
-            self._relearn(delay)
-
-    def _label_delay(self) -> int:
-        """About how many labels came between the last one's row and itself."""
-        lag, rows = int(self.ledger["lag"]), int(self.counts["observed"])
-        return lag * int(self.counts["labels"]) // rows if lag < rows else 0
-
-    def _relearn(self, delay: int) -> None:
-        """Fit the models to the history, each of whose labels came `delay` labels late.
-
-        The mixture's weights, the local metric and the intervals are learnt from the errors of
-        predictions, so a new learner is taken through the history, and its findings are kept.
-        """
-        order = self.oldest_first(self.labelled)
-        rows, labels = self.rows[order], self.entries["label"][order]
-        delay = min(delay, len(order) // 2)
-        replay = Learner(dataclasses.replace(self.design, label_wait=delay + 1))
-        replay.attach(np.empty_like(self.row))
-        for i in range(len(order) + delay):
-            if i < len(order):
-                replay.row[0] = rows[i]
-                replay.step(OBSERVE)
-            if i >= delay:
-                replay.row[0], replay.label[0] = rows[i - delay], labels[i - delay]
-                replay.step(LEARN)
-        judged = replay.entries[replay.oldest_first(replay.labelled)]
-        for name in ("error", "scale"):
-            self.entries[name][order] = judged[name]
-        self.state["model"], self.channels[:] = replay.state["model"], replay.channels
-        self.rescale()

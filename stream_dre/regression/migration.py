@@ -26,7 +26,7 @@ def from_format_1(state: State, waiting: Floats) -> State:
         "numbered": True,
         "column_of": list(range(width)),
         "indicators": Indicators().dump(),
-        "counts": counts | {"learnt": counts["labels"]},
+        "counts": counts | {"learnt": counts["labels"], "held": 0},
         "recent": _stored_rows(state, slice(0, min(counts["observed"], _WINDOW))),
         "labelled": _stored_rows(state, slice(_WINDOW, _WINDOW + counts["stored"])),
         "waiting": _tickets(waiting, counts["labels"]),
@@ -57,7 +57,7 @@ def _tickets(waiting: Floats, labels: int) -> State:
     turns, is_waiting = np.arange(len(rows)), np.isfinite(rows)
     slots = [slot_of(len(rows), turn) for turn in turns.tolist()]
 
-    def by_slot(values: Floats, vacant: float) -> Floats:
+    def by_slot(values: Any, vacant: float) -> Floats:
         placed = np.full((SAMPLED + max(len(rows), 1), *values.shape[1:]), float(vacant))
         placed[slots] = values
         return placed

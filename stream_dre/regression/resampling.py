@@ -21,7 +21,6 @@ class WeightedHistory(WeightingRegressor):
     def __init__(self, method: str, history: int, window: int) -> None:
         super().__init__(method, history, window, 0.9, answer=layout.WEIGHTED)
         self.rows: dict[int, tuple[Any, Any, float]] = {}  # input, label, and the model's loss
-        self._answers: dict[int, Any] = {}  # by the slot of a row's ticket
 
     @property
     def weighed_at(self) -> list[int]:
@@ -29,10 +28,11 @@ class WeightedHistory(WeightingRegressor):
 
     def note(self, x: Any, answer: Any, observes: bool) -> None:
         """Keep the answer that was given for `x`, until its label comes."""
-        turn = int(self._learner.ledger["turns"])
+        ledger = self._learner.ledger
+        turn = ledger.turns
         (self.observe_one if observes else self.predict_one)(x)
-        if self._learner.ledger["turns"] > turn:
-            self._answers[self._learner.slot_of(turn)] = answer
+        if ledger.turns > turn:
+            ledger.attachments[ledger.slot_of(turn)] = answer
 
     def add(self, x: Any, row: tuple[Any, Any, float], target: float, answer: Any) -> Any:
         """Keep `row`, whose label as a number is `target`, and return the answer that it was given.
@@ -48,8 +48,8 @@ class WeightedHistory(WeightingRegressor):
         if len(self.rows) > 1.25 * self.history:
             self.rows = {stamp: self.rows[stamp] for stamp in self.stamps().tolist()}
         if (slot := int(learner.work["claimed"])) >= 0:
-            return self._answers.pop(slot, None)
-        return None if learner.ledger["late_for"] else answer
+            return learner.ledger.attachments.pop(slot, None)
+        return None if learner.ledger.record["late_for"] else answer
 
     def stamps(self) -> Any:
         return self._learner.entries["stamp"][self._learner.labelled].copy()
@@ -90,14 +90,14 @@ class WeightedHistory(WeightingRegressor):
         left_out = set(new[WATCHED - self._width :])
         super()._admit({key: value for key, value in numbers.items() if key not in left_out})
 
-    def _place_extras(self, extras: Extras, grow: bool) -> bool:
+    def _read_cells(self, numbers: dict[Any, float], texts: Extras, grow: bool) -> None:
         """Of the cells that have no channel, only categories bear on the weights."""
-        texts = {key: cell for key, cell in extras.items() if isinstance(cell, str)}
-        return super()._place_extras(texts, grow)
+        super()._read_cells(numbers, texts, grow)
+        self._extras = {key: cell for key, cell in self._extras.items() if isinstance(cell, str)}
 
     def _dump(self) -> State:
-        return super()._dump() | {"given": self.rows, "answers": self._answers}
+        return super()._dump() | {"given": self.rows, "answers": self._learner.ledger.attachments}
 
     def _load(self, state: State) -> None:
         super()._load(state)
-        self.rows, self._answers = dict(state["given"]), dict(state["answers"])
+        self.rows, self._learner.ledger.attachments = dict(state["given"]), dict(state["answers"])

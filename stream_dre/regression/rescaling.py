@@ -1,16 +1,18 @@
 """Makes the features anew from the labelled history."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from stream_dre._numerics.records import Floats
 from stream_dre.regression import carrying
-from stream_dre.regression._arrays import Arrays
 from stream_dre.regression.kernels import state as layout
 from stream_dre.regression.kernels.features import LARGEST_FEATURE, tabulate
 from stream_dre.regression.kernels.history import GOLDEN
 from stream_dre.regression.scaling import LASTING, fit_scales, unseen_channels
+
+if TYPE_CHECKING:
+    from stream_dre.regression.learner import Learner
 
 RESCALE_EVERY = 2048  # labels; at first, whenever their number has doubled
 MOST_PATIENCE = 256  # labels that the scales do not suit, before they are refitted
@@ -20,71 +22,72 @@ SOLVED_FEATURES = 16  # a line is solved once in a label for each so many featur
 SOLVES_PER_MEMORY = 32  # or in a mixture this often within its memory, if that is rarer
 
 
-def rescale(arrays: Arrays) -> None:
+def rescale(learner: "Learner") -> None:
     """The caller then solves the lines, and calls `finish`."""
-    order, model = arrays.oldest_first(arrays.labelled), arrays.model
-    labels, old_grams = arrays.entries["label"][order], arrays.grams
+    order, model = learner.oldest_first(learner.labelled), learner.model
+    labels, old_grams = learner.entries["label"][order], learner.grams
     # The label is described as one more channel.
-    old, new = unseen_channels(len(arrays.channels) + 1), unseen_channels(len(arrays.channels) + 1)
-    old[:-1], old[-1], old_count = arrays.channels, model["target"], int(arrays.plan["coordinates"])
-    values, present = fit_scales(new, np.vstack([arrays.rows[order].T, labels]))
-    coordinates = _place_features(arrays, new, values, present)
+    width, old_count = len(learner.channels), int(learner.plan["coordinates"])
+    old, new = unseen_channels(width + 1), unseen_channels(width + 1)
+    old[:-1], old[-1] = learner.channels, model["target"]
+    values, present = fit_scales(new, np.vstack([learner.rows[order].T, labels]))
+    coordinates = _place_features(learner, new, values, present)
     new["is_derived"], new["last"][-1] = old["is_derived"], values[-1, -1]
     known = labels[present[-1]]
     if not len(known):
         new["centre"][-1], known = 0.0, np.zeros(1)
-    arrays.channels[:], model["target"] = new[:-1], new[-1]
+    learner.channels[:], model["target"] = new[:-1], new[-1]
     model["least_label"], model["greatest_label"] = known.min(), known.max()
 
-    _reschedule(arrays)
-    carrying.convert_errors(arrays, old["scale"][-1] / new["scale"][-1])
+    _reschedule(learner)
+    carrying.convert_errors(learner, old["scale"][-1] / new["scale"][-1])
     if model["local"]["is_run"]:
         carrying.move_settings(model["local"], old[:-1], new[:-1], old_count, len(coordinates))
-    if arrays.plan["kernels"]:
-        _place_kernels(arrays, coordinates)
-    _refill(arrays, order, values[-1], present[-1])
-    carrying.convert_lines(arrays, old, new, old_grams)
+    if learner.plan["kernels"]:
+        _place_kernels(learner, coordinates)
+    _refill(learner, order, values[-1], present[-1])
+    carrying.convert_lines(learner, old, new, old_grams)
 
 
-def _refill(arrays: Arrays, order: Any, targets: Floats, is_usable: Any) -> None:
+def _refill(learner: "Learner", order: Any, targets: Floats, is_usable: Any) -> None:
     """Fill the labelled rows' part of the table, and fit the lines to them."""
-    features, trusts = _tabulate(arrays, order, layout.LABELLED)
+    features, trusts = _tabulate(learner, order, layout.LABELLED)
     features[:, -1] = np.clip(targets, -LARGEST_FEATURE, LARGEST_FEATURE)
     trusts *= is_usable
     # A range, unlike a robust scale, remembers a level that a forgetting line no longer does.
     ranges = features[:, 1:].max(axis=0) - features[:, 1:].min(axis=0)
-    arrays.vectors[layout.PENALTIES, 1 : 1 + len(ranges)] = np.maximum(ranges / RANGE, 1.0) ** 2
-    table, entries, scale = arrays.table, arrays.entries[order], arrays.model["target"]["scale"]
-    ages = arrays.counts["labels"] - entries["stamp"]
+    learner.vectors[layout.PENALTIES, 1 : 1 + len(ranges)] = np.maximum(ranges / RANGE, 1.0) ** 2
+    table, entries, scale = learner.table, learner.entries[order], learner.model["target"]["scale"]
+    ages = learner.counts["labels"] - entries["stamp"]
     errors = np.where(is_usable, entries["error"], np.nan)
     table[layout.TRUST, order], table[layout.TARGET, order] = trusts, features[:, -1]
     table[layout.STAMP, order] = np.where(is_usable, -ages, layout.UNUSED)
     table[layout.ERROR, order] = np.fmin(np.fmax(errors / scale, 0), LARGEST_FEATURE)
     table[layout.SCORE, order] = errors / entries["scale"]
-    carrying.refit_lines(arrays, features, trusts, ages)
+    carrying.refit_lines(learner, features, trusts, ages)
 
 
-def finish(arrays: Arrays) -> None:
+def finish(learner: "Learner") -> None:
     """Give wide rows their line's coordinate, and place the recent inputs."""
-    if arrays.plan["is_wide"]:
-        arrays.vectors[layout.DIRECTION] = arrays.vectors[-1]
-        _tabulate(arrays, arrays.oldest_first(arrays.labelled), layout.LABELLED)
-    _tabulate(arrays, arrays.oldest_first(arrays.recent), layout.OBSERVED)
-    arrays.schedule["is_surprised"] = True
+    if learner.plan["is_wide"]:
+        learner.vectors[layout.DIRECTION] = learner.vectors[-1]
+        _tabulate(learner, learner.oldest_first(learner.labelled), layout.LABELLED)
+    _tabulate(learner, learner.oldest_first(learner.recent), layout.OBSERVED)
+    learner.schedule["is_surprised"] = True
 
 
-def _tabulate(arrays: Arrays, order: Any, side: int) -> tuple[Floats, Floats]:
-    features, trusts = np.zeros((len(order), arrays.grams.shape[1])), np.zeros(len(order))
-    points = np.zeros((len(order), len(arrays.table) - layout.ONE), np.float32)
-    direction, rows = arrays.vectors[layout.DIRECTION], arrays.rows[order]
-    tabulate(arrays.state, arrays.channels, rows, side, direction, features, points, trusts)
-    arrays.table[layout.ONE :, order] = points.T
+def _tabulate(learner: "Learner", order: Any, side: int) -> tuple[Floats, Floats]:
+    features, trusts = np.zeros((len(order), learner.grams.shape[1])), np.zeros(len(order))
+    points = np.zeros((len(order), len(learner.table) - layout.ONE), np.float32)
+    direction, rows = learner.vectors[layout.DIRECTION], learner.rows[order]
+    tabulate(learner.state, learner.channels, rows, side, direction, features, points, trusts)
+    learner.table[layout.ONE :, order] = points.T
     return features, trusts
 
 
-def _place_features(arrays: Arrays, channels: Any, values: Floats, present: Any) -> Floats:
+def _place_features(learner: "Learner", channels: Any, values: Floats, present: Any) -> Floats:
     """Number the features, allocate for them, and return the coordinates of the history."""
-    design, plan, inputs = arrays.design, arrays.plan, channels[:-1]
+    design, plan, inputs = learner.design, learner.plan, channels[:-1]
     varying, telling = np.flatnonzero(inputs["scale"]), np.flatnonzero(inputs["presence"][:, 1])
     presence = inputs["presence"][telling]
     found = np.vstack(
@@ -114,8 +117,8 @@ def _place_features(arrays: Arrays, channels: Any, values: Floats, present: Any)
     )
     plan["coordinates"], plan["kernels"] = count, kernels
     plan["first_presence"] = 1 + (count if is_wide else len(varying))
-    arrays.allocate(size, len(forgetting))
-    lines, pause = arrays.model["lines"], max(size // SOLVED_FEATURES, 1)
+    learner.allocate(size, len(forgetting))
+    lines, pause = learner.model["lines"], max(size // SOLVED_FEATURES, 1)
     lines["forgetting"][: len(forgetting)], lines["solve_every"] = forgetting, pause
     if design.answer == layout.MIXTURE:
         pauses = np.maximum(1 / (1 - forgetting[1:]) // SOLVES_PER_MEMORY, pause)
@@ -123,8 +126,8 @@ def _place_features(arrays: Arrays, channels: Any, values: Floats, present: Any)
     return found[order[:count]]
 
 
-def _reschedule(arrays: Arrays) -> None:
-    schedule, labels = arrays.schedule, int(arrays.counts["labels"])
+def _reschedule(learner: "Learner") -> None:
+    schedule, labels = learner.schedule, int(learner.counts["labels"])
     if labels >= schedule["scale_at"]:
         schedule["scale_at"] = labels + (1 if labels < LASTING else min(labels, RESCALE_EVERY))
         schedule["patience"] = LASTING
@@ -133,10 +136,10 @@ def _reschedule(arrays: Arrays) -> None:
     schedule["scaled_at"], schedule["misfits"], schedule["has_novelty"] = labels, 0, False
 
 
-def _place_kernels(arrays: Arrays, coordinates: Floats) -> None:
+def _place_kernels(learner: "Learner", coordinates: Floats) -> None:
     """The kernels are narrow along the coordinates that the local model has found to matter."""
-    basis, count = arrays.model["basis"], len(coordinates)
-    matters = np.exp(arrays.model["local"]["settings"][:count] / 2)
+    basis, count = learner.model["basis"], len(coordinates)
+    matters = np.exp(learner.model["local"]["settings"][:count] / 2)
     basis["metric"][:count] = matters / matters.sum()
     chosen = (np.arange(layout.BASIS_CENTRES) * GOLDEN % 1 * coordinates.shape[1]).astype(int)
     basis["centres"][:, :count] = coordinates[:, chosen].T

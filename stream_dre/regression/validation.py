@@ -6,12 +6,15 @@ give a random fold's answers away. They are cut so that each holds a like share 
 
 import itertools
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stream_dre.regression._arrays import Arrays
 from stream_dre.regression.kernels import state as layout
 from stream_dre.regression.kernels.least_squares import ROUNDING
+
+if TYPE_CHECKING:
+    from stream_dre.regression.learner import Learner
 
 FOLDS = 4
 LEAST_ROWS = 32
@@ -19,17 +22,17 @@ VALIDATE_EVERY = 256  # rows, unless the effective sample size has changed by th
 CHANGED = 1.5
 
 
-def choose_flattening(arrays: Arrays) -> None:
+def choose_flattening(learner: "Learner") -> None:
     """Refit with the flattening whose held-out errors, weighted by the full ratio, are least."""
-    weighting, rows = arrays.model["weighting"], int(arrays.counts["observed"])
+    weighting, rows = learner.model["weighting"], int(learner.counts["observed"])
     change = weighting["effective_size"] / weighting["validated_size"]
     is_recent = rows - weighting["validated_at"] < VALIDATE_EVERY and 1 / CHANGED < change < CHANGED
-    if is_recent or arrays.counts["learnt"] <= LEAST_ROWS or not weighting["effective_size"]:
+    if is_recent or learner.counts["learnt"] <= LEAST_ROWS or not weighting["effective_size"]:
         return
-    table = arrays.table[:, arrays.labelled]
+    table = learner.table[:, learner.labelled]
     ratio, trust = table[layout.IMPORTANCE], table[layout.TRUST]
     columns = table[layout.TARGET :]  # the target, and then the features
-    powers = arrays.design.flattenings
+    powers = learner.design.flattenings
     weights = np.array([ratio**power * trust for power in powers])
     weights *= (weights.sum(axis=1) / np.einsum("ij,ij->i", weights, weights))[:, None]
     shares = np.cumsum(ratio, dtype=float)
@@ -49,4 +52,4 @@ def choose_flattening(arrays: Arrays) -> None:
     weighting["flattening"], weighting["validated_error"] = powers[best], errors[best]
     weighting["validated_size"], weighting["validated_at"] = weighting["effective_size"], rows
     weighting["coefficients"][: len(columns) - 1] = fits[-1, best]
-    arrays.work["is_fresh"] = False
+    learner.work["is_fresh"] = False

@@ -1,8 +1,8 @@
 """Least squares on a labelled history, reweighted toward the recent inputs."""
 
 from stream_dre._stream import check_choice, check_number
-from stream_dre.regression._arrays import BASES, HISTORY, WINDOW
 from stream_dre.regression.kernels import state as layout
+from stream_dre.regression.learner import BASES, HISTORY, WINDOW
 from stream_dre.regression.weighting import WeightingRegressor
 
 FLATTENINGS = (0.0, 0.25, 0.5, 0.75, 1.0)

@@ -9,11 +9,11 @@ import numpy as np
 from river.conf import Interval
 
 from stream_dre._stream import Floats, Row, check_choice, check_number
-from stream_dre.regression._arrays import Design
 from stream_dre.regression.base import StreamRegressor
 from stream_dre.regression.error_estimate import estimate_error
 from stream_dre.regression.kernels import state as layout
 from stream_dre.regression.kernels.run import PREDICT
+from stream_dre.regression.learner import Design
 from stream_dre.regression.scaling import fit_scales, unseen_channels
 
 METHODS = ("ulsif", "kliep")
@@ -116,6 +116,6 @@ class WeightingRegressor(StreamRegressor):
         ]
 
     def _named(self, row: Floats) -> dict[Hashable, float]:
-        cells = dict(zip(self.channels, row[self._column_of].tolist(), strict=True))
-        columns = self._indicators.columns.items()
+        cells = dict(zip(self.channels, row[self._learner.column_of].tolist(), strict=True))
+        columns = self._learner.indicators.columns.items()
         return cells | {name: row.item(at) for name, at in columns if not math.isnan(row[at])}

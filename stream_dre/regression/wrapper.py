@@ -8,11 +8,11 @@ import numpy as np
 from river import base
 
 from stream_dre._stream import Floats, check_choice, check_number
-from stream_dre.regression._arrays import HISTORY
 from stream_dre.regression.base import read_label
 from stream_dre.regression.copies import MOST_NEED, Copy, Misses, Record
 from stream_dre.regression.forgetting import ForgettingRegressor
 from stream_dre.regression.late_labels import is_missing, observe_one
+from stream_dre.regression.learner import HISTORY
 from stream_dre.regression.resampling import WeightedHistory
 
 REVIEW_EVERY = 32  # rows; as often as the history is weighed
