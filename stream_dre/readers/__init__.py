@@ -19,8 +19,9 @@ from stream_dre.readers.limits import (
     MAX_STREAM_NAME_LENGTH,
 )
 from stream_dre.readers.line_reader import FORMATS, LineReader
-from stream_dre.readers.messages import MessageReader, Row, parse, stack
+from stream_dre.readers.messages import MessageReader, parse
 from stream_dre.readers.options import ReadOptions
+from stream_dre.readers.stacking import Row, stack
 
 __all__ = [
     "BLANK_REASONS",

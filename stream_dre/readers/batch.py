@@ -176,7 +176,7 @@ class Parsed:
         """Count unreadable cells, of which `cell` is the first."""
         self.blanked[reason, column] += len(lines)
         self.unread.setdefault(column, ([], f"{cell!r:.40}"))[0].extend(lines)
-        kind = "time" if reason == "bad_time" else "number"
+        kind = "time that is understood: see --time-format" if reason == "bad_time" else "number"
         self._describe(lines[0], f"{cell!r:.40} in {column!r} is not a {kind}")
 
     def add_account(self, other: "Parsed") -> None:

@@ -157,9 +157,10 @@ class LineReader:
                     out.reject("no_numbers", number, "there is no number in it")
 
     def _layout(self, lines: list[str], final: bool) -> Layout | None:
-        own = find_layout(lines, final or len(lines) > MAX_PREAMBLE_LINES)
+        time_format = self.interpreter.options.time_format
+        own = find_layout(lines, final or len(lines) > MAX_PREAMBLE_LINES, time_format)
         if self.header and not (own and own.header):
-            layout = find_layout([self.header, *lines], final)
+            layout = find_layout([self.header, *lines], final, time_format)
             if (
                 layout
                 and layout.header_line == self.header

@@ -1,37 +1,29 @@
 """Request bodies and messages, of which most hold one row."""
 
-import functools
-import logging
-import math
-from collections.abc import Iterable
-from itertools import chain
-from typing import Any
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
 
-import numpy as np
-import orjson
-
-from stream_dre.readers.batch import BadRow, Batch, Parsed
+from stream_dre.readers.batch import BadRow, InputError, Parsed
 from stream_dre.readers.cells.interpreter import Interpreter
 from stream_dre.readers.cells.memory import Memory
 from stream_dre.readers.cells.names import kind_of_name
 from stream_dre.readers.cells.numbers import is_number
-from stream_dre.readers.cells.roles import HOUSEKEEPING
-from stream_dre.readers.cells.table import Table
-from stream_dre.readers.formats.documents import Record, flat_record, rows_in
+from stream_dre.readers.formats.documents import Record, rows_in
 from stream_dre.readers.formats.json_text import load
 from stream_dre.readers.formats.line_protocol import is_line_protocol, load_point, record_of
-from stream_dre.readers.formats.records import names_of, read_records
+from stream_dre.readers.formats.records import read_records
 from stream_dre.readers.limits import MAX_LINE_BYTES, MAX_TEXT_LENGTH
 from stream_dre.readers.line_reader import DEFAULTS, LineReader
 from stream_dre.readers.options import ReadOptions
-from stream_dre.readers.plans import Row, plan_of
-from stream_dre.readers.prometheus import answers
+from stream_dre.readers.prometheus.answers import is_answer
 
-log = logging.getLogger(__name__)
 
-# A stream with more shapes of row than this has sparse keys, and few of its shapes come again.
-_MOST_PLANS = 256
-_LONGEST_QUICK_BODY = 1 << 16
+class _Document(NamedTuple):
+    """A body that is one JSON document, one bare value, or one point of a `series`."""
+
+    content: Any
+    series: str | None = None
 
 
 class MessageReader:
@@ -42,8 +34,8 @@ class MessageReader:
     >>> reader = MessageReader()
     >>> reader.read(b'{"flow": 1.5}', stream="pump").rows
     1
-    >>> list(reader.read_row(b'{"flow": 2.5}', stream="pump").values)
-    [2.5]
+    >>> [piece.rows for piece in reader.read_many([b"2.5", b"2.6", b"2.4"], stream="tank")]
+    [3]
     """
 
     def __init__(self) -> None:
@@ -57,119 +49,83 @@ class MessageReader:
         stream: str | None = None,
     ) -> Parsed:
         """Read a body of any format. Batches with no `streams` belong to `stream`."""
-        if found := _document(body, format, options):
-            return self._read_document(*found, options, stream)
+        if document := _document_in(body, format, options):
+            return self._read_documents([document], options, stream)
         return LineReader(format, options, source=stream, memory=self._memory).close(body)
 
-    def read_row(
-        self, body: bytes, options: ReadOptions = DEFAULTS, stream: str | None = None
-    ) -> Row | None:
-        """A faultless row, shaped as one that `read` has seen. None for any other body."""
-        if len(body) > _LONGEST_QUICK_BODY:
-            return None
-        try:
-            document, series = orjson.loads(body), None
-        except orjson.JSONDecodeError:
-            if body[:1] in b"{[" or (found := _text_document(body, options)) is None:
-                return None
-            document, series = found
-        return self._planned(document, series, options, stream)
+    def read_many(
+        self, bodies: Iterable[bytes], options: ReadOptions = DEFAULTS, stream: str | None = None
+    ) -> Iterator[Parsed]:
+        """Read one stream's bodies, of which those in a row with the same keys make one table.
+
+        A body that `read` would refuse is counted as malformed.
+        """
+        pairs = ((body, _document_in(body, None, options)) for body in bodies)
+        for keys, run in groupby(pairs, key=lambda pair: _keys_of(pair[1])):
+            if keys is None:
+                yield from (self._read_or_reject(body, options, stream) for body, _ in run)
+            else:
+                yield self._read_documents([each for _, each in run if each], options, stream)
 
     def read_value(
         self, body: bytes, channel: str, options: ReadOptions, stream: str
-    ) -> Row | Parsed | None:
+    ) -> Parsed | None:
         """Read a bare value or an object as one channel's. None if the body is neither."""
         try:
-            document = load(body)
+            content = load(body)
         except BadRow:
-            document = body.decode(errors="replace").strip()
-            if "\n" in document or document.startswith(("{", "[")) or is_line_protocol(body):
+            content = body.decode(errors="replace").strip()
+            if "\n" in content or content.startswith(("{", "[")) or is_line_protocol(body):
                 return None
-        if len(rows := rows_in(document)) != 1:
+        if len(rows := rows_in(content)) != 1:
             return None
         record: Record = {}
         for key, cell in (rows[0] if type(rows[0]) is dict else {"value": rows[0]}).items():
             is_time = kind_of_name(key) == "time" or key == options.time_column
             record[key if is_time else channel if key == "value" else f"{channel}.{key}"] = cell
-        row = self._planned(record, None, options, stream)
-        return row or self._read_document(record, None, options, stream)
+        return self._read_documents([_Document(record)], options, stream)
 
-    def _planned(
-        self, document: Any, series: str | None, options: ReadOptions, stream: str | None
-    ) -> Row | None:
-        known = self._memory.streams.get(series or stream)
-        plan = known.plans.get(tuple(document)) if known and type(document) is dict else None
-        if plan is None:
-            if (found := _one_record(document, series, options)) is None:
-                return None
-            document, series = found
-            known = self._memory.streams.get(series or stream)
-            plan = known and known.plans.get(tuple(document))
-        if not (known and plan) or (plan.options is not options and plan.options != options):
-            return None
-        return plan.read(document, series or stream, known)
+    def _read_or_reject(self, body: bytes, options: ReadOptions, stream: str | None) -> Parsed:
+        try:
+            return self.read(body, None, options, stream)
+        except InputError as error:
+            out = Parsed()
+            out.reject("malformed", 1, str(error))
+            return out
 
-    def _read_document(
-        self, document: Any, series: str | None, options: ReadOptions, stream: str | None
+    def _read_documents(
+        self, documents: list[_Document], options: ReadOptions, stream: str | None
     ) -> Parsed:
         out, interpreter = Parsed(), Interpreter(options, source=stream, memory=self._memory)
-        found = _one_record(document, series, options)
-        if found is None:
-            is_rows = type(document) is list and set(map(type, document)) == {dict}
-            documents = document if is_rows else [document]
-            read_records(documents, [1] * len(documents), None, interpreter, out)
-            return out
-        record, series = found
-        keys, streams = tuple(record), None if series is None else [series]
-        table = Table(names_of(keys), list(record.values()), [1], streams, is_records=True)
-        interpreter.read(table, out)
-        left_out = interpreter.roles[table.names].left_out
-        _log_housekeeping(*(table.names[at] for at in left_out if left_out[at] == HOUSEKEEPING))
-        if out.batches and not (out.problems or out.blanked) and table.names == keys:
-            known = self._memory.of(series or stream)
-            if len(known.plans) < _MOST_PLANS or keys in known.plans:
-                known.keep_plan(plan_of(table, out.batches[0], interpreter, known))
+        contents = [document.content for document in documents]
+        series = [document.series for document in documents if document.series is not None]
+        read_records(contents, [1] * len(contents), series or None, interpreter, out)
         return out
 
 
-@functools.lru_cache(maxsize=1024)
-def _log_housekeeping(*keys: str) -> None:
-    """Once for each kind of device, since a message has no summary to list them in."""
-    if keys:
-        log.info("left out as %s, unless columns names them: %.500r", HOUSEKEEPING, list(keys))
-
-
-def _document(body: bytes, format: str | None, options: ReadOptions) -> tuple[Any, Any] | None:
-    """The one document that a body holds, and its series. None if it needs a `LineReader`."""
+def _document_in(body: bytes, format: str | None, options: ReadOptions) -> _Document | None:
+    """None for a body that needs a `LineReader`."""
     if format == "csv" or options.encoding or len(body) > MAX_LINE_BYTES:
         return None
     if format != "influx" and (format == "json" or body.count(b"\n") < 2):
         try:
-            return load(body), None
+            return _Document(load(body))
         except BadRow:
             pass
-    return _text_document(body, options)
-
-
-def _text_document(body: bytes, options: ReadOptions) -> tuple[Any, str | None] | None:
-    """A bare value such as ON or 21.5 °C, or one point of line protocol."""
     if b"\n" in (line := body.strip()) or b"\r" in line:
         return None
     if is_line_protocol(line):
-        return record_of(load_point(line), options.stream_column)
-    # A comma may part two cells, and a byte that is not UTF-8 spoils the number.
+        return _Document(*record_of(load_point(line), options.stream_column))
+    # What is left may be a bare value, such as ON or 21.5 °C. But a comma may part two cells.
     text = line.decode(errors="replace") if len(line) <= MAX_TEXT_LENGTH else ""
-    return (text, None) if "," not in text and is_number(text) else None
+    return _Document(text) if "," not in text and is_number(text) else None
 
 
-def _one_record(document: Any, series: Any, options: ReadOptions) -> tuple[Record, Any] | None:
-    if len(rows := rows_in(document)) != 1 or answers.is_answer(document):
+def _keys_of(document: _Document | None) -> tuple[str | None, ...] | None:
+    """What messages must share to be rows of one table. None for one that is read alone."""
+    if document is None or type(document.content) is list or is_answer(document.content):
         return None
-    try:
-        record, named = flat_record(rows[0], options.stream_column)
-    except BadRow:
-        return None
-    return record, named if series is None else series
+    return document.series, *(document.content if type(document.content) is dict else ())
 
 
 def parse(body: bytes, format: str | None = None, options: ReadOptions = DEFAULTS) -> Parsed:
@@ -181,38 +137,3 @@ def parse(body: bytes, format: str | None = None, options: ReadOptions = DEFAULT
     ('a.b',)
     """
     return MessageReader().read(body, format, options)
-
-
-def stack(items: Iterable[Row | Batch]) -> list[Batch]:
-    """Rows, and batches with `streams`, as few batches in which each stream keeps its order."""
-    groups: list[list[Row] | Batch] = []
-    open_groups: dict[Any, tuple[int, list[Row]]] = {}
-    latest: dict[str, int] = {}
-    for item in items:
-        if isinstance(item, Batch):
-            latest.update(dict.fromkeys(item.streams or (), len(groups)))
-            groups.append(item)
-            continue
-        stream, names, _, time, _, units = item
-        layout = names, time == time, units and tuple(units.items())
-        group = open_groups.get(layout)
-        if group is None or group[0] < latest.get(stream, 0):
-            group = open_groups[layout] = len(groups), []
-            groups.append(group[1])
-        latest[stream] = group[0]
-        group[1].append(item)
-    return [group if isinstance(group, Batch) else _batch(group) for group in groups]
-
-
-def _batch(rows: list[Row]) -> Batch:
-    streams, names, values, times, extras, units = zip(*rows, strict=True)
-    width = len(names[0])
-    cells = np.fromiter(chain.from_iterable(values), float, len(rows) * width)
-    return Batch(
-        names[0],
-        cells.reshape(len(rows), width),
-        None if math.isnan(times[0]) else np.array(times),
-        list(streams),
-        list(extras) if any(extras) else None,
-        units[0],
-    )

@@ -7,8 +7,6 @@ import numpy as np
 
 from stream_dre import checkpoint
 from stream_dre.monitor import Monitor
-from stream_dre.readers import parse
-from stream_dre.readers.plain import SMALLEST_BLOCK
 from stream_dre.sidecar.settings import Settings
 
 
@@ -18,7 +16,6 @@ def compile_kernels(settings: Settings) -> None:
     # With a gap, and a column of text.
     times = np.arange(1000.0) + 100 * (np.arange(1000) > 500)
     extras = [{"kind": "ab"[int(row[0] > 0)]} for row in rows]
-    parse(b"a,b\n" + b"1.5,2\n" * SMALLEST_BLOCK)
     tables = [settings.of_stream(name, "detection") for name in [None, *settings.streams]]
     for method, has_target in {(each.get("method", "ulsif"), "target" in each) for each in tables}:
         monitor = Monitor(method=method, target="y" if has_target else None)

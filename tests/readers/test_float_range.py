@@ -6,7 +6,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from stream_dre.readers import MessageReader, plain
+from stream_dre.readers import MessageReader
 from tests.readers.reading import Read
 
 RNG = np.random.default_rng(0)
@@ -25,8 +25,7 @@ FORMS = {
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("form", FORMS)
-def test_every_float_passes_unharmed(form, monkeypatch):
-    monkeypatch.setattr(plain, "SMALLEST_BLOCK", 1)
+def test_every_float_passes_unharmed(form):
     read = Read("".join(FORMS[form](x) + "\n" for x in NUMBERS))
     assert read.batch.values[:, 0].tolist() == NUMBERS
     assert not read.rejected and not read.blanked
@@ -37,8 +36,7 @@ def test_every_float_passes_unharmed_in_a_message():
     reader.read(b"1.5", stream="s")
     for number in NUMBERS:
         body = repr(number).encode()
-        row = reader.read_row(body, stream="s")
-        assert (row or reader.read(body, stream="s").batches[0]).values[0] == number
+        assert reader.read(body, stream="s").batches[0].values.item() == number
 
 
 def test_plain_csv_rounds_any_digits_as_python_does():
@@ -51,7 +49,5 @@ def test_plain_csv_rounds_any_digits_as_python_does():
     for _ in range(5000):
         number = rng.random() * 10 ** rng.randint(-2, 17)
         cells.append(f"{(Decimal(number) + Decimal(math.ulp(number)) / 2):.18g}")
-    block = "".join(f"{cell}\n" for cell in cells).encode()
-    table = plain.plain_table(block, ",", ("x",), 1)
-    assert not table.may_have_text(0)
-    assert table.numbers([True], False).ravel().tolist() == list(map(float, cells))
+    read = Read("x\n" + "".join(f"{cell}\n" for cell in cells))
+    assert read.columns["x"] == list(map(float, cells))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stream_dre.readers import MessageReader, ReadOptions, stack
+from stream_dre.readers import MessageReader, ReadOptions
 from tests.readers.reading import Read
 
 SETBACKS = {
@@ -44,6 +44,5 @@ def test_messages_of_one_row_pass_the_hour():
     reader, options, rows = MessageReader(), ReadOptions(timezone="Europe/Berlin"), []
     for clock in clocks:
         body = json.dumps({"time": clock, "x": 5}).encode()
-        row = reader.read_row(body, options, "pump")
-        rows += stack([row]) if row else reader.read(body, None, options, "pump").batches
+        rows += reader.read(body, None, options, "pump").batches
     assert [batch.times.item() for batch in rows] == seconds

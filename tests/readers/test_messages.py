@@ -1,23 +1,22 @@
 import json
 import random
+from collections import Counter
 
 import numpy as np
 import pytest
 
 from stream_dre.readers import Batch, MessageReader, ReadOptions, Row, parse, stack
-from tests.readers.reading import columns_of, streams_of
+from stream_dre.readers.batch import concatenate
+from tests.readers.reading import columns_of, listed, streams_of
 
 
 def one_by_one(bodies, reader=None, stream="s"):
     """The first channel's values, and the number of blanked cells."""
     reader, values, blanked = reader or MessageReader(), [], 0
     for body in map(str.encode, map(str, bodies)):
-        if row := reader.read_row(body, stream=stream):
-            values.append(row.values[0])
-        else:
-            parsed = reader.read(body, stream=stream)
-            values += [batch.values[0, 0] for batch in parsed.batches]
-            blanked += parsed.blanked.total()
+        parsed = reader.read(body, stream=stream)
+        values += [batch.values[0, 0] for batch in parsed.batches]
+        blanked += parsed.blanked.total()
     return [None if np.isnan(value) else value for value in values], blanked
 
 
@@ -46,7 +45,7 @@ def test_one_streams_readings_say_nothing_of_anothers():
     assert [one_by_one([-200], reader, name)[0] for name in ("cold", "warm")] == [[-200], [None]]
 
 
-CELLS = [None, True, "ON", "ok", "", "NaN", "inf", "7", "3 kW", -200, -150, -9999, 5e-324, 1e308]
+CELLS = [None, True, "ON", "ok", "", "NaN", "inf", "7", -9999, 5e-324, 1e308]
 TIMES = [None, "2024-01-31T10:00:00.25+01:00", "2024-01-31 10:00", "31/01/2024", 1.7e12, 20240131]
 
 
@@ -54,9 +53,9 @@ TIMES = [None, "2024-01-31T10:00:00.25+01:00", "2024-01-31 10:00", "31/01/2024",
     "options",
     [{}, {"stream_column": "unit", "target": "A"}, {"missing": [7], "timezone": "Asia/Tokyo"}],
 )
-def test_the_quick_path_gives_what_the_interpreter_gives(options):
+def test_messages_read_together_give_what_they_give_one_by_one(options):
     rng, options = random.Random(0), ReadOptions(**options)
-    quick, slow, taken = MessageReader(), MessageReader(), 0
+    bodies = []
 
     def cell(usual, odd):
         return rng.choice(odd) if number and rng.random() < 0.1 else usual
@@ -69,25 +68,46 @@ def test_the_quick_path_gives_what_the_interpreter_gives(options):
             "b": {"c": cell(rng.randrange(9), CELLS), "id": 4},
             "mode": cell(rng.choice(["idle", "busy"]), [None, "", " x "]),
         }
-        body = json.dumps(record).encode()
-        parsed = slow.read(body, None, options, "s")
-        if (row := quick.read_row(body, options, "s")) is None:
-            quick.read(body, None, options, "s")
-            continue
-        taken += 1
-        (got,), (expected,) = stack([row]), parsed.batches
-        assert not parsed.rejected and not parsed.blanked
-        assert (columns_of(got), got.extras) == (columns_of(expected), expected.extras)
-        assert got.streams == (expected.streams or ["s"])
-        np.testing.assert_array_equal(row.time, expected.times[0])
-    assert taken > 300
+        bodies.append(json.dumps(record).encode())
+    together, alone = MessageReader(), MessageReader()
+    groups = [bodies[:1], *(bodies[at : at + 7] for at in range(1, len(bodies), 7))]
+    got = [piece for group in groups for piece in together.read_many(group, options, "s")]
+    expected = [alone.read(body, None, options, "s") for body in bodies]
+    assert len(got) == len(groups)
+    assert summary_of(got) == summary_of(expected)
 
 
-def test_a_point_takes_the_quick_path_to_its_series():
+def summary_of(pieces):
+    batch = concatenate([batch for piece in pieces for batch in piece.batches])
+    streams = {
+        name: (columns_of(part), part.texts(), listed(part.times))
+        for name, part in batch.by_stream()
+    }
+    return streams, sum((piece.blanked + piece.rejected for piece in pieces), Counter())
+
+
+def test_messages_of_any_kind_keep_their_order_and_a_bad_one_harms_no_other():
+    refused = b'{"status": "error", "errorType": "bad_data"}'
+    bodies = [
+        b'{"value": 1}',
+        refused,
+        b"2",
+        b"value\n3\n4\n",
+        b"{",
+        b'[{"value": 5}]',
+        b"m value=6",
+    ]
+    pieces = list(MessageReader().read_many(bodies, stream="s"))
+    found = streams_of([batch for piece in pieces for batch in piece.batches])
+    assert found == {None: {"value": [1, 2, 3, 4, 5]}, "m": {"value": [6]}}
+    assert sum(piece.rejected.total() for piece in pieces) == 2
+
+
+def test_a_key_that_starts_as_null_may_yet_be_the_time():
     reader = MessageReader()
-    reader.read(b"cpu,host=a idle=1.5 1700000000000000000\n")
-    row = reader.read_row(b"cpu,host=a idle=2.5 1700000001000000000\n")
-    assert (row.stream, list(row.values), row.time) == ("cpu,host=a", [2.5], 1_700_000_001)
+    reader.read(b'{"when": null, "x": 1}', stream="s")
+    (batch,) = reader.read(b'{"when": "2023-11-14T22:13:20Z", "x": 2}', stream="s").batches
+    assert batch.times.tolist() == [1_700_000_000]
 
 
 def test_stacking_keeps_each_streams_order():

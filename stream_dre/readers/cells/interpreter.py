@@ -1,13 +1,15 @@
 """From tables of cells to batches, the same way for every format."""
 
+import functools
+import logging
 from itertools import chain
 
 import numpy as np
 
-from stream_dre.readers.batch import Batch, Parsed
+from stream_dre.readers.batch import Batch, Floats, Parsed
 from stream_dre.readers.cells.counters import MIN_ROWS, ROWS_SEEN, counting_columns
 from stream_dre.readers.cells.decimals import Decimals
-from stream_dre.readers.cells.local_times import choose_passes
+from stream_dre.readers.cells.local_times import in_utc
 from stream_dre.readers.cells.memory import Memory
 from stream_dre.readers.cells.names import require
 from stream_dre.readers.cells.roles import HOUSEKEEPING, Roles, assign_roles
@@ -15,10 +17,12 @@ from stream_dre.readers.cells.rows import add_rows
 from stream_dre.readers.cells.series import find_series_by_name, long_columns, names_series
 from stream_dre.readers.cells.streams import Streams
 from stream_dre.readers.cells.table import Table
-from stream_dre.readers.cells.time_columns import Clocks
+from stream_dre.readers.cells.time_columns import TimeColumns
 from stream_dre.readers.cells.values import Readings, read_values
 from stream_dre.readers.limits import MAX_STREAM_NAME_LENGTH, NAMES_REMEMBERED
 from stream_dre.readers.options import ReadOptions
+
+log = logging.getLogger(__name__)
 
 _CELLS_STUDIED = 40_000
 _NO_STREAM = "no_stream", f"no stream name of up to {MAX_STREAM_NAME_LENGTH} characters"
@@ -40,7 +44,7 @@ class Interpreter:
         memory: Memory | None = None,
     ) -> None:
         self.options, self.whole, self.source = options, whole, source
-        self.clocks = Clocks(options)
+        self._time_columns = TimeColumns(options)
         self.streams = Streams(options, source)
         self.roles: dict[tuple[str, ...], Roles] = {}
         self.stream_column: str | None = None
@@ -98,31 +102,31 @@ class Interpreter:
     @property
     def zoned(self) -> bool:
         """Whether the times are known to be UTC, and are not just a wall clock's."""
-        return self.clocks.zoned
+        readers = self._time_columns.readers.values()
+        return bool(self.options.timezone) or any(reader.zoned for reader in readers)
 
     @property
     def doubtful_date(self) -> str | None:
         """A date that gave no time because either its day or its month could come first."""
-        return next(filter(None, (clock.doubtful for clock in self.clocks.readers.values())), None)
+        readers = self._time_columns.readers.values()
+        return next((reader.doubtful for reader in readers if reader.doubtful), None)
 
     def read(self, table: Table, out: Parsed) -> None:
         """Add the table's rows to `out`."""
         if not len(table):
             return
-        roles = self.roles.get(table.names) or self._meet(table)
+        roles = self.roles.get(table.names) or self._roles_of_new(table)
         wanted = roles.wanted(table)
         self.has_sparse_keys |= table.sparse is not None
         is_routine = table.streams or HOUSEKEEPING in roles.left_out.values()
         if is_routine and not (any(wanted) or table.sparse):
             return  # A point with only an uptime or a link's quality is no fault.
-        times, streams = self.clocks.read(table, roles), self._streams(table, roles)
-        if times is not None and self.clocks.are_local(table, roles):
-            zone, of = str(self.options.timezone), self._memory.of
-            choose_passes(times, zone, lambda row: of(streams[row] if streams else self.source))
+        streams = self._streams(table, roles)
+        times = self._times(table, roles, streams)
         dropped = set()
         if times is not None and roles.time:
             is_delimited = self._decimals.separator is not None
-            dropped.update(self.clocks.count_faults(table, roles, times, is_delimited, out))
+            dropped.update(self._time_columns.count_faults(table, roles, times, is_delimited, out))
         if streams is not None and "" in streams:
             for row in sorted({row for row, name in enumerate(streams) if not name} - dropped):
                 out.reject(_NO_STREAM[0], table.lines[row], _NO_STREAM[1])
@@ -143,16 +147,35 @@ class Interpreter:
             own_times = None if times is None else times[rows]
             add_rows(part, found, own_times, [stream] * len(rows), (), self.options, out)
 
+    def _times(self, table: Table, roles: Roles, streams: list[str] | None) -> Floats | None:
+        times, zone = self._time_columns.read(table, roles), self.options.timezone
+        if times is None or zone is None:
+            return None if times is None else times.seconds
+        return in_utc(
+            times, zone, lambda row: self._memory.of(streams[row] if streams else self.source)
+        )
+
     def _values(self, table: Table, wanted: list[bool], stream: str | None) -> Readings:
         return read_values(table, wanted, self._memory.of(stream), self._decimals)
 
-    def _meet(self, table: Table) -> Roles:
-        """Settle the roles of a set of columns not seen before."""
+    def _roles_of_new(self, table: Table) -> Roles:
+        """The roles of a set of columns that this input has not had before."""
         is_first = not self._names_held
         self._names_held += len(table.names) + 1
         if self._names_held > NAMES_REMEMBERED:
             self.roles, self._names_held = {}, 1
-            self.clocks.readers.clear()
+            self._time_columns.readers.clear()
+        known = self._memory.of(self.source)
+        roles = known.roles.get((self.options, table.names)) if table.is_records else None
+        if roles is None:
+            roles = self._assign_roles(table, is_first)
+            # Later messages are read as this one is, unless a null leaves a key's role open.
+            if table.is_records and not self.whole and len(table) == 1 and None not in table.cells:
+                known.keep_roles(self.options, table.names, roles)
+        self.roles[table.names] = roles
+        return roles
+
+    def _assign_roles(self, table: Table, is_first: bool) -> Roles:
         roles = assign_roles(table, self.options)
         find_series_by_name(table, roles, self.options)
         self._decimals.learn(table, roles.wanted(table))
@@ -165,13 +188,19 @@ class Interpreter:
                 roles.add_to_stream(index)
             elif name in self._counters and index not in roles.chosen and index != roles.value:
                 roles.left_out[index] = self._counters[name]
-        self.roles[table.names] = roles
+        upkeep = [table.names[at] for at, why in roles.left_out.items() if why == HOUSEKEEPING]
+        if upkeep and not self.whole:
+            _log_once(
+                logging.INFO,
+                f"left out as {HOUSEKEEPING}, unless columns names them: {upkeep!r:.500}",
+            )
         return roles
 
     def _study(self, table: Table, roles: Roles) -> None:
         """Look in the first rows for a column that names streams, and for counters and clocks."""
         found = read_values(table, roles.wanted(table), Memory().of(None), self._decimals)
-        times, streams = self.clocks.read(table, roles), self._streams(table, roles)
+        as_written, streams = self._time_columns.read(table, roles), self._streams(table, roles)
+        times = None if as_written is None else as_written.seconds
         if self.whole and times is not None and not (self.options.stream_column or table.streams):
             for index, name in enumerate(table.names):
                 is_name = name in found.texts and index not in (*roles.chosen, roles.value)
@@ -194,3 +223,9 @@ class Interpreter:
     def _streams(self, table: Table, roles: Roles) -> list[str] | None:
         is_required = bool(self.options.stream_column or self.stream_column)
         return self.streams.of_rows(table, roles, is_required)
+
+
+@functools.lru_cache(maxsize=1024)
+def _log_once(level: int, message: str) -> None:
+    """Live input has no summary in which to say what was decided."""
+    log.log(level, "%s", message)

@@ -1,10 +1,14 @@
 """What is remembered of each column from one table or message to the next."""
 
 from dataclasses import dataclass
-from typing import Any
+
+from stream_dre.readers.cells.roles import Roles
+from stream_dre.readers.options import ReadOptions
 
 # Input may bring new streams and keys for ever. At about 200 bytes each, this many take 100 MB.
 _MOST_COLUMNS = 500_000
+# A stream, and a set of roles, take the room of about so many columns.
+_COLUMNS_FOR_A_STREAM, _COLUMNS_FOR_ROLES = 2, 4
 
 
 @dataclass(slots=True)
@@ -23,20 +27,19 @@ class Column:
     has_readings: bool = False
 
 
-class Columns(dict[str, Column]):
-    """One stream's columns by name, and the plans for reading its rows quickly."""
+class StreamMemory(dict[str, Column]):
+    """One stream's columns by name, and the roles of the keys in its messages."""
 
-    __slots__ = "_memory", "latest_step", "latest_time", "plans"
+    __slots__ = "_memory", "latest_step", "latest_time", "roles"
 
     def __init__(self, memory: "Memory") -> None:
         self._memory = memory
-        self.plans: dict[tuple[str, ...], Any] = {}
+        self.roles: dict[tuple[ReadOptions, tuple[str, ...]], Roles] = {}
         self.latest_time = self.latest_step = 0.0  # kept only while clocks are being set back
 
-    def keep_plan(self, plan: Any) -> None:
-        if plan is not None:
-            self._memory.size += len(plan.keys) * (plan.keys not in self.plans)
-            self.plans[plan.keys] = plan
+    def keep_roles(self, options: ReadOptions, names: tuple[str, ...], roles: Roles) -> None:
+        self._memory.size += len(names) + _COLUMNS_FOR_ROLES
+        self.roles[options, names] = roles
 
     def __missing__(self, name: str) -> Column:
         self._memory.size += 1
@@ -47,13 +50,13 @@ class Memory:
     """The columns of each stream. When it is full, all is learnt afresh."""
 
     def __init__(self) -> None:
-        self.streams: dict[str | None, Columns] = {}
+        self.streams: dict[str | None, StreamMemory] = {}
         self.size = 0
 
-    def of(self, stream: str | None) -> Columns:
+    def of(self, stream: str | None) -> StreamMemory:
         if self.size > _MOST_COLUMNS:
             self.streams, self.size = {}, 0
         if (columns := self.streams.get(stream)) is None:
-            self.size += 2
-            columns = self.streams[stream] = Columns(self)
+            self.size += _COLUMNS_FOR_A_STREAM
+            columns = self.streams[stream] = StreamMemory(self)
         return columns

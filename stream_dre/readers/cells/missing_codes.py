@@ -30,13 +30,6 @@ class Codes:
         # No reading above this is a code, or close to one.
         self.ceiling = max((high for _, high in self._near.values()), default=-1.8e308)
 
-    def concern(self, value: float, column: Column) -> bool:
-        """Whether `blank` would blank this value, or learn from it."""
-        return any(
-            low <= value <= high and code not in column.reached
-            for code, (low, high) in self._near.items()
-        )
-
     def blank(
         self, names: Sequence[str], values: Floats, columns: Sequence[Column], out: Parsed
     ) -> None:

@@ -1,16 +1,20 @@
 """Which columns are sensors, which tell the time, and which name the stream."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise, permutations
 from typing import Any
 
+from stream_dre._durations import FIRST_EPOCH
+from stream_dre.readers.cells.dates import is_clock, is_date
 from stream_dre.readers.cells.names import find, housekeeping, kind_of_name
 from stream_dre.readers.cells.numbers import plain_numbers
 from stream_dre.readers.cells.table import Table
-from stream_dre.readers.cells.times import FIRST_EPOCH, is_clock, is_date
+from stream_dre.readers.cells.times import in_format
 from stream_dre.readers.options import ReadOptions
 
 _ROWS_SEEN = 20
 _LONGEST_DURATION = 1e7
+_TIME_COLUMNS_PAIRED = 4
 _CALENDAR_RANGES = {
     "year": (1970, 2100),
     "doy": (1, 366),
@@ -58,6 +62,8 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
     if not table.has_header:
         kinds.update(_unnamed_calendar(table))
     _find_time(table, kinds, options, roles)
+    if options.time_format:
+        _find_time_in_format(table, options.time_format, options, roles)
     named = set(kinds.values())
     for index, kind in kinds.items():
         if index not in roles.chosen and _name_holds(table, index, kind, named, options):
@@ -141,6 +147,27 @@ def _find_time(table: Table, kinds: dict[int, str], options: ReadOptions, roles:
         if "day" not in parts:
             parts.pop("month", None)
         roles.calendar = parts
+
+
+def _find_time_in_format(
+    table: Table, time_format: str, options: ReadOptions, roles: Roles
+) -> None:
+    """Take the column, or the date and clock, that is written in the format, if there is one."""
+    names = table.names
+    excluded = {index for pattern in options.exclude for index in find(pattern, names)}
+    named = find(options.time_column, names)[:1] if options.time_column else []
+    columns = [index for index in range(len(names)) if index not in excluded]
+    timed = [index for index in columns if roles.left_out.get(index) == "time"][
+        :_TIME_COLUMNS_PAIRED
+    ]
+    cells = [_first_cell(table, index) for index in range(len(names))]
+    # Spaces as separators cut a time in two, and leave the second part under no name of a time.
+    for choice in roles.time, *zip(columns), *permutations(timed, 2), *pairwise(columns):
+        text = " ".join(str(cells[index]).strip() for index in choice)
+        if set(named) <= set(choice) and in_format(text, time_format):
+            roles.time, roles.calendar = list(choice), {}
+            roles.left_out.update(dict.fromkeys(choice, "time"))
+            return
 
 
 def _first_cell(table: Table, index: int) -> Any:

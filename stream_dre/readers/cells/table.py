@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, compress, cycle
+from itertools import chain, compress
 from typing import Any
 
 from stream_dre.readers.batch import Floats
@@ -32,14 +32,6 @@ class Table:
         width = len(self.names)
         return self.cells[index : None if rows is None else rows * width : width]
 
-    def time_column(self, index: int) -> Any:
-        """A column in the quickest form that a `TimeReader` takes."""
-        return self.column(index)
-
-    def may_have_text(self, index: int) -> bool:
-        """False if each of the column's cells is known to be a plain number or blank."""
-        return True
-
     def head(self, rows: int) -> "Table":
         columns = (self.column(index, rows) for index in range(len(self.names)))
         cells = list(chain.from_iterable(zip(*columns, strict=True)))
@@ -47,8 +39,8 @@ class Table:
 
     def numbers(self, wanted: Sequence[bool], decimal_comma: bool) -> Floats:
         """The wanted columns as an array, with NaN for all but plainly written numbers."""
-        cells = self.cells if all(wanted) else list(compress(self.cells, cycle(wanted)))
-        return plain_numbers(cells, decimal_comma).reshape(len(self), sum(wanted))
+        numbers = plain_numbers(self.cells, decimal_comma).reshape(len(self), len(self.names))
+        return numbers.compress(wanted, axis=1)
 
     def split(self, wanted: Sequence[bool], groups: Iterable[list[int]]) -> Iterator["Table"]:
         """A table of the wanted columns for each group of rows."""

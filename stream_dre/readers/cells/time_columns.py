@@ -1,20 +1,18 @@
 """The times of a table's rows, from whichever columns hold them."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from stream_dre.readers.batch import Floats, Parsed
-from stream_dre.readers.cells.local_times import from_local
 from stream_dre.readers.cells.numbers import plain_numbers
 from stream_dre.readers.cells.roles import Roles
 from stream_dre.readers.cells.table import Table
-from stream_dre.readers.cells.times import LAST_EPOCH, TimeReader
+from stream_dre.readers.cells.times import LAST_EPOCH, TimeReader, Times
 from stream_dre.readers.options import ReadOptions
 
 
-class Clocks:
+class TimeColumns:
     """Keeps a `TimeReader` for each time column of one input."""
 
     def __init__(self, options: ReadOptions) -> None:
@@ -22,43 +20,29 @@ class Clocks:
         self._options = options
         self._has_times = False
 
-    def reader(self, table: Table, roles: Roles) -> TimeReader:
+    def read(self, table: Table, roles: Roles) -> Times | None:
+        if roles.calendar:
+            parts = {part: plain_numbers(table.column(at)) for part, at in roles.calendar.items()}
+            return Times(_calendar_times(parts), np.ones(len(table), bool))
+        return self._reader(table, roles).read(_cells(table, roles)) if roles.time else None
+
+    def _reader(self, table: Table, roles: Roles) -> TimeReader:
         name = " ".join(table.names[index] for index in roles.time)
         if name not in self.readers:
-            self.readers[name] = TimeReader(name, self._options.date_order, self._options.time_unit)
+            self.readers[name] = TimeReader(name, self._options)
         return self.readers[name]
-
-    @property
-    def zoned(self) -> bool:
-        return bool(self._options.timezone) or any(each.zoned for each in self.readers.values())
-
-    def read(self, table: Table, roles: Roles) -> Floats | None:
-        zone = self._options.timezone
-        if roles.calendar:
-            parts = roles.calendar.items()
-            times = _calendar_times({part: plain_numbers(table.column(i)) for part, i in parts})
-            return from_local(times, zone) if zone else times
-        if not roles.time:
-            return None
-        cells = table.time_column(roles.time[0]) if len(roles.time) == 1 else _cells(table, roles)
-        reader = self.reader(table, roles)
-        times = reader.read(cells)
-        return from_local(times, zone) if zone and not reader.zoned else times
-
-    def are_local(self, table: Table, roles: Roles) -> bool:
-        """Whether the times just read were a wall clock's, in the zone of the options."""
-        return bool(self._options.timezone) and not (roles.time and self.reader(table, roles).zoned)
 
     def count_faults(
         self, table: Table, roles: Roles, times: Floats, has_footers: bool, out: Parsed
     ) -> list[int]:
         """Count the times that could not be read. Return the rows with a word there: footers."""
-        self._has_times = self._has_times or not np.isnan(times).all()
-        if not math.isnan(times.min()):
+        unread = np.isnan(times).nonzero()[0].tolist()
+        self._has_times |= len(unread) < len(times)
+        if not unread:
             return []
-        reader, cells = self.reader(table, roles), _cells(table, roles)
+        reader, cells = self._reader(table, roles), _cells(table, roles)
         footers, bad = [], []
-        for row in np.flatnonzero(np.isnan(times)).tolist():
+        for row in unread:
             if not reader.is_fault(cells[row]):
                 continue
             if has_footers and self._has_times and not any(map(str.isdigit, cells[row])):

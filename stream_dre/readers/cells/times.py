@@ -1,243 +1,200 @@
-"""Times, in the forms that loggers and spreadsheets write, as epoch seconds."""
+"""A column of times, in the forms that loggers and spreadsheets write, as epoch seconds."""
 
 import contextlib
-import functools
 import math
 import operator
 import re
-import warnings
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from stream_dre._durations import FIRST_EPOCH
-from stream_dre.readers.aligned_times import read_aligned
+from stream_dre._durations import DAY, FIRST_EPOCH
 from stream_dre.readers.batch import Floats
+from stream_dre.readers.cells import dates
 from stream_dre.readers.cells.numbers import is_blank, plain_numbers
-from stream_dre.readers.options import TIME_UNITS_A_SECOND
+from stream_dre.readers.options import TIME_UNITS_A_SECOND, ReadOptions
 
-EPOCH = datetime(1970, 1, 1)
-UTC_EPOCH = EPOCH.replace(tzinfo=UTC)
+UTC_EPOCH = dates.EPOCH.replace(tzinfo=UTC)
 LAST_EPOCH = 1e11
 # Seconds, milli-, micro- and nanoseconds since 1970 do not overlap until the year 5138.
-SCALE_LIMITS, SCALES = (1e11, 1e14, 1e17, 1e20), (1.0, 1e3, 1e6, 1e9, math.nan)
-_DAY = 86400.0
-_SPREADSHEET_EPOCH = 25569
+_SCALE_LIMITS = np.array([1e11, 1e14, 1e17, 1e20])
+_SCALES = np.array([1.0, 1e3, 1e6, 1e9, math.nan])
+_EARLIEST_TIME = -2e9  # in 1906
+# A spreadsheet counts days from 1900. These are its 1970, and days in 2119 and 4637.
+_SPREADSHEET_EPOCH, _LAST_LIKELY_DAY, _LAST_DAY = 25_569, 80_000, 1e6
 _LONGEST_TIME = 64
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_NUMERIC_DATE = r"(\d{1,4})([-/.])(\d{1,2})\2(\d{4}|\d\d?)"
-_CLOCK = r"(\d\d?)[:.](\d\d)(?:[:.](\d\d)([.,]\d+)?)? ?([ap]m)?"
-_ZONE = r"(?: ?(?:z|[a-z]{2,5}|[-+]\d\d?(?::?\d\d)?)){0,2}"
-_NAMED_DATE = rf"(?:[a-z]{{3,9}},? )?(?:\d\d?[- /]?{_MONTH}[- /,]*|{_MONTH} +\d\d?,? )"
-_DATE = re.compile(
-    rf"(?:{_NUMERIC_DATE}|{_NAMED_DATE}\d\d(?:\d\d)?)(?:(?:,? +|[T_:]){_CLOCK}{_ZONE})?"
-    rf"|{_NAMED_DATE}{_CLOCK}{_ZONE} \d{{4}}|\d{{4}}-\d\d|\d{{8}}T\d{{4,6}}(?:\.\d+)?{_ZONE}",
-    re.IGNORECASE,
-)
-_CLOCK_ALONE = re.compile(rf"(?=\d\d?(?::|\.\d\d\.)){_CLOCK}", re.IGNORECASE)
-_DATE_AND_CLOCK = re.compile(rf"(.*?\d)(?:,? +|[T_]){_CLOCK}", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r" *-?\d+,\d+(?:[eE][-+]?\d+)? *")
-_DATE_PARTS = re.compile(_NUMERIC_DATE)
-_ZONE_IN_NAME = re.compile(r"(?<![a-z])(?:gmt|utc) ?(?:([-+])(\d\d?):?(\d\d)?)?(?![a-z])", re.I)
+_ZONE_IN_NAME = re.compile(r"(?<![a-z])(?:gmt|utc) ?(?:[-+]\d\d?:?(?:\d\d)?)?(?![a-z])", re.I)
 
 
-def is_date(cell: Any) -> bool:
-    """Whether the cell is a calendar date, with or without a time of day."""
-    return isinstance(cell, str) and _DATE.fullmatch(cell.strip()) is not None
+class Times(NamedTuple):
+    """NaN is a cell that is blank or no time. A time that `is_local` is given as if in UTC."""
 
-
-def is_clock(cell: Any) -> bool:
-    """Whether the cell is a time of day and no more."""
-    return isinstance(cell, str) and _CLOCK_ALONE.fullmatch(cell.strip()) is not None
+    seconds: Floats
+    is_local: NDArray[np.bool_]
 
 
 class TimeReader:
-    """Reads one time column, piece by piece. A time with no zone is read as UTC.
+    """Reads one time column, piece by piece.
 
     Dates like 10/02/13 are read in `order`. Without one, they have no time until the dates
-    themselves settle the order, and `doubtful` keeps an example.
+    themselves settle the order, and `doubtful` keeps an example. `zoned` says that some time has
+    been known in UTC.
 
-    >>> TimeReader("time", None).read(["1970-01-02T01:00+01:00", "2 Jan 1970", 1.7e12]).tolist()
+    >>> reader = TimeReader("time", ReadOptions())
+    >>> reader.read(["1970-01-02T01:00+01:00", "2 Jan 1970", 1.7e12]).seconds.tolist()
     [86400.0, 86400.0, 1700000000.0]
     """
 
-    def __init__(self, name: str, order: str | None, unit: str | None = None) -> None:
-        self.order = order
-        self._unit = unit
+    def __init__(self, name: str, options: ReadOptions) -> None:
+        self.order = options.date_order
         self.doubtful: str | None = None
-        self._name = name
+        self.zoned = False
+        self._name, self._options = name, options
         self._counts_days: bool | None = None
-        self._offset = 0.0
         zone = _ZONE_IN_NAME.search(name)
-        self.zoned = zone is not None
-        if zone and zone[1]:
-            self._offset = int(zone[1] + "1") * (3600.0 * int(zone[2]) + 60 * int(zone[3] or 0))
+        self._offset = dates.zone_offset(zone[0].rstrip(":")) if zone else None
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether neither the column's name nor an option changes what its cells mean."""
-        return not (_ZONE_IN_NAME.search(self._name) or self._counts_days or self._unit)
-
-    def read(self, cells: Any) -> Floats:
-        """Epoch seconds, with NaN for a cell that is blank or not a time.
-
-        The cells are a list, or an array of numbers or of equally long bytes.
-        """
-        if isinstance(cells, np.ndarray):
-            if cells.dtype.kind == "f":
-                return self._read_numbers(cells)
-            with contextlib.suppress(ValueError, TypeError):
-                return read_aligned(cells, self._read_iso)
-            cells = [cell.decode(errors="replace") for cell in cells.tolist()]
-        if type(cells[0]) is str and cells[0][4:5] == "-":
-            with contextlib.suppress(ValueError, TypeError):
-                return self._read_iso(cells)
-        has_commas = any(_DECIMAL_COMMA.fullmatch(str(cell)) for cell in (*cells[:2], cells[-1]))
-        numbers = [str(cell).replace(",", ".") for cell in cells] if has_commas else cells
-        times = self._read_numbers(plain_numbers(numbers))
-        if math.isnan(times.min()):
-            rows = [
-                row
-                for row in np.flatnonzero(np.isnan(times)).tolist()
-                if isinstance(cells[row], str) and len(cells[row]) <= _LONGEST_TIME
-            ]
-            times[rows] = self._read_texts([cells[row].strip() for row in rows])
-        return times
-
-    def _read_iso(self, cells: Sequence[str]) -> Floats:
-        moments = list(map(datetime.fromisoformat, cells))
-        zoned = moments[0].tzinfo is not None
-        epoch = UTC_EPOCH if zoned else EPOCH + timedelta(seconds=self._offset)
-        spans = map(timedelta.total_seconds, map(operator.sub, moments, repeat(epoch)))
-        times = np.fromiter(spans, float, len(moments))
-        self.zoned |= zoned
-        return times
-
-    def _read_numbers(self, numbers: Floats) -> Floats:
-        if self._unit is not None:
-            self.zoned = True
-            with np.errstate(over="ignore"):
-                times = numbers / TIME_UNITS_A_SECOND[self._unit]
-            return np.where(np.abs(times) < LAST_EPOCH, times, np.nan)
-        if self._counts_days is None:
-            first = next((number for number in numbers.tolist() if number == number), None)
-            if first is None:
-                return numbers
-            named_as_date = "date" in self._name.lower() or "stamp" in self._name.lower()
-            is_recent = _SPREADSHEET_EPOCH < first < 80_000
-            self._counts_days = is_recent and (named_as_date or _are_parts_of_days(numbers))
-            self.zoned |= first >= FIRST_EPOCH and not is_compact_date(first)
-        if self._counts_days:
-            numbers = np.where(np.abs(numbers) < 1e6, numbers, np.nan)
-            return np.round((numbers - _SPREADSHEET_EPOCH) * _DAY, 3) - self._offset
-        if numbers.min() > 2.1e7 and numbers.max() < LAST_EPOCH:
-            return numbers
-        times = numbers / np.array(SCALES)[np.searchsorted(SCALE_LIMITS, abs(numbers), "right")]
-        times[times < -2e9] = np.nan
-        if not self.zoned:
-            for row in np.flatnonzero(is_compact_date(numbers)):
-                digits = f"{numbers[row]:.0f}"
-                with contextlib.suppress(ValueError):
-                    times[row] = self._read_iso([f"{digits[:8]}T{digits[8:] or '00'}"])[0]
-        return times
-
-    def _read_texts(self, texts: list[str]) -> list[float]:
-        pieces = [_DATE_AND_CLOCK.fullmatch(text) for text in texts]
-        dates = [piece[1] if piece else text for piece, text in zip(pieces, texts, strict=True)]
-        distinct = dict.fromkeys(dates)
-        if self.order is None:
-            self._settle_order([date for date in distinct if _needs_order(date)])
-        days = {date: self._read_date(date) for date in distinct}
-        return [
-            days[date] + _seconds(*piece.groups()[1:]) if piece else days[date]
-            for date, piece in zip(dates, pieces, strict=True)
-        ]
-
-    def _read_date(self, text: str) -> float:
-        if self.order is None and _needs_order(text):
-            return math.nan
-        moment = _moment(text, self.order)
-        if moment is None:
-            return math.nan
-        if moment.tzinfo is None:
-            return (moment - EPOCH).total_seconds() - self._offset
-        self.zoned = True
-        return moment.timestamp()
-
-    def _settle_order(self, dates: list[str]) -> None:
-        """Choose the order that reads more of the dates, or else leaves smaller gaps."""
-        if not dates:
-            return
-        if self.doubtful is not None:
-            dates = [self.doubtful, *dates]
-        faults = {}
-        for order in ("dmy", "mdy"):
-            days = [moment.toordinal() for date in dates if (moment := _moment(date, order))]
-            faults[order] = len(dates) - len(days), np.abs(np.diff(days)).max(initial=0)
-        if faults["dmy"] == faults["mdy"]:
-            if not faults["dmy"][0]:
-                self.doubtful = dates[0]
-        else:
-            self.order = min(faults, key=faults.__getitem__)
+    def read(self, cells: list[Any]) -> Times:
+        seconds, is_local = self._read_cells(cells)
+        if self._offset is not None:
+            seconds[is_local] -= self._offset
+            is_local[:] = False
+        self.zoned = self.zoned or bool(np.isfinite(seconds[~is_local]).any())
+        return Times(seconds, is_local)
 
     def is_fault(self, cell: Any) -> bool:
         """Whether a cell that gave no time should have given one."""
-        waiting = self.order is None and self.doubtful is not None and is_date(cell)
+        waiting = self.order is None and self.doubtful is not None and dates.is_date(cell)
         return not (waiting or is_blank(cell))
 
+    def _read_cells(self, cells: list[Any]) -> Times:
+        if time_format := self._options.time_format:
+            times = _from_datetimes([in_format(cell, time_format) for cell in cells])
+            # A sender's own count of seconds, as line protocol has it, is in no format.
+            if rows := [row for row in _unread(times) if isinstance(cells[row], int | float)]:
+                counts = plain_numbers([cells[row] for row in rows])
+                times.seconds[rows], times.is_local[rows] = self._read_numbers(counts)
+            return times
+        if type(cells[0]) is str and cells[0][4:5] == "-":
+            with contextlib.suppress(ValueError, TypeError):
+                return _read_iso(cells)
+        has_commas = any(_DECIMAL_COMMA.fullmatch(str(cell)) for cell in (*cells[:2], cells[-1]))
+        numbers = [str(cell).replace(",", ".") for cell in cells] if has_commas else cells
+        times = self._read_numbers(plain_numbers(numbers))
+        if rows := [row for row in _unread(times) if _may_be_date(cells[row])]:
+            texts = [cells[row].strip() for row in rows]
+            times.seconds[rows], times.is_local[rows] = self._read_dates(texts)
+        return times
 
-def _are_parts_of_days(numbers: Floats) -> bool:
-    """True for 45322.0416667 and its like: long fractions that come to whole seconds of a day."""
-    numbers = numbers[np.abs(numbers) < 1e6]
-    seconds = numbers * _DAY
-    is_long = (numbers.round(3) != numbers).sum() >= 3
-    return bool(is_long and (np.abs(seconds - seconds.round()) < 0.02).all())
+    def _read_numbers(self, numbers: Floats) -> Times:
+        if unit := self._options.time_unit:
+            with np.errstate(over="ignore"):
+                seconds = numbers / TIME_UNITS_A_SECOND[unit]
+            seconds[abs(seconds) >= LAST_EPOCH] = np.nan
+            return Times(seconds, np.zeros(len(seconds), bool))
+        if FIRST_EPOCH <= numbers.min() and numbers.max() < LAST_EPOCH and not self._counts_days:
+            return Times(numbers, np.zeros(len(numbers), bool))
+        if self._counts_days is None:
+            self._counts_days = _are_spreadsheet_days(self._name, numbers)
+        if self._counts_days:
+            days = np.where(abs(numbers) < _LAST_DAY, numbers - _SPREADSHEET_EPOCH, np.nan)
+            return Times(np.round(days * DAY, 3), np.ones(len(days), bool))
+        seconds = numbers / _SCALES[_SCALE_LIMITS.searchsorted(abs(numbers), "right")]
+        seconds[seconds < _EARLIEST_TIME] = np.nan
+        # Elapsed seconds are in no zone.
+        times = Times(seconds, seconds < FIRST_EPOCH)
+        for row in _may_be_compact_dates(numbers).nonzero()[0].tolist():
+            digits = f"{numbers[row]:.0f}"
+            with contextlib.suppress(ValueError):
+                moment = datetime.fromisoformat(f"{digits[:8]}T{digits[8:] or '00'}")
+                seconds[row], times.is_local[row] = _seconds_of(moment), True
+        return times
+
+    def _read_dates(self, texts: list[str]) -> Times:
+        cells = list(map(dates.split_date, texts))
+        distinct = dict.fromkeys(cell.date for cell in cells if cell)
+        if self.order is None:
+            self._settle_order(list(filter(dates.is_ambiguous, distinct)))
+        moments = {
+            date: dates.read_date(date, self.order)
+            for date in distinct
+            if self.order or not dates.is_ambiguous(date)
+        }
+        times = _from_datetimes([moments.get(cell.date) if cell else None for cell in cells])
+        times.seconds[:] += [
+            dates.seconds_of_day(cell.clock) if cell and cell.clock else 0.0 for cell in cells
+        ]
+        for row, cell in enumerate(cells):
+            if cell and cell.zone and (offset := dates.zone_offset(cell.zone)) is not None:
+                times.seconds[row] -= offset
+                times.is_local[row] = False
+        return times
+
+    def _settle_order(self, ambiguous: list[str]) -> None:
+        if ambiguous:
+            seen = [self.doubtful, *ambiguous] if self.doubtful else ambiguous
+            self.order = dates.likelier_order(seen)
+            if self.order is None and all(dates.read_date(date, "dmy") for date in seen):
+                self.doubtful = seen[0]
 
 
-def is_compact_date(number: Any) -> Any:
-    """True for numbers like 20240131 and 20240131235959."""
-    return ((number > 1.9e7) & (number < 2.1e7)) | ((number > 1.9e13) & (number < 2.1e13))
-
-
-def _needs_order(text: str) -> bool:
-    parts = _DATE_PARTS.match(text)
-    return parts is not None and len(parts[1]) < 3 and parts[2] != "."
-
-
-def _seconds(hour: str, minute: str, second: str, fraction: str, half: str) -> float:
-    hours = int(hour) % 12 + 12 * (half[0] in "pP") if half else int(hour)
-    if hours > 24 or minute > "59" or (second or "") > "60":
-        return math.nan
-    seconds = hours * 3600 + int(minute) * 60 + int(second or 0)
-    return seconds + float("." + fraction[1:]) if fraction else seconds
-
-
-@functools.lru_cache(maxsize=1024)
-def _moment(text: str, order: str | None) -> datetime | None:
-    with contextlib.suppress(ValueError):
-        return datetime.fromisoformat(text)
-    if not is_date(text):
+def in_format(cell: Any, time_format: str) -> datetime | None:
+    """None if the cell is not written in this format of strptime's."""
+    try:
+        return datetime.strptime(str(cell).strip(), time_format)
+    except ValueError:
         return None
-    from dateutil import parser
-
-    if parts := _DATE_PARTS.match(text):
-        order = "ymd" if len(parts[1]) > 2 else order or "dmy"
-        year, month, day = (int(parts[(1, 3, 4)[order.index(field)]]) for field in "ymd")
-        year += 0 if year > 99 else 2000 if year < 70 else 1900
-        if month > 12:
-            return None
-        text = f"{year:04}-{month:02}-{day:02}{text[parts.end() :]}"
-    # A zone such as CET is no offset that dateutil knows: those times count as having no zone.
-    with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError, OverflowError):
-        moment = parser.parse(text, default=EPOCH, tzinfos=_known_offset)
-        moment.utcoffset()
-        return moment
-    return None
 
 
-def _known_offset(_: str | None, offset: int | None) -> int | None:
-    return offset
+def _read_iso(cells: Sequence[str]) -> Times:
+    """Raises an error unless all are in ISO 8601, and either all or none have a zone."""
+    moments = list(map(datetime.fromisoformat, cells))
+    is_local = moments[0].tzinfo is None
+    spans = map(operator.sub, moments, repeat(dates.EPOCH if is_local else UTC_EPOCH))
+    seconds = np.fromiter(map(timedelta.total_seconds, spans), float, len(moments))
+    return Times(seconds, np.full(len(moments), is_local))
+
+
+def _from_datetimes(moments: list[datetime | None]) -> Times:
+    seconds = {moment: _seconds_of(moment) if moment else math.nan for moment in set(moments)}
+    return Times(
+        np.array([seconds[moment] for moment in moments]),
+        np.array([not (moment and moment.tzinfo) for moment in moments]),
+    )
+
+
+def _seconds_of(moment: datetime) -> float:
+    return (moment - (UTC_EPOCH if moment.tzinfo else dates.EPOCH)).total_seconds()
+
+
+def _unread(times: Times) -> list[int]:
+    return np.isnan(times.seconds).nonzero()[0].tolist()
+
+
+def _may_be_date(cell: Any) -> bool:
+    return isinstance(cell, str) and len(cell) <= _LONGEST_TIME
+
+
+def _may_be_compact_dates(numbers: Floats) -> NDArray[np.bool_]:
+    """True for numbers like 20240131 and 20240131235959."""
+    return (abs(numbers - 2e7) < 1e6) | (abs(numbers - 2e13) < 1e12)
+
+
+def _are_spreadsheet_days(name: str, numbers: Floats) -> bool | None:
+    """Whether the name says so, or long fractions come to whole seconds. None with no number."""
+    first = next((number for number in numbers.tolist() if not math.isnan(number)), None)
+    if first is None:
+        return None
+    if not _SPREADSHEET_EPOCH < first < _LAST_LIKELY_DAY:
+        return False
+    if "date" in name.lower() or "stamp" in name.lower():
+        return True
+    days = numbers[abs(numbers) < _LAST_DAY]
+    are_long = (days.round(3) != days).sum() >= 3
+    return bool(are_long and (abs(days * DAY - (days * DAY).round()) < 0.02).all())

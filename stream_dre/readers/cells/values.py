@@ -11,7 +11,7 @@ import numpy as np
 
 from stream_dre.readers.batch import Floats
 from stream_dre.readers.cells.decimals import Decimals
-from stream_dre.readers.cells.memory import Column, Columns
+from stream_dre.readers.cells.memory import Column, StreamMemory
 from stream_dre.readers.cells.names import tidy_name
 from stream_dre.readers.cells.numbers import SWITCHES, is_blank, is_number, spelled_number
 from stream_dre.readers.cells.table import Table
@@ -39,7 +39,7 @@ class Readings:
 
 
 def read_values(
-    table: Table, wanted: Sequence[bool], known: Columns, decimals: Decimals
+    table: Table, wanted: Sequence[bool], known: StreamMemory, decimals: Decimals
 ) -> Readings:
     """Read the wanted columns, and note in `known` what they show of themselves."""
     names = tuple(compress(table.names, wanted))
@@ -50,8 +50,7 @@ def read_values(
     gaps: Any = np.isnan(values).any(axis=0).tolist() if has_gaps else [False] * len(names)
     for index, position in enumerate(compress(range(len(wanted)), wanted)):
         column = found.columns[index]
-        has_text = gaps[index] and (column.unit is None or table.may_have_text(position))
-        if has_text or doubts_points or column.words:
+        if gaps[index] or doubts_points or column.words:
             _respell(found, index, table.column(position), decimals, swaps_marks)
         elif column.unit is None:
             column.unit = ""

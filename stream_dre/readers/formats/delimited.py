@@ -18,7 +18,6 @@ from stream_dre.readers.formats.splitting import (
     is_comment,
     split_line,
 )
-from stream_dre.readers.plain import plain_table
 
 
 def _as_latin_1(error: Any) -> tuple[str, int]:
@@ -47,12 +46,6 @@ class DelimitedReader:
         layout = self._layout
         if (above := layout.first_row + 1 - first_line) > 0:
             block, first_line = b"".join(block.split(b"\n", above)[above:]), first_line + above
-        key = self._key_name.encode()
-        may_have_header = key and key[:1] in block and key in block
-        is_simple = not (self._open or may_have_header) and layout.separator != SPACES
-        if is_simple and (table := plain_table(block, layout.separator, layout.names, first_line)):
-            self._give(table, out)
-            return
         text = block.decode("utf-8", OR_LATIN_1)
         lines = text.split("\n")[:-1]
         cells = None if self._open else self._split_all(text, lines)

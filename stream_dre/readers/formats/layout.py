@@ -7,6 +7,7 @@ from itertools import islice
 
 from stream_dre.readers.batch import InputError
 from stream_dre.readers.cells.names import column_names
+from stream_dre.readers.cells.times import in_format
 from stream_dre.readers.formats.header import (
     first_row_under,
     header_row,
@@ -56,7 +57,7 @@ def _names_in(header: list[str]) -> tuple[str, ...]:
     return column_names(["index", *header[1:]] if is_indexed else header)
 
 
-def find_layout(lines: list[str], final: bool) -> Layout | None:
+def find_layout(lines: list[str], final: bool, time_format: str | None) -> Layout | None:
     """The layout of a file that starts with these lines, or None while they show no table."""
     lines = with_quotes_closed(lines) if '"' in "".join(lines) else lines
     latest = (line for line in reversed(lines) if line.strip(' \t,;|"') and not is_comment(line))
@@ -67,7 +68,9 @@ def find_layout(lines: list[str], final: bool) -> Layout | None:
     shares = {}
     for separator in _SEPARATORS:
         if separator == ONE_COLUMN or any(separator in line for line in last):
-            shares[separator] = _readable_share(last[:: 1 + len(last) // 12], separator)
+            shares[separator] = _readable_share(
+                last[:: 1 + len(last) // 12], separator, time_format
+            )
     best, best_score = None, 0.0
     for separator in sorted(shares, key=shares.__getitem__, reverse=True):
         if shares[separator] <= best_score:
@@ -96,16 +99,18 @@ def _layout_of_words(lines: list[str]) -> Layout | None:
     return Layout(separator, _names_in(header), tuple(map(str.strip, header)), at + 1, lines[at])
 
 
-def _readable_share(lines: list[str], separator: str) -> float:
+def _readable_share(lines: list[str], separator: str, time_format: str | None) -> float:
     """How much of the text falls into cells that are values, when it is cut at this separator."""
     readable = total = 0
+    # A whole line like "2024-01-31 15" is a date and a reading, and not a date with its hour.
+    values = "nu" if separator == ONE_COLUMN else "ndu"
     for line in lines:
         cells = split_line(line, separator)[:MAX_COLUMNS]
-        sizes = [len("".join(cell.split())) + 1 for cell in cells]
-        readable += sum(
-            n for n, kind in zip(sizes, kinds_of_cells(cells), strict=True) if kind in "ndu"
-        )
-        total += sum(sizes)
+        for cell, kind in zip(cells, kinds_of_cells(cells), strict=True):
+            size = len("".join(cell.split())) + 1
+            total += size
+            if kind in values or (time_format and in_format(cell, time_format)):
+                readable += size
     # Spaces and the whole line are last resorts: words in a text cell can look like values.
     return readable / max(total, 1) * {SPACES: 0.8, ONE_COLUMN: 0.95}.get(separator, 1)
 

@@ -42,14 +42,20 @@ def read_records(
     """Add parsed documents to `out`. Each is a row or a list of rows; a point has a series."""
     if not documents:
         return
+    if len(documents) == 1 and _is_list_of_objects(documents[0]):
+        documents, lines = documents[0], [lines[0]] * len(documents[0])
     named = bool(interpreter.options.stream_column or interpreter.stream_column)
     table = _uniform_table(documents, lines, streams, named)
     for each in [table] if table else _mixed_tables(documents, lines, streams, interpreter, out):
         interpreter.read(each, out)
 
 
+def _is_list_of_objects(document: Any) -> bool:
+    return type(document) is list and set(map(type, document)) == {dict}
+
+
 @functools.lru_cache(maxsize=256)
-def names_of(keys: tuple[str, ...]) -> tuple[str, ...]:
+def _names_of(keys: tuple[str, ...]) -> tuple[str, ...]:
     return column_names(keys)
 
 
@@ -60,7 +66,7 @@ def _uniform_table(
     first = documents[0]
     if type(first) is not dict:
         bare = set(map(type, documents)) <= {int, float}
-        return Table(("value",), documents, lines, streams) if bare else None
+        return Table(("value",), documents, lines, streams, is_records=True) if bare else None
     if set(map(type, documents)) != {dict} or answers.is_answer(first):
         return None
     keys = tuple(first)
@@ -75,7 +81,7 @@ def _uniform_table(
         return None
     if not NESTED.isdisjoint(map(type, cells)):
         return None
-    return Table(names_of(keys), cells, lines, streams, is_records=True)
+    return Table(_names_of(keys), cells, lines, streams, is_records=True)
 
 
 def _cells_if_all_have(keys: tuple[str, ...], records: list[Record]) -> list[Any] | None:
@@ -170,7 +176,7 @@ def _common_keys(
 def _table(keys: tuple[str, ...], is_sparse: bool, rows: _Rows) -> Table:
     cells = _padded_cells(keys, rows.records)
     streams = None if rows.streams[0] is None else [name or "" for name in rows.streams]
-    table = Table(names_of(keys), cells, rows.lines, streams, is_records=True)
+    table = Table(_names_of(keys), cells, rows.lines, streams, is_records=True)
     if is_sparse:
         common = set(keys)
         table.sparse = [

@@ -6,8 +6,8 @@ import re
 
 import numpy as np
 
+from stream_dre.readers.cells.dates import is_clock, is_date
 from stream_dre.readers.cells.numbers import is_blank, is_number, plain_numbers, spelled_number
-from stream_dre.readers.cells.times import is_clock, is_date
 from stream_dre.readers.cells.units import is_known_unit
 
 SPACES = " "

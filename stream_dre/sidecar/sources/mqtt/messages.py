@@ -9,7 +9,7 @@ from typing import Any
 
 from paho.mqtt.client import MQTTMessage
 
-from stream_dre.readers import Batch, InputError, Parsed, ReadOptions, Row, stack
+from stream_dre.readers import Batch, Parsed, ReadOptions, Row, stack
 from stream_dre.readers.cells.names import housekeeping, is_chosen, kind_of_name
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.sources.mqtt.joining import Joiner
@@ -47,7 +47,8 @@ class MessageRows:
         receipts: dict[str, int] = {}
         record = Record(receipts={"mqtt": receipts})
         rows: list[Row | Batch] = []
-        read_row, largest = self._admission.reader.read_row, self._dispatcher.settings.max_body
+        waiting: dict[str, list[bytes]] = {}
+        read_value, largest = self._admission.reader.read_value, self._dispatcher.settings.max_body
         for message in messages:
             try:
                 topic, payload = message.topic, bytes(message.payload)
@@ -67,46 +68,45 @@ class MessageRows:
                 continue
             if len(payload) > largest:
                 record.rejected.append((stream, "too_large", 1))
-            elif channel is None and (row := read_row(payload, options, stream)):
-                rows.append(row)
             elif payload.strip().lower() not in _PRESENCE:
-                rows += self._read(payload, stream, channel, options, now, record)
+                # Rows that may be of a waiting stream must not overtake its earlier ones.
+                if channel or (options.stream_column and stream not in waiting):
+                    rows += self._read_waiting(waiting, record)
+                if channel and (part := read_value(payload, channel, options, stream)):
+                    rows += self._join(part, stream, now, record)
+                else:
+                    waiting.setdefault(stream, []).append(payload)
+        rows += self._read_waiting(waiting, record)
         rows += self.joiner.overdue(now)
         record.batches = self._admission.record(Parsed(stack(rows)), None).batches
         if unfinished := self.joiner.take_changes():
             record.receipts["mqtt rows"] = unfinished
         return record
 
-    def _read(
-        self,
-        payload: bytes,
-        stream: str,
-        channel: str | None,
-        options: ReadOptions,
-        now: float,
-        record: Record,
-    ) -> Iterator[Row | Batch]:
-        """The rows that a message gives or finishes. Its faults are counted in the record."""
-        reader = self._admission.reader
-        try:
-            read = reader.read_value(payload, channel, options, stream) if channel else None
-            is_part = read is not None
-            read = read or reader.read(payload, None, options, stream)
-        except InputError as error:
-            read = Parsed()
-            read.reject("malformed", 1, str(error))
-        if isinstance(read, Row):
-            yield from self.joiner.add(read, now)
-            return
-        if read.rejected or read.blanked:
-            counted = self._admission.record(read, stream)
-            record.rejected += counted.rejected
-            record.blanked += counted.blanked
-        for batch in read.batches:
-            if is_part and batch.streams is None:
+    def _read_waiting(self, waiting: dict[str, list[bytes]], record: Record) -> Iterator[Batch]:
+        """Read each stream's messages together, which is many times quicker than one by one."""
+        for stream, payloads in waiting.items():
+            options = self._admission.read_options(stream)
+            for parsed in self._admission.reader.read_many(payloads, options, stream):
+                self._count_faults(parsed, stream, record)
+                for batch in parsed.batches:
+                    yield dataclasses.replace(batch, streams=batch.streams or [stream] * len(batch))
+        waiting.clear()
+
+    def _join(self, part: Parsed, stream: str, now: float, record: Record) -> Iterator[Row | Batch]:
+        """The rows that one channel's message finishes."""
+        self._count_faults(part, stream, record)
+        for batch in part.batches:
+            if batch.streams is None:
                 yield from self.joiner.add(_only_row(batch, stream), now)
             else:
-                yield dataclasses.replace(batch, streams=batch.streams or [stream] * len(batch))
+                yield batch
+
+    def _count_faults(self, parsed: Parsed, stream: str, record: Record) -> None:
+        if parsed.rejected or parsed.blanked:
+            counted = self._admission.record(parsed, stream)
+            record.rejected += counted.rejected
+            record.blanked += counted.blanked
 
 
 def _only_row(batch: Batch, stream: str) -> Row:

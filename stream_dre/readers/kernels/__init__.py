@@ -1,1 +1,0 @@
-"""The one part of reading that is compiled."""
