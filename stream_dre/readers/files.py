@@ -1,21 +1,17 @@
 """Reading a whole file or standard input, in bounded memory."""
 
-import bz2
 import contextlib
-import gzip
-import lzma
 import os
 import pickle
 import select
-import shutil
 import sys
 import tempfile
-import zlib
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+from xopen import xopen
 
 from stream_dre.readers.batch import Batch, InputError, Parsed, concatenate
 from stream_dre.readers.cells.names import require
@@ -25,11 +21,7 @@ from stream_dre.readers.stretches import Stretch, Stretches
 
 STANDARD_INPUT = "-"
 
-_DECOMPRESSORS: dict[bytes, Any] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
+_PARQUET_SIGNATURE = b"PAR1\x15"
 _UNREADABLE = {
     b"PK\x03\x04": "this is a zip archive or a workbook: unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "this is an Excel workbook: save the sheet as CSV",
@@ -71,10 +63,6 @@ class FileReader:
             self._check(rows)
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
-        except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
-            if getattr(error, "errno", None):
-                raise
-            raise InputError(f"{self.name}: damaged or cut short: {error}") from None
 
     @property
     def unread(self) -> list[Stretch]:
@@ -100,36 +88,37 @@ class FileReader:
         with contextlib.ExitStack() as stack:
             raw: Any = sys.stdin.buffer
             if self._path != STANDARD_INPUT:
-                raw = stack.enter_context(open(self._path, "rb"))
+                named = stack.enter_context(open(self._path, "rb"))
+                # Given a file with a name, xopen would trust the extension over the content.
+                raw = stack.enter_context(open(named.fileno(), "rb", closefd=False))
             size = os.fstat(raw.fileno()).st_size if raw.seekable() else 0
-            file = raw
-            for magic, decompress in _DECOMPRESSORS.items():
-                if raw.peek(8).startswith(magic):
-                    file = stack.enter_context(decompress(raw))
-            start = file.peek(8)
-            for magic, advice in _UNREADABLE.items():
-                if start.startswith(magic):
+            file = xopen(raw, "rb", threads=0)
+            if file is not raw:
+                stack.enter_context(file)
+            chunks = _chunks_of(file, is_pipe=not size)
+            first = next(chunks, b"")
+            for signature, advice in _UNREADABLE.items():
+                if first.startswith(signature):
                     raise InputError(advice)
-            if start.startswith(b"PAR1\x15"):
-                yield from self._parquet_pieces(file, in_place=file is raw and size > 0)
+            if first.startswith(_PARQUET_SIGNATURE):
+                if file is not raw or not size:  # Parquet is read from its end.
+                    file = stack.enter_context(tempfile.TemporaryFile())
+                    file.writelines(chain([first], chunks))
+                yield from self._parquet_pieces(file)
                 return
-            # On a pipe, take whatever has come: the next line may be minutes away.
-            while chunk := file.read(CHUNK_BYTES) if size else file.read1(CHUNK_BYTES):
+            for chunk in chain([first], chunks):
                 self.progress = min(raw.tell() / size, 1.0) if size else None
                 piece = self._text.feed(chunk)
                 self.waiting = not (size or _has_more(raw))
                 yield piece
             yield self._text.close()
 
-    def _parquet_pieces(self, file: Any, in_place: bool) -> Iterator[Parsed]:
+    def _parquet_pieces(self, file: IO[bytes]) -> Iterator[Parsed]:
         from stream_dre.readers.formats.parquet import read_parquet
 
-        with contextlib.nullcontext(file) if in_place else tempfile.TemporaryFile() as seekable:
-            if not in_place:
-                shutil.copyfileobj(file, seekable)
-            for piece, progress in read_parquet(seekable, self.interpreter):
-                self.progress = progress
-                yield piece
+        for piece, progress in read_parquet(file, self.interpreter):
+            self.progress = progress
+            yield piece
 
     def _in_time_order(self, pieces: Iterator[Parsed]) -> Iterator[Parsed]:
         """Turn a file that starts with its newest row around, by way of a temporary file."""
@@ -157,6 +146,18 @@ class FileReader:
                 piece.batches = [b.take(np.arange(len(b))[::-1]) for b in reversed(piece.batches)]
                 self.progress = done / len(offsets)
                 yield piece
+
+
+def _chunks_of(file: Any, is_pipe: bool) -> Iterator[bytes]:
+    # On a pipe, take whatever has come: the next line may be minutes away.
+    read = file.read1 if is_pipe else file.read
+    try:
+        while chunk := read(CHUNK_BYTES):
+            yield chunk
+    except Exception as error:  # Each decompressor has errors of its own, with no common base.
+        if getattr(error, "errno", None):
+            raise
+        raise InputError(f"damaged or cut short: {error}") from None
 
 
 def _has_more(pipe: Any) -> bool:

@@ -1,17 +1,18 @@
 """Reading text as it arrives: chunks of a stream, or whole request bodies."""
 
-import codecs
 import dataclasses
 import re
 
 from stream_dre.readers.batch import InputError, Parsed
 from stream_dre.readers.cells.interpreter import Interpreter
 from stream_dre.readers.cells.memory import Memory
-from stream_dre.readers.formats.delimited import OR_LATIN_1, DelimitedReader
-from stream_dre.readers.formats.documents import ENVELOPES
+from stream_dre.readers.cells.rows import NO_NUMBERS
+from stream_dre.readers.formats.decoding import Decoder
+from stream_dre.readers.formats.delimited import DelimitedReader
+from stream_dre.readers.formats.documents import ENVELOPES, START_LENGTH
 from stream_dre.readers.formats.json_text import COMMENTS, JsonDocumentReader, JsonLinesReader
 from stream_dre.readers.formats.layout import Layout, find_layout
-from stream_dre.readers.formats.line_protocol import LineProtocolReader, is_line_protocol
+from stream_dre.readers.formats.line_protocol import LineProtocolReader, point_in
 from stream_dre.readers.formats.lines import Lines
 from stream_dre.readers.limits import MAX_LINE_BYTES, MAX_PREAMBLE_LINES
 from stream_dre.readers.options import ReadOptions
@@ -24,13 +25,14 @@ DEFAULTS = ReadOptions()
 CHUNK_BYTES = 1 << 18
 
 _LINES_HELD = 50
-_START_BYTES = 4096
+_MOST_TEXT_HELD = 8 * MAX_LINE_BYTES
 _JSON_DOCUMENT = re.compile(
-    rb'(?:\s|(?:```|//).*\n)*+(?:\[\s*[\[{]|[\[{] *\r?\n|\{[^\n]*"(?:%b)"\s*:\s*\[ *\r?\n)'
-    % "|".join(ENVELOPES).encode()
+    r"(?:\s|(?:```|//).*\n)*+"  # after any fences and comments,
+    r"(?:\[\s*[\[{]"  # an array of rows,
+    r"|[\[{] *\r?\n"  # anything that is indented,
+    rf'|\{{[^\n]*"(?:{"|".join(ENVELOPES)})"\s*:\s*\[ *\r?\n)'  # or rows below their envelope
 )
-_JSON_LINE = re.compile(rb'^\s*(?:\{\s*["}]|\[[-\d\s.,e+nul]*\]\s*$)', re.MULTILINE)
-_BYTE_ORDER_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_JSON_LINE = re.compile(r'\s*(?:\{\s*["}]|\[[-\d\s.,e+nul]*\]\s*$)')
 
 
 class LineReader:
@@ -62,10 +64,12 @@ class LineReader:
         self.interpreter = Interpreter(options, whole, source, memory)
         self.header = header
         self._format = format
-        self._start: bytes | None = b""
-        self._decoder: codecs.IncrementalDecoder | None = None
+        self._decoder = Decoder(options.encoding)
         self._lines = Lines()
-        self._head = b""
+        # The text until it shows whether it is a JSON document, and the lines until they show more.
+        self._start: str | None = ""
+        self._head: list[str] = []
+        self._head_length = 0
         self._document: JsonDocumentReader | None = None
         self._reader: DelimitedReader | JsonLinesReader | LineProtocolReader | None = None
 
@@ -87,74 +91,60 @@ class LineReader:
         self.feed(start[: start.rfind(b"\n") + 1])
 
     def _read(self, data: bytes, final: bool) -> Parsed:
-        out = Parsed()
+        out, text = Parsed(), self._decoder.decode(data, final)
+        if guess := self._decoder.guess:
+            self.interpreter.note(
+                f"Text that is not UTF-8 was read as {guess}; --encoding names another."
+            )
         if self._start is not None:
-            data = self._start + data
-            if not (final or len(data) >= _START_BYTES or b"\n" in data.lstrip()):
-                self._start = data
+            # Python's codecs keep a byte-order mark under some names, such as utf-8.
+            text = (self._start + text).removeprefix("\ufeff")
+            if not (final or len(text) >= START_LENGTH or "\n" in text.lstrip()):
+                self._start = text
                 return out
             self._start = None
-            data = self._begin(data, final)
-        else:
-            data = self._as_utf8(data, final)
-        for at in range(0, max(len(data), 1), CHUNK_BYTES):
-            chunk, last = data[at : at + CHUNK_BYTES], final and at + CHUNK_BYTES >= len(data)
-            if self._document is not None:
-                self._document.feed(chunk, out, last)
-            else:
-                self._read_lines(chunk, out, last)
+            if self._format in (None, "json", "jsonl") and _JSON_DOCUMENT.match(
+                text, 0, START_LENGTH
+            ):
+                self._document = JsonDocumentReader(self.interpreter)
+        read = self._read_lines if self._document is None else self._document.feed
+        for at in range(0, max(len(text), 1), CHUNK_BYTES):
+            read(text[at : at + CHUNK_BYTES], out, final and at + CHUNK_BYTES >= len(text))
         return out
 
-    def _begin(self, data: bytes, final: bool) -> bytes:
-        """Settle what the first bytes show: a byte-order mark, or a JSON document."""
-        encoding = self.interpreter.options.encoding
-        if encoding or data.startswith(_BYTE_ORDER_MARKS):
-            self._decoder = codecs.getincrementaldecoder(encoding or "utf-16")("replace")
-        data = self._as_utf8(data, final).removeprefix(codecs.BOM_UTF8)
-        if self._format in (None, "json", "jsonl") and _JSON_DOCUMENT.match(data[:_START_BYTES]):
-            self._document = JsonDocumentReader(self.interpreter)
-        return data
-
-    def _as_utf8(self, data: bytes, final: bool) -> bytes:
-        return self._decoder.decode(data, final).encode(errors="replace") if self._decoder else data
-
-    def _read_lines(self, chunk: bytes, out: Parsed, final: bool) -> None:
+    def _read_lines(self, chunk: str, out: Parsed, final: bool) -> None:
         first_line = self._lines.count + 1
-        block = self._lines.feed(chunk, out, final)
+        lines = self._lines.feed(chunk, out, final)
+        if not (lines or final):
+            return
         if self._reader is None:
-            self._head += block
-            enough = final or not self.interpreter.whole or self._lines.count >= _LINES_HELD
-            if (block or final) and (enough or len(self._head) > 8 * MAX_LINE_BYTES):
-                self._choose_reader(out, final)
+            self._head += lines
+            self._head_length += sum(map(len, lines))
+            has_enough = len(self._head) >= _LINES_HELD or self._head_length > _MOST_TEXT_HELD
+            if has_enough or final or not self.interpreter.whole:
+                self._choose_reader(self._head[: MAX_PREAMBLE_LINES + _LINES_HELD], out, final)
             if self._reader is None:
                 return
-            block, first_line, self._head = self._head, 1, b""
-        if block or final:
-            self._reader.read(block, first_line, out, final)
+            lines, first_line, self._head = self._head, 1, []
+        self._reader.read(lines, first_line, out, final)
 
-    def _choose_reader(self, out: Parsed, final: bool) -> None:
-        lines = self._head.split(b"\n", MAX_PREAMBLE_LINES + _LINES_HELD)[:-1]
-        format = self._format or _sniff(lines)
-        if format == "csv" and not self._format and is_text_format(lines[:_LINES_HELD], final):
-            raise InputError(TEXT_FORMAT_REFUSAL)
+    def _choose_reader(self, lines: list[str], out: Parsed, final: bool) -> None:
+        format = self._format or _format_of(lines[:_LINES_HELD], final)
         if format == "influx":
             self._reader = LineProtocolReader(self.interpreter)
         elif format != "csv":
             self._reader = JsonLinesReader(self.interpreter)
-        else:
-            self._choose_layout(lines, out, final)
-
-    def _choose_layout(self, lines: list[bytes], out: Parsed, final: bool) -> None:
-        texts = b"\n".join(lines).decode("utf-8", OR_LATIN_1).split("\n")
-        if layout := self._layout(texts, final):
+        elif layout := self._layout(lines, final):
             self.header = layout.header_line
             self._reader = DelimitedReader(layout, self.interpreter)
-        elif len(lines) > MAX_PREAMBLE_LINES or len(self._head) > 8 * MAX_LINE_BYTES:
-            raise InputError(f"the first {len(lines):,} lines hold no table of numbers")
+        elif len(lines) > MAX_PREAMBLE_LINES or self._head_length > _MOST_TEXT_HELD:
+            raise InputError(
+                f"the first {len(lines):,} lines hold no table of numbers{_utf16_hint(lines)}"
+            )
         elif final:
-            for number, text in enumerate(texts, start=1):
-                if text.strip():
-                    out.reject("no_numbers", number, "there is no number in it")
+            for number, line in enumerate(lines, start=1):
+                if line.strip():
+                    out.reject(NO_NUMBERS[0], number, NO_NUMBERS[1] + _utf16_hint([line]))
 
     def _layout(self, lines: list[str], final: bool) -> Layout | None:
         time_format = self.interpreter.options.time_format
@@ -170,10 +160,17 @@ class LineReader:
         return own
 
 
-def _sniff(lines: list[bytes]) -> str:
+def _format_of(lines: list[str], final: bool) -> str:
     """JSON or line protocol if half the lines are, and else CSV."""
-    lines = [line for line in lines[:_LINES_HELD] if line.strip() and not line.startswith(COMMENTS)]
-    for format, matches in (("jsonl", _JSON_LINE.match), ("influx", is_line_protocol)):
-        if lines and 2 * sum(1 for line in lines if matches(line)) >= len(lines):
+    rows = [line for line in lines if line.strip() and not line.startswith(COMMENTS)]
+    for format, matches in (("jsonl", _JSON_LINE.match), ("influx", point_in)):
+        if rows and 2 * sum(1 for row in rows if matches(row)) >= len(rows):
             return format
+    if is_text_format(lines, final):
+        raise InputError(TEXT_FORMAT_REFUSAL)
     return "csv"
+
+
+def _utf16_hint(lines: list[str]) -> str:
+    has_zeros = any("\0" in line for line in lines[:_LINES_HELD])
+    return "; if it is UTF-16 with no byte-order mark, give --encoding utf-16-le" * has_zeros

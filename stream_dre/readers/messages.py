@@ -1,5 +1,6 @@
 """Request bodies and messages, of which most hold one row."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from stream_dre.readers.cells.names import kind_of_name
 from stream_dre.readers.cells.numbers import is_number
 from stream_dre.readers.formats.documents import Record, rows_in
 from stream_dre.readers.formats.json_text import load
-from stream_dre.readers.formats.line_protocol import is_line_protocol, load_point, record_of
+from stream_dre.readers.formats.line_protocol import point_in, record_of
 from stream_dre.readers.formats.records import read_records
 from stream_dre.readers.limits import MAX_LINE_BYTES, MAX_TEXT_LENGTH
 from stream_dre.readers.line_reader import DEFAULTS, LineReader
@@ -71,11 +72,12 @@ class MessageReader:
         self, body: bytes, channel: str, options: ReadOptions, stream: str
     ) -> Parsed | None:
         """Read a bare value or an object as one channel's. None if the body is neither."""
+        text = body.decode(errors="replace")
         try:
-            content = load(body)
+            content = load(text)
         except BadRow:
-            content = body.decode(errors="replace").strip()
-            if "\n" in content or content.startswith(("{", "[")) or is_line_protocol(body):
+            content = text.strip()
+            if "\n" in content or content.startswith(("{", "[")) or point_in(content):
                 return None
         if len(rows := rows_in(content)) != 1:
             return None
@@ -107,18 +109,20 @@ def _document_in(body: bytes, format: str | None, options: ReadOptions) -> _Docu
     """None for a body that needs a `LineReader`."""
     if format == "csv" or options.encoding or len(body) > MAX_LINE_BYTES:
         return None
-    if format != "influx" and (format == "json" or body.count(b"\n") < 2):
-        try:
-            return _Document(load(body))
-        except BadRow:
-            pass
-    if b"\n" in (line := body.strip()) or b"\r" in line:
+    try:
+        text = body.decode()
+    except UnicodeDecodeError:
         return None
-    if is_line_protocol(line):
-        return _Document(*record_of(load_point(line), options.stream_column))
+    if format != "influx" and (format == "json" or text.count("\n") < 2):
+        with contextlib.suppress(BadRow):
+            return _Document(load(text))
+    if "\n" in (line := text.strip()) or "\r" in line:
+        return None
+    if point := point_in(line):
+        return _Document(*record_of(point, options.stream_column))
     # What is left may be a bare value, such as ON or 21.5 °C. But a comma may part two cells.
-    text = line.decode(errors="replace") if len(line) <= MAX_TEXT_LENGTH else ""
-    return _Document(text) if "," not in text and is_number(text) else None
+    is_value = len(line) <= MAX_TEXT_LENGTH and "," not in line and is_number(line)
+    return _Document(line) if is_value else None
 
 
 def _keys_of(document: _Document | None) -> tuple[str | None, ...] | None:

@@ -37,7 +37,7 @@ class ReadOptions:
     decimal
         The decimal mark: "." or ",".
     encoding
-        For text that is not UTF-8, UTF-16 with a byte-order mark, or Latin-1.
+        For text that is not UTF-8, UTF-16 or Latin-1.
     time_unit
         Of times that are numbers: "ns", "us", "ms", "s", "m" or "h". Without it, their size tells.
     timezone

@@ -121,6 +121,33 @@ def test_utf8_names_are_not_mistaken_for_latin1(name):
     assert (read.columns, read.texts) == ({name: [-1], "b": [2]}, {"c": ["\x1b[32mNew York"]})
 
 
+@pytest.mark.parametrize("step", [None, 1])
+@pytest.mark.parametrize("name", ["T °C", "µg/m³", "Température", "Größe", "€/kWh", "Año"])
+def test_latin1_is_read_and_said_to_be_a_guess(name, step):
+    read = Read(f"b,{name}\n1,2\n".encode("cp1252"), step=step)
+    assert read.columns == {"b": [1], name: [2]}
+    assert "--encoding" in read.interpreter.notes[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(encoding):
+    read = Read(("x,place\n" + "1,Rome\n" * 900 + "2,Zürich\n").encode(encoding), step=100)
+    assert (read.texts["place"][-1], read.rejected) == ("Zürich", {})
+
+
+def test_a_line_in_another_encoding_is_rejected_with_the_fix():
+    read = Read(CLEAN.encode() + f"{STAMPS[0]},5,3 °C\n".encode("cp1252") + ROWS[1].encode())
+    assert read.columns == {"flow": [*FLOW, FLOW[1]], "heat °C": [*HEAT, HEAT[1]]}
+    assert read.rejected == {"malformed": 1}
+    assert re.match("line 72: .* --encoding", read.problems[0])
+
+
+def test_line_noise_does_not_settle_a_live_streams_encoding():
+    reader = LineReader()
+    reader.feed(b"x,place\n1,Rome\n\xe3\xf8\n")
+    assert reader.feed("2,Zürich\n".encode()).batches[0].texts() == {"place": ["Zürich"]}
+
+
 @pytest.mark.parametrize("step", [None, 7])
 def test_line_breaks_in_quoted_names(step):
     read = Read('time,"flow\n(l/s)","heat\r\nin\n°C"\n' + BODY, step=step)

@@ -1,6 +1,6 @@
 """Whether the mark in 1,234 or 1.234 is a decimal mark, or groups the thousands."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, compress
 from typing import Any
 
@@ -17,13 +17,13 @@ _MANY_WHOLE_NUMBERS = 10
 class Decimals:
     """Settles each column's mark: by the option, or its own cells, or the other columns'.
 
-    `separator` is that of a delimited input, all of whose cells are text.
+    `separator` is that of a delimited input, all of whose cells are text. `note` tells the user.
     """
 
-    def __init__(self, stated: str | None) -> None:
+    def __init__(self, stated: str | None, note: Callable[[str], None]) -> None:
         self.marks = self._stated = stated
         self.separator: str | None = None
-        self.notes: dict[str, str] = {}
+        self._note = note
 
     @property
     def has_commas(self) -> bool:
@@ -66,7 +66,7 @@ class Decimals:
         mark, other = ",." if "," in example else ".,"
         grouped = _follows_hundreds(found, 0.0 if column.assumed else column.largest)
         if grouped and not column.assumed:
-            self.notes[name] = (
+            self._note(
                 f"In {name!r}, {example} was read as {example.replace(mark, '')}, since the column "
                 "also has whole hundreds; --decimal says otherwise."
             )

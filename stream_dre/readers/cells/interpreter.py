@@ -25,6 +25,7 @@ from stream_dre.readers.options import ReadOptions
 log = logging.getLogger(__name__)
 
 _CELLS_STUDIED = 40_000
+_MOST_NOTES = 8
 _NO_STREAM = "no_stream", f"no stream name of up to {MAX_STREAM_NAME_LENGTH} characters"
 
 
@@ -49,8 +50,9 @@ class Interpreter:
         self.roles: dict[tuple[str, ...], Roles] = {}
         self.stream_column: str | None = None
         self.has_sparse_keys = False
+        self.notes: list[str] = []
         self._memory = memory or Memory()
-        self._decimals = Decimals(options.decimal)
+        self._decimals = Decimals(options.decimal, self.note)
         self._counters: dict[str, str] = {}
         self._names_held = 0
         self._reads_streams_apart = False
@@ -88,16 +90,12 @@ class Interpreter:
                     reasons[name] = "empty"
         return reasons
 
-    @property
-    def notes(self) -> list[str]:
-        """The guesses that a user should know of."""
-        notes = list(self._decimals.notes.values())[:5]
-        if self.stream_column:
-            notes.append(
-                f"Each value of {self.stream_column!r} was watched as a stream of its own; "
-                "--exclude it to watch the rows as one."
-            )
-        return notes
+    def note(self, message: str) -> None:
+        """Tell the user of a guess: in a file's `notes`, and for live input in the log."""
+        if message not in self.notes and len(self.notes) < _MOST_NOTES:
+            self.notes.append(message)
+        if not self.whole:
+            _log_once(logging.WARNING, f"{self.source}: {message}" if self.source else message)
 
     @property
     def zoned(self) -> bool:
@@ -208,6 +206,10 @@ class Interpreter:
                     names_series(name, table.column(index), streams, times, found.values)
                 ):
                     self.stream_column = name
+                    self.note(
+                        f"Each value of {name!r} was watched as a stream of its own; "
+                        "--exclude it to watch the rows as one."
+                    )
                     roles.add_to_stream(index)
                     roles.unit = None if roles.unit == index else roles.unit
                     streams = self._streams(table, roles)

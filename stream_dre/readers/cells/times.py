@@ -98,7 +98,7 @@ class TimeReader:
                 seconds = numbers / TIME_UNITS_A_SECOND[unit]
             seconds[abs(seconds) >= LAST_EPOCH] = np.nan
             return Times(seconds, np.zeros(len(seconds), bool))
-        if FIRST_EPOCH <= numbers.min() and numbers.max() < LAST_EPOCH and not self._counts_days:
+        if numbers.min() >= FIRST_EPOCH and numbers.max() < LAST_EPOCH and not self._counts_days:
             return Times(numbers, np.zeros(len(numbers), bool))
         if self._counts_days is None:
             self._counts_days = _are_spreadsheet_days(self._name, numbers)

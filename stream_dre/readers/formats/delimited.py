@@ -1,9 +1,7 @@
 """CSV and its relatives: from lines to tables, once the layout is known."""
 
-import codecs
 import csv
 from itertools import chain, repeat
-from typing import Any
 
 from stream_dre.readers.batch import BadRow, Parsed
 from stream_dre.readers.cells.interpreter import Interpreter
@@ -20,35 +18,24 @@ from stream_dre.readers.formats.splitting import (
 )
 
 
-def _as_latin_1(error: Any) -> tuple[str, int]:
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-# Windows saves CSV in Latin-1, whose accented letters are not valid UTF-8.
-OR_LATIN_1 = "stream_dre.latin_1"
-codecs.register_error(OR_LATIN_1, _as_latin_1)
-
-
 class DelimitedReader:
     def __init__(self, layout: Layout, interpreter: Interpreter) -> None:
         interpreter.expect_columns(layout.names, layout.separator)
         self._interpreter = interpreter
-        self._open: list[str] = []
+        self._unclosed: list[str] = []
         self._use(layout)
         # Any later header must have this name: the time's, or else the longest.
         timed = (name for name in layout.header or () if kind_of_name(name) == "time")
-        self._key_name = next(timed, max(layout.header or [""], key=len))
+        self._header_key = next(timed, max(layout.header or [""], key=len))
 
     def _use(self, layout: Layout) -> None:
         self._layout, self._width = layout, layout.width
 
-    def read(self, block: bytes, first_line: int, out: Parsed, final: bool) -> None:
+    def read(self, lines: list[str], first_line: int, out: Parsed, final: bool) -> None:
         layout = self._layout
         if (above := layout.first_row + 1 - first_line) > 0:
-            block, first_line = b"".join(block.split(b"\n", above)[above:]), first_line + above
-        text = block.decode("utf-8", OR_LATIN_1)
-        lines = text.split("\n")[:-1]
-        cells = None if self._open else self._split_all(text, lines)
+            lines, first_line = lines[above:], first_line + above
+        cells = None if self._unclosed else self._split_all(lines)
         if cells is None:
             self._read_each(lines, first_line, out, final)
         else:
@@ -58,10 +45,13 @@ class DelimitedReader:
         table.has_header = self._layout.header is not None
         self._interpreter.read(table, out)
 
-    def _split_all(self, text: str, lines: list[str]) -> list[str] | None:
+    def _split_all(self, lines: list[str]) -> list[str] | None:
         """All the cells at once, or None if any line is other than a full row of data."""
         separator, width = self._layout.separator, self._width
-        if not lines or any(map(is_comment, lines if "#" in text or "`" in text else ())):
+        text = separator.join(lines)
+        if not lines or any(
+            map(is_comment, lines if "#" in text or "`" in text or "//" in text else ())
+        ):
             return None
         if '"' in text and separator in (SPACES, ONE_COLUMN):
             return None
@@ -74,40 +64,40 @@ class DelimitedReader:
                 return None
             cells = list(chain.from_iterable(rows))
         elif set(map(str.count, lines, repeat(separator))) == {width - 1}:
-            cells = separator.join(lines).split(separator)
+            cells = text.split(separator)
         else:
             return None
         # An empty row or a repeated header has the right width too.
         starts = cells[::width]
         if not all(map(str.strip, starts)) and not all(line.strip(' \t,;|"') for line in lines):
             return None
-        if self._key_name and self._key_name in text and any(map(self._header_in, lines)):
+        if self._header_key and self._header_key in text and any(map(self._header_in, lines)):
             return None
         return cells
 
     def _header_in(self, line: str) -> list[str] | None:
         """The names in a line that starts another table, as when files are joined end to end."""
-        if not self._key_name or self._key_name not in line:
+        if not self._header_key or self._header_key not in line:
             return None
         header = self._layout.header or ()
         cells = [cell.strip("\ufeff \t") for cell in split_line(line, self._layout.separator)]
         shared = len(set(cells).intersection(header) - {""})
         is_new = 2 * shared >= len(set(header) - {""}) and not any(map(is_number, cells))
-        return cells if tuple(cells) == header or (self._key_name in cells and is_new) else None
+        return cells if tuple(cells) == header or (self._header_key in cells and is_new) else None
 
     def _csv(self, lines: list[str]) -> list[list[str]]:
         separator = self._layout.separator
         return list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
 
     def _read_each(self, lines: list[str], first_line: int, out: Parsed, final: bool) -> None:
-        lines, first_line = self._open + lines, first_line - len(self._open)
-        self._open = []
+        lines, first_line = self._unclosed + lines, first_line - len(self._unclosed)
+        self._unclosed = []
         table = Table(self._layout.names, [], numbers := list[int]())
         at = 0
         while at < len(lines):
             span = self._span(lines, at) if '"' in lines[at] else 1
             if span is None and not final:
-                self._open = lines[at:]
+                self._unclosed = lines[at:]
                 break
             line = " ".join(lines[at : at + (span or 1)])
             header = None if is_comment(line) else self._header_in(line)

@@ -21,6 +21,8 @@ Record = dict[str, Any]
 TOO_DEEP = "too_deep", f"nested more than {MAX_DEPTH} levels deep"
 ENVELOPES = ("data", "rows", "records", "metrics", "readings", "items", "results", "values")
 NESTED = frozenset([dict, list])
+# So many characters at the start of some JSON show its shape.
+START_LENGTH = 4096
 
 # An envelope's text is copied into each of its rows.
 _MOST_ENVELOPE_TEXTS = 16
@@ -29,9 +31,10 @@ _WRAPS_ROWS = re.compile(
 )
 
 
-def size_limit(start: str) -> int:
-    """How long a line or value that starts like this may be."""
-    return MAX_DOCUMENT_BYTES if _WRAPS_ROWS.match(start) else MAX_LINE_BYTES
+def size_limit(text: str, start: int = 0) -> int:
+    """How long the line or value that starts here may be."""
+    wraps_rows = _WRAPS_ROWS.match(text, start, start + START_LENGTH)
+    return MAX_DOCUMENT_BYTES if wraps_rows else MAX_LINE_BYTES
 
 
 def series_name(measurement: Any, tags: Record) -> str:

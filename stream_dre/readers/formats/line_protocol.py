@@ -15,30 +15,28 @@ from stream_dre.readers.formats.json_text import load_each
 from stream_dre.readers.formats.records import read_records
 
 _LINE = re.compile(
-    rb'(?:[^\s,\\#"{[]|\\.)(?:[^\s,\\]|\\.)*+(?:,(?:[^\s,=\\]|\\.)++=(?:[^\s,\\]|\\.)++)*+'
-    rb" (?:[^\s=\\]|\\.)++="
+    r'(?:[^\s,\\#"{[]|\\.)(?:[^\s,\\]|\\.)*+(?:,(?:[^\s,=\\]|\\.)++=(?:[^\s,\\]|\\.)++)*+'
+    r" (?:[^\s=\\]|\\.)++="
 )
 # The parser refuses numbers under 2.2e-308, but takes them as text.
-_SUBNORMAL = re.compile(rb"=(-?[\d.]+[eE]-3\d\d|-?0\.0{300}\d+)(?=[,\s]|$)")
+_SUBNORMAL = re.compile(r"=(-?[\d.]+[eE]-3\d\d|-?0\.0{300}\d+)(?=[,\s]|$)")
 # A pipe gives less than this at a time, and its rows must not wait.
 _LARGE_BLOCK = 1 << 17
 
 
-def is_line_protocol(line: bytes) -> bool:
-    if not _LINE.match(line):
-        return False
+def point_in(line: str) -> Any:
+    """None if the line is not line protocol."""
     try:
-        load_point(line)
+        return load_point(line) if _LINE.match(line) else None
     except BadRow:
-        return False
-    return True
+        return None
 
 
-def load_point(line: bytes) -> Any:
+def load_point(line: str) -> Any:
     try:
-        point = parse_line(line.decode().strip())
-    except (LineFormatError, UnicodeDecodeError) as error:
-        if (quoted := _SUBNORMAL.sub(rb'="\1"', line)) != line:
+        point = parse_line(line.strip())
+    except (LineFormatError, ValueError) as error:
+        if (quoted := _SUBNORMAL.sub(r'="\1"', line)) != line:
             return load_point(quoted)
         raise BadRow("malformed", f"not line protocol: {error}") from None
     if point is None:
@@ -64,19 +62,19 @@ def _series(measurement: str, *tags: tuple[str, str]) -> str:
 class LineProtocolReader:
     def __init__(self, interpreter: Interpreter) -> None:
         self._interpreter = interpreter
-        self._held: list[bytes] = []
+        self._held: list[str] = []
 
-    def read(self, block: bytes, first_line: int, out: Parsed, final: bool) -> None:
-        texts, first_line = self._held + block.split(b"\n")[:-1], first_line - len(self._held)
+    def read(self, lines: list[str], first_line: int, out: Parsed, final: bool) -> None:
+        lines, first_line = self._held + lines, first_line - len(self._held)
         self._held = []
-        if self._interpreter.whole and not final and len(block) > _LARGE_BLOCK:
+        if self._interpreter.whole and not final and sum(map(len, lines)) > _LARGE_BLOCK:
             # The next block may have more fields for the rows of the last time.
-            stamp = texts[-1].rpartition(b" ")[2]
-            count = sum(1 for _ in takewhile(methodcaller("endswith", stamp), reversed(texts)))
-            if count < len(texts):
-                texts, self._held = texts[:-count], texts[-count:]
-        points, lines = load_each(texts, first_line, out, load_point)
+            stamp = lines[-1].rpartition(" ")[2]
+            count = sum(1 for _ in takewhile(methodcaller("endswith", stamp), reversed(lines)))
+            if count < len(lines):
+                lines, self._held = lines[:-count], lines[-count:]
+        points, numbers = load_each(lines, first_line, out, load_point)
         stream_tag = self._interpreter.options.stream_column
         rows = [record_of(point, stream_tag, point is points[0]) for point in points]
         records, streams = [record for record, _ in rows], [series for _, series in rows]
-        read_records(records, lines, streams, self._interpreter, out)
+        read_records(records, numbers, streams, self._interpreter, out)

@@ -1,59 +1,56 @@
-"""Cutting chunks of bytes into whole lines, in bounded memory."""
+"""Cutting chunks of text into whole lines, in bounded memory."""
 
-import numpy as np
+import io
 
 from stream_dre.readers.batch import Parsed
+from stream_dre.readers.formats.decoding import UNDECODABLE, is_undecodable
 from stream_dre.readers.formats.documents import size_limit
 from stream_dre.readers.limits import MAX_LINE_BYTES
 
 
 class Lines:
-    """Gathers chunks into blocks of lines that each end in a line feed.
+    """Gathers chunks into lines, whatever their ends.
 
-    A line past the limit is counted and left blank, so that later lines keep their numbers.
+    A line that is too long or cannot be decoded is counted and left blank, so that later lines
+    keep their numbers.
     """
 
     def __init__(self) -> None:
         self.count = 0
-        self._partial = bytearray()
-        self._overflowing = False
+        self._newlines = io.IncrementalNewlineDecoder(None, translate=True)
         self._after_return = False
+        # The parts of the line that has yet to end, or None once it is too long.
+        self._parts: list[str] | None = []
+        self._length = 0
+        self._limit: int | None = None  # looked up only for a long line
 
-    def feed(self, chunk: bytes, out: Parsed, final: bool = False) -> bytes:
+    def feed(self, chunk: str, out: Parsed, final: bool) -> list[str]:
         """The lines that this chunk completes. The chunk is no longer than the limit on lines."""
-        if chunk:
-            if self._after_return:
-                chunk = chunk.removeprefix(b"\n")
-            self._after_return = chunk.endswith(b"\r")
-        if b"\r" in chunk:
-            chunk = _without_returns(chunk)
-        if final and not chunk.endswith(b"\n") and (chunk or self._partial):
-            chunk += b"\n"
-        first_end = chunk.find(b"\n")
-        reach = len(self._partial) + (len(chunk) if first_end < 0 else first_end)
-        if reach > MAX_LINE_BYTES and not self._overflowing:
-            limit = size_limit(self._partial[:4096].decode(errors="replace"))
-            if reach > limit:
-                out.reject("line_too_long", self.count + 1, f"longer than {limit:,} bytes")
-                self._overflowing = True
-                self._partial.clear()
-        if first_end < 0:
-            if not self._overflowing:
-                self._partial += chunk
-            return b""
-        start = first_end if self._overflowing else 0
-        end = chunk.rfind(b"\n") + 1
-        block = b"".join([self._partial, memoryview(chunk)[start:end]])
-        self._partial = bytearray(chunk[end:])
-        self._overflowing = False
-        self.count += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-        return block
+        # A live line that ends in a return must not wait to see whether a line feed follows.
+        text = chunk.removeprefix("\n") if self._after_return else chunk
+        self._after_return = chunk.endswith("\r") if chunk else self._after_return
+        lines = self._newlines.decode(text, final=True).split("\n")
+        if final and (lines[-1] or (len(lines) == 1 and self._length)):
+            lines.append("")
+        self._extend(lines[0], out)
+        if len(lines) == 1:
+            return []
+        lines[0], rest = "".join(self._parts or ()), lines.pop()
+        self._parts, self._length, self._limit = [rest], len(rest), None
+        if is_undecodable(lines[0]) or is_undecodable(text):
+            for at in [at for at, line in enumerate(lines) if is_undecodable(line)]:
+                out.reject(UNDECODABLE[0], self.count + at + 1, UNDECODABLE[1])
+                lines[at] = ""
+        self.count += len(lines)
+        return lines
 
-
-def _without_returns(chunk: bytes) -> bytes:
-    """Each kind of line end as a line feed."""
-    codes = np.frombuffer(chunk, np.uint8)
-    # Replacing one byte is several times as fast as replacing a pair.
-    if not ((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))).any():
-        return chunk.replace(b"\r", b"") + b"\n" * chunk.endswith(b"\r")
-    return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    def _extend(self, part: str, out: Parsed) -> None:
+        if self._parts is None:
+            return
+        self._parts.append(part)
+        self._length += len(part)
+        if self._length > MAX_LINE_BYTES:
+            self._limit = self._limit or size_limit("".join(self._parts))
+            if self._length > self._limit:
+                out.reject("line_too_long", self.count + 1, f"longer than {self._limit:,} bytes")
+                self._parts = None

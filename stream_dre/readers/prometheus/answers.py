@@ -13,9 +13,9 @@ TEXT_FORMAT_REFUSAL = (
     "let Prometheus scrape it, and read it from there with --prometheus URL --query EXPR"
 )
 
-_METADATA = re.compile(rb"# TYPE \S+ (?:counter|gauge|histogram|summary|untyped|unknown|info)\s*$")
+_METADATA = re.compile(r"# TYPE \S+ (?:counter|gauge|histogram|summary|untyped|unknown|info)\s*$")
 _SAMPLE = re.compile(
-    rb'([a-zA-Z_:][\w:]*+)(\{(?:\w+=".*)?\})? +(?:[-+.\d][-+.\deE]*+|NaN|[-+]?Inf)(?: -?\d+)?\s*$'
+    r'([a-zA-Z_:][\w:]*+)(\{(?:\w+=".*)?\})? +(?:[-+.\d][-+.\deE]*+|NaN|[-+]?Inf)(?: -?\d+)?\s*$'
 )
 # The last two are VictoriaMetrics's.
 _ANSWER_KEYS = {"status", "data", "errorType", "error", "warnings", "infos", "isPartial", "stats"}
@@ -87,11 +87,11 @@ def series_name(labels: Mapping[str, str]) -> str:
     return name if name and not pairs else f"{name}{{{pairs}}}"
 
 
-def is_text_format(lines: Sequence[bytes], final: bool) -> bool:
+def is_text_format(lines: Sequence[str], final: bool) -> bool:
     """Whether these first lines are what an exporter serves at /metrics."""
     if any(map(_METADATA.match, lines)):
         return True
-    samples = [_SAMPLE.match(line) for line in lines if line.strip() and line[:1] != b"#"]
+    samples = [_SAMPLE.match(line) for line in lines if line.strip() and line[:1] != "#"]
     found = [sample for sample in samples if sample]
     if not found or len(found) < len(samples):
         return False
