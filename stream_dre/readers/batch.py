@@ -152,7 +152,7 @@ class Parsed:
     Examples
     --------
     >>> parsed = Parsed()
-    >>> parsed.reject("malformed", 7, "not JSON")
+    >>> parsed.reject(7, "malformed", "not JSON")
     >>> parsed.rows, parsed.rejected["malformed"], parsed.problems
     (0, 1, ['line 7: not JSON'])
     """
@@ -167,7 +167,7 @@ class Parsed:
     def rows(self) -> int:
         return sum(map(len, self.batches))
 
-    def reject(self, reason: str, line: int, explanation: str) -> None:
+    def reject(self, line: int, reason: str, explanation: str) -> None:
         self.rejected[reason] += 1
         self.unread.setdefault("", ([], explanation))[0].append(line)
         self._describe(line, explanation)

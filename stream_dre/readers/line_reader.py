@@ -144,7 +144,8 @@ class LineReader:
         elif final:
             for number, line in enumerate(lines, start=1):
                 if line.strip():
-                    out.reject(NO_NUMBERS[0], number, NO_NUMBERS[1] + _utf16_hint([line]))
+                    reason, explanation = NO_NUMBERS
+                    out.reject(number, reason, explanation + _utf16_hint([line]))
 
     def _layout(self, lines: list[str], final: bool) -> Layout | None:
         time_format = self.interpreter.options.time_format

@@ -10,6 +10,7 @@ from stream_dre.readers.cells.interpreter import Interpreter
 from stream_dre.readers.cells.memory import Memory
 from stream_dre.readers.cells.names import kind_of_name
 from stream_dre.readers.cells.numbers import is_number
+from stream_dre.readers.formats.decoding import Decoder, is_undecodable
 from stream_dre.readers.formats.documents import Record, rows_in
 from stream_dre.readers.formats.json_text import load
 from stream_dre.readers.formats.line_protocol import point_in, record_of
@@ -72,7 +73,12 @@ class MessageReader:
         self, body: bytes, channel: str, options: ReadOptions, stream: str
     ) -> Parsed | None:
         """Read a bare value or an object as one channel's. None if the body is neither."""
-        text = body.decode(errors="replace")
+        try:
+            text = Decoder(options.encoding).decode(body, final=True)
+        except InputError:
+            return None
+        if is_undecodable(text):
+            return None
         try:
             content = load(text)
         except BadRow:
@@ -92,7 +98,7 @@ class MessageReader:
             return self.read(body, None, options, stream)
         except InputError as error:
             out = Parsed()
-            out.reject("malformed", 1, str(error))
+            out.reject(1, "malformed", str(error))
             return out
 
     def _read_documents(

@@ -25,6 +25,10 @@ def table(**columns):
         ("received", ["2024-01-31T10:00"] * 60, "time"),
         ("sensor_id", [17] * 60, "identifier"),
         ("is_anomaly", ROWS // 50, "labels"),
+        ("ATT_FLAG", [-999] * 50 + [1] * 10, "label or quality mark"),
+        ("Validity", ROWS // 50, "label or quality mark"),
+        ("Quality", ["Good", "Bad"] * 30, "label or quality mark"),
+        ("x_qc", ROWS % 3, "label or quality mark"),
         ("last_seen", TIMES // 600 * 600, "time"),
         ("UptimeSec", ROWS**2, "time"),
         ("spare", [""] * 60, "empty"),
@@ -35,7 +39,7 @@ def test_what_is_no_sensor_is_left_out_unless_chosen(name, cells, why):
     read = Read(text)
     assert list(read.columns) == ["x"]
     assert read.left_out == {"time": "time", name: why}
-    if why in ("row counter", "identifier", "labels"):
+    if why in ("row counter", "identifier", "labels") or name == "Validity":
         assert list(Read(text, columns=[name]).columns) == [name]
 
 
@@ -47,6 +51,9 @@ def test_what_is_no_sensor_is_left_out_unless_chosen(name, cells, why):
         ("min", NOISE),
         ("anomaly", NOISE),
         ("Id", NOISE),
+        ("quality", ROWS * 7 % 23),
+        ("air_quality", ROWS // 50),
+        ("validity", NOISE),
         ("time (ms)", np.abs(NOISE)),
         ("response_time", NOISE),
         ("offset", 1e9 + np.array(NOISE)),
@@ -59,6 +66,10 @@ def test_what_is_no_sensor_is_left_out_unless_chosen(name, cells, why):
 )
 def test_sensors_that_resemble_something_else_are_kept(name, cells):
     assert list(Read(table(time=TIMES, x=NOISE, **{name: cells})).columns) == ["x", name]
+
+
+def test_a_flag_with_no_reading_beside_it_is_the_reading():
+    assert list(Read(table(time=TIMES, alarm_flag=ROWS // 50)).columns) == ["alarm_flag"]
 
 
 def test_a_column_that_starts_empty_becomes_a_channel():

@@ -103,6 +103,13 @@ def test_messages_of_any_kind_keep_their_order_and_a_bad_one_harms_no_other():
     assert sum(piece.rejected.total() for piece in pieces) == 2
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_a_value_is_read_as_its_channels(encoding):
+    parsed = MessageReader().read_value("21.5 °C".encode(encoding), "heat", ReadOptions(), "s")
+    (batch,) = parsed.batches
+    assert (columns_of(batch), batch.units) == ({"heat": [21.5]}, {"heat": "°C"})
+
+
 def test_a_key_that_starts_as_null_may_yet_be_the_time():
     reader = MessageReader()
     reader.read(b'{"when": null, "x": 1}', stream="s")

@@ -44,6 +44,33 @@ def test_series_are_found_under_any_names(order):
     assert "'Messstelle'" in read.interpreter.notes[0]
 
 
+@pytest.mark.parametrize("step", [None, 17])
+@pytest.mark.parametrize("spelling", ["FLOW", "Flow.", "\uff46low"])
+@pytest.mark.parametrize("order", ORDERS)
+def test_another_spelling_of_a_tag_joins_its_stream(order, spelling, step):
+    rows = [(t, spelling if x in FLOW[30:35] else tag, x) for t, tag, x in ORDERS[order]]
+    read = Read(text("time,tag,value", rows), step=step)
+    assert streams_of(read.batches) == BOTH
+    assert read.interpreter.notes == [f"{spelling!r} was read as another spelling of 'flow'."]
+
+
+@pytest.mark.parametrize("step", [None, 17])
+@pytest.mark.parametrize("order", ["by tag", "shared times"])
+def test_two_sensors_whose_tags_differ_in_case_stay_apart(order, step):
+    rows = [(t, {"flow": "CO", "heat": "Co"}[tag], x) for t, tag, x in ORDERS[order]]
+    read = Read(text("time,tag,value", rows), step=step)
+    assert streams_of(read.batches) == {"CO": {"CO": FLOW}, "Co": {"Co": HEAT}}
+    assert "watched apart" in read.interpreter.notes[0]
+
+
+def test_a_live_tag_in_another_case_is_logged(caplog):
+    reader = MessageReader()
+    reader.read(b'{"tag": "level", "value": 1.5}', stream="tank")
+    parsed = reader.read(b'{"tag": "LEVEL", "value": 2.5}', stream="tank")
+    assert streams_of(parsed.batches) == {"tank/LEVEL": {"LEVEL": [2.5]}}
+    assert "'tank/LEVEL' and 'tank/level' are spelt almost alike" in caplog.text
+
+
 def test_series_at_close_levels_are_found_by_their_turns():
     rows = [(n, "ab"[n % 2], x + 2 * (n % 2)) for n, x in enumerate(FLOW)]
     assert set(Read(text("time,probe,x", rows)).batch.streams) == {"a", "b"}

@@ -30,7 +30,7 @@ class Decimals:
         return self.marks == "," and self.separator is not None
 
     @property
-    def doubts_points(self) -> bool:
+    def points_may_group(self) -> bool:
         """Semicolons come from countries where a point groups the thousands."""
         return self.marks is None and self.separator == ";"
 

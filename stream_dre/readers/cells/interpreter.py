@@ -14,7 +14,7 @@ from stream_dre.readers.cells.memory import Memory
 from stream_dre.readers.cells.names import require
 from stream_dre.readers.cells.roles import HOUSEKEEPING, Roles, assign_roles
 from stream_dre.readers.cells.rows import add_rows
-from stream_dre.readers.cells.series import find_series_by_name, long_columns, names_series
+from stream_dre.readers.cells.series import find_series_by_name, long_columns, tells_series_apart
 from stream_dre.readers.cells.streams import Streams
 from stream_dre.readers.cells.table import Table
 from stream_dre.readers.cells.time_columns import TimeColumns
@@ -24,7 +24,7 @@ from stream_dre.readers.options import ReadOptions
 
 log = logging.getLogger(__name__)
 
-_CELLS_STUDIED = 40_000
+_CELLS_SEEN = 40_000
 _MOST_NOTES = 8
 _NO_STREAM = "no_stream", f"no stream name of up to {MAX_STREAM_NAME_LENGTH} characters"
 
@@ -68,7 +68,7 @@ class Interpreter:
     @property
     def names(self) -> tuple[str, ...]:
         """Every column seen, and every tag of a long table."""
-        return tuple(dict.fromkeys(chain(*self.roles, self.streams.tags)))
+        return tuple(dict.fromkeys(chain(*self.roles, self.streams.tags.values())))
 
     @property
     def left_out(self) -> dict[str, str]:
@@ -121,13 +121,16 @@ class Interpreter:
             return  # A point with only an uptime or a link's quality is no fault.
         streams = self._streams(table, roles)
         times = self._times(table, roles, streams)
+        if streams is not None and (roles.value is not None or self.stream_column):
+            # Live streams are not joined, since after a restart another spelling could come first.
+            streams = self._memory.spellings.join(streams, times if self.whole else None, self.note)
         dropped = set()
         if times is not None and roles.time:
             is_delimited = self._decimals.separator is not None
             dropped.update(self._time_columns.count_faults(table, roles, times, is_delimited, out))
         if streams is not None and "" in streams:
             for row in sorted({row for row, name in enumerate(streams) if not name} - dropped):
-                out.reject(_NO_STREAM[0], table.lines[row], _NO_STREAM[1])
+                out.reject(table.lines[row], *_NO_STREAM)
                 dropped.add(row)
         is_long = roles.tag is not None or roles.unit is not None
         if streams is None or not (is_long or self._reads_streams_apart):
@@ -179,8 +182,8 @@ class Interpreter:
         self._decimals.learn(table, roles.wanted(table))
         is_in_order = self.whole or self._decimals.separator
         if is_first and is_in_order and len(table) >= MIN_ROWS:
-            rows = max(MIN_ROWS, _CELLS_STUDIED // max(8, len(table.names)))
-            self._study(table.head(rows), roles)
+            rows = max(MIN_ROWS, _CELLS_SEEN // max(8, len(table.names)))
+            self._find_patterns(table.head(rows), roles)
         for index, name in enumerate(table.names):
             if name == self.stream_column:
                 roles.add_to_stream(index)
@@ -194,7 +197,7 @@ class Interpreter:
             )
         return roles
 
-    def _study(self, table: Table, roles: Roles) -> None:
+    def _find_patterns(self, table: Table, roles: Roles) -> None:
         """Look in the first rows for a column that names streams, and for counters and clocks."""
         found = read_values(table, roles.wanted(table), Memory().of(None), self._decimals)
         as_written, streams = self._time_columns.read(table, roles), self._streams(table, roles)
@@ -203,7 +206,7 @@ class Interpreter:
             for index, name in enumerate(table.names):
                 is_name = name in found.texts and index not in (*roles.chosen, roles.value)
                 if (is_name or roles.left_out.get(index) in ("identifier", "units")) and (
-                    names_series(name, table.column(index), streams, times, found.values)
+                    tells_series_apart(name, table.column(index), streams, times, found.values)
                 ):
                     self.stream_column = name
                     self.note(

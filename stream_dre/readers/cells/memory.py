@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from stream_dre.readers.cells.roles import Roles
+from stream_dre.readers.cells.spellings import Spellings
 from stream_dre.readers.options import ReadOptions
 
 # Input may bring new streams and keys for ever. At about 200 bytes each, this many take 100 MB.
@@ -23,7 +24,7 @@ class Column:
     assumed: str | None = None
     largest: float = 0.0
     # The missing-value codes that its true readings have come close to.
-    reached: tuple[float, ...] = ()
+    plausible_codes: tuple[float, ...] = ()
     has_readings: bool = False
 
 
@@ -51,6 +52,7 @@ class Memory:
 
     def __init__(self) -> None:
         self.streams: dict[str | None, StreamMemory] = {}
+        self.spellings = Spellings()
         self.size = 0
 
     def of(self, stream: str | None) -> StreamMemory:

@@ -17,7 +17,7 @@ _NEAR = 0.05
 _ROUND_CODE = -200.0
 
 
-class Codes:
+class MissingCodes:
     """The usual codes, or the stated ones, which are never readings."""
 
     def __init__(self, stated: tuple[float, ...] | None) -> None:
@@ -26,15 +26,15 @@ class Codes:
             self._near = {code: (code * (1 + _NEAR), code * (1 - _NEAR)) for code in MISSING_CODES}
             self._near[_ROUND_CODE] = _ROUND_CODE * 2, _ROUND_CODE / 2
         # The codes that are codes even with no reading to go by.
-        self.alone = self._near.keys() - ({_ROUND_CODE} if stated is None else set())
+        self.certain = self._near.keys() - ({_ROUND_CODE} if stated is None else set())
         # No reading above this is a code, or close to one.
-        self.ceiling = max((high for _, high in self._near.values()), default=-1.8e308)
+        self._ceiling = max((high for _, high in self._near.values()), default=-1.8e308)
 
     def blank(
         self, names: Sequence[str], values: Floats, columns: Sequence[Column], out: Parsed
     ) -> None:
         """Turn codes and infinities into NaN, and count them."""
-        suspect = (values <= self.ceiling) | (values == math.inf)
+        suspect = (values <= self._ceiling) | (values == math.inf)
         suspects = np.flatnonzero(suspect.any(axis=0)).tolist() if suspect.any() else []
         for index in suspects:
             readings = values[:, index]
@@ -50,12 +50,12 @@ class Codes:
     def _codes_in(self, readings: Floats, column: Column) -> list[float]:
         true = readings[np.isfinite(readings) & ~np.isin(readings, list(self._near))]
         column.has_readings |= bool(true.size)
-        true = true[true <= self.ceiling]
+        true = true[true <= self._ceiling]
         for code, (low, high) in self._near.items() if true.size else ():
-            if code not in column.reached and ((true >= low) & (true <= high)).any():
-                column.reached += (code,)
-        codes = self._near if column.has_readings else self.alone
-        return [code for code in codes if code not in column.reached]
+            if code not in column.plausible_codes and ((true >= low) & (true <= high)).any():
+                column.plausible_codes += (code,)
+        codes = self._near if column.has_readings else self.certain
+        return [code for code in codes if code not in column.plausible_codes]
 
 
-codes_for = functools.lru_cache(maxsize=64)(Codes)
+codes_for = functools.lru_cache(maxsize=64)(MissingCodes)

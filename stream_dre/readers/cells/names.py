@@ -33,7 +33,8 @@ _KIND_OF_NAME = {
         "recno recnum seq seqno sequence sequencenumber unnamed0 indexlevel0",
         "identifier": "id uuid tagid sensorid deviceid serial serialno serialnumber",
         "label": "label labels class anomaly isanomaly anomalous outlier isoutlier changepoint "
-        "ischangepoint groundtruth anomalylabel",
+        "ischangepoint groundtruth anomalylabel attack isattack",
+        "mark": "validity valid isvalid quality dataquality qualitycode opcquality",
         "year": "year yyyy yr",
         "doy": "doy jday dayofyear",
         "month": "month",
@@ -44,6 +45,7 @@ _KIND_OF_NAME = {
     }.items()
     for name in names.split()
 }
+_FLAG_WORDS = word_set("flag flags qc")
 # These are matched against a name's words, joined by spaces.
 _UPTIME = re.compile(r"(?:^| )uptime(?: (?:s|sec|seconds|ms|ns|format))?$")
 _STAMP = re.compile(
@@ -55,9 +57,9 @@ _LINK = re.compile(
     r"|\b(?:cloud|mqtt|wi ?fi) connected$"
 )
 # Yesterday's total steps at midnight, and says nothing that today's has not said already.
-_NO_NEWS = re.compile(r"\b(?:firmware|version|yesterday)\b")
+_VERSION_OR_YESTERDAY = re.compile(r"\b(?:firmware|version|yesterday)\b")
 # Readings on a server, but on a plug or a radio sensor only its own upkeep.
-_UPKEEP = re.compile(
+_DEVICE_INTERNALS = re.compile(
     r"\b(?:wi ?fi|heap|berry|sleep|load avg|ram|fs|mqtt|cloud|rev|updates?|reset|restart|utc)\b"
 )
 _UNIT = re.compile(r"[(\[,].*")
@@ -90,6 +92,8 @@ def kind_of_name(name: str) -> str | None:
         return "time"
     if words[-1:] == ["id"] and words != ["row", "id"]:
         return "identifier"
+    if _FLAG_WORDS.intersection(words[-1:]):
+        return "mark"
     if _UPTIME.search(" ".join(words)):
         return "clock"
     return _KIND_OF_NAME.get("".join(words)) or (
@@ -105,7 +109,11 @@ def housekeeping(names: tuple[str, ...]) -> frozenset[str]:
     (['Heap', 'Wifi.RSSI'], frozenset())
     """
     texts = [" ".join(_words_in(name)) for name in names]
-    patterns = [_LINK, _NO_NEWS, _UPKEEP] if any(map(_LINK.search, texts)) else [_NO_NEWS]
+    patterns = (
+        [_LINK, _VERSION_OR_YESTERDAY, _DEVICE_INTERNALS]
+        if any(map(_LINK.search, texts))
+        else [_VERSION_OR_YESTERDAY]
+    )
     return frozenset().union(*(compress(names, map(each.search, texts)) for each in patterns))
 
 

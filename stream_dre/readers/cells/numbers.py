@@ -71,7 +71,7 @@ def spelled_number(text: str, decimal: str | None) -> tuple[float, str] | None:
     signs = match["before"] + match["after"]
     if signs not in ("", "+", "-", "\u2212", "\u2013", "()"):
         return None
-    readings = _readings(match["digits"])
+    readings = _interpretations(match["digits"])
     if len(readings) == 2:
         if decimal is None and "," in match["digits"]:
             return None
@@ -92,7 +92,7 @@ def _match(text: str) -> re.Match[str] | None:
     return match
 
 
-def _readings(digits: str) -> dict[str, str]:
+def _interpretations(digits: str) -> dict[str, str]:
     """The digits as Python would write them, under each decimal mark that they allow."""
     digits = _SPACING.sub("", digits)
     if "." not in digits and "," not in digits:
@@ -127,7 +127,7 @@ def marks_in(cells: Iterable[Any]) -> Marks:
     doubtful, whole = [], []
     for cell in cells:
         if match := _match(str(cell).strip()):
-            readings = _readings(match["digits"])
+            readings = _interpretations(match["digits"])
             if len(readings) == 2:
                 doubtful.append(match["digits"])
             elif "" in readings:

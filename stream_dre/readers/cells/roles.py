@@ -25,7 +25,13 @@ _CALENDAR_RANGES = {
 }
 HOUSEKEEPING = "device housekeeping"
 
-_WHY = {"counter": "row counter", "identifier": "identifier", "label": "labels"}
+_REASON_OF_KIND = {
+    "counter": "row counter",
+    "identifier": "identifier",
+    "label": "labels",
+}
+# A mark takes few values, such as good, uncertain and bad. A score of quality takes more.
+_MOST_MARKS = 4
 
 
 @dataclass(slots=True)
@@ -66,8 +72,13 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
         _find_time_in_format(table, options.time_format, options, roles)
     named = set(kinds.values())
     for index, kind in kinds.items():
-        if index not in roles.chosen and _name_holds(table, index, kind, named, options):
-            roles.left_out.setdefault(index, _WHY.get(kind, "time"))
+        if (
+            kind != "mark"
+            and index not in roles.chosen
+            and _cells_fit_name(table, index, kind, named, options)
+        ):
+            roles.left_out.setdefault(index, _REASON_OF_KIND.get(kind, "time"))
+    _leave_out_marks(table, kinds, roles)
     if table.is_records:
         _leave_out_housekeeping(names, roles)
     if options.columns:
@@ -80,6 +91,27 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
     return roles
 
 
+def _leave_out_marks(table: Table, kinds: dict[int, str], roles: Roles) -> None:
+    """A flag says something of the readings beside it. Where there are none, it is the reading."""
+    marks = [
+        index
+        for index, kind in kinds.items()
+        if kind == "mark"
+        and index not in roles.chosen
+        and _are_marks(table.column(index, _ROWS_SEEN))
+    ]
+    if len(roles.left_out) + len(marks) < len(table.names):
+        roles.left_out.update(dict.fromkeys(marks, "label or quality mark"))
+
+
+def _are_marks(cells: list[Any]) -> bool:
+    return len(set(map(str, cells))) <= _MOST_MARKS and not _have_fractions(cells)
+
+
+def _have_fractions(cells: list[Any]) -> bool:
+    return any(number % 1 > 0 for number in plain_numbers(cells).tolist())
+
+
 def _leave_out_housekeeping(names: tuple[str, ...], roles: Roles) -> None:
     """A device sends all that it knows. But whoever sends only a signal strength means it."""
     if (found := housekeeping(names)) and len(names) - len(roles.left_out) > 1:
@@ -88,12 +120,13 @@ def _leave_out_housekeeping(names: tuple[str, ...], roles: Roles) -> None:
                 roles.left_out.setdefault(index, HOUSEKEEPING)
 
 
-def _name_holds(table: Table, index: int, kind: str, named: set[str], options: ReadOptions) -> bool:
+def _cells_fit_name(
+    table: Table, index: int, kind: str, named: set[str], options: ReadOptions
+) -> bool:
     """False where the cells or the other columns show that the name means something else."""
     if kind in ("label", "counter", "identifier"):
         # A temperature anomaly, a heat index and a motor's Id are readings, and have fractions.
-        numbers = plain_numbers(table.column(index, _ROWS_SEEN)).tolist()
-        return not any(number % 1 > 0 for number in numbers)
+        return not _have_fractions(table.column(index, _ROWS_SEEN))
     if kind == "stamp":
         numbers = plain_numbers(table.column(index, _ROWS_SEEN)).tolist()
         return not any(0 < abs(number) < FIRST_EPOCH for number in numbers)
@@ -130,7 +163,7 @@ def _find_time(table: Table, kinds: dict[int, str], options: ReadOptions, roles:
     if len(dates) > 1 and is_clock(_first_cell(table, dates[0])):
         clocks.append(dates.pop(0))
     # Named columns come first; among equals, a date is a surer time than a number.
-    usable = [i for i in dates if kinds.get(i) == "time" or clocks or _moves_on(table, i)]
+    usable = [i for i in dates if kinds.get(i) == "time" or clocks or _is_changing_date(table, i)]
     found = sorted(usable + others, key=lambda index: kinds.get(index) != "time")
     if options.time_column:
         found = find(options.time_column, table.names)
@@ -176,7 +209,7 @@ def _first_cell(table: Table, index: int) -> Any:
     return next((cell for cell in cells if any(map(str.isdigit, str(cell)[:32]))), cells[0])
 
 
-def _moves_on(table: Table, index: int) -> bool:
+def _is_changing_date(table: Table, index: int) -> bool:
     """False for a date that could be any fixed date, such as that of the last service."""
     cells = table.column(index, _ROWS_SEEN)
     return ":" in _first_cell(table, index) or len(set(map(str, cells))) > 1

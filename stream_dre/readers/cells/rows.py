@@ -40,7 +40,7 @@ def add_rows(
     if len(names) > MAX_CHANNELS:
         faults = dict.fromkeys(range(len(table)), TOO_WIDE)
     else:
-        faults = dict.fromkeys(_rows_of_noise(batch, found), NO_NUMBERS)
+        faults = dict.fromkeys(_rows_without_readings(batch, found), NO_NUMBERS)
     if table.sparse:
         widths = (~np.isnan(found.values)).sum(axis=1) + list(map(len, table.sparse))
         faults |= dict.fromkeys(np.flatnonzero(widths > MAX_CHANNELS).tolist(), TOO_WIDE)
@@ -50,7 +50,7 @@ def add_rows(
     if faults or dropped:
         for row, (reason, explanation) in faults.items():
             if row not in dropped:
-                out.reject(reason, table.lines[row], explanation)
+                out.reject(table.lines[row], reason, explanation)
         kept = [row for row in range(len(table)) if row not in faults and row not in dropped]
         batch = batch.take(np.array(kept, np.intp))
     if len(batch):
@@ -58,7 +58,7 @@ def add_rows(
         out.batches.append(batch)
 
 
-def _rows_of_noise(batch: Batch, found: Readings) -> list[int]:
+def _rows_without_readings(batch: Batch, found: Readings) -> list[int]:
     """The rows with neither a reading nor a time: text where numbers belong, or nothing at all."""
     if not found.unread and (found.has_columns or batch.extras):
         return []
@@ -100,7 +100,7 @@ def _sparse_cells(
 ) -> Extras:
     """A rare key has no column to be judged by, so each of its cells is read alone."""
     read: Extras = {}
-    codes = codes_for(options.missing).alone
+    codes = codes_for(options.missing).certain
     for key, cell in cells.items():
         if cell is None or key not in names:
             continue

@@ -113,7 +113,7 @@ def _is_wide(table: Table, roles: Roles, tag: int, value: int) -> bool:
     return channels > 1 or (MIN_ROWS <= different == len(tags) < 2 * len(times))
 
 
-def names_series(
+def tells_series_apart(
     name: str, cells: list[Any], streams: list[str] | None, times: Floats, values: Floats
 ) -> bool:
     """Whether a column of text tells apart series that would otherwise be taken for one."""
@@ -122,7 +122,9 @@ def names_series(
         return False
     moments = list(zip(streams or [""] * len(cells), times.tolist(), strict=True))
     with_name = set(zip(moments, codes.tolist(), strict=True))
-    shares = [share for column in values.T if (share := _share_between(column, codes)) is not None]
+    shares = [
+        share for column in values.T if (share := _variance_explained(column, codes)) is not None
+    ]
     is_named = bare_name(name) in _SURE_TAGS and not (
         bare_name(name) in _EVERYDAY_TAGS and len(shares) > 1 and codes.max()
     )
@@ -145,7 +147,7 @@ def names_series(
     return len(shares) == 1 and shares[0] > _LEVELS_APART
 
 
-def _share_between(values: Floats, codes: Any) -> float | None:
+def _variance_explained(values: Floats, codes: Any) -> float | None:
     """The share of the variance that the codes explain, or None for a constant."""
     values, codes = values[np.isfinite(values)], codes[np.isfinite(values)]
     if not values.size or values.min() == values.max():

@@ -15,10 +15,10 @@ from stream_dre.readers.options import ReadOptions
 
 
 class Streams:
-    """`source` is the stream of the rows that name none. `tags` are those seen in long tables."""
+    """`source` is the stream of the rows that name none. `tags` has each series' tag."""
 
     def __init__(self, options: ReadOptions, source: str | None) -> None:
-        self.tags: dict[str, None] = {}
+        self.tags: dict[str, str] = {}
         self._options, self._source = options, source
         self._stream_of_cell: dict[Any, str] = {}
 
@@ -68,14 +68,18 @@ class Streams:
             if units:
                 cells = map(_with_unit, part.column(value), map(units.__getitem__, rows))
                 part.cells[value :: len(part.names)] = cells
-            if not tags or self._name_after_tag(part, value, tags[rows[0]]):
+            if not tags or self._name_after_tag(part, value, self._tag_of(stream, tags[rows[0]])):
                 yield stream, rows, part
 
-    def _name_after_tag(self, part: Table, value: int, cell: Any) -> bool:
+    def _tag_of(self, stream: str, cell: Any) -> str:
+        """A stream's tag as it was first spelt."""
+        if len(self.tags) > NAMES_REMEMBERED:
+            self.tags.clear()
+        return self.tags.setdefault(stream, stream_name(cell)[-MAX_NAME_LENGTH:])
+
+    def _name_after_tag(self, part: Table, value: int, tag: str) -> bool:
         """Call the column of values by its series' tag. False if that is not to be watched."""
-        tag, column = stream_name(cell)[-MAX_NAME_LENGTH:], part.names[value]
-        if len(self.tags) < NAMES_REMEMBERED:
-            self.tags[tag] = None
+        column = part.names[value]
         if not tag.isdigit() and tag not in part.names:
             part.names = (*part.names[:value], tag, *part.names[value + 1 :])
         columns = () if is_chosen(column, self._options.columns) else self._options.columns

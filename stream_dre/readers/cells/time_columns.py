@@ -47,7 +47,7 @@ class TimeColumns:
                 continue
             if has_footers and self._has_times and not any(map(str.isdigit, cells[row])):
                 explanation = f"{cells[row]!r:.40} stands where the time should"
-                out.reject("malformed", table.lines[row], explanation)
+                out.reject(table.lines[row], "malformed", explanation)
                 footers.append(row)
             else:
                 bad.append(row)

@@ -43,15 +43,15 @@ def read_values(
 ) -> Readings:
     """Read the wanted columns, and note in `known` what they show of themselves."""
     names = tuple(compress(table.names, wanted))
-    swaps_marks, doubts_points = decimals.has_commas, decimals.doubts_points
-    values = table.numbers(wanted, swaps_marks)
+    decimal_comma, points_may_group = decimals.has_commas, decimals.points_may_group
+    values = table.numbers(wanted, decimal_comma)
     found = Readings(names, values, list(map(known.__getitem__, names)), has_columns=bool(names))
     has_gaps = values.size and math.isnan(values.min())
     gaps: Any = np.isnan(values).any(axis=0).tolist() if has_gaps else [False] * len(names)
     for index, position in enumerate(compress(range(len(wanted)), wanted)):
         column = found.columns[index]
-        if gaps[index] or doubts_points or column.words:
-            _respell(found, index, table.column(position), decimals, swaps_marks)
+        if gaps[index] or points_may_group or column.words:
+            _read_spelled_cells(found, index, table.column(position), decimals, decimal_comma)
         elif column.unit is None:
             column.unit = ""
     if decimals.marks is None and values.size:
@@ -64,8 +64,8 @@ def read_values(
     return found
 
 
-def _respell(
-    found: Readings, index: int, cells: list[Any], decimals: Decimals, swapped: bool
+def _read_spelled_cells(
+    found: Readings, index: int, cells: list[Any], decimals: Decimals, decimal_comma: bool
 ) -> None:
     """Fill in the numbers of a column that are not plainly written, or else take it as text."""
     name, column, values = found.names[index], found.columns[index], found.values[:, index]
@@ -78,8 +78,8 @@ def _respell(
         _add_texts(found, name, words)
         return
     odd = dict(zip(rows, words, strict=True))
-    mark = decimals.mark_of(name, column, cells) if distinct or decimals.doubts_points else None
-    if mark == "," and not swapped and decimals.separator is not None:
+    mark = decimals.mark_of(name, column, cells) if distinct or decimals.points_may_group else None
+    if mark == "," and not decimal_comma and decimals.separator is not None:
         grouped = {row: cell for row, cell in enumerate(cells) if "." in cell and row not in odd}
         values[list(grouped)] = np.nan
         odd, distinct = odd | grouped, distinct + list(dict.fromkeys(grouped.values()))

@@ -110,7 +110,7 @@ class DelimitedReader:
                     table.cells += row
                     numbers.append(first_line + at)
             except BadRow as fault:
-                out.reject(fault.args[0], first_line + at, fault.args[1])
+                out.reject(first_line + at, *fault.args)
             at += span or 1
         self._give(table, out)
 

@@ -2,13 +2,17 @@
 
 import re
 from collections import Counter
+from typing import NamedTuple
 
 from stream_dre.readers.cells.names import kind_of_name
 from stream_dre.readers.cells.numbers import is_blank
 from stream_dre.readers.formats.splitting import (
+    LONGEST_CELL_JUDGED,
     SPACES,
+    VALUES,
+    Kind,
+    columns_in_use,
     is_comment,
-    kind_of_cell,
     kinds_of_cells,
     split_line,
     trimmed,
@@ -19,36 +23,53 @@ _MOST_SETTINGS_LIKE_ROWS = 30
 _UNIT = re.compile(r".{0,4}|[(\[].*[)\]]|.*[/°%].{0,6}")
 
 
+class _Rank(NamedTuple):
+    """How much a row looks like the header, with the weightiest sign first."""
+
+    is_no_comment: bool
+    names_the_time: bool
+    comes_once: bool
+    words: int
+    has_every_column: bool
+    is_no_row_of_units: bool
+    # The last of several rows of names is the header, but the first of several of short words.
+    place: int
+
+
 def rows_above_data(
-    lines: list[str], separator: str, columns: str, start: int = 0
+    lines: list[str], separator: str, columns: list[Kind], start: int = 0
 ) -> list[list[str]] | None:
     """The cells of each line before the first, from `start` on, that is a row of the table."""
     rows: list[list[str]] = []
     for line in lines:
         cells = split_line(line.lstrip("# ") if is_comment(line) else line, separator)
         may_be_data = len(rows) >= start and not is_comment(line)
-        if may_be_data and _is_data(cells, columns) and not _numbers_columns(cells, rows):
+        if may_be_data and _is_data(cells, columns) and not _is_header_of_numbers(cells, rows):
             return rows
         rows.append(cells)
     return None
 
 
-def _is_data(cells: list[str], columns: str) -> bool:
+def _is_data(cells: list[str], columns: list[Kind]) -> bool:
     """Whether the cells hold values where the table's rows do."""
-    if len(cells) < len(columns.rstrip("b")) or len(cells) > MAX_COLUMNS:
+    if not columns_in_use(columns) <= len(cells) <= MAX_COLUMNS:
         return False
     kinds = kinds_of_cells(cells)
-    if kinds[:1] == "t" and columns[0] != "t":
+    if kinds[:1] == [Kind.TEXT] and columns[0] != Kind.TEXT:
         return False  # A setting's name, and its value for each column.
-    pairs = [pair for pair in zip(columns, kinds, strict=False) if pair[0] in "ndu"]
-    values = sum(kind in "nd" or kind == column for column, kind in pairs)
-    words = sum(kind != "b" for _, kind in pairs) - values
-    if ("d", "t") in pairs or values <= words or (cells and kind_of_name(cells[0][:80]) == "time"):
+    pairs = [pair for pair in zip(columns, kinds, strict=False) if pair[0] in VALUES]
+    values = sum(kind in (Kind.NUMBER, Kind.TIME, column) for column, kind in pairs)
+    words = sum(kind != Kind.BLANK for _, kind in pairs) - values
+    if (Kind.TIME, Kind.TEXT) in pairs or values <= words or any(map(_names_time, cells[:1])):
         return False
-    return 2 * values >= len(pairs) or "t" not in kinds or ("d", "d") in pairs
+    return 2 * values >= len(pairs) or Kind.TEXT not in kinds or (Kind.TIME, Kind.TIME) in pairs
 
 
-def _numbers_columns(cells: list[str], above: list[list[str]]) -> bool:
+def _names_time(cell: str) -> bool:
+    return kind_of_name(cell[:LONGEST_CELL_JUDGED]) == "time"
+
+
+def _is_header_of_numbers(cells: list[str], above: list[list[str]]) -> bool:
     """True for a first line like `,0,1,2`, which pandas writes for columns that have no names."""
     numbers = cells[1:] if cells[:1] == [""] else cells
     return not above and len(cells) > 1 and numbers == list(map(str, range(len(numbers))))
@@ -71,30 +92,27 @@ def header_row(
             too_wide = len(trimmed(cells)) > width and (separator == SPACES or at < filled[-2:][0])
             fits = len(cells) >= used - 1 and not too_wide
         if fits and names and (2 * len(names) >= used or at == filled[-1]):
-            kinds = [kind_of_cell(name[:80]) for name in names]
-            words = kinds.count("t") + kinds.count("u")
-            timed = "d" not in kinds and any(kind_of_name(name[:80]) == "time" for name in names)
-            units = used > 1 and all(_UNIT.fullmatch(name) for name in names)
-            rank = (
-                timed,
-                counts[lines[at]] == 1,
-                min(words, used),
-                exact,
-                not units,
-                -at if units else at,
+            kinds = kinds_of_cells(list(names))
+            are_units = used > 1 and all(map(_UNIT.fullmatch, names))
+            ranks[at] = _Rank(
+                is_no_comment=not is_comment(lines[at]),
+                names_the_time=Kind.TIME not in kinds and any(map(_names_time, names)),
+                comes_once=counts[lines[at]] == 1,
+                words=min(used, kinds.count(Kind.TEXT) + kinds.count(Kind.NUMBER_WITH_WORDS)),
+                has_every_column=exact,
+                is_no_row_of_units=not are_units,
+                place=-at if are_units else at,
             )
-            ranks[at] = not is_comment(lines[at]), *rank
     return max(ranks, key=ranks.__getitem__, default=None)
 
 
-def late_header(lines: list[str], start: int, separator: str, columns: str) -> int | None:
+def late_header(lines: list[str], start: int, separator: str, columns: list[Kind]) -> int | None:
     """A row of names under a few settings that look like rows, and over many more true rows."""
     for at in range(start + 1, min(start + _MOST_SETTINGS_LIKE_ROWS, len(lines) // 4)):
         cells = trimmed(split_line(lines[at], separator))
-        is_names = len(set(cells)) == len(columns.rstrip("b")) > 1 and set(
-            kinds_of_cells(cells)
-        ) == {"t"}
-        if is_names and not is_comment(lines[at]):
+        has_every_column = len(set(cells)) == columns_in_use(columns) > 1
+        is_text = set(kinds_of_cells(cells)) == {Kind.TEXT}
+        if has_every_column and is_text and not is_comment(lines[at]):
             return at if rows_above_data(lines, separator, columns, at) else None
     return None
 
@@ -112,5 +130,5 @@ def first_row_under(header: int, rows: list[list[str]], lines: list[str]) -> int
 def _is_faulty_data(cells: list[str]) -> bool:
     """Tells a row with cells missing or wrong from a row of units."""
     kinds = kinds_of_cells(cells)
-    says_missing = set(kinds) == {"b"} and any(map(str.isalpha, cells))
-    return says_missing or "d" in kinds or 3 * kinds.count("n") >= len(kinds) > 0
+    says_missing = set(kinds) == {Kind.BLANK} and any(map(str.isalpha, cells))
+    return says_missing or Kind.TIME in kinds or 3 * kinds.count(Kind.NUMBER) >= len(kinds) > 0

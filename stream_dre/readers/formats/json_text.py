@@ -51,7 +51,7 @@ def load_each(
                 documents.append(loader(line))
                 numbers.append(number)
             except BadRow as fault:
-                out.reject(fault.args[0], number, fault.args[1])
+                out.reject(number, *fault.args)
     return documents, numbers
 
 
@@ -95,7 +95,7 @@ class JsonDocumentReader:
             try:
                 value, end = self._value(text, at, final)
             except BadRow as fault:
-                out.reject(fault.args[0], self._line, fault.args[1])
+                out.reject(self._line, *fault.args)
                 self._after_fault = True
                 at += 1
                 self._learn_row_start(documents)
@@ -108,7 +108,7 @@ class JsonDocumentReader:
         self._line += text.count("\n", counted, at)
         self._text, self._unfinished_length = text[at:], len(text) - at
         if final and self._in_array and not (self._after_fault or out.rejected):
-            out.reject("malformed", self._line, "the array is never closed, so it may be cut short")
+            out.reject(self._line, "malformed", "the array is never closed, so it may be cut short")
         self._learn_row_start(documents)
         read_records(documents, lines, None, self._interpreter, out)
 

@@ -17,6 +17,9 @@ from stream_dre.readers.formats.header import (
 from stream_dre.readers.formats.splitting import (
     ONE_COLUMN,
     SPACES,
+    VALUES,
+    Kind,
+    columns_in_use,
     is_comment,
     kinds_of_cells,
     split_line,
@@ -26,8 +29,8 @@ from stream_dre.readers.formats.splitting import (
 from stream_dre.readers.limits import MAX_CHANNELS, MAX_COLUMNS
 
 _SEPARATORS = (",", ";", "\t", "|", SPACES, ONE_COLUMN)
-
-
+# These must do better than the others by so much, since words in a text cell can look like values.
+_LAST_RESORTS = {SPACES: 0.8, ONE_COLUMN: 0.95}
 _ROWS_SEEN = 30
 _ROWS_WITHOUT_HEADER = 4
 _CELLS_SEEN = 5000
@@ -75,7 +78,7 @@ def find_layout(lines: list[str], final: bool, time_format: str | None) -> Layou
     for separator in sorted(shares, key=shares.__getitem__, reverse=True):
         if shares[separator] <= best_score:
             break
-        if found := _layout(lines, last, separator, final):
+        if found := _layout_under(lines, last, separator, final):
             layout, fit = found
             if shares[separator] * fit > best_score:
                 best, best_score = layout, shares[separator] * fit
@@ -103,7 +106,7 @@ def _readable_share(lines: list[str], separator: str, time_format: str | None) -
     """How much of the text falls into cells that are values, when it is cut at this separator."""
     readable = total = 0
     # A whole line like "2024-01-31 15" is a date and a reading, and not a date with its hour.
-    values = "nu" if separator == ONE_COLUMN else "ndu"
+    values = VALUES - {Kind.TIME} if separator == ONE_COLUMN else VALUES
     for line in lines:
         cells = split_line(line, separator)[:MAX_COLUMNS]
         for cell, kind in zip(cells, kinds_of_cells(cells), strict=True):
@@ -111,33 +114,26 @@ def _readable_share(lines: list[str], separator: str, time_format: str | None) -
             total += size
             if kind in values or (time_format and in_format(cell, time_format)):
                 readable += size
-    # Spaces and the whole line are last resorts: words in a text cell can look like values.
-    return readable / max(total, 1) * {SPACES: 0.8, ONE_COLUMN: 0.95}.get(separator, 1)
+    return readable / max(total, 1) * _LAST_RESORTS.get(separator, 1)
 
 
-def _layout(
+def _layout_under(
     lines: list[str], last: list[str], separator: str, final: bool
 ) -> tuple[Layout, float] | None:
     """The layout under this separator, and from 0 to 1 how well the header and rows agree."""
     shapes = [kinds_of_cells(split_line(line, separator)[: MAX_COLUMNS + 1]) for line in last]
-    valued = [shape for shape in shapes if shape.strip("bt")]
+    valued = [shape for shape in shapes if VALUES.intersection(shape)]
     widths = Counter(map(len, valued))
-    worded = {len(shape) for shape in shapes if "n" not in shape and "u" not in shape}
+    worded = {len(shape) for shape in shapes if VALUES.intersection(shape) <= {Kind.TIME}}
     width = max(widths, key=lambda width: widths[width] + 0.5 * (width in worded))
     if width > MAX_COLUMNS:
         raise InputError(f"a row has more than {MAX_CHANNELS} columns")
     body = [shape for shape in valued if len(shape) == width]
-    body = body[len(body) // 2 :]
-    columns = "".join(
-        Counter(kind for kind in kinds if kind != "b").most_common(1)[0][0]
-        if set(kinds) != {"b"}
-        else "b"
-        for kinds in zip(*body, strict=True)
-    )
+    columns = [_usual_kind(kinds) for kinds in zip(*body[len(body) // 2 :], strict=True)]
     if (rows := rows_above_data(lines, separator, columns)) is None:
         return None
     # Spreadsheets pad rows with separators, so the header is matched to the columns in use.
-    used = len(columns.rstrip("b"))
+    used = columns_in_use(columns)
     at = header_row(rows, lines, used, width, separator)
     agreement = widths[width] / len(valued)
     # Under no header, or one that may be a title, a line or two may yet be part of the title.
@@ -158,3 +154,8 @@ def _layout(
     first_row, cells = first_row_under(at, rows, lines), tuple(map(str.strip, rows[at]))
     layout = Layout(separator, _names_in(header), cells, first_row, lines[at])
     return layout, fit * (0.5 + 0.5 * agreement)
+
+
+def _usual_kind(kinds: tuple[Kind, ...]) -> Kind:
+    counts = Counter(kind for kind in kinds if kind != Kind.BLANK)
+    return max(counts, key=counts.__getitem__, default=Kind.BLANK)

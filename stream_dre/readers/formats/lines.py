@@ -39,7 +39,7 @@ class Lines:
         self._parts, self._length, self._limit = [rest], len(rest), None
         if is_undecodable(lines[0]) or is_undecodable(text):
             for at in [at for at, line in enumerate(lines) if is_undecodable(line)]:
-                out.reject(UNDECODABLE[0], self.count + at + 1, UNDECODABLE[1])
+                out.reject(self.count + at + 1, *UNDECODABLE)
                 lines[at] = ""
         self.count += len(lines)
         return lines
@@ -52,5 +52,5 @@ class Lines:
         if self._length > MAX_LINE_BYTES:
             self._limit = self._limit or size_limit("".join(self._parts))
             if self._length > self._limit:
-                out.reject("line_too_long", self.count + 1, f"longer than {self._limit:,} bytes")
+                out.reject(self.count + 1, "line_too_long", f"longer than {self._limit:,} bytes")
                 self._parts = None

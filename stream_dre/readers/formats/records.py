@@ -115,10 +115,10 @@ def _mixed_tables(
             try:
                 record, series = flat_record(row, column)
             except BadRow as fault:
-                out.reject(fault.args[0], line, fault.args[1])
+                out.reject(line, *fault.args)
                 continue
             series = series if streams is None else streams[position]
-            if series and _joins_point(record, series, points, column):
+            if series and _merge_into_earlier_point(record, series, points, column):
                 continue
             rows = by_stream[(column and _cell_named(column, record)) or series]
             rows.records.append(record)
@@ -135,7 +135,7 @@ def _mixed_tables(
         yield _table(keys, is_sparse, rows)
 
 
-def _joins_point(
+def _merge_into_earlier_point(
     record: Record, series: str, points: dict[tuple[str, str], Record], stream_column: str | None
 ) -> bool:
     """Add a point's fields to the row of its series and time, unless that has some of them."""

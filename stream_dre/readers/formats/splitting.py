@@ -3,6 +3,8 @@
 import csv
 import functools
 import re
+from collections.abc import Sequence
+from enum import StrEnum, auto
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from stream_dre.readers.cells.units import is_known_unit
 SPACES = " "
 ONE_COLUMN = "\n"
 LINES_IN_A_CELL = 50
+LONGEST_CELL_JUDGED = 80
 
 _COMMENT = re.compile(r"\s*(?:#(?![,;\t|\d]|[A-Z/0]+[!?]|N/A)|```|//)")
 _QUOTED_OR_WORD = re.compile(r'"([^"]*)"|(\S+)')
@@ -53,22 +56,40 @@ def with_quotes_closed(lines: list[str]) -> list[str]:
     return lines
 
 
+class Kind(StrEnum):
+    BLANK = auto()
+    TIME = auto()  # a date or a time of day
+    NUMBER = auto()
+    NUMBER_WITH_WORDS = auto()  # that are no known unit
+    TEXT = auto()
+
+
+VALUES = frozenset([Kind.TIME, Kind.NUMBER, Kind.NUMBER_WITH_WORDS])
+
+
+def kinds_of_cells(cells: Sequence[str]) -> list[Kind]:
+    are_plain = np.isfinite(plain_numbers(cells)).tolist()
+    return [
+        Kind.NUMBER if is_plain else _kind_of_cell(cell[:LONGEST_CELL_JUDGED])
+        for cell, is_plain in zip(cells, are_plain, strict=True)
+    ]
+
+
 @functools.lru_cache(maxsize=4096)
-def kind_of_cell(cell: str) -> str:
-    """b for blank, d for a date or clock, n for a number, u for one with words, t for text."""
+def _kind_of_cell(cell: str) -> Kind:
     if is_blank(cell):
-        return "b"
+        return Kind.BLANK
     quantity = spelled_number(cell, ".")
     if is_number(cell) and not (quantity and quantity[1] and not is_known_unit(quantity[1])):
-        return "n"
-    return "d" if is_clock(cell) or is_date(cell) else "u" if quantity else "t"
+        return Kind.NUMBER
+    if is_clock(cell) or is_date(cell):
+        return Kind.TIME
+    return Kind.NUMBER_WITH_WORDS if quantity else Kind.TEXT
 
 
-def kinds_of_cells(cells: list[str]) -> str:
-    plain = np.isfinite(plain_numbers(cells)).tolist()
-    return "".join(
-        ["n" if yes else kind_of_cell(cell[:80]) for cell, yes in zip(cells, plain, strict=True)]
-    )
+def columns_in_use(kinds: list[Kind]) -> int:
+    """How many are left without the blank ones with which spreadsheets pad a row."""
+    return max((n + 1 for n, kind in enumerate(kinds) if kind != Kind.BLANK), default=0)
 
 
 def trimmed(cells: list[str]) -> list[str]:
