@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stream_dre.cli.options import Command, format_option
+from stream_dre.sidecar.notices import printable
 from stream_dre.sidecar.settings.groups import Reading
 from stream_dre.sidecar.settings.layers import gather
 
@@ -59,7 +60,7 @@ def compare(
     check_number("--level", level, 0.001, 0.5)
     if paths == ("-", "-"):
         raise ValueError("only one of the two can be standard input")
-    samples = read_samples(paths, gather(flags, prefix=None).read_options(None), format)
+    samples = read_samples(paths, gather(flags).read_options(None), format)
     permutations = max(1999, round(20 / level) - 1)
     result = two_sample_test(samples[0], samples[1], block=block, permutations=permutations)
     report = _report(result, samples, level)
@@ -102,7 +103,7 @@ def _describe(report: dict[str, Any], paths: tuple[str, str]) -> str:
         found |= differs
         table.append(
             [
-                _printable(column["name"]),
+                printable(column["name"]),
                 "-" if p_value is None else f"{p_value:.2g}",
                 f"{column['divergence']:.2f}",
                 *(_typical(column, side) for side in (0, 1)),
@@ -113,7 +114,7 @@ def _describe(report: dict[str, Any], paths: tuple[str, str]) -> str:
     lines = [f"{files}: {report['verdict']}{chance}", ""]
     lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
     if report["pair"]:
-        lines += ["", f"The relation between {_printable(' and '.join(report['pair']))} differs."]
+        lines += ["", f"The relation between {printable(' and '.join(report['pair']))} differs."]
     elif report["verdict"] == "different" and not found:
         lines += ["", "No column stands out alone: the difference is in how they vary together."]
     if any(column["p_value"] is None for column in report["columns"]):
@@ -127,11 +128,7 @@ def _typical(column: dict[str, Any], side: int) -> str:
     if median is not None:
         parts.append(f"{median:.6g}")
     if "value" in column:
-        parts.append(f"{_printable(column['value']):.24} {column['shares'][side]:.0%}")
+        parts.append(f"{printable(column['value']):.24} {column['shares'][side]:.0%}")
     if missing := column["missing"][side]:
         parts.append(f"{max(missing, 0.01):.0%} missing")
     return ", ".join(parts)
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in text)

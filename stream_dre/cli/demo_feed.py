@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import math
-import os
 import sys
 import time
 import urllib.error
@@ -18,6 +17,7 @@ import numpy as np
 
 from stream_dre.readers import read_table
 from stream_dre.sidecar import Settings
+from stream_dre.sidecar.settings.layers import gather
 
 # Each step is the rows that arrive together: a reading, and any labels for earlier ones.
 Steps = Iterator[list[dict[str, float]]]
@@ -34,10 +34,10 @@ _open = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
 
 def feed(url: str, water_flow: Path, rate: float, seconds: float) -> None:
     """Post `rate` rows a second of each stream. With no URL, use or start a local sidecar."""
-    token = os.environ.get("STREAM_DRE_TOKEN")
+    settings = gather({}, variables=["port", "token"])
+    port, token = settings.port, settings.token
     with contextlib.ExitStack() as stack:
         if not url:
-            port = int(os.environ.get("STREAM_DRE_PORT", Settings().port))
             url = f"http://127.0.0.1:{port}"
             if not (port and _answers(url)):
                 url = _start_sidecar(port, token, stack)
@@ -83,7 +83,7 @@ def _start_sidecar(port: int, token: str | None, stack: contextlib.ExitStack) ->
     from stream_dre.sidecar import Sidecar
 
     streams = {"simulated-pump": {"target": "target"}}
-    settings = Settings(port=port, token=token or None, in_memory=True, streams=streams)
+    settings = Settings(port=port, token=token, in_memory=True, streams=streams)
     with first_run(has_target=True):
         return stack.enter_context(Sidecar(settings)).url
 

@@ -19,6 +19,8 @@ from stream_dre.sidecar.settings.layers import flag_of, gather
 
 # The sidecar declares these, so that a scan is a true trial of it.
 _SETTINGS = [*Detection.model_fields, *Reading.model_fields, *Prometheus.model_fields]
+# Credentials are better not given as flags. A sidecar's other variables are not meant for a scan.
+_VARIABLES = [name for name in Prometheus.model_fields if name.startswith("prometheus_")]
 
 
 @click.command(cls=Command, settings=_SETTINGS)
@@ -69,7 +71,7 @@ def scan(
         raise ValueError("--stream names the stream of one file")
     flags = {name: options.pop(name) for name in _SETTINGS}
     # A scan listens nowhere, so it needs no token for the host that the file may name.
-    settings = gather(flags | {"host": ["localhost"]}, config, prefix="prometheus_")
+    settings = gather(flags | {"host": ["localhost"]}, config, _VARIABLES)
     asks_prometheus = bool(settings.prometheus) and not files
     if not files and not asks_prometheus and sys.stdin.isatty():
         raise ValueError("name a file to scan, pipe rows in, or give --prometheus")

@@ -27,7 +27,7 @@ def serve(config: Path | None, **flags: Sequence[str]) -> int:
     """
     logging.basicConfig(format="stream-dre: %(message)s")
     logging.getLogger("stream_dre").setLevel(logging.INFO)
-    settings = gather(flags, config)
+    settings = gather(flags, config, variables=[*FIELDS, "config"])
 
     from stream_dre.cli.compiling import first_run
     from stream_dre.sidecar import Sidecar

@@ -23,7 +23,7 @@ from stream_dre.sidecar.streams.fleet import Fleet
 from stream_dre.sidecar.streams.job import Job
 
 # The longest that the event loop is kept from answering, in seconds.
-_TURN = 0.01
+_TURN_SECONDS = 0.01
 # With nothing to do, it still looks this often at what failed to be stored.
 _LONGEST_SLEEP = 0.5
 
@@ -76,16 +76,16 @@ class Dispatcher:
                 commands.append((name, "configure", {}))
         if commands:
             await self._log([Record(commands=commands)], [True])
-            self.backlog.work_off()
+            self.backlog.drain()
         await self._publish()
 
-    def submit(self, record: Record, counted: bool = False) -> asyncio.Future[Job | None]:
+    def submit(self, record: Record, wants_outcome: bool = False) -> asyncio.Future[Job | None]:
         """The future is done once the record is safe, or fails with StorageError if it is not.
 
-        A record that is `counted`, or has commands, is applied first: the result is its job.
+        A record that `wants_outcome`, or has commands, is applied first: the result is its job.
         """
         future = asyncio.get_running_loop().create_future()
-        self._waiting.append((record, counted, future))
+        self._waiting.append((record, wants_outcome, future))
         self._wake.set()
         return future
 
@@ -137,10 +137,10 @@ class Dispatcher:
         timer.cancel()
 
     async def _take_waiting(self) -> None:
-        records, counted, futures = zip(*self._waiting, strict=True)
+        records, wants_outcome, futures = zip(*self._waiting, strict=True)
         self._waiting = []
         try:
-            jobs = await self._log(records, counted)
+            jobs = await self._log(records, wants_outcome)
         except StorageError as error:
             for future in futures:
                 if not future.done():
@@ -152,9 +152,11 @@ class Dispatcher:
             elif not future.done():
                 future.set_result(None)
 
-    async def _log(self, records: Sequence[Record], counted: Sequence[bool]) -> list[Job | None]:
+    async def _log(
+        self, records: Sequence[Record], wants_outcome: Sequence[bool]
+    ) -> list[Job | None]:
         now = time.time()
-        with self.capacity.provisionally():
+        with self.capacity.transaction():
             for number, record in enumerate(records, self.backlog.last + 1):
                 record.number, record.arrived = number, now
                 self.admission.admit(record)
@@ -162,13 +164,13 @@ class Dispatcher:
                 await self.journal.append(records)
         for record in records:
             self.receipts.update(record.receipts)
-        return list(map(self.backlog.add, records, counted))
+        return list(map(self.backlog.add, records, wants_outcome))
 
     async def _work(self) -> None:
         started = time.perf_counter()
-        ended = self.backlog.work(_TURN)
+        ended = self.backlog.work(_TURN_SECONDS)
         if self.journal:
-            self.journal.note_settled(time.perf_counter() - started)
+            self.journal.add_replay_time(time.perf_counter() - started)
         with contextlib.suppress(StorageError):
             await self._publish()
         for job in ended:
@@ -198,7 +200,7 @@ class Dispatcher:
             return
         expired, forgotten = self._expiry.step()
         if expired and self.journal:
-            await self.journal.put_away(expired)
+            await self.journal.save_expired(expired)
         for name, since in expired.items():
             if self.journal:
                 self.capacity.stored[name] = self.capacity.shares[name].nbytes

@@ -19,4 +19,9 @@ def notice(kind: str, message: str, *arguments: object) -> None:
         return
     _last[kind] = now, 0
     text = message % arguments + (f" (and {withheld} like it)" if withheld else "")
-    log.warning("%s", "".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in text))
+    log.warning("%s", printable(text))
+
+
+def printable(text: str) -> str:
+    """Names come from the input, and must not steer the terminal."""
+    return "".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in text)

@@ -20,6 +20,8 @@ from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.settings import Settings
 from stream_dre.sidecar.sources.follow import GrowingFile
 from stream_dre.sidecar.sources.lines import StandardInput
+from stream_dre.sidecar.sources.mqtt.subscriber import Subscriber
+from stream_dre.sidecar.sources.prometheus import Poller
 from stream_dre.sidecar.sources.source import Source
 from stream_dre.sidecar.storage.store import Store, Unwritable
 from stream_dre.sidecar.streams.admission import REFUSALS
@@ -58,8 +60,6 @@ class Sidecar:
         self._ended = threading.Event()
         self._stop_asked = False
         self._failure: BaseException | None = None
-        self._subscriber: Any = None
-        self._poller: Any = None
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -128,9 +128,9 @@ class Sidecar:
             dispatcher = Dispatcher(settings, store)
             if dispatcher.journal:
                 stack.callback(dispatcher.journal.close)
-            sources = self._sources(dispatcher)
+            sources = _sources(dispatcher)
             control, bodies = Control(dispatcher), Bodies(settings.max_body, default_max_memory())
-            views = Views(dispatcher, control, self._collector(dispatcher, control))
+            views = Views(dispatcher, control, _collector(dispatcher, control, sources).render)
             stack.callback(views.close)
             intake = Intake(dispatcher, bodies)
             stack.callback(intake.close)
@@ -181,49 +181,48 @@ class Sidecar:
             if reader.done():
                 reader.result()
 
-    def _sources(self, dispatcher: Dispatcher) -> list[Source]:
-        sources: list[Source] = [
-            GrowingFile(dispatcher, path) for path in dict.fromkeys(self.settings.follow)
-        ]
-        if self.settings.stdin:
-            sources.append(StandardInput(dispatcher))
-        if self.settings.mqtt:
-            from stream_dre.sidecar.sources.mqtt.subscriber import Subscriber
 
-            self._subscriber = Subscriber(dispatcher)
-            sources.append(self._subscriber)
-        if self.settings.prometheus:
-            from stream_dre.sidecar.sources.prometheus import Poller
+def _sources(dispatcher: Dispatcher) -> list[Source]:
+    settings = dispatcher.settings
+    sources: list[Source] = [
+        GrowingFile(dispatcher, path) for path in dict.fromkeys(settings.follow)
+    ]
+    if settings.stdin:
+        sources.append(StandardInput(dispatcher))
+    if settings.mqtt:
+        sources.append(Subscriber(dispatcher))
+    if settings.prometheus:
+        sources.append(Poller(dispatcher))
+    return sources
 
-            self._poller = Poller(dispatcher)
-            sources.append(self._poller)
-        return sources
 
-    def _collector(self, dispatcher: Dispatcher, control: Control) -> Any:
-        fleet = dispatcher.fleet
+def _collector(
+    dispatcher: Dispatcher, control: Control, sources: list[Source]
+) -> metrics.Collector:
+    fleet, settings = dispatcher.fleet, dispatcher.settings
 
-        def figures() -> dict[str, Any]:
-            found: dict[str, Any] = {
-                "backlog_rows": dispatcher.backlog_rows,
-                "refused_total": {reason: fleet.refused[reason] for reason in REFUSALS},
-                "unassigned_blanked_cells_total": {
-                    reason: fleet.blanked[reason] for reason in BLANK_REASONS
-                },
-                "memory_used_bytes": dispatcher.capacity.used,
-                "memory_budget_bytes": dispatcher.capacity.max_memory,
-                "expired_streams_total": fleet.expired,
-                "storage_failing": bool(dispatcher.journal and dispatcher.journal.failing),
-            }
-            if self._subscriber:
-                found["mqtt_connected"] = self._subscriber.is_subscribed
-            return found | (self._poller.figures() if self._poller else {})
+    def figures() -> dict[str, Any]:
+        return {
+            "backlog_rows": dispatcher.backlog_rows,
+            "refused_total": {reason: fleet.refused[reason] for reason in REFUSALS},
+            "unassigned_blanked_cells_total": {
+                reason: fleet.blanked[reason] for reason in BLANK_REASONS
+            },
+            "memory_used_bytes": dispatcher.capacity.used,
+            "memory_budget_bytes": dispatcher.capacity.max_memory,
+            "expired_streams_total": fleet.expired,
+            "storage_failing": bool(dispatcher.journal and dispatcher.journal.failing),
+            **{name: value for source in sources for name, value in source.figures().items()},
+        }
 
-        limit = self.settings.detailed_streams
-        link = functools.partial(incident_link, self.settings.public_url)
-        catching_up = self._poller and self._poller.is_catching_up
-        return metrics.Collector(
-            fleet.monitors.copy, figures, limit, None, link, catching_up, control.in_maintenance
-        ).render
+    def is_catching_up(stream: str) -> bool:
+        return any(source.is_catching_up(stream) for source in sources)
+
+    link = functools.partial(incident_link, settings.public_url)
+    limit = settings.detailed_streams
+    return metrics.Collector(
+        fleet.monitors.copy, figures, limit, None, link, is_catching_up, control.in_maintenance
+    )
 
 
 def _open_store(settings: Settings) -> Store | None:

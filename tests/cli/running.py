@@ -10,6 +10,7 @@ import pandas as pd
 
 from stream_dre.cli import main
 from stream_dre.cli.serve import serve
+from stream_dre.sidecar.settings.groups import FIELDS
 from stream_dre.sidecar.settings.layers import gather
 
 COMMAND = [sys.executable, "-m", "stream_dre.cli"]
@@ -51,7 +52,7 @@ def settings_of(*arguments):
     """The settings that `serve` would run with."""
     flags = serve.make_context("serve", list(arguments)).params
     config = flags.pop("config")
-    return gather(flags, config)
+    return gather(flags, config, variables=FIELDS)
 
 
 def scan(*arguments):

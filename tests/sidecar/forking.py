@@ -9,7 +9,6 @@ import os
 import sys
 
 from stream_dre.sidecar import Settings, Sidecar, warm_up
-from stream_dre.sidecar.sources.mqtt import subscriber  # noqa: F401
 
 if __name__ == "__main__":
     warm_up.compile_kernels(Settings(streams={"soft": {"target": "y"}}))

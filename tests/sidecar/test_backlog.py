@@ -58,9 +58,9 @@ def test_a_crash_after_any_write_gives_the_outcome_of_one_record_at_a_time(
     seed, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("stream_dre.sidecar.streams.fleet._SLICE_CELLS", 400)
-    monkeypatch.setattr("stream_dre.sidecar.dispatcher._TURN", 0.0005)
+    monkeypatch.setattr("stream_dre.sidecar.dispatcher._TURN_SECONDS", 0.0005)
     monkeypatch.setattr("stream_dre.sidecar.storage.journal._STEP_BYTES", 1)
-    monkeypatch.setattr("stream_dre.sidecar.storage.journal._SHARE", 0.9)
+    monkeypatch.setattr("stream_dre.sidecar.storage.journal._SHARE_OF_TIME", 0.9)
     monkeypatch.setattr("stream_dre.sidecar.storage.store._PRAGMAS", ["synchronous = OFF"])
     rng = np.random.default_rng(seed)
     records = [random_record(rng) for _ in range(60)]
@@ -70,7 +70,7 @@ def test_a_crash_after_any_write_gives_the_outcome_of_one_record_at_a_time(
         async with running(None) as dispatcher:
             outcomes = {}
             for number, record in enumerate(records, 1):
-                await dispatcher.submit(dataclasses.replace(record, opened={}), counted=True)
+                await dispatcher.submit(dataclasses.replace(record, opened={}), wants_outcome=True)
                 outcomes[number] = orjson.dumps(outcome(dispatcher), option=orjson.OPT_SORT_KEYS)
         return outcomes
 

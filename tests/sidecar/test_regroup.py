@@ -39,12 +39,12 @@ def test_regrouping_and_storing_keep_each_streams_rows_in_order(seed):
     rng = np.random.default_rng(seed)
     records = [random_record(rng) for _ in range(4)]
     stored = [Record.from_bytes(record.to_bytes()) for record in records]
-    assert rows_by_stream(runs(stored)) == rows_by_stream(pieces(records))
+    assert rows_by_stream(runs(pieces(stored))) == rows_by_stream(pieces(records))
 
 
 def test_interleaved_records_become_one_run_a_stream():
     record = Record(batches=[Batch(("a",), np.zeros((6, 1)), streams=list("pqrpqr"))])
-    assert [(name, len(run)) for name, run in runs([record] * 5)] == [
+    assert [(name, len(run)) for name, run in runs(pieces([record] * 5))] == [
         ("p", 10),
         ("q", 10),
         ("r", 10),

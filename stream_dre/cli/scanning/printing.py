@@ -8,6 +8,7 @@ from stream_dre.cli.scanning.bursts import Bursts
 from stream_dre.cli.scanning.job import Job, Record
 from stream_dre.cli.scanning.summary_text import in_stream, listed, summary_lines
 from stream_dre.report.words import Clock, counted, is_date, length_text, number_text
+from stream_dre.sidecar.notices import printable
 
 _ONLY_IN_TEXT = "text", "worst"
 
@@ -48,7 +49,7 @@ class Printer:
                 lines = summary_lines(shown, self._aside(shown))
             else:
                 lines = (in_stream(shown.get("stream"), line) for line in self._event_lines(shown))
-            yield from map(_printable, lines)
+            yield from map(printable, lines)
 
     def _aside(self, summary: Record) -> str:
         if unlisted := self._bursts.unlisted:
@@ -102,8 +103,3 @@ class Printer:
     def _place(self, row: int, time: float | None) -> str:
         clock = Clock(self._job.settings.timezone, self.zoned)
         return f"row {row}" if time is None else f"row {row} ({clock.text(time)})"
-
-
-def _printable(line: str) -> str:
-    """Names come from the input, and must not steer the terminal."""
-    return line if line.isprintable() else "".join(c if c.isprintable() else "?" for c in line)

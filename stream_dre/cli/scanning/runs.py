@@ -12,10 +12,10 @@ from stream_dre.cli.compiling import first_run, usable_cores
 from stream_dre.cli.options import error_line
 from stream_dre.cli.scanning import outputs
 from stream_dre.cli.scanning.console import Console
-from stream_dre.cli.scanning.fleet import Fleet, joined, start_workers
 from stream_dre.cli.scanning.job import Job
 from stream_dre.cli.scanning.outputs import Scanned
 from stream_dre.cli.scanning.printing import Printer
+from stream_dre.cli.scanning.shards import Shards, start_workers
 from stream_dre.cli.scanning.summary import summarise, total
 from stream_dre.readers import Batch, FileReader, InputError, read_file
 from stream_dre.sidecar.streams.regroup import in_time_order
@@ -58,11 +58,11 @@ def _scan(
         job = dataclasses.replace(job, stream=stream_of(source))
     rows = 0
     interrupted = False
-    with contextlib.closing(Fleet(job, processes)) as fleet:
+    with contextlib.closing(Shards(job, processes)) as shards:
         try:
             for batches, more_ready in _gathered(reader):
                 printer.zoned = reader.interpreter.zoned
-                printer.show(fleet.feed(batches, share_out=more_ready))
+                printer.show(shards.feed(batches, share_out=more_ready))
                 rows += sum(map(len, batches))
                 if advance:
                     advance(rows, reader.progress)
@@ -71,7 +71,7 @@ def _scan(
             interrupted = True
             if not reader.waiting:
                 raise
-        records, outcomes = fleet.finish()
+        records, outcomes = shards.finish()
     summary = summarise(reader, outcomes)
     if job.options.target and summary["rows"] and not summary["channels"]:
         raise InputError(f"{reader.name}: no column but the target holds readings")
@@ -101,11 +101,11 @@ def _gathered(reader: FileReader) -> Iterator[tuple[list[Batch], bool]]:
         cells += sum(batch.values.size + 2 * len(batch) for batch in piece.batches)
         one_stream = all(batch.streams is None for batch in piece.batches) and piece.batches
         if reader.waiting or one_stream or cells >= _CELLS_GATHERED:
-            yield joined(held), not (reader.waiting or one_stream)
+            yield held, not (reader.waiting or one_stream)
             held, cells = [], 0
     if reader.shuffled:
         held = in_time_order(held)
-    yield joined(held), cells > _CELLS_GATHERED // 16
+    yield held, cells > _CELLS_GATHERED // 16
 
 
 def _scan_files(paths: list[str], job: Job, processes: int, console: Console) -> int:

@@ -14,7 +14,7 @@ import orjson
 
 from stream_dre.sidecar.notices import notice
 
-KEPT = 10_000
+EVENTS_KEPT = 10_000
 _MOST_UNWRITTEN = 100_000
 _TAIL_BYTES = 1 << 21
 
@@ -36,7 +36,7 @@ class EventLog:
     """A thread does the writing, so that a reader who stops reading does not stop the watching."""
 
     def __init__(self, target: str) -> None:
-        self.recent: deque[Entry] = deque(maxlen=KEPT)
+        self.recent: deque[Entry] = deque(maxlen=EVENTS_KEPT)
         self.last_id = 0
         self.written_id = 0
         self._target = target

@@ -9,7 +9,7 @@ import logging
 import os
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,18 +25,17 @@ log = logging.getLogger(__name__)
 
 # Kubernetes sets these in every pod that lives beside a service called stream-dre.
 _SERVICE_LINK = re.compile(r"\w+_SERVICE_(HOST|PORT)\w*=|\w+_PORT_\d+_|\w+_PORT=tcp://")
+# One wrong letter in a name of four.
+_LIKENESS_OF_A_SLIP = 0.75
 
 
 def gather(
-    flags: Mapping[str, Sequence[str]], config: Path | None = None, prefix: str | None = ""
+    flags: Mapping[str, Sequence[str]], config: Path | None = None, variables: Collection[str] = ()
 ) -> Settings:
-    """`flags` has the texts that were given for each setting.
-
-    Variables are read for the settings whose names start with `prefix`, and with None for none.
-    """
+    """`flags` has the texts given for each setting. Only the `variables` named are read."""
     layers = [
         _from_file(config) if config else {},
-        {} if prefix is None else _from_environment(prefix),
+        _from_environment(variables),
         {name: _from_text(name, texts, flag_of(name)) for name, texts in flags.items() if texts},
     ]
     return Settings(**functools.reduce(_overlaid, layers))
@@ -88,23 +87,22 @@ def _from_file(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _from_environment(prefix: str) -> dict[str, Any]:
-    _check_variable_names(variable_of(prefix))
+def _from_environment(names: Collection[str]) -> dict[str, Any]:
+    _check_spelling(names)
     return {
         name: _from_text(name, [str(text)], variable_of(name))
         for name, text in EnvSettingsSource(Settings)().items()
-        if name in FIELDS and name.startswith(prefix)
-        if not _SERVICE_LINK.match(f"{variable_of(name)}={text}")
+        if name in names and not _SERVICE_LINK.match(f"{variable_of(name)}={text}")
     }
 
 
-def _check_variable_names(start: str) -> None:
-    """A variable that is nearly a setting is a slip. Any other may be meant for another program."""
-    known = {variable_of(name): name for name in [*FIELDS, "config"]}
+def _check_spelling(names: Collection[str]) -> None:
+    """A variable that is nearly one of these is a slip. Any other may be for another program."""
+    known = [variable_of(name) for name in [*FIELDS, "config"]]
     for variable, text in os.environ.items():
-        is_unknown = variable.startswith(start) and variable not in known
+        is_unknown = variable.startswith(VARIABLE_PREFIX) and variable not in known
         if is_unknown and not _SERVICE_LINK.match(f"{variable}={text}"):
             name = variable.removeprefix(VARIABLE_PREFIX).lower()
-            if difflib.get_close_matches(name, known.values(), cutoff=0.75):
+            if difflib.get_close_matches(name, names, cutoff=_LIKENESS_OF_A_SLIP):
                 raise ValueError(f"environment: {no_such_setting(variable, known)}")
-            log.warning("environment: %s is not a setting, and is ignored", variable)
+            log.info("environment: %s is not a setting, and is ignored", variable)

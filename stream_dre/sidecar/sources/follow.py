@@ -18,9 +18,9 @@ log = logging.getLogger(__name__)
 
 _HEAD_BYTES = 1 << 16
 # This much of what was read last tells a file from one that took its place.
-_MARK_BYTES = 1024
-# In nanoseconds. Packing a file may round its time down to a second.
-_COARSEST_TIME = 10**9
+_FINGERPRINT_BYTES = 1024
+# Packing a file may round its time down to a second.
+_MTIME_RESOLUTION_NS = 10**9
 
 
 class GrowingFile(LineSource):
@@ -33,7 +33,7 @@ class GrowingFile(LineSource):
         super().__init__(dispatcher, path, self._path.stem)
         self._followed = {Path(each).absolute() for each in dispatcher.settings.follow}
         self._offset = 0
-        self._mark = _mark_of(b"")
+        self._fingerprint = _fingerprint_of(b"")
         self._last_end: tuple[int, list[Any]] = 0, [0, None]
         # Of the file that is being read, or else of the last one.
         self._inode: int | None = None
@@ -50,7 +50,11 @@ class GrowingFile(LineSource):
         place = self.dispatcher.receipts.get("files", str(self._path))
         if not place:
             return None
-        self._offset, self._mark, self._inode = place["offset"], place["mark"], place["inode"]
+        self._offset, self._fingerprint, self._inode = (
+            place["offset"],
+            place["mark"],
+            place["inode"],
+        )
         self._modified = place.get("modified")
         self._begin(place.get("header"))
         if file := self._find_place():
@@ -67,7 +71,7 @@ class GrowingFile(LineSource):
                 return file
         for rotated in self._rotations():
             with contextlib.suppress(OSError):
-                is_recent = rotated.modified >= (self._modified or 0) - _COARSEST_TIME
+                is_recent = rotated.modified >= (self._modified or 0) - _MTIME_RESOLUTION_NS
                 if is_recent and (file := self._if_unchanged(rotated.open())):
                     self._inode, self._modified = rotated.inode, rotated.modified
                     return file
@@ -101,10 +105,10 @@ class GrowingFile(LineSource):
                     file = later[0].open()
                 except OSError as error:
                     log.error("%s cannot be read, and its rows are lost: %s", later[0].path, error)
-                    self._pass_on(Record(rejected=[(self._stream, "malformed", 1)]))
+                    self._deliver_and_wait(Record(rejected=[(self._stream, "malformed", 1)]))
                     continue
                 # Some tools give a packed copy of the file just read a later time.
-                if not (later[0].path.suffix == ".gz" and _has_mark(file, *self._last_end)):
+                if not (later[0].path.suffix == ".gz" and _has_fingerprint(file, *self._last_end)):
                     return file
                 file.close()
             elif file:
@@ -131,7 +135,7 @@ class GrowingFile(LineSource):
             chunk = file.read(CHUNK_BYTES)
             if b"\n" not in chunk:
                 chunk += file.read(MAX_LINE_BYTES)
-            if not _has_mark(file, self._offset, self._mark):
+            if not _has_fingerprint(file, self._offset, self._fingerprint):
                 return False
             if status.st_ino == self._inode:
                 self._modified = os.fstat(file.fileno()).st_mtime_ns
@@ -139,7 +143,7 @@ class GrowingFile(LineSource):
             if end or len(chunk) > MAX_LINE_BYTES or (chunk and was_replaced):
                 self._take(chunk[: end or None], ends_line=bool(end))
             elif was_replaced:
-                self._pass_on(self._parse(None))
+                self._deliver_and_wait(self._parse(None))
                 self._begin_again()
                 break
             else:
@@ -148,26 +152,26 @@ class GrowingFile(LineSource):
 
     def _take(self, chunk: bytes, ends_line: bool) -> None:
         self._offset += len(chunk)
-        self._mark = _mark_of(chunk[-_MARK_BYTES:])
+        self._fingerprint = _fingerprint_of(chunk[-_FINGERPRINT_BYTES:])
         # A writer that keeps its place in a truncated file leaves zeros before it.
         record = self._parse(chunk if self._reader.settled else chunk.lstrip(b"\0"))
         if ends_line and self._reader.settled and not self._problem:
             place: dict[str, Any] = {
                 "inode": self._inode,
                 "offset": self._offset,
-                "mark": self._mark,
+                "mark": self._fingerprint,
             }
             place |= {"modified": self._modified, "header": self._reader.header}
             record.receipts = {"files": {str(self._path): place}}
-        self._pass_on(record)
+        self._deliver_and_wait(record)
 
     def _begin_again(self) -> None:
         self._begin(self._reader.header)
-        self._last_end = (self._offset, self._mark) if self._offset else self._last_end
-        self._offset, self._mark = 0, _mark_of(b"")
+        self._last_end = (self._offset, self._fingerprint) if self._offset else self._last_end
+        self._offset, self._fingerprint = 0, _fingerprint_of(b"")
 
     def _if_unchanged(self, file: BinaryIO) -> BinaryIO | None:
-        if _has_mark(file, self._offset, self._mark):
+        if _has_fingerprint(file, self._offset, self._fingerprint):
             return file
         file.close()
         return None
@@ -183,10 +187,10 @@ class GrowingFile(LineSource):
         return bool(self._later_rotations())
 
 
-def _has_mark(file: BinaryIO, offset: int, mark: list[Any]) -> bool:
-    file.seek(offset - mark[0])
-    return _mark_of(file.read(mark[0])) == mark
+def _has_fingerprint(file: BinaryIO, offset: int, fingerprint: list[Any]) -> bool:
+    file.seek(offset - fingerprint[0])
+    return _fingerprint_of(file.read(fingerprint[0])) == fingerprint
 
 
-def _mark_of(data: bytes) -> list[Any]:
+def _fingerprint_of(data: bytes) -> list[Any]:
     return [len(data), zlib.crc32(data)]

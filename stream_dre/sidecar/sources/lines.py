@@ -48,7 +48,7 @@ class LineSource(Source):
         lines = chunk.count(b"\n") if chunk else 0
         return Record(rejected=[(self._stream, "malformed", lines)] if lines else [])
 
-    def _pass_on(self, record: Record) -> None:
+    def _deliver_and_wait(self, record: Record) -> None:
         if record.batches or record.rejected or record.receipts:
             self.deliver(record)
         # Unlike a live sensor, this input can wait for whoever reads the events.
@@ -73,10 +73,10 @@ class StandardInput(LineSource):
             is_last = self.stopping.is_set()
             chunk, is_open = _available(sys.stdin.fileno(), 0 if is_last else POLL_SECONDS)
             if chunk:
-                self._pass_on(self._parse(chunk))
+                self._deliver_and_wait(self._parse(chunk))
         if is_open:
             return
-        self._pass_on(self._parse(None))
+        self._deliver_and_wait(self._parse(None))
         if not self.dispatcher.settings.exit_at_end:
             log.info("standard input has ended; still serving (--exit-at-end would stop)")
             self.stopping.wait()

@@ -26,6 +26,14 @@ class Source:
     def read(self) -> None:
         raise NotImplementedError
 
+    def figures(self) -> dict[str, float]:
+        """The source's own metrics. Any thread may ask."""
+        return {}
+
+    def is_catching_up(self, stream: str) -> bool:
+        """Whether the stream's rows are still history, which pages nobody."""
+        return False
+
     def start(self) -> asyncio.Future[None]:
         """The future is done when `read` is."""
         ended: Future[None] = Future()

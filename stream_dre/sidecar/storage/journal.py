@@ -19,7 +19,7 @@ from typing import Any
 from stream_dre import checkpoint
 from stream_dre.monitor import Monitor
 from stream_dre.sidecar.notices import notice
-from stream_dre.sidecar.notify.events import KEPT, Entry, EventLog
+from stream_dre.sidecar.notify.events import EVENTS_KEPT, Entry, EventLog
 from stream_dre.sidecar.storage.receipts import Receipts
 from stream_dre.sidecar.storage.record import Record
 from stream_dre.sidecar.storage.store import Saved, StorageError, Store
@@ -31,8 +31,8 @@ log = logging.getLogger(__name__)
 # One step of a round writes, or drops, about this much.
 _STEP_BYTES = 1 << 20
 # The part of the time that a round may take from intake, and the seconds it may make up at once.
-_SHARE = 1 / 3
-_CATCH_UP = 0.15
+_SHARE_OF_TIME = 1 / 3
+_CATCH_UP_SECONDS = 0.15
 _RETRY_SECONDS = 1.0
 # A round costs as much as its streams are many, so they space the rounds.
 _STREAMS_PER_INTERVAL = 400
@@ -59,28 +59,28 @@ class Journal:
         self._writer = ThreadPoolExecutor(1, "store")
         self._noted_written_id = 0
         # Seconds that a replay of the records since the last round would take.
-        self._work = 0.0
+        self._replay_seconds = 0.0
         self._round: list[str] = []
         # The streams of the round that a job was in the middle of, when their turn came.
-        self._passed_over: list[str] = []
+        self._deferred: list[str] = []
         self._round_covers = 0
         self._receipts_cover = 0
         self._next_step = 0.0
-        # The log, in stretches of one step's size: the last record of each, and its bytes.
-        self._stretches: deque[tuple[int, int]] = deque()
+        # The log, in segments of one step's size: the last record of each, and its bytes.
+        self._log_segments: deque[tuple[int, int]] = deque()
 
     def note_logged(self, number: int, size: int) -> None:
-        if self._stretches:
-            last, last_size = self._stretches[-1]
+        if self._log_segments:
+            last, last_size = self._log_segments[-1]
             if last > self._round_covers and last_size < _STEP_BYTES:
-                size += self._stretches.pop()[1]
-        self._stretches.append((number, size))
+                size += self._log_segments.pop()[1]
+        self._log_segments.append((number, size))
 
-    def note_settled(self, seconds: float) -> None:
+    def add_replay_time(self, seconds: float) -> None:
         """Start a round of checkpoints when a replay would take too long."""
-        self._work += seconds
+        self._replay_seconds += seconds
         interval = self._save_after * max(1, len(self._fleet.unsaved) / _STREAMS_PER_INTERVAL)
-        if self._work >= interval and not self._has_step and not self._passed_over:
+        if self._replay_seconds >= interval and not self._has_step and not self._deferred:
             self._start_round()
 
     async def append(self, records: Sequence[Record]) -> None:
@@ -88,7 +88,7 @@ class Journal:
         await self._write("rows", functools.partial(self.store.append, stored))
         self.note_logged(records[-1].number, sum(len(data) for _, data in stored))
 
-    async def put_away(self, silent_since: Mapping[str, float]) -> None:
+    async def save_expired(self, silent_since: Mapping[str, float]) -> None:
         """Save streams that are about to leave memory. The backlog must hold none of them."""
         fleet, last = self._fleet, self._backlog.last
         streams = [saved(fleet, name, last, since) for name, since in silent_since.items()]
@@ -98,7 +98,7 @@ class Journal:
         await self._save(
             "events",
             events=[(each.id, each.text) for each in entries],
-            drop_events=min(entries[-1].id - KEPT, self._events.written_id),
+            drop_events=min(entries[-1].id - EVENTS_KEPT, self._events.written_id),
         )
 
     @property
@@ -107,8 +107,8 @@ class Journal:
 
     async def keep_up(self) -> None:
         """Go on with the round, if it is its turn. The fleet's events must have been saved."""
-        if freed := [name for name in self._passed_over if not self._backlog.is_midway(name)]:
-            self._passed_over = list(set(self._passed_over) - set(freed))
+        if freed := [name for name in self._deferred if not self._backlog.is_partly_applied(name)]:
+            self._deferred = list(set(self._deferred) - set(freed))
             self._round += freed
             # Their next job may be about to start.
             self._next_step = self._next_step if self.failing else 0.0
@@ -116,7 +116,9 @@ class Journal:
             while self._has_step and (started := time.monotonic()) >= self._next_step:
                 await self._step()
                 taken = time.monotonic() - started
-                self._next_step = max(self._next_step, started - _CATCH_UP) + taken / _SHARE
+                self._next_step = (
+                    max(self._next_step, started - _CATCH_UP_SECONDS) + taken / _SHARE_OF_TIME
+                )
             if self._events.written_id > self._noted_written_id and not self.failing:
                 await self._save("events")
         except StorageError:
@@ -133,31 +135,31 @@ class Journal:
 
     @property
     def _has_step(self) -> bool:
-        can_drop = self._stretches and self._stretches[0][0] <= self._round_covers
-        return bool(self._round or can_drop and not self._passed_over)
+        can_drop = self._log_segments and self._log_segments[0][0] <= self._round_covers
+        return bool(self._round or can_drop and not self._deferred)
 
     def _start_round(self) -> None:
-        self._round, self._passed_over = sorted(self._fleet.unsaved, reverse=True), []
+        self._round, self._deferred = sorted(self._fleet.unsaved, reverse=True), []
         self._round_covers = min(self._backlog.unfinished(), default=self._backlog.last + 1) - 1
-        self._work = 0.0
+        self._replay_seconds = 0.0
 
     async def _step(self) -> None:
         if not self._round:
-            last = self._stretches[0][0]
+            last = self._log_segments[0][0]
             notes: dict[str, Any] = {"dropped": last}
             if last > self._receipts_cover:
                 notes["receipts"] = self._receipts.dump()
             await self._save("checkpoints", notes, drop_log=last)
             self._receipts_cover = self._round_covers
-            self._stretches.popleft()
+            self._log_segments.popleft()
             return
         fleet = self._fleet
-        streams, deleted, passed_over = [], [], []
+        streams, deleted, deferred = [], [], []
         count = size = 0
         for name in reversed(self._round):
             count += 1
-            if self._backlog.is_midway(name):
-                passed_over.append(name)
+            if self._backlog.is_partly_applied(name):
+                deferred.append(name)
             elif name in fleet.unsaved and name in fleet.monitors:
                 streams.append(saved(fleet, name, fleet.unsaved[name]))
                 size += len(streams[-1].checkpoint)
@@ -170,7 +172,7 @@ class Journal:
         for name in [*deleted, *(each.stream for each in streams)]:
             del fleet.unsaved[name]
         del self._round[-count:]
-        self._passed_over += passed_over
+        self._deferred += deferred
 
     async def _save(self, kind: str, notes: dict[str, Any] | None = None, **changes: Any) -> None:
         written_id = self._events.written_id

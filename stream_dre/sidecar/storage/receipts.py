@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 # Under half of MQTT's 65,535 message ids, so that a receipt is gone before its id comes again.
-KEPT = 32_000
+RECEIPTS_KEPT = 32_000
 
 
 class Receipts:
-    """The latest `KEPT` keys of each source. They are logged in the same write as their rows."""
+    """The latest keys of each source. They are logged in the same write as their rows."""
 
     def __init__(self) -> None:
         self._of: defaultdict[str, OrderedDict[str, Any]] = defaultdict(OrderedDict)
@@ -26,7 +26,7 @@ class Receipts:
             for key, value in entries.items():
                 kept[key] = value
                 kept.move_to_end(key)
-            while len(kept) > KEPT:
+            while len(kept) > RECEIPTS_KEPT:
                 kept.popitem(last=False)
 
     def dump(self) -> dict[str, dict[str, Any]]:

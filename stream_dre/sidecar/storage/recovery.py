@@ -106,8 +106,8 @@ class Recovery:
         *overflow, kept = self._groups()
         for group in overflow:
             self._replay(group)
-            self._set_aside(group, events)
-        self._journal.note_settled(self._replay(kept))
+            self._save_and_unload(group, events)
+        self._journal.add_replay_time(self._replay(kept))
         fleet, capacity = self._fleet, self._capacity
         for name, monitor in fleet.monitors.items():
             capacity.assign(name, share_of(monitor))
@@ -166,13 +166,13 @@ class Recovery:
                 record.rejected = [each for each in record.rejected if each[0] is not None]
                 record.blanked = [each for each in record.blanked if each[0] is not None]
                 backlog.add(record)
-                backlog.work_off(gathered_too=False)
-            backlog.work_off()
+                backlog.drain(gathered_too=False)
+            backlog.drain()
             if was_reported:
                 del fleet.events[unreported:]
         return time.perf_counter() - started
 
-    def _set_aside(self, group: set[str], events: EventLog) -> None:
+    def _save_and_unload(self, group: set[str], events: EventLog) -> None:
         """Save the streams together with their events, so that no later replay repeats those."""
         fleet, entries = self._fleet, events.numbered(self._fleet.events)
         self._store.save(

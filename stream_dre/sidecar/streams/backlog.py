@@ -13,9 +13,8 @@ from stream_dre.sidecar.storage.record import Record
 from stream_dre.sidecar.streams.fleet import Fleet
 from stream_dre.sidecar.streams.job import Job
 from stream_dre.sidecar.streams.maintenance import TICK
+from stream_dre.sidecar.streams.regroup import RUN_ROWS
 
-# With this many rows for each stream, the fixed cost of a call no longer counts.
-_RUN_ROWS = 32
 # Seconds for which rows are gathered: so long for each stream, within these bounds.
 _WAIT_PER_STREAM, _SHORTEST_WAIT, _LONGEST_WAIT = 0.005, 0.1, TICK
 
@@ -33,10 +32,10 @@ class Backlog:
         self._runnable: deque[Job] = deque()
         self._last_job_of: dict[str, Job] = {}
 
-    def add(self, record: Record, counted: bool = False) -> Job | None:
+    def add(self, record: Record, wants_outcome: bool = False) -> Job | None:
         """The job to wait for, or None if the record may be acknowledged at once.
 
-        With `counted` the record gets a job of its own, which tells what came of its rows.
+        With `wants_outcome` the record gets a job of its own, which tells what came of its rows.
         """
         self.last = record.number
         streams, rows = record.streams(), record.rows
@@ -47,11 +46,11 @@ class Backlog:
         is_overdue = len(self._gathered) + bool(job.records and self._is_due()) > 1
         is_shared = not job.streams.isdisjoint(streams)
         if (
-            counted
+            wants_outcome
             or record.opened
             or record.commands
             or record.cramped
-            or rows >= _RUN_ROWS * len(streams) > 0
+            or rows >= RUN_ROWS * len(streams) > 0
             or (is_overdue and not is_shared)
             or self._waits_for_another(streams)
         ):
@@ -98,7 +97,7 @@ class Backlog:
                 break
         return ended
 
-    def work_off(self, gathered_too: bool = True) -> None:
+    def drain(self, gathered_too: bool = True) -> None:
         if gathered_too or self._is_due():
             self.release()
         while self._runnable:
@@ -121,8 +120,8 @@ class Backlog:
     def holds(self, stream: str) -> bool:
         return stream in self._last_job_of or stream in self._gathering.streams
 
-    def is_midway(self, stream: str) -> bool:
-        return any(stream in job.midway for job in self._runnable)
+    def is_partly_applied(self, stream: str) -> bool:
+        return any(stream in job.partly_applied for job in self._runnable)
 
     def _waits_for_another(self, streams: Iterable[str]) -> bool:
         """Whether rows for these streams would wait for more than gathered rows."""
@@ -138,7 +137,7 @@ class Backlog:
 
     def _is_due(self) -> bool:
         job = self._gathering
-        return job.rows >= _RUN_ROWS * len(job.streams) > 0 or not self._seconds_to_gather()
+        return job.rows >= RUN_ROWS * len(job.streams) > 0 or not self._seconds_to_gather()
 
     def _seconds_to_gather(self) -> float:
         wait = _WAIT_PER_STREAM * len(self._gathering.streams)

@@ -16,7 +16,7 @@ from stream_dre.sidecar.storage.record import Record
 # Python, the libraries and the compiled kernels.
 _PROGRAM_BYTES = 256 << 20
 # The default is rounded to this, so that it is the same at each start.
-_GRAIN = 64 << 20
+_BUDGET_STEP_BYTES = 64 << 20
 
 
 class Share(NamedTuple):
@@ -76,7 +76,7 @@ class Capacity:
             self.used += share.nbytes
 
     @contextlib.contextmanager
-    def provisionally(self) -> Iterator[None]:
+    def transaction(self) -> Iterator[None]:
         """Take back what was assigned within, if it ends with an error."""
         self._undo = []
         try:
@@ -132,7 +132,7 @@ def default_max_memory() -> int:
         process = psutil.Process()
         if (address_space := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
             room = min(room, address_space - process.memory_info().vms - _PROGRAM_BYTES)
-    return max(room // 2 // _GRAIN, 1) * _GRAIN
+    return max(room // 2 // _BUDGET_STEP_BYTES, 1) * _BUDGET_STEP_BYTES
 
 
 def _cgroup_limits(root: Path = Path("/")) -> Iterator[int]:

@@ -88,20 +88,20 @@ class Fleet:
         """Apply the job's records, yielding wherever it is safe to read the monitors."""
         last = job.records[-1]
         for record in job.records:
-            job.midway.update(record.streams_beyond_rows())
-        self.unsaved.update(dict.fromkeys(job.midway, last.number))
+            job.partly_applied.update(record.streams_beyond_rows())
+        self.unsaved.update(dict.fromkeys(job.partly_applied, last.number))
         for record in job.records:
             for name, configured in record.opened.items():
                 self._open(name, configured)
                 yield
         cramped = set(last.cramped)
         previous, may_be_saved = "", False
-        for name, run in runs(job.records):
+        for name, run in runs([(r.stream, batch) for r in job.records for batch in r.batches]):
             if name != previous:
                 if may_be_saved and not (job.events and job.events[-1]["stream"] == previous):
-                    job.midway.remove(previous)
-                previous, may_be_saved = name, name not in job.midway
-                job.midway.add(name)
+                    job.partly_applied.remove(previous)
+                previous, may_be_saved = name, name not in job.partly_applied
+                job.partly_applied.add(name)
                 self.unsaved[name] = last.number
             monitor = self.monitors[name]
             monitor.max_channels = len(monitor.channels) if name in cramped else last.max_channels

@@ -22,7 +22,7 @@ class Job:
     # Why a command failed.
     error: Exception | None = None
     # Until the job ends, a checkpoint of these streams would lack part of it, or outrun its events.
-    midway: set[str] = field(default_factory=set)
+    partly_applied: set[str] = field(default_factory=set)
 
     steps: Iterator[None] | None = None
     # How many earlier jobs hold its streams, and the later jobs that wait for it.

@@ -15,25 +15,28 @@ from numpy.typing import NDArray
 
 from stream_dre.readers import Batch
 from stream_dre.readers.batch import concatenate
-from stream_dre.sidecar.storage.record import Record
 
 Codes = NDArray[np.intp]
 
+# With this many rows for each stream, the fixed cost of a call no longer counts.
+RUN_ROWS = 32
 # Half the steps in time go back in shuffled rows, and all in rows that are newest first. Far fewer
 # do where a clock was set back, and those rows are in their true order already.
 _BACKWARD_SHARE = 0.25
 
 
-def runs(records: Sequence[Record]) -> Iterator[tuple[str, Batch]]:
-    """Every row once, stream after stream, each in its order. A run has one set of channels."""
-    batches = [batch for record in records for batch in record.batches]
-    if not batches:
-        return
-    if len(records) == 1 and not any(batch.streams for batch in batches):
-        yield from ((str(records[0].stream), batch) for batch in batches)
+def runs(addressed: Sequence[tuple[str | None, Batch]]) -> Iterator[tuple[Any, Batch]]:
+    """Every row once, stream after stream, each in its order. A run has one set of channels.
+
+    Each batch comes with the stream of its rows, which counts unless they name their own.
+    """
+    batches = [batch for _, batch in addressed]
+    is_one_stream = len(dict(addressed)) < 2 and not any(batch.streams for batch in batches)
+    if is_one_stream and sum(map(len, batches)) >= RUN_ROWS * (len(batches) - 1):
+        yield from addressed
         return
     streams, names = _coded(
-        itertools.chain.from_iterable(r.streams_of(b) for r in records for b in r.batches)
+        itertools.chain.from_iterable(b.streams or [stream] * len(b) for stream, b in addressed)
     )
     order = np.argsort(streams, kind="stable")
     unnamed = [dataclasses.replace(batch, streams=None) for batch in batches]

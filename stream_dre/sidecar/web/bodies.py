@@ -19,14 +19,14 @@ MOST_BODIES, _LEAST_BODY = 4, 1 << 20
 MODEST_BODY, _RESERVE = 1 << 18, 1 << 23
 
 # Until it is watched, a body of the shortest rows takes up to this many times its size.
-_EXPANSION = 48
+_MEMORY_PER_BODY_BYTE = 48
 _INFLATE_BYTES = 1 << 18
 
 
 class Bodies:
     def __init__(self, max_body: int, memory: int) -> None:
         """`memory` is what the input in hand may take. A default `max_body` gives way to it."""
-        room = memory // _EXPANSION
+        room = memory // _MEMORY_PER_BODY_BYTE
         self._max_body = min(max_body, room) if max_body == DEFAULT_MAX_BODY else max_body
         self._free = max(min(MOST_BODIES * max(max_body, _LEAST_BODY), room), self._max_body)
         self._reserve = min(_RESERVE, room // MOST_BODIES)

@@ -23,7 +23,7 @@ from stream_dre.sidecar.streams.maintenance import is_due, present_time
 from stream_dre.sidecar.web.answers import Refusal
 
 # Seconds for which a view of all streams waits for rows that are acknowledged but not yet watched.
-_PATIENCE = 0.2
+_CATCH_UP_TIMEOUT = 0.2
 _VERDICTS = ("normal", "real")
 
 Incidents = list[tuple[str, Incident]]
@@ -53,7 +53,7 @@ class Control:
     async def streams(self) -> Mapping[str, Monitor]:
         """The streams in memory."""
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._dispatcher.catch_up(), _PATIENCE)
+            await asyncio.wait_for(self._dispatcher.catch_up(), _CATCH_UP_TIMEOUT)
         return self._fleet.monitors
 
     async def stream(self, name: str) -> Monitor | None:
@@ -98,7 +98,7 @@ class Control:
         if command == "mark":
             await self._check_incident(name, arguments[0])
         record = Record(commands=commands)
-        job = await self._dispatcher.submit(record, counted=True)
+        job = await self._dispatcher.submit(record, wants_outcome=True)
         for _, reason, _ in record.rejected:
             raise Refusal(429, None, NO_PLACE[reason])
         if job and job.error:

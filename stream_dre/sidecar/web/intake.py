@@ -133,9 +133,9 @@ class Intake:
             parsed, record = await asyncio.get_running_loop().run_in_executor(self._parsers, read)
         if key and record.batches:
             record.receipts = {"http": {key: True}}
-        counted = len(record.streams()) <= _FEW_STREAMS
-        job = await self._dispatcher.submit(record, counted)
-        return _answer(parsed, record, job if counted and job else Job())
+        wants_outcome = len(record.streams()) <= _FEW_STREAMS
+        job = await self._dispatcher.submit(record, wants_outcome)
+        return _answer(parsed, record, job if wants_outcome and job else Job())
 
 
 @functools.lru_cache(maxsize=16)

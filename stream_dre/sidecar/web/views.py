@@ -14,7 +14,7 @@ from stream_dre.incidents import Incident
 from stream_dre.monitor import Monitor
 from stream_dre.monitor.events import closing_event, opening_event
 from stream_dre.sidecar.dispatcher import Dispatcher
-from stream_dre.sidecar.notify.events import KEPT
+from stream_dre.sidecar.notify.events import EVENTS_KEPT
 from stream_dre.sidecar.web.answers import Refusal, reply
 from stream_dre.sidecar.web.control import Control, NotFound
 
@@ -121,7 +121,7 @@ class Views:
         _check_filters(request, "stream", "event", "after", "limit")
         query = request.query
         try:
-            after, limit = int(query.get("after", 0)), int(query.get("limit", KEPT))
+            after, limit = int(query.get("after", 0)), int(query.get("limit", EVENTS_KEPT))
         except ValueError:
             raise Refusal(400, None, "after and limit must be whole numbers") from None
         stream, kind = query.get("stream"), query.get("event")

@@ -24,7 +24,7 @@ from stream_dre.sidecar.settings import Settings
 from stream_dre.sidecar.sources.mqtt.messages import MessageRows
 from stream_dre.sidecar.sources.mqtt.topics import Topics
 from stream_dre.sidecar.sources.source import Source
-from stream_dre.sidecar.storage.receipts import KEPT
+from stream_dre.sidecar.storage.receipts import RECEIPTS_KEPT
 from stream_dre.sidecar.storage.record import Record
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 _PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
 # No more messages are unacknowledged than have receipts, so every one sent again is recognised.
 # A wide window also lets a burst past the broker's queue, which drops what it cannot hold.
-_IN_FLIGHT = KEPT
+_IN_FLIGHT = RECEIPTS_KEPT
 _GROUP_MESSAGES, _GROUP_BYTES = 1000, 1 << 20
 # A write to disk costs as much as a hundred messages, so a message waits this long for others.
 _GATHER_SECONDS = 0.05
@@ -50,7 +50,7 @@ class Subscriber(Source):
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         super().__init__(dispatcher)
-        self.is_subscribed = False
+        self._is_subscribed = False
         settings = self._settings = dispatcher.settings
         url = str(settings.mqtt)
         self._url = urlsplit(url if "://" in url else f"mqtt://{url}")
@@ -70,6 +70,9 @@ class Subscriber(Source):
         """Whether the next run will know this run's session."""
         return bool(self.dispatcher.keeps_state or self._settings.mqtt_client_id)
 
+    def figures(self) -> dict[str, float]:
+        return {"mqtt_connected": self._is_subscribed}
+
     def read(self) -> None:
         client, rows = self._client(), MessageRows(self.dispatcher, self._topics)
         while not self.stopping.wait(self._retry):
@@ -86,7 +89,7 @@ class Subscriber(Source):
                     self._listen(client, selector, rows)
             finally:
                 self._disconnect(client)
-                self.is_subscribed = False
+                self._is_subscribed = False
 
     def _client_id(self) -> str:
         """The broker keeps a session under this id, so it must outlive the process."""
@@ -205,7 +208,7 @@ class Subscriber(Source):
                 log.error("the broker refuses the topic %r: %s", topic, reason)
             else:
                 log.info("subscribed to %r at %s", topic, self._address)
-        self.is_subscribed = not any(reason.is_failure for reason in reasons)
+        self._is_subscribed = not any(reason.is_failure for reason in reasons)
         self._retry = 0.25
 
 

@@ -1,6 +1,5 @@
 """The streams of one input, watched in this process or shared out among several."""
 
-import itertools
 import signal
 from concurrent.futures import Future, ProcessPoolExecutor
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from stream_dre.cli.scanning.job import Job, Record
 from stream_dre.cli.scanning.watch import Outcome, Watch
 from stream_dre.readers import Batch, InputError
-from stream_dre.readers.batch import concatenate
+from stream_dre.sidecar.streams.regroup import runs
 
 
 def start_workers(count: int, job: Job, on_interrupt: signal.Handlers) -> ProcessPoolExecutor:
@@ -22,12 +21,6 @@ def start_workers(count: int, job: Job, on_interrupt: signal.Handlers) -> Proces
     )
 
 
-def joined(batches: list[Batch]) -> list[Batch]:
-    """The same rows, with neighbouring batches of one layout made into one."""
-    alike = itertools.groupby(batches, lambda batch: (batch.names, batch.streams is None))
-    return [concatenate(list(group)) for _, group in alike]
-
-
 class Shard:
     """Some of the streams."""
 
@@ -36,16 +29,11 @@ class Shard:
         self._watches: dict[str | None, Watch] = {}
 
     def feed(self, batches: list[Batch]) -> list[Record]:
-        parts: dict[str | None, list[Batch]] = {}
-        for batch in batches:
-            for stream, rows in batch.by_stream():
-                parts.setdefault(stream, []).append(rows)
         records = []
-        for stream, of_stream in parts.items():
+        for stream, rows in runs([(None, batch) for batch in batches]):
             if stream not in self._watches:
                 self._watches[stream] = Watch(stream, self._job)
-            for rows in joined(of_stream):
-                records += self._watches[stream].feed(rows)
+            records += self._watches[stream].feed(rows)
         return records
 
     def finish(self) -> tuple[list[Record], list[Outcome]]:
@@ -62,7 +50,7 @@ def _in_worker(job: Job, method: str, *arguments: Any) -> Any:
     return getattr(_worker_shard[0], method)(*arguments)
 
 
-class Fleet:
+class Shards:
     """Deals streams to `processes` shards. One is kept here, beside the reading."""
 
     def __init__(self, job: Job, processes: int) -> None:
