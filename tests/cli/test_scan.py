@@ -79,6 +79,16 @@ def test_rows_out_of_order_are_watched_and_copies_are_counted(tmp_path):
     assert scan(path, "--exclude", "time")[-1]["rejected"] == 0
 
 
+def test_a_time_format_reads_what_nothing_else_would(path, tmp_path):
+    frame = pump()
+    odd = saved(
+        frame.assign(time=frame.time.dt.strftime("%j of %Y at %S%M%H")), tmp_path / "odd.csv"
+    )
+    flag = "--time-format", "%j of %Y at %S%M%H"
+    assert scan(odd, *flag)[:-1] == scan(path)[:-1] != scan(odd)[:-1]
+    assert run("compare", odd, odd, *flag)[0] == 0
+
+
 def test_live_input_reports_at_once_and_sums_up_on_ctrl_c(path):
     expected = scan(path)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -173,6 +183,7 @@ def test_a_long_scan_shows_its_progress(path, monkeypatch):
         (["--page-interval", "often"], "must be a duration"),
         (["--timezone", "Mars/Olympus"], "Mars/Olympus"),
         (["--jobs", 0], "'--jobs': 0 is not in the range x>=1"),
+        (["--time-format", "%H"], "time_format must give the year"),
         (["--predictions"], "needs a --target"),
         (["--missing", "x"], "--missing must be a number, not 'x'"),
         (["--columns", "flow", "--target", "flow"], "no column but the target"),

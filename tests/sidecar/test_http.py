@@ -98,6 +98,12 @@ def test_rows_can_name_their_streams(serve):
         assert client.post("c", ROWS[:1]) == (200, {"accepted": 1, "rejected": 0})
 
 
+def test_a_stream_may_have_its_own_time_format(serve):
+    with serve(streams={"pump": {"time_format": "%j of %Y at %H"}}) as client:
+        client.post("pump", [{"time": "032 of 2024 at 07", "flow": 1.5}])
+        assert client.state("pump")["last_time"] == "2024-02-01T07:00:00Z"
+
+
 def test_a_mistyped_column_shows_in_the_answer(serve):
     with serve(columns=["flw"]) as client:
         status, answer = client.post("pump", b'{"flow": 1.5}')

@@ -162,7 +162,7 @@ class Reading(Group):
         "(default: -200, -999, -7999, -9999 and the like)"
     )
     decimal: Literal[".", ","] | None = _setting("the decimal mark")
-    encoding: str | None = _setting("the encoding of the text, such as cp1252")
+    encoding: str | None = _setting("for text that is not UTF-8, UTF-16 or Latin-1")
 
 
 class Expiry(Group):
