@@ -1,4 +1,4 @@
-"""Reading alone, beside pandas when it is told the format. With a data folder, real files too."""
+"""Reading files, beside pandas when it is told the format, and reading messages of one row."""
 
 import gzip
 import tempfile
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.common import arguments, fastest, print_table
 from benchmarks.speed_scan import FORMATS, frame, read_csv
-from stream_dre.readers import read_file
+from stream_dre.readers import MessageReader, read_file
 
 REAL_FILES = ("field/smd-2-1", "field/asd-01", "routine/office", "routine/transformer")
 
@@ -40,6 +40,17 @@ def cases(data, cells):
         yield name, gzip.decompress((data / f"{name}.csv.gz").read_bytes()), read_csv
 
 
+def message_times(bodies, group):
+    """Microseconds a message, when a stream has so many waiting."""
+    reader = MessageReader()
+
+    def job():
+        for at in range(0, len(bodies), group):
+            list(reader.read_many(bodies[at : at + group], stream="pump"))
+
+    return 1e6 * fastest({"own": job})["own"] / len(bodies)
+
+
 if __name__ == "__main__":
     given = arguments(__doc__).parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -48,3 +59,9 @@ if __name__ == "__main__":
             for name, content, peer in cases(given.data, 100_000 if given.quick else 500_000)
         ]
     print_table("Reading a file", ["File", "Rows", "µs a row", "Times pandas's time"], table)
+    rows = frame(1000, 8)
+    table = [
+        [name, *(message_times(FORMATS[name][0](rows).splitlines(), n) for n in (1, 10, 100))]
+        for name in ("JSON Lines", "line protocol")
+    ]
+    print_table("µs a message of 8 channels", ["Format", "Alone", "In tens", "In hundreds"], table)

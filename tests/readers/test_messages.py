@@ -86,6 +86,15 @@ def summary_of(pieces):
     return streams, sum((piece.blanked + piece.rejected for piece in pieces), Counter())
 
 
+def test_points_read_together_are_judged_by_their_own_series():
+    reader = MessageReader()
+    reader.read(b"cold x=-190", stream="s")
+    reader.read(b"warm x=20", stream="s")
+    pieces = reader.read_many([b"cold x=-200"] * 2 + [b"warm x=-200"] * 2, stream="s")
+    found = streams_of([batch for piece in pieces for batch in piece.batches])
+    assert found == {"cold": {"x": [-200, -200]}, "warm": {"x": [None, None]}}
+
+
 def test_messages_of_any_kind_keep_their_order_and_a_bad_one_harms_no_other():
     refused = b'{"status": "error", "errorType": "bad_data"}'
     bodies = [

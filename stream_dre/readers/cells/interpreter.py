@@ -12,7 +12,7 @@ from stream_dre.readers.cells.decimals import Decimals
 from stream_dre.readers.cells.local_times import in_utc
 from stream_dre.readers.cells.memory import Memory
 from stream_dre.readers.cells.names import require
-from stream_dre.readers.cells.roles import HOUSEKEEPING, Roles, assign_roles
+from stream_dre.readers.cells.roles import HOUSEKEEPING, MARK, Roles, assign_roles
 from stream_dre.readers.cells.rows import add_rows
 from stream_dre.readers.cells.series import find_series_by_name, long_columns, tells_series_apart
 from stream_dre.readers.cells.streams import Streams
@@ -134,7 +134,8 @@ class Interpreter:
                 dropped.add(row)
         is_long = roles.tag is not None or roles.unit is not None
         if streams is None or not (is_long or self._reads_streams_apart):
-            alone = len(table) == 1 and not self.whole
+            # Live rows that are all of one series are judged by that series' earlier ones.
+            alone = not self.whole and (len(table) == 1 or len(set(table.streams or ())) == 1)
             owner = table.streams[0] if table.streams and alone else self.source
             found = self._values(table, wanted, owner)
             # Each stream may have its own unit, and in a long table some may be text.
@@ -189,12 +190,8 @@ class Interpreter:
                 roles.add_to_stream(index)
             elif name in self._counters and index not in roles.chosen and index != roles.value:
                 roles.left_out[index] = self._counters[name]
-        upkeep = [table.names[at] for at, why in roles.left_out.items() if why == HOUSEKEEPING]
-        if upkeep and not self.whole:
-            _log_once(
-                logging.INFO,
-                f"left out as {HOUSEKEEPING}, unless columns names them: {upkeep!r:.500}",
-            )
+        if not self.whole:
+            _log_left_out(table.names, roles)
         return roles
 
     def _find_patterns(self, table: Table, roles: Roles) -> None:
@@ -228,6 +225,14 @@ class Interpreter:
     def _streams(self, table: Table, roles: Roles) -> list[str] | None:
         is_required = bool(self.options.stream_column or self.stream_column)
         return self.streams.of_rows(table, roles, is_required)
+
+
+def _log_left_out(names: tuple[str, ...], roles: Roles) -> None:
+    """Say which columns were left out that a user could have meant as readings."""
+    for reason in HOUSEKEEPING, MARK:
+        if found := [names[at] for at, why in roles.left_out.items() if why == reason]:
+            message = f"left out as {reason}, unless columns names them: {found!r:.500}"
+            _log_once(logging.INFO, message)
 
 
 @functools.lru_cache(maxsize=1024)

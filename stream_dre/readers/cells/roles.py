@@ -24,6 +24,7 @@ _CALENDAR_RANGES = {
     "minute": (0, 59),
 }
 HOUSEKEEPING = "device housekeeping"
+MARK = "label or quality mark"
 
 _REASON_OF_KIND = {
     "counter": "row counter",
@@ -101,7 +102,7 @@ def _leave_out_marks(table: Table, kinds: dict[int, str], roles: Roles) -> None:
         and _are_marks(table.column(index, _ROWS_SEEN))
     ]
     if len(roles.left_out) + len(marks) < len(table.names):
-        roles.left_out.update(dict.fromkeys(marks, "label or quality mark"))
+        roles.left_out.update(dict.fromkeys(marks, MARK))
 
 
 def _are_marks(cells: list[Any]) -> bool:

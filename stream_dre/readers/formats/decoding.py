@@ -5,7 +5,7 @@ import re
 
 from stream_dre.readers.batch import InputError
 
-UNDECODABLE = "malformed", "not in the encoding of the text before it: give the right --encoding"
+UNDECODABLE = "malformed", "some bytes cannot be decoded: name the encoding with --encoding"
 
 # Among all encodings, a header's one degree sign could as well be a letter of Thai.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")

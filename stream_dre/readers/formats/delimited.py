@@ -39,9 +39,11 @@ class DelimitedReader:
         if cells is None:
             self._read_each(lines, first_line, out, final)
         else:
-            self._give(Table(layout.names, cells, range(first_line, first_line + len(lines))), out)
+            self._interpret(
+                Table(layout.names, cells, range(first_line, first_line + len(lines))), out
+            )
 
-    def _give(self, table: Table, out: Parsed) -> None:
+    def _interpret(self, table: Table, out: Parsed) -> None:
         table.has_header = self._layout.header is not None
         self._interpreter.read(table, out)
 
@@ -49,9 +51,8 @@ class DelimitedReader:
         """All the cells at once, or None if any line is other than a full row of data."""
         separator, width = self._layout.separator, self._width
         text = separator.join(lines)
-        if not lines or any(
-            map(is_comment, lines if "#" in text or "`" in text or "//" in text else ())
-        ):
+        may_have_comments = any(mark in text for mark in ("#", "`", "//"))
+        if not lines or (may_have_comments and any(map(is_comment, lines))):
             return None
         if '"' in text and separator in (SPACES, ONE_COLUMN):
             return None
@@ -102,7 +103,7 @@ class DelimitedReader:
             line = " ".join(lines[at : at + (span or 1)])
             header = None if is_comment(line) else self._header_in(line)
             if header and tuple(header) != self._layout.header:
-                self._give(table, out)
+                self._interpret(table, out)
                 self._use(self._layout.with_header(header))
                 table = Table(self._layout.names, [], numbers := [])
             try:
@@ -112,7 +113,7 @@ class DelimitedReader:
             except BadRow as fault:
                 out.reject(first_line + at, *fault.args)
             at += span or 1
-        self._give(table, out)
+        self._interpret(table, out)
 
     def _span(self, lines: list[str], at: int) -> int | None:
         """How many lines the row at this line takes up, or None if its quotes have yet to close."""

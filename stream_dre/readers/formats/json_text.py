@@ -1,5 +1,6 @@
 """JSON: a document a line, or arrays and indented documents of any length."""
 
+import contextlib
 import json
 import re
 from collections.abc import Callable
@@ -89,9 +90,16 @@ class JsonDocumentReader:
         documents: list[Any] = []
         lines: list[int] = []
         at = counted = 0
+        is_first = True
         while (at := self._next_value(text, at)) < len(text) and not self._after_fault:
             self._line += text.count("\n", counted, at)
             counted = at
+            run = _objects_in_line(text, at) if is_first and self._in_array else None
+            is_first = False
+            if run:
+                documents, at = run
+                lines = [self._line] * len(documents)
+                continue
             try:
                 value, end = self._value(text, at, final)
             except BadRow as fault:
@@ -148,3 +156,12 @@ class JsonDocumentReader:
         if documents and type(documents[-1]) is dict and documents[-1]:
             key = json.dumps(next(iter(documents[-1])), ensure_ascii=False)[:64]
             self._row_start = re.compile(r"\{\s*" + re.escape(key))
+
+
+def _objects_in_line(text: str, at: int) -> tuple[list[Any], int] | None:
+    """In one call, the array's objects up to the last that is whole, if all are on this line."""
+    end = text.rfind("},", at) + 1
+    if end and text.find("\n", at, end) < 0:
+        with contextlib.suppress(orjson.JSONDecodeError):
+            return orjson.loads(f"[{text[at:end]}]"), end
+    return None
