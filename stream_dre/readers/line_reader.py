@@ -103,9 +103,8 @@ class LineReader:
                 self._start = text
                 return out
             self._start = None
-            if self._format in (None, "json", "jsonl") and _JSON_DOCUMENT.match(
-                text, 0, START_LENGTH
-            ):
+            may_be_json = self._format in (None, "json", "jsonl")
+            if may_be_json and _JSON_DOCUMENT.match(text[:START_LENGTH]):
                 self._document = JsonDocumentReader(self.interpreter)
         read = self._read_lines if self._document is None else self._document.feed
         for at in range(0, max(len(text), 1), CHUNK_BYTES):

@@ -79,6 +79,16 @@ def test_an_array_goes_on_after_a_broken_element(step):
     assert read.rejected == {"malformed": 1}
 
 
+def test_an_element_in_another_encoding_is_rejected_with_the_fix():
+    read = Read('[{"é": 1},\n'.encode() + '{"é": 2},\n'.encode("latin-1") + '{"é": 3}]'.encode())
+    assert (read.columns, read.rejected) == ({"é": [1, 3]}, {"malformed": 1})
+    assert "--encoding" in read.problems[0]
+
+
+def test_a_no_break_space_does_not_end_a_tag():
+    assert parse("m,site=a\u00a0b x=1".encode()).batches[0].streams == ["m,site=a b"]
+
+
 def test_a_key_names_the_stream():
     body = b'{"id": "p", "a": 1}\n{"id": 2, "b": 5}\n{"a": 9}\n{"id": "p", "a": 3}\n'
     parsed = parse(body, options=ReadOptions(stream_column="id"))

@@ -179,3 +179,8 @@ def test_a_time_in_another_format_than_the_stated_one_is_not_guessed():
     assert read.times == [epoch("2024-02-01 01:00"), None]
     assert read.blanked == {("bad_time", "time"): 1}
     assert "--time-format" in read.problems[0]
+
+
+def test_a_reading_that_fits_the_format_is_not_taken_for_the_time():
+    read = Read('{"time": 1706713445, "x": 1234}', time_format="%y%m%d")
+    assert (read.times, read.columns) == ([MOMENT], {"x": [1234]})

@@ -109,11 +109,9 @@ def housekeeping(names: tuple[str, ...]) -> frozenset[str]:
     (['Heap', 'Wifi.RSSI'], frozenset())
     """
     texts = [" ".join(_words_in(name)) for name in names]
-    patterns = (
-        [_LINK, _VERSION_OR_YESTERDAY, _DEVICE_INTERNALS]
-        if any(map(_LINK.search, texts))
-        else [_VERSION_OR_YESTERDAY]
-    )
+    patterns = [_VERSION_OR_YESTERDAY]
+    if any(map(_LINK.search, texts)):
+        patterns += [_LINK, _DEVICE_INTERNALS]
     return frozenset().union(*(compress(names, map(each.search, texts)) for each in patterns))
 
 

@@ -26,11 +26,7 @@ _CALENDAR_RANGES = {
 HOUSEKEEPING = "device housekeeping"
 MARK = "label or quality mark"
 
-_REASON_OF_KIND = {
-    "counter": "row counter",
-    "identifier": "identifier",
-    "label": "labels",
-}
+_REASON_OF_KIND = {"counter": "row counter", "identifier": "identifier", "label": "labels"}
 # A mark takes few values, such as good, uncertain and bad. A score of quality takes more.
 _MOST_MARKS = 4
 
@@ -73,11 +69,9 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
         _find_time_in_format(table, options.time_format, options, roles)
     named = set(kinds.values())
     for index, kind in kinds.items():
-        if (
-            kind != "mark"
-            and index not in roles.chosen
-            and _cells_fit_name(table, index, kind, named, options)
-        ):
+        if kind == "mark" or index in roles.chosen:
+            continue
+        if _cells_fit_name(table, index, kind, named, options):
             roles.left_out.setdefault(index, _REASON_OF_KIND.get(kind, "time"))
     _leave_out_marks(table, kinds, roles)
     if table.is_records:
@@ -94,13 +88,8 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
 
 def _leave_out_marks(table: Table, kinds: dict[int, str], roles: Roles) -> None:
     """A flag says something of the readings beside it. Where there are none, it is the reading."""
-    marks = [
-        index
-        for index, kind in kinds.items()
-        if kind == "mark"
-        and index not in roles.chosen
-        and _are_marks(table.column(index, _ROWS_SEEN))
-    ]
+    named = [index for index, kind in kinds.items() if kind == "mark" and index not in roles.chosen]
+    marks = [index for index in named if _are_marks(table.column(index, _ROWS_SEEN))]
     if len(roles.left_out) + len(marks) < len(table.names):
         roles.left_out.update(dict.fromkeys(marks, MARK))
 
@@ -191,14 +180,14 @@ def _find_time_in_format(
     excluded = {index for pattern in options.exclude for index in find(pattern, names)}
     named = find(options.time_column, names)[:1] if options.time_column else []
     columns = [index for index in range(len(names)) if index not in excluded]
-    timed = [index for index in columns if roles.left_out.get(index) == "time"][
-        :_TIME_COLUMNS_PAIRED
-    ]
-    cells = [_first_cell(table, index) for index in range(len(names))]
-    # Spaces as separators cut a time in two, and leave the second part under no name of a time.
-    for choice in roles.time, *zip(columns), *permutations(timed, 2), *pairwise(columns):
-        text = " ".join(str(cells[index]).strip() for index in choice)
-        if set(named) <= set(choice) and in_format(text, time_format):
+    timed = [index for index in columns if roles.left_out.get(index) == "time"]
+    cells = [str(_first_cell(table, index)).strip() for index in range(len(names))]
+    # Neighbours are tried too, since spaces as separators cut a time in two.
+    pairs = *permutations(timed[:_TIME_COLUMNS_PAIRED], 2), *pairwise(columns)
+    for choice in roles.time, *zip(columns), *pairs:
+        # Beside a time in another form, a reading like 1234 must not pass for a date.
+        is_allowed = set(named) <= set(choice) and (not roles.time or set(choice) & set(timed))
+        if is_allowed and in_format(" ".join(cells[index] for index in choice), time_format):
             roles.time, roles.calendar = list(choice), {}
             roles.left_out.update(dict.fromkeys(choice, "time"))
             return

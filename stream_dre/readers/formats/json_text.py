@@ -80,11 +80,8 @@ class JsonDocumentReader:
     def feed(self, chunk: str, out: Parsed, final: bool) -> None:
         text = self._text + chunk + "\n" * final
         # A large value is tried again only when it has doubled, or else its cost would be squared.
-        if (
-            not final
-            and self._unfinished_length > MAX_LINE_BYTES
-            and len(text) < 2 * self._unfinished_length
-        ):
+        is_large = self._unfinished_length > MAX_LINE_BYTES
+        if is_large and not final and len(text) < 2 * self._unfinished_length:
             self._text = text
             return
         documents: list[Any] = []

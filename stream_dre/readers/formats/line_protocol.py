@@ -16,7 +16,8 @@ from stream_dre.readers.formats.records import read_records
 
 _LINE = re.compile(
     r'(?:[^\s,\\#"{[]|\\.)(?:[^\s,\\]|\\.)*+(?:,(?:[^\s,=\\]|\\.)++=(?:[^\s,\\]|\\.)++)*+'
-    r" (?:[^\s=\\]|\\.)++="
+    r" (?:[^\s=\\]|\\.)++=",
+    re.ASCII,
 )
 # The parser refuses numbers under 2.2e-308, but takes them as text.
 _SUBNORMAL = re.compile(r"=(-?[\d.]+[eE]-3\d\d|-?0\.0{300}\d+)(?=[,\s]|$)")
