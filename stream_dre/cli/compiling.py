@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 from numba.core import event
 
-_PARTS = ("incidents", "changes", "outliers")
+# These take nearly all the time, in about equal shares. The small kernels are compiled as needed.
+PARTS = ("incidents", "changes", "outliers")
 
 
 def usable_cores() -> int:
@@ -25,6 +26,7 @@ class _FirstCompile(event.Listener):
         self._has_begun = True
         message = "Compiling for this machine. Later runs reuse the result and start at once."
         print(message, file=sys.stderr, flush=True)
+        # Other processes can hand their work over only through the cache on disk.
         if started.data["dispatcher"].stats.cache_path and usable_cores() > 1:
             _fill_cache(self._parts)
 
@@ -49,6 +51,6 @@ def _fill_cache(parts: tuple[str, ...]) -> None:
 @contextlib.contextmanager
 def first_run(has_target: bool) -> Iterator[None]:
     """If a kernel is not in the cache, say so on standard error, and compile all side by side."""
-    parts = _PARTS + ("regression",) * has_target
+    parts = PARTS + ("regression",) * has_target
     with event.install_listener("numba:compile", _FirstCompile(parts)):
         yield

@@ -5,7 +5,7 @@ import numba
 import pytest
 
 from stream_dre.cli import commands
-from stream_dre.cli.compiling import first_run
+from stream_dre.cli.compiling import PARTS, first_run
 from tests.cli.running import COMMAND, pump, run, saved
 
 COMMANDS = list(commands.commands)
@@ -39,3 +39,12 @@ def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
         with first_run(has_target=False):
             assert double(1) == double(1.0) == 2
         assert capsys.readouterr().err.count("Compiling") == announcements
+
+
+@pytest.mark.parametrize("part", [*PARTS, "regression"])
+def test_each_part_of_a_first_run_compiles_without_an_error(part):
+    """A first run would hide the error, and only be slower."""
+    done = subprocess.run(
+        [sys.executable, "-m", "stream_dre.cli.precompile", part], capture_output=True
+    )
+    assert done.returncode == 0, done.stderr
