@@ -34,16 +34,12 @@ class SettingFlag(click.Option):
     def __init__(self, name: str) -> None:
         field = FIELDS[name]
         self.heading = next(title for title, group in GROUPS.items() if name in group.model_fields)
-        help = (
-            f"{field.description} (default: {field.default})"
-            if field.default
-            else field.description
-        )
+        default = f" (default: {field.default})" if field.default else ""
         if field.annotation is bool:
             details: dict[str, Any] = {"is_flag": True, "callback": _switch_as_text}
         else:
             details = {"multiple": True, "metavar": spelling_of(name, field).metavar}
-        super().__init__([flag_of(name)], help=help, **details)
+        super().__init__([flag_of(name)], help=f"{field.description}{default}", **details)
 
 
 def _switch_as_text(context: click.Context, flag: click.Parameter, is_on: bool) -> tuple[str, ...]:

@@ -84,6 +84,12 @@ def test_memory_is_given_in_any_unit(configure, text, size):
     assert configure(MAX_MEMORY=text).max_memory == size
 
 
+@pytest.mark.parametrize("text", ["007", "null", "true", '"a"', "[1]", " a,b "])
+def test_text_in_a_variable_stays_text(configure, text):
+    settings = configure(TOKEN=text, TARGET=text, STATE_DIR=text, QUERY=text, PROMETHEUS="x")
+    assert [settings.token, settings.target, settings.state_dir, *settings.query] == [text] * 4
+
+
 def test_a_program_gets_only_the_settings_that_it_gives(monkeypatch):
     monkeypatch.setenv("STREAM_DRE_PORT", "1")
     assert Settings().port == 9464
@@ -143,6 +149,7 @@ def test_a_fixed_reference_expires_only_on_request():
         ({"MAX_CHANNELS": "5000"}, "STREAM_DRE_MAX_CHANNELS must be less than or equal to 4096"),
         ({"STDIN": "maybe"}, "STREAM_DRE_STDIN must be true or false"),
         ({"COLUMNS": "a\nb"}, "STREAM_DRE_COLUMNS must be one line"),
+        ({"toml": "[queries]\nquery = 'a'"}, "queries must be tables, each under the heading"),
         ({"toml": "port ="}, "sidecar.toml is not valid TOML"),
         ({"STATEDIR": "x"}, "did you mean 'STREAM_DRE_STATE_DIR'"),
         ({"PORT": "http"}, "STREAM_DRE_PORT must be a whole number"),

@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 
 # Kubernetes sets these in every pod that lives beside a service called stream-dre.
 _SERVICE_LINK = re.compile(r"\w+_SERVICE_(HOST|PORT)\w*=|\w+_PORT_\d+_|\w+_PORT=tcp://")
-# One wrong letter in a name of four.
-_LIKENESS_OF_A_SLIP = 0.75
+# This is difflib's ratio for a name of four letters, of which one is wrong.
+_TYPO_SIMILARITY = 0.75
 
 
 def gather(
@@ -97,12 +97,12 @@ def _from_environment(names: Collection[str]) -> dict[str, Any]:
 
 
 def _check_spelling(names: Collection[str]) -> None:
-    """A variable that is nearly one of these is a slip. Any other may be for another program."""
+    """A variable that is nearly one of these is a typo. Any other may be for another program."""
     known = [variable_of(name) for name in [*FIELDS, "config"]]
     for variable, text in os.environ.items():
         is_unknown = variable.startswith(VARIABLE_PREFIX) and variable not in known
         if is_unknown and not _SERVICE_LINK.match(f"{variable}={text}"):
             name = variable.removeprefix(VARIABLE_PREFIX).lower()
-            if difflib.get_close_matches(name, names, cutoff=_LIKENESS_OF_A_SLIP):
+            if difflib.get_close_matches(name, names, cutoff=_TYPO_SIMILARITY):
                 raise ValueError(f"environment: {no_such_setting(variable, known)}")
             log.info("environment: %s is not a setting, and is ignored", variable)

@@ -5,9 +5,9 @@ import math
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import TypeAdapter, ValidationError, field_validator, model_validator
+from pydantic import BeforeValidator, TypeAdapter, ValidationError, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from stream_dre._durations import WEEK
@@ -53,6 +53,12 @@ class QueryTable(Querying):
         return self
 
 
+def _check_heading(queries: Any) -> Any:
+    if isinstance(queries, Mapping):
+        raise ValueError("must be tables, each under the heading [[queries]]")
+    return queries
+
+
 class Settings(Service, Lines, Mqtt, Prometheus, Detection, Reading, Expiry, BaseSettings):
     """What a sidecar listens to, how it watches each stream, and where it keeps its state.
 
@@ -76,7 +82,7 @@ class Settings(Service, Lines, Mqtt, Prometheus, Detection, Reading, Expiry, Bas
     )
 
     streams: Mapping[str, StreamTable] = {}
-    queries: Sequence[QueryTable] = ()
+    queries: Annotated[Sequence[QueryTable], BeforeValidator(_check_heading)] = ()
 
     def __init__(self, **values: Any) -> None:
         try:
@@ -95,13 +101,6 @@ class Settings(Service, Lines, Mqtt, Prometheus, Detection, Reading, Expiry, Bas
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         """A program gets the settings that it gives. Only the command reads the environment."""
         return (init_settings,)
-
-    @field_validator("queries", mode="before")
-    @classmethod
-    def _check_heading(cls, tables: Any) -> Any:
-        if isinstance(tables, Mapping):
-            raise ValueError("must be tables, each under the heading [[queries]]")
-        return tables
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
