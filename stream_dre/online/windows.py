@@ -11,7 +11,6 @@ from stream_dre._numerics.records import restore
 from stream_dre._stream import Floats, Row, State, StreamEstimator, check_choice, check_number
 from stream_dre.online.kernels import sliding
 from stream_dre.online.kernels.state import COEFFICIENTS, EXTRA, allocate
-from stream_dre.online.migration import from_format_1
 
 LEAST_WINDOW, LARGEST_WINDOW = 10, 1_000_000
 ROWS_AT_A_TIME = 4096  # bounds the memory of `ratio`
@@ -175,8 +174,6 @@ class WindowedRatio(StreamEstimator, base.Estimator):
         return state
 
     def _load(self, state: State) -> None:
-        if "model" in state and "ring" not in state:  # a pickle of release 0.1
-            state = from_format_1(state)
         self._reference_rows = state["reference_rows"]
         super()._load(state)
         if not self._width:

@@ -13,7 +13,6 @@ from stream_dre._times import all_to_seconds, is_plain, to_seconds
 from stream_dre.conditioning.kernels.planes import PLANES
 from stream_dre.outliers.context import Conditioned, Context
 from stream_dre.outliers.kernels.state import KLIEP, ULSIF
-from stream_dre.outliers.migration import from_format_1
 from stream_dre.outliers.scorer import Scorer
 
 METHODS = {"ulsif": ULSIF, "kliep": KLIEP}
@@ -273,8 +272,6 @@ class OutlierDetector(StreamEstimator, base.AnomalyDetector):
         return state
 
     def _load(self, state: State) -> None:
-        if "model" in state:  # a pickle of release 0.1
-            state = from_format_1(state)
         super()._load(state)
         self.rows, self.score = state["rows"], state["score"]
         if "scorer" in state:

@@ -1,5 +1,4 @@
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -105,14 +104,3 @@ def test_a_fit_of_another_layout_is_made_again_from_the_windows(kind):
     assert np.array_equal(rebuilt.solution.test_rows, estimator.solution.test_rows)
     assert np.array_equal(rebuilt.solution.reference_rows, estimator.solution.reference_rows)
     assert rebuilt.divergence > 1
-
-
-def test_format_1_keeps_both_windows(kind):
-    """The sample is release 0.1's state after `noise(135, 2)`."""
-    model = dict(np.load(Path(__file__).with_name("format-1.npz")))
-    state = {"channels": [0, 1], "numbered": True, "reference_rows": 40, "model": model}
-    estimator = kind(20, 40, "fixed", centres=4)
-    estimator._load(state)
-    assert np.array_equal(estimator.solution.reference_rows, noise(40, 2))
-    assert np.array_equal(estimator.solution.test_rows, noise(135, 2)[-20:])
-    assert estimator.update_many(noise(20, 2) + 4)[-1] > 0.5
