@@ -7,11 +7,10 @@ import numpy as np
 
 from stream_dre._numerics.jit import bind, typed
 from stream_dre._numerics.memory import CACHE_LINE, aligned_zeros
-from stream_dre._numerics.records import Floats, Integers, dtype_of, restore
+from stream_dre._numerics.records import Floats, Integers, dtype_of, restore, restore_parts
 from stream_dre._numerics.simd import LANES
 from stream_dre._stream import State
 from stream_dre.change.kernels import attribution, response, run
-from stream_dre.change.kernels.kliep import NEWTON_SHAPE
 from stream_dre.change.kernels.limits import limits
 from stream_dre.change.kernels.pairs import first_block
 from stream_dre.change.kernels.state import CROSS_SECTION_ROWS, Channel, Pairs, Stream
@@ -22,11 +21,7 @@ from stream_dre.conditioning.phase import realign
 NONE_MISSED = np.zeros(1, np.int64)
 STREAM, CHANNEL, PAIRS = (dtype_of(record, CACHE_LINE) for record in (Stream, Channel, Pairs))
 
-_NEWTON = np.zeros(NEWTON_SHAPE)
-
-# Measured on Gaussian noise: KLIEP's joint ratio adds alarms. So does a long reference, being
-# charged less error.
-_KLIEP_MARGIN = 1.25
+# Measured on Gaussian noise: a long reference adds alarms, being charged less error.
 _USUAL_WINDOW, _LONG_WINDOWS, _WINDOW_POWER = 2048, 8, 0.1
 
 
@@ -84,7 +79,7 @@ class ChangeModel:
         """Set the alarm levels. Returns `run` for this one row."""
         forecaster, (channels, pairs, cross_section) = self.forecaster, self.arrays.values()
         longer = min(max(forecaster.window / _USUAL_WINDOW, 1), _LONG_WINDOWS)
-        margin = longer**_WINDOW_POWER * (_KLIEP_MARGIN if self._is_kliep else 1.0)
+        margin = longer**_WINDOW_POWER
         schedule, self._settings["levels"] = limits(interval * margin, len(channels))
         self._settings["forecast"] = forecaster.settings
         work, gram = work_space(forecaster.rings.shape[1])
@@ -95,7 +90,7 @@ class ChangeModel:
 
         records = self.stream, channels, forecaster.channels
         self._state = *records, forecaster.rings, pairs, cross_section, schedule, work
-        self._solvers = gram, _NEWTON if self._is_kliep else None
+        self._solvers = gram, self._is_kliep
         one_row = *self._state, *self._solvers, row, NONE_MISSED, np.zeros(1), residuals, 0
         self._run = typed(run.run, *one_row)
         self._explain = typed(attribution.explain, *self._state, True)
@@ -194,6 +189,8 @@ class ChangeModel:
         settings, counted = self._settings.copy(), self.rows[0]
         references = {int(number): np.array(each) for number, each in state["references"].items()}
         if restore(_named_apart(self.dump()), _named_apart(state)):
+            # This record holds only counts and the latest scores, so it may lose or gain a field.
+            restore_parts(self.stream, state["arrays"]["stream"])
             self._settings[...], self.references = settings, references
             return
         rows = stored_readings(
@@ -239,8 +236,13 @@ class ChangeModel:
 
 
 def _named_apart(state: State) -> dict[str, Any]:
-    parts = ("forecaster", "arrays")
-    return {f"{part}.{name}": array for part in parts for name, array in state[part].items()}
+    """The arrays that grow with the channels."""
+    return {
+        f"{part}.{name}": array
+        for part in ("forecaster", "arrays")
+        for name, array in state[part].items()
+        if name != "stream"
+    }
 
 
 def _with_references(rows: Floats, references: dict[int, Floats]) -> Floats:

@@ -1,13 +1,16 @@
 """Each piece of the change kernel against a slow, obvious version that builds its own tables."""
 
-import numba
 import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
 from stream_dre import ChangeDetector
 from stream_dre.change.kernels import limits
-from stream_dre.change.kernels.kliep import joint_divergence
+from stream_dre.change.occurrences import Gaps
+from stream_dre.online.kernels import ulsif
+from stream_dre.ratio import LogLinearKLIEP
+from stream_dre.ratio.basis import Design
+from stream_dre.ratio.solvers import minimise_loss
 
 SCORES = np.linspace(-3, 3, 64)
 PROBABILITY = np.diff(stats.norm.cdf([-np.inf, *(SCORES[1:] + SCORES[:-1]) / 2, np.inf]))
@@ -45,10 +48,10 @@ def open_windows(ticks):
     return ticks - np.array(starts)
 
 
-def kliep_by_search(functions, means, ridge=0.0):
+def kliep_by_search(functions, means):
     def loss(theta):
         normaliser = special.logsumexp(functions @ theta, b=PROBABILITY)
-        return normaliser - theta @ means + ridge * theta @ theta / 2
+        return normaliser - theta @ means
 
     return -optimize.minimize(loss, np.zeros(len(means))).fun
 
@@ -74,6 +77,22 @@ def test_every_window_holds_the_batch_ulsif_solution():
         coefficients = np.linalg.solve(gram, test.mean(axis=0))
         sums = channel["windows"]["sums"][:4, lane]
         assert sums / length == pytest.approx(coefficients[1:], abs=1e-4)
+
+
+def test_the_closed_form_equals_the_general_solver_on_the_same_basis():
+    rng = np.random.default_rng(4)
+    rows = np.r_[rng.standard_normal(1300), rng.normal(0.3, 1.2, 100)]
+    channel = watched(rows, reference="fixed", window=256)._model.arrays["channels"][0]
+    design, products = np.column_stack([np.ones(64), FUNCTIONS]), np.zeros((5, 5))
+    for features, probability in zip(design, PROBABILITY, strict=True):
+        ulsif.add_row(products, features, probability, 5)
+    for lane, length in enumerate(open_windows(1400)):
+        means = design[recent_grades(channel, length)].mean(axis=0)
+        means[1:] -= channel["reference"]["means"][:4]
+        coefficients = np.zeros(5)
+        ulsif.solve(products, means, 0.0, 5, np.zeros((5, 5)), coefficients)
+        closed_form = channel["windows"]["sums"][:4, lane] / length
+        assert closed_form == pytest.approx(coefficients[1:], abs=1e-4)
 
 
 def test_the_score_is_pearson_divergence_over_its_alarm_level():
@@ -103,6 +122,19 @@ def test_an_indicator_scores_by_the_g_statistic():
     assert score == pytest.approx(g / 2 / np.log(0.38 * 1e12 / 0.55), rel=1e-3)
 
 
+@pytest.mark.parametrize("reference_rows", [2048, 1 << 23])
+def test_a_gap_scores_by_the_same_g_statistic(reference_rows):
+    gaps, rng = Gaps(reference_rows, fixed=True), np.random.default_rng(3)
+    gaps.widen(np.zeros((1, 1)))
+    gaps.test["level"] = 1000
+    missing = np.r_[np.arange(reference_rows + 1024) % 4 == 3, rng.random(160) < 0.6]
+    gaps.run(np.where(missing, np.nan, 0.0)[:, None])
+    reference = [reference_rows * 3 // 4, reference_rows // 4]
+    tables = [[reference, np.bincount(missing[-32 * span :])] for span in range(4, 17)]
+    g = max(stats.chi2_contingency(t, False, "log-likelihood").statistic for t in tables)
+    assert gaps.items["score"][0] == pytest.approx(g / 2 / 1000, rel=1e-3)
+
+
 def test_pairs_and_the_group_know_the_correlations():
     rng = np.random.default_rng(7)
     rows = rng.standard_normal((2000, 40)) + rng.standard_normal((2000, 2)) @ rng.normal(
@@ -126,23 +158,27 @@ def test_the_tabulated_kliep_solutions_are_optimal(function):
         assert ratio * mean**2 == pytest.approx(expected, rel=1e-3, abs=1e-7)
 
 
-@pytest.mark.nojit
-def test_joint_kliep_reaches_the_optimum():
-    solve = numba.njit(lambda *arguments: joint_divergence(*arguments))
-    rng = np.random.default_rng(6)
-    for _ in range(30):
-        count = rng.integers(8, 200)
-        grades = rng.normal(rng.uniform(20, 44), rng.uniform(3, 20), count).clip(0, 63).astype(int)
-        means = FUNCTIONS[grades].mean(axis=0)
-        found = solve(means, 1 / count, np.zeros((4, 4)), np.zeros((4, 4)), np.zeros(64, "f4"))
-        assert found == pytest.approx(kliep_by_search(FUNCTIONS, means, 1 / count), rel=0.03)
+@pytest.mark.parametrize("function", range(4))
+def test_the_tabulated_kliep_solutions_equal_the_batch_solvers(function):
+    """The denominator's rows are the grades, each as often as its probability says."""
+    reference = np.repeat(np.arange(64), np.round(PROBABILITY * 100_000).astype(int))
+    window = np.random.default_rng(6).normal(36, 14, 50).clip(0, 63).astype(int)
+    design = np.column_stack([FUNCTIONS[:, function], np.ones(64)])
+    samples = Design(design[window]), Design(design[reference])
+    losses = LogLinearKLIEP()._losses(len(window), len(reference))
+    fit, _ = minimise_loss(list(zip(samples, losses, strict=True)), 0.0, np.zeros(2))
+    mean = design[window, 0].mean()
+    tabulated = np.interp(mean, *limits.kliep_curve(function)) * mean**2
+    assert tabulated == pytest.approx((design[window] @ fit).mean(), rel=0.01)
 
 
-def test_kliep_finds_a_mixed_change_that_no_one_function_of_ulsif_shows():
-    rng = np.random.default_rng(8)
-    runs = [np.r_[rng.normal(0, 1, 2000), rng.normal(0.45, 1.3, 50)] for _ in range(30)]
-    ulsif, kliep = (
-        np.mean([ChangeDetector(method, 1e12).update_many(run).scores[-1] for run in runs])
-        for method in ("ulsif", "kliep")
-    )
-    assert kliep > 1.05 * ulsif
+def test_the_kliep_score_is_the_kl_divergence_over_its_alarm_level():
+    rng = np.random.default_rng(5)
+    rows = np.r_[rng.standard_normal(4000), rng.normal(0, 1.8, 40)]
+    model = watched(rows, method="kliep", reference="fixed")._model
+    channel, lengths = model.arrays["channels"][0], open_windows(4040)
+    means, reference = channel["windows"]["sums"][1] / lengths, channel["reference"]
+    divergence = np.array([kliep_by_search(FUNCTIONS[:, [1]], np.array([m])) for m in means])
+    inflation = reference["variances"][1] + lengths * reference["error_slope"]
+    level = (1.2 * np.log(0.38 * 1e12 / 0.36) - 2.2) * inflation * (lengths + 0.5) / lengths**2
+    assert model.score[0] == pytest.approx((divergence / level)[lengths > 3].max(), rel=0.03)

@@ -38,9 +38,7 @@ AFFECTED, MOVED = 1.0, 2.0  # roles; an affected channel may have moved a little
 
 _INDICATOR, _PAIR, _GROUP = range(FUNCTIONS, FUNCTIONS + 3)  # causes, after the functions
 _PAIR_REACH = 300  # ticks: the longest of the pairs' memories, and half as much again
-_AGE_SLACK = (
-    8  # ticks; neighbouring windows differ in length by up to a half, and the shortest more
-)
+_AGE_SLACK = 8  # ticks; neighbouring windows differ in length by a half, the shortest by more
 _PAIR_SHARE = 0.3  # of a pair's score, in each channel's strength
 
 # Shares of the alarm level, chosen on the streams of benchmarks/streams.py and on SKAB.
@@ -90,7 +88,7 @@ def _leader(
         if channel.indicator.score > own:
             own, function, span = channel.indicator.score, _INDICATOR, channel.indicator.length
         strengths[number] = own + _PAIR_SHARE * paired
-        score = stream.unreported_score if number == stream.joint_leader else own
+        score = own
         if score < paired <= stream.pair_score:
             score, function = paired, _PAIR
         if score >= best and not channel.latched_ticks:

@@ -36,15 +36,15 @@ _BEYOND = 2.0  # and a longer window may have this many times the excess measure
 _LEAST_VARIANCE = 0.05  # to divide by
 _BURST_SPAN, _BURST_VARIANCE = 8.0, 2.0
 
-_UNSEEN_ROWS = 22.0  # of reference, at which a row adds its own variance
+_DOUBLING_ROWS = 22.0  # of reference, at which a row adds its own variance
 _MEMORY_ROWS = np.zeros(LANES, np.float32)  # more of them, by function, where there is memory
 _MEMORY_ROWS[:MARGINALS] = 40, 20, 20, 20
 _CREST_ROWS = 64.0  # the same for the location: the crest of a slow wave looks flat that long
-_SHORT_REFERENCE = 400.0  # rows, beyond which the unseen fades faster
+_SHORT_REFERENCE = 400.0  # rows, beyond which the allowance for it fades faster
 _WANDERING = 0.05
 _TERM_ERROR = 0.5  # over the rows, for each entry in the covariance of the forecast's terms
 _MOST_MISFIT = 1.5  # over the rows, for all functions but the location
-UNSEEN_SPAN, _OTHER_SPAN = 200.0, 60.0  # window lengths, beyond which the unseen adds no more
+LOCATION_SPAN, _OTHER_SPAN = 200.0, 60.0  # window lengths, beyond which the allowance is flat
 _INDEPENDENCE_SPAN = 32
 SHORTEST_JUMP = 3
 
@@ -112,7 +112,9 @@ def measure_excess(channel: Channel, errors: Singles, rows: int) -> None:
 
 
 @inline
-def allow_for_the_unseen(reference: Reference, forecast: Forecast, horizon: int) -> None:
+def inflate_variance_for_short_reference(
+    reference: Reference, forecast: Forecast, horizon: int
+) -> None:
     """Add what a reference of so many rows cannot show, for use over the next `horizon`."""
     rows, predictor = forecast.fit.rows, forecast.predictor
     # The reference is a sample too: its error is shared by every row graded against it.
@@ -121,14 +123,16 @@ def allow_for_the_unseen(reference: Reference, forecast: Forecast, horizon: int)
     # forward. Nor can any, if the channel has not kept to a level within it.
     has_memory, lanes = predictor.terms > 0, load(LANE_NUMBERS, 0)
     is_location, crest = lanes < LOCATION + 1, _CREST_ROWS / rows
-    unseen = (_UNSEEN_ROWS + load(_MEMORY_ROWS, 0) * has_memory) / rows
-    extras = unseen * unseen * min(_SHORT_REFERENCE / rows, 1.0) + _WANDERING * predictor.wanders
+    shortness = (_DOUBLING_ROWS + load(_MEMORY_ROWS, 0) * has_memory) / rows
+    extras = (
+        shortness * shortness * min(_SHORT_REFERENCE / rows, 1.0) + _WANDERING * predictor.wanders
+    )
     misfit = _TERM_ERROR * predictor.terms * (predictor.terms + 1)
     extras += where(
         is_location, misfit / rows + crest * crest * crest * crest, min(misfit, _MOST_MISFIT) / rows
     )
     slopes = load(reference.excess_slopes, 0) + extras
-    caps = load(reference.excess_caps, 0) + where(is_location, UNSEEN_SPAN, _OTHER_SPAN) * extras
+    caps = load(reference.excess_caps, 0) + where(is_location, LOCATION_SPAN, _OTHER_SPAN) * extras
     store(reference.excess_slopes, 0, slopes)
     store(reference.excess_caps, 0, caps)
     reference.unseen_slope = lane_max(extras) * (not has_memory)

@@ -1,26 +1,29 @@
-"""Test whether things occur in a different share of the latest rows than of the earlier ones.
+"""Test whether things occur in a different share of the latest rows than of the earlier ones."""
 
-On an indicator basis the density ratio is the ratio of two shares, and KLIEP's objective is the
-two-sample likelihood ratio, which is the evidence here.
-"""
-
-import math
 from typing import Annotated
 
 from stream_dre._numerics.jit import Single, inline, inner, is_reading, kernel
 from stream_dre._numerics.records import Bytes, Floats, Records
+from stream_dre._numerics.simd import (
+    LANE_NUMBERS,
+    LANES,
+    first_lane_at,
+    lane_max,
+    lane_sum,
+    load,
+    splat,
+)
+from stream_dre.change.kernels.counts import log_likelihood_ratio, run_inflation
 
 BLOCK = 32  # rows between tests
-RING = 16  # blocks in the longest window
+RING = LANES  # blocks in the longest window; each length has a lane
 LEAST_REFERENCE = 2  # blocks
 # The age of an item that has not begun, and of one that begins with the next block.
 UNBORN, WAITING = -2, -1
 # In a lasting change, each of the latest blocks shows this much of the window's difference.
 LASTING_SHARE = 0.25
 RELEASE_SCORE = 0.25  # below it, an item is back at its fixed reference
-# Runs of a two-state Markov chain multiply the variance by 1 + 2 (stickiness - 1). Twice that
-# covers their tail, which is geometric.
-RUN_PENALTY = 4.0
+RUN_PENALTY = 2.0  # times the variance that runs add, to cover their tail, which is geometric
 PRIOR_ONSETS = 2.0
 MATURE_ONSETS = 5  # for each value of a column
 
@@ -93,7 +96,7 @@ def _close_block(items: Records[Item], test: Test) -> bool:
         stickiness = max(least_stickiness, _stickiness(item.expected, item.onsets))
         if item.expected == 0 and onsets >= MATURE_ONSETS * len(items):
             stickiness = 1.0  # so many runs have passed that a new value is news, in a run or not
-        _judge(item, test, test.level * (1 + RUN_PENALTY * (stickiness - 1)))
+        _judge(item, test, test.level * (1 + RUN_PENALTY * (run_inflation(1 / stickiness) - 1)))
         alarm |= float(item.score) >= 1 and not item.latched
     return alarm
 
@@ -144,41 +147,32 @@ def _stickiness(expected: float, onsets: float) -> float:
 @inner
 def _judge(item: Item, test: Test, level: float) -> None:
     """Find the window that differs most from the rows before it."""
-    blocks = min(item.age, RING)
-    is_frozen = test.fixed and item.earlier_rows >= test.reference_rows
-    count, rows = float(item.earlier_count), float(item.earlier_rows)
-    ring_count = 0
+    blocks, spans, recent = min(item.age, RING), load(LANE_NUMBERS, 0) + 1.0, splat(0.0)
     for back in range(blocks):
-        ring_count += item.counts[back]
+        recent += (spans > back) * item.counts[back]
     item.score = 0
-    if count + ring_count == 0:
+    if item.earlier_count + lane_max(recent) == 0:
         return
-    fewest, most, recent = BLOCK, 0, 0
-    for span in range(1, blocks + 1):
-        recent += item.counts[span - 1]
-        if span <= test.lasting_blocks:
-            fewest, most = min(fewest, item.counts[span - 1]), max(most, item.counts[span - 1])
-        if not is_frozen:
-            count = float(item.earlier_count) + ring_count - recent
-            rows = float(item.earlier_rows) + (blocks - span) * BLOCK
-        if span < test.lasting_blocks or rows < LEAST_REFERENCE * BLOCK:
-            continue
-        before, after = count / rows, recent / (span * BLOCK)
-        pooled = (count + recent) / (rows + span * BLOCK)
-        score = rows * _divergence(before, pooled) + span * BLOCK * _divergence(after, pooled)
-        if score > item.score * level:
-            item.score, item.span, item.before, item.after = score / level, span, before, after
+    count, rows = splat(item.earlier_count), splat(item.earlier_rows)
+    if not (test.fixed and item.earlier_rows >= test.reference_rows):
+        count, rows = count + (lane_max(recent) - recent), rows + (blocks - spans) * BLOCK
+    evidence = log_likelihood_ratio(recent, spans * BLOCK, count, rows)
+    evidence *= (spans > test.lasting_blocks - 1) * (spans < blocks + 1)
+    evidence *= rows > LEAST_REFERENCE * BLOCK - 1
+    best = lane_max(evidence)
+    if best > 0:
+        item.score, item.span = best / level, first_lane_at(evidence, best) + 1
+        is_best = abs(spans - item.span) < 1
+        item.before = lane_sum(count * is_best) / lane_sum(rows * is_best)
+        item.after = lane_sum(recent * is_best) / (item.span * BLOCK)
     item.latched &= item.score > RELEASE_SCORE
-    mark = BLOCK * (item.before + LASTING_SHARE * (item.after - item.before))
-    if not (fewest > mark if item.after > item.before else most < mark):
-        item.score = 0
+    item.score *= _has_lasted(item, test.lasting_blocks)
 
 
 @inline
-def _divergence(share: float, reference: float) -> float:
-    """Kullback-Leibler, between two coins."""
-    divergence = 0.0
-    if 0 < reference < 1:
-        divergence += share * math.log(share / reference) if share > 0 else 0.0
-        divergence += (1 - share) * math.log((1 - share) / (1 - reference)) if share < 1 else 0.0
-    return divergence
+def _has_lasted(item: Item, blocks: int) -> bool:
+    mark = BLOCK * (item.before + LASTING_SHARE * (item.after - item.before))
+    for back in range(blocks):
+        if (item.counts[back] - mark) * (item.after - item.before) <= 0:
+            return False
+    return True

@@ -19,7 +19,7 @@ from stream_dre._numerics.simd import (
     store,
 )
 from stream_dre.change.kernels.basis import LOCATION
-from stream_dre.change.kernels.excess import UNSEEN_SPAN, inflation
+from stream_dre.change.kernels.excess import LOCATION_SPAN, inflation
 from stream_dre.change.kernels.limits import LENGTH, SHORTEST_WINDOW
 from stream_dre.change.kernels.pairs import SLOW_VARIANCE, first_block
 from stream_dre.change.kernels.state import FACTOR, INDEPENDENCE, NEXT_FACTOR, Channel, Group, Pairs
@@ -47,8 +47,8 @@ def pooled_evidence(channel: Channel, now: Singles, members: Single) -> Vector:
     reference, lengths = channel.reference, load(now, LENGTH * LANES)
     variances = inflation(reference, np.int64(LOCATION), lengths)
     if members > _HIDING_CHANNELS:
-        unseen = reference.unseen_slope * (1 - _HIDING_CHANNELS / members)
-        variances -= minimum(lengths, UNSEEN_SPAN) * unseen
+        allowance = reference.unseen_slope * (1 - _HIDING_CHANNELS / members)
+        variances -= minimum(lengths, LOCATION_SPAN) * allowance
     sums = load(channel.windows.sums, LOCATION * LANES)
     return (lengths > SHORTEST_WINDOW - 1) * sums * sums / (lengths * variances)
 

@@ -1,7 +1,7 @@
 """Channels of two values, such as a classifier's errors.
 
-Ranks would blur them, and they need none: a ratio with one indicator as its basis is exact. Its
-log-likelihood against all the regime's other rows is the G statistic of a two by two table.
+Ranks would blur them, and they need none: each window's count of ones is tested against all the
+regime's other rows.
 """
 
 import math
@@ -12,7 +12,6 @@ from stream_dre._numerics.jit import Single, inline, inner
 from stream_dre._numerics.records import Singles
 from stream_dre._numerics.simd import (
     LANES,
-    Vector,
     first_lane_at,
     lane_max,
     load,
@@ -22,6 +21,7 @@ from stream_dre._numerics.simd import (
     splat,
     store,
 )
+from stream_dre.change.kernels.counts import NEARLY_ZERO, log_likelihood_ratio, run_inflation
 from stream_dre.change.kernels.limits import KEEP, SHORTEST_WINDOW
 from stream_dre.change.kernels.state import LONGEST_WINDOW, Channel, Indicator
 from stream_dre.conditioning.kernels.forecast.state import Forecast
@@ -33,7 +33,6 @@ _MOST_ROWS = 2.0 * _BLOCK * LONGEST_WINDOW
 _FEWEST_OTHERS = 16
 # A window k times as long has a k-th of the chances to alarm falsely, and is given most of that.
 _LONG_CREDIT, _CREDIT_ROWS = 0.7, 128
-_NONE = 1e-6  # a count of zero, for its logarithm
 _LEAST_INDEPENDENCE = 0.6  # below it, the forecast does better
 _FEWEST_SWITCHES = 4  # a channel with fewer is fitted as a constant
 
@@ -51,11 +50,6 @@ def forget_values(channel: Channel) -> None:
         store(windows.rows, at, splat(0.0))
 
 
-@inline
-def _term(observed: Vector, expected: Vector) -> Vector:
-    return observed * log(maximum(observed, _NONE) / maximum(expected, _NONE))
-
-
 @inner
 def _advance(
     channel: Channel, which: int, new_ones: Single, new_rows: Single, now: Singles
@@ -70,10 +64,7 @@ def _advance(
         return np.float32(0.0), np.float32(0.0)
     share = indicator.ones / indicator.rows
     other_ones, others = indicator.ones - ones, indicator.rows - rows
-    evidence = _term(ones, rows * share) + _term(rows - ones, rows * (1.0 - share))
-    evidence += _term(other_ones, others * share) + _term(
-        others - other_ones, others * (1.0 - share)
-    )
+    evidence = log_likelihood_ratio(ones, rows, other_ones, others)
     if which == _LONG:
         evidence += _LONG_CREDIT * log(maximum(minimum(rows, others) / _CREDIT_ROWS, 1.0))
     evidence *= (rows > SHORTEST_WINDOW - 1) * (others > _FEWEST_OTHERS - 1)
@@ -120,7 +111,7 @@ def _independence(indicator: Indicator) -> float:
     if indicator.values < 2:
         return 0.0
     expected = 2.0 * indicator.ones * (1.0 - indicator.ones / indicator.rows)
-    return min(indicator.switches / max(expected, _NONE) + 1 / math.sqrt(indicator.rows), 1.0)
+    return min(indicator.switches / max(expected, NEARLY_ZERO) + 1 / math.sqrt(indicator.rows), 1.0)
 
 
 @inline
@@ -153,7 +144,6 @@ def advance_indicator(
         indicator.block_ones = indicator.block_rows = 0.0
     if indicator.long_evidence > evidence:
         evidence, length = indicator.long_evidence, indicator.long_length
-    # In a Markov chain, counts vary by (1 + correlation) / (1 - correlation) times as much.
-    indicator.score = indicator.is_active * evidence * independence / ((2 - independence) * level)
+    indicator.score = indicator.is_active * evidence / (run_inflation(independence) * level)
     indicator.length = abs(length)
     indicator.is_falling = indicator.is_active and (length < 0) == (indicator.one > indicator.zero)

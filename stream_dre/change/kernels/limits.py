@@ -26,7 +26,7 @@ SHORT_WINDOW_MARGIN = 0.5  # rows: the shortest windows lean on the reference's 
 
 # How the false alarms are shared out: location, spread, skew, shoulders and two lags; and the rest.
 _BUDGET = np.array([0.36, 0.36, 0.03, 0.13, 0.08, 0.04])
-_PAIR_BUDGET, _GROUP_BUDGET, _JOINT_BUDGET, _INDICATOR_BUDGET = 0.3, 0.15, 0.12, 0.55
+_PAIR_BUDGET, _GROUP_BUDGET, _INDICATOR_BUDGET = 0.3, 0.15, 0.55
 
 # Measured on Gaussian noise. A function alarms at about this times exp(-evidence) a row.
 _CROSSINGS, _PAIR_CROSSINGS = 0.38, 0.1
@@ -111,9 +111,6 @@ def _limits(interval: float, width: int) -> tuple[Singles, np.ndarray]:
     levels["pairs"] = [np.interp(pair, *_pair_curve(decay)) ** -2 for decay in PAIR_DECAYS]
     levels["indicator"] = math.log(chances * width / _INDICATOR_BUDGET)
     levels["group"] = math.log(chances / _GROUP_BUDGET)
-    # With four coefficients the tail is that of chi-squared with four degrees of freedom.
-    joint = _evidence(chances * width / _JOINT_BUDGET)
-    levels["joint"] = joint + math.log(1 + joint)
     levels["jump_decades"] = math.log10(interval * width / _JUMP_ROWS)
 
     lengths = window_lengths()

@@ -22,7 +22,11 @@ from stream_dre._numerics.simd import (
     where,
 )
 from stream_dre.change.kernels.basis import FUNCTIONS, KNOT_PROBABILITY, LOCATION, REACH
-from stream_dre.change.kernels.excess import allow_for_the_unseen, inflation, measure_excess
+from stream_dre.change.kernels.excess import (
+    inflate_variance_for_short_reference,
+    inflation,
+    measure_excess,
+)
 from stream_dre.change.kernels.grading import noise
 from stream_dre.change.kernels.limits import LENGTH
 from stream_dre.change.kernels.state import Channel, Reference, Settings
@@ -159,7 +163,7 @@ def renew(
         return True
     _learn_errors(channel, forecast, number, work)
     horizon = window if fit.is_held else fit.next_at - forecast.ring.readings
-    allow_for_the_unseen(reference, forecast, horizon)
+    inflate_variance_for_short_reference(reference, forecast, horizon)
     gate = max(_jump_gate(reference.knots, settings.levels.jump_decades), 2 * forecast.spikes.gate)
     forecast.spikes.jump_gate = gate * reference.variances[LOCATION]
     # Where the added noise outweighs the errors, a stale fit would seem to match whatever came.

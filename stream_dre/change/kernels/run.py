@@ -17,7 +17,7 @@ from stream_dre.change.kernels.groups import (
     score_group,
 )
 from stream_dre.change.kernels.indicators import MANY_VALUES, advance_indicator
-from stream_dre.change.kernels.kliep import joint_score, joint_screen, single_score
+from stream_dre.change.kernels.kliep import kliep_score
 from stream_dre.change.kernels.pairs import advance_pairs, publish
 from stream_dre.change.kernels.reference import renew
 from stream_dre.change.kernels.response import release_if_normal, start_afresh
@@ -76,7 +76,7 @@ def run(
     schedule: Singles,
     work: Singles,
     gram: Floats,
-    newton: Floats | None,
+    is_kliep: bool,
     rows: Floats,
     missed: Integers,
     scores: Floats,
@@ -85,8 +85,8 @@ def run(
 ) -> int:
     """Take rows from the `first`. After an alarm or a newly fixed reference, return the next row.
 
-    Returns 0 at the end. `newton` is space for KLIEP, or None for uLSIF. `missed` counts the rows
-    lost before each. It and `residuals` may be one row long, to serve for all.
+    Returns 0 at the end. `missed` counts the rows lost before each. It and `residuals` may be one
+    row long, to serve for all.
     """
     stream, width, spare = streams[0], len(channels), work[0]
     settings, group = stream.settings, stream.group
@@ -135,9 +135,9 @@ def run(
             )
 
         best = reported = pooled = splat(0.0)
-        leading = leading_joint = np.float32(0.0)
+        leading = np.float32(0.0)
         indicated: Single = np.float32(0.0)
-        members = leader = joint_leader = 0
+        members = leader = 0
         for number in range(width):
             channel, forecast = channels[number], forecasts[number]
             if not channel.history.has_ticked:
@@ -159,12 +159,8 @@ def run(
             if is_member(channel, forecast):
                 members += 1
                 pooled += pooled_evidence(channel, now, group.members)
-            if newton is not None:
-                single, joint = lane_max(own), lane_max(joint_screen(channel, forecast, now))
-                if single > leading:
-                    leading, leader = single, number
-                if joint > leading_joint:
-                    leading_joint, joint_leader = joint, number
+            if is_kliep and lane_max(own) > leading:
+                leading, leader = lane_max(own), number
 
         stream.rows += 1
         if width > 1 and stream.rows % PAIR_STRIDE == 0:
@@ -174,20 +170,12 @@ def run(
         score_group(group, pooled, members, levels.group)
         # The levels of pairs, indicators and the group are KLIEP's already.
         score = max(max(stream.pair_score, indicated), group.score)
-        stream.joint_leader = -1
-        if newton is None:
+        if not is_kliep:
             score = max(score, lane_max(best))
-        else:
-            if leading > 0:
-                now = schedule[phase(channels[leader])]
-                kliep = single_score(channels[leader], forecasts[leader], now, levels.functions)
-                score = max(score, np.float32(kliep))
-            if leading_joint > 0:
-                channel, forecast = channels[joint_leader], forecasts[joint_leader]
-                now = schedule[phase(channel)]
-                kliep = joint_score(channel, forecast, now, levels.joint, newton, spare)
-                if kliep > score:
-                    score, stream.joint_leader = np.float32(kliep), joint_leader
+        elif leading > 0:
+            now = schedule[phase(channels[leader])]
+            kliep = kliep_score(channels[leader], forecasts[leader], now, levels.functions)
+            score = max(score, np.float32(kliep))
         stream.unreported_score = float(score)
         reported = maximum(reported, stream.reported_pair_score)
         stream.score = scores[row] = max(float(score), lane_max(reported))

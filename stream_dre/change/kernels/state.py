@@ -47,7 +47,7 @@ class Reference:
     excess_caps: Lanes
     error_slope: Single  # the same for the reference's own sampling error
     error_cap: Single
-    unseen_slope: Single  # of the location's excess, in a channel that shows no memory
+    unseen_slope: Single  # the short reference's part in the location's, if it has no memory
     independence: Single  # from 0 to 1: how nearly independent the rows are
     fits_to_spare: int
 
@@ -112,7 +112,6 @@ class Levels:
     pairs: Annotated[Singles, len(PAIR_DECAYS)]
     indicator: Single
     group: float
-    joint: float
     jump_decades: float
 
 
@@ -151,5 +150,4 @@ class Stream:
     pair_score: Single
     reported_pair_score: Single
     watched: int
-    joint_leader: int  # the channel whose joint ratio gave the score, or -1
     has_new_reference: bool  # at the latest row

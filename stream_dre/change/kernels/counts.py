@@ -1,0 +1,37 @@
+"""The test for counts: does a thing occur in another share of a window's rows than of the rest?
+
+With one indicator as its basis, the density ratio is the ratio of the two shares. Its
+log-likelihood is half the G statistic of a two by two table. `indicators` applies the test at each
+row to channels of two values, and `frequencies` at each block to categories, keys and gaps.
+"""
+
+from stream_dre._numerics.jit import inline
+from stream_dre._numerics.simd import Vector, log, maximum
+
+NEARLY_ZERO = 1e-6  # stands for a count of zero, in a logarithm or a divisor
+
+
+@inline
+def _deviance(observed: Vector, expected: Vector) -> Vector:
+    """A cell's term. The linear parts sum to 0, but cancel the rounding error of a large count."""
+    ratio = maximum(observed, NEARLY_ZERO) / maximum(expected, NEARLY_ZERO)
+    return expected * (ratio * log(ratio) - (ratio - 1.0))
+
+
+@inline
+def log_likelihood_ratio(ones: Vector, rows: Vector, other_ones: Vector, others: Vector) -> Vector:
+    """For a window in each lane: so many `ones` in its `rows`, against the `others`' ones."""
+    share = (ones + other_ones) / maximum(rows + others, NEARLY_ZERO)
+    expected, other_expected = rows * share, others * share
+    inside = _deviance(ones, expected) + _deviance(rows - ones, rows - expected)
+    outside = _deviance(other_ones, other_expected)
+    return inside + outside + _deviance(others - other_ones, others - other_expected)
+
+
+@inline
+def run_inflation(independence: float) -> float:
+    """How many times as much a two-state Markov chain's counts vary as independent rows' do.
+
+    `independence` is one less the correlation of a row with the next.
+    """
+    return (2 - independence) / max(independence, NEARLY_ZERO)
