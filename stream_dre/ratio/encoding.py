@@ -18,7 +18,6 @@ from stream_dre.ratio.inputs import (
     Names,
     as_array,
     check_range,
-    check_shape,
     column_names,
     column_order,
     is_missing,
@@ -121,18 +120,22 @@ def encode_samples(*, least: int = 2, **samples: Any) -> tuple[Floats, Floats, E
 def _split(name: str, data: Any, least: int) -> tuple[list[Any], Names]:
     """A table's columns: floats where all cells are numbers, and otherwise as they came."""
     names = tuple(data) if isinstance(data, Mapping) else column_names(name, data)
-    if names is None and not _is_categorical(data):
-        table = as_array(name, data)
-        table = table[:, None] if table.ndim == 1 else table
-        check_shape(name, table.shape, least)
-        return list(table.T), None
-    given = {name: data} if names is None else {f"column {n!r} of {name}": data[n] for n in names}
-    columns = [own if _is_categorical(own) else as_array(n, own) for n, own in given.items()]
-    shapes = {np.shape(column) for column in columns} or {(0,)}
-    if len(shapes) > 1:
+    if not (names or _is_categorical(data)):
+        return list(as_array(name, data, least).T), None
+    given = {f"column {n!r} of {name}": data[n] for n in names} if names else {name: data}
+    columns = [_column(label, own, least) for label, own in given.items()]
+    if len(set(map(len, columns))) > 1:
         raise ValueError(f"the columns of {name} differ in length")
-    check_shape(name, (*shapes.pop(), len(columns)), least)
     return columns, names
+
+
+def _column(name: str, data: Any, least: int) -> Any:
+    """A categorical column keeps its dtype, which says that even its numbers are categories."""
+    is_categorical = _is_categorical(data)
+    table = as_array(name, np.asarray(data, object) if is_categorical else data, least)
+    if table.shape[1] > 1:
+        raise ValueError(f"{name} must be one value a row, not of shape {table.shape}")
+    return data if is_categorical else table[:, 0]
 
 
 def _is_categorical(column: Any) -> bool:

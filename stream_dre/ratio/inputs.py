@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 from sklearn.utils import check_array, column_or_1d
 
 from stream_dre._stream import Floats, check_number
@@ -34,15 +33,9 @@ def read_table(
     Values must be finite, unless `gaps` is set. A 1-D input is one column if `flat` is set.
     """
     names = column_names(name, data)
-    if names:
-        rows = np.column_stack([_as_floats(f"column {n!r} of {name}", data[n]) for n in names])
-    else:
-        rows = _as_floats(name, data)
-    if rows.ndim == 1 and flat:
-        rows = rows[:, None]
-    if rows.size and not flat:
-        check_array(rows, ensure_all_finite=False, input_name=name)
-    check_shape(name, rows.shape, least)
+    parts = {f"column {n!r} of {name}": data[n] for n in names} if names else {name: data}
+    columns = [_as_floats(n, own, least, flat or bool(names)) for n, own in parts.items()]
+    rows = np.hstack(columns) if names else columns[0]
     if not gaps:
         check_range(name, rows, names)
     return Table(rows, names)
@@ -54,17 +47,6 @@ def column_names(name: str, data: Any) -> Names:
         repeated = next(column for column in names if names.count(column) > 1)
         raise ValueError(f"{name} has the column {repeated!r} more than once")
     return names
-
-
-def check_shape(name: str, shape: tuple[int, ...], least: int) -> None:
-    if shape[1:] == (0,) and shape[0]:
-        check_array(np.empty(shape), input_name=name)  # raises scikit-learn's own error
-    if 0 in shape:
-        raise ValueError(f"{name} is empty: its shape is {shape}")
-    if len(shape) != 2:
-        raise ValueError(f"{name} must have shape (rows, columns), not {shape}")
-    if shape[0] < least:
-        raise ValueError(f"{name} needs at least {least} rows, but has {shape[0]} sample(s)")
 
 
 def check_range(name: str, rows: Floats, names: Names) -> None:
@@ -83,27 +65,27 @@ def is_missing(cell: Any) -> bool:
     return not isinstance(cell, str) and str(cell) in ("None", "nan", "<NA>", "NaT")
 
 
-def as_array(name: str, data: Any) -> NDArray[Any]:
-    """Floats if every cell is a number, and otherwise objects. A masked cell is missing."""
-    if issparse(data):
-        raise ValueError(f"{name} is sparse: pass {name}.toarray()")
-    try:
-        array = np.asarray(data)
-    except ValueError as error:
-        raise ValueError(f"{name} must have rows of equal length: {error}") from None
-    if array.dtype.kind in "cmM":
-        kind = "Complex" if array.dtype.kind == "c" else "Time"
-        raise ValueError(f"{name} must hold real numbers. {kind} data not supported")
+def as_array(name: str, data: Any, least: int, flat: bool = True) -> NDArray[Any]:
+    """A 2-D array: of floats if every cell is a number, and otherwise of objects."""
     if np.ma.is_masked(data):
-        data = array = np.where(data.mask, np.array(None), array)
+        data = np.where(data.mask, np.array(None), data.data)
     try:
-        return array.astype(np.float64, copy=False)
+        array = check_array(
+            data, dtype=None, ensure_2d=not flat, ensure_all_finite=False, ensure_min_samples=least
+        )
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} cannot be read as a table: {error}") from None
+    if array.dtype.kind in "mM":
+        raise ValueError(f"{name} must hold real numbers, not times")
+    try:
+        array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError):
-        return np.asarray(data, object)
+        array = np.asarray(data, object)
+    return array.reshape(len(array), -1)
 
 
-def _as_floats(name: str, data: Any) -> Floats:
-    array = as_array(name, data)
+def _as_floats(name: str, data: Any, least: int, flat: bool) -> Floats:
+    array = as_array(name, data, least, flat)
     if array.dtype.kind == "O":
         array = np.where(np.vectorize(is_missing)(array), np.nan, array)
     try:

@@ -1,13 +1,13 @@
 """Importance-weighted estimates of the test error, for any learner and loss."""
 
 import copy
-import inspect
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from river.base import Classifier
 from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils.validation import has_fit_parameter
 
 from stream_dre._stream import Floats, check_choice, check_number
 from stream_dre.ratio.inputs import check_paired, read_column
@@ -105,7 +105,9 @@ def _is_classifier(model: Any) -> bool:
     model = getattr(model, "__self__", model)  # as for `model.predict`
     if isinstance(model, BaseEstimator):
         return is_classifier(model)
-    return isinstance(model, Classifier)  # river's pipelines answer for their last step
+    if hasattr(model, "steps"):  # a river pipeline
+        return _is_classifier(model[-1])
+    return isinstance(model, Classifier)
 
 
 def _read_loss(loss: Any, model: Any, labels: Any) -> Callable[[Any, Any], Any]:
@@ -154,7 +156,7 @@ def _train(learner: Any, inputs: Any, labels: Any, weights: Floats) -> Predictor
             model.learn_one(x, label)
     elif hasattr(learner, "fit"):
         model = copy.deepcopy(learner)
-        takes_weights = "weights" in inspect.signature(model.fit).parameters
+        takes_weights = has_fit_parameter(model, "weights")
         model.fit(inputs, labels, **({"weights": weights} if takes_weights else {}))
     elif callable(learner):
         model = learner(inputs, labels, weights)

@@ -164,7 +164,7 @@ def test_bad_input_is_named(rng, function):
     x = rng.normal(size=30)
     for y, message in [
         (x[1:], "30 rows, but y has 29"),
-        ([], "y is empty"),
+        ([], "y cannot .* 0 sample"),
         (x + np.inf, "y has inf"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -52,7 +52,7 @@ def test_without_a_change_it_finds_little(states):
 
 
 def test_it_needs_readings_and_a_name_for_each_column(states):
-    with pytest.raises(ValueError, match="after needs at least 10 rows"):
+    with pytest.raises(ValueError, match="after cannot .* minimum of 10"):
         explain_change(states[0], states[1, :9])
     with pytest.raises(ValueError, match="no channel has readings"):
         explain_change(states[0], states[1] * np.nan)

@@ -91,7 +91,7 @@ def test_class_priors():
         ({"y": np.ones(9)}, "y has 9"),
         ({"y": np.full(10, np.nan)}, "y has"),
         ({"X": np.full(10, np.inf)}, "X has inf"),
-        ({"X": []}, "X is empty"),
+        ({"X": []}, "X cannot .* 0 sample"),
         ({"weights": None, "X_test": np.ones((10, 2))}, "X_test has 2 columns"),
     ],
 )

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from river import dummy, stats
+from river import dummy, preprocessing, stats
 from river.naive_bayes import GaussianNB
 from sklearn.dummy import DummyRegressor
 from sklearn.neighbors import KNeighborsClassifier
@@ -51,8 +51,13 @@ def test_runs_of_rows_do_not_leak_as_shuffled_folds_do():
 
 @pytest.mark.parametrize(
     "learner",
-    [KNeighborsClassifier(3), shift.ImportanceWeightedClassifier(0), GaussianNB()],
-    ids=["scikit-learn", "ours", "river"],
+    [
+        KNeighborsClassifier(3),
+        shift.ImportanceWeightedClassifier(0),
+        GaussianNB(),
+        preprocessing.StandardScaler() | GaussianNB(),
+    ],
+    ids=["scikit-learn", "ours", "river", "river pipeline"],
 )
 def test_a_classifiers_error_does_not_depend_on_its_class_numbers(learner):
     rng = np.random.default_rng(0)
