@@ -6,7 +6,7 @@ import pytest
 
 from stream_dre._numerics import linalg, packed, simd
 from stream_dre._numerics.jit import bind, inner
-from stream_dre._numerics.order import select
+from stream_dre._numerics.order import quantile, select
 from stream_dre._numerics.records import dtype_of
 from stream_dre._numerics.uncompiled import uncompiled
 
@@ -52,6 +52,13 @@ def test_selection_agrees_with_sorting(seed):
     rank, expected = rng.integers(len(values)), np.sort(values)
     assert select(values, 0, len(values), rank) == expected[rank]
     assert values[: rank + 1].max() == expected[rank] == values[rank:].min()
+
+
+@pytest.mark.parametrize("share", [0.0, 0.1, 0.5, 0.9, 1.0])
+def test_a_quantile_is_that_of_the_first_values(share):
+    values = np.random.default_rng(0).normal(size=60)
+    expected = np.quantile(values[:47], share, method="inverted_cdf")
+    assert quantile(values, 47, share) == expected
 
 
 @pytest.mark.parametrize("first, second, step", [("f8", "f8", 1), ("f4", "f4", 1), ("f4", "f8", 2)])

@@ -44,3 +44,9 @@ def select(values: Floats | Singles, low: int, high: int, rank: int) -> float:
             if rank < low:
                 break
     return values[rank]
+
+
+@inline
+def quantile(values: Floats | Singles, count: int, share: float) -> float:
+    """Of the first `count` values, which it reorders. It is 0 if there are none."""
+    return select(values, 0, count, min(int(share * count), count - 1)) if count else 0.0

@@ -12,8 +12,8 @@ from stream_dre._stream import State
 from stream_dre.change.kernels.frequencies import BLOCK
 from stream_dre.change.occurrences import (
     Categories,
-    Familiarity,
     Gaps,
+    KeyRecurrence,
     Occurrences,
     SparseKeys,
     codes_of,
@@ -61,7 +61,7 @@ class Frequencies:
         self.gaps = Gaps(*self._settings)
         self._rows = self.gaps.test["rows"].data
         self._columns: dict[Hashable, Categories] = {}
-        self._sparse: tuple[SparseKeys, Familiarity] | tuple[()] = ()
+        self._sparse: tuple[SparseKeys, KeyRecurrence] | tuple[()] = ()
         self._left_out: dict[Hashable, str] = {}
         self._numbers_in_a_row: dict[Hashable, int] = {}
         self._counts_extras = False
@@ -112,9 +112,9 @@ class Frequencies:
             self._left_out.pop(name, None)
             self._numbers_in_a_row.pop(name, None)
         if self._sparse and names:
-            keys, familiarity = self._sparse
+            keys, recurrence = self._sparse
             keys.restart([code % len(keys.items) for code in codes_of(names)])
-            familiarity.restart()
+            recurrence.restart()
 
     def update(
         self, extras: Extras | None, names: Iterable[Hashable], is_whole: bool = False
@@ -171,7 +171,7 @@ class Frequencies:
             self._columns[as_key(name)] = Categories(*self._settings)
             self._columns[as_key(name)].load(saved)
         if state["sparse"]:
-            self._sparse = SparseKeys(*self._settings), Familiarity(*self._settings)
+            self._sparse = SparseKeys(*self._settings), KeyRecurrence(*self._settings)
             for group, saved in zip(self._sparse, state["sparse"], strict=True):
                 group.load(saved)
         self._left_out = {as_key(name): why for name, why in state["left_out"]}
@@ -202,13 +202,13 @@ class Frequencies:
         if keys:
             self._sparse = self._sparse or (
                 SparseKeys(*self._settings),
-                Familiarity(*self._settings),
+                KeyRecurrence(*self._settings),
             )
-            buckets, familiarity = self._sparse
+            buckets, recurrence = self._sparse
             codes = codes_of(keys)
             for code, key in sorted(zip(codes, keys, strict=True), key=lambda pair: pair[0]):
                 buckets.count(key, code, bit)
-            familiarity.count(codes, bit)
+            recurrence.count(codes, bit)
 
     def _open_column(self, name: Hashable) -> Categories | None:
         if name in self._left_out:
@@ -232,7 +232,7 @@ class Frequencies:
     def _close_columns(self) -> list[_Move]:
         moves = []
         for name, column in list(self._columns.items()):
-            if column.is_hopeless:
+            if column.is_surely_identifier:
                 del self._columns[name]
                 if len(self._left_out) < 2 * MOST_COLUMNS:
                     self._left_out[name] = "identifier"
@@ -245,7 +245,7 @@ class Frequencies:
     def _close_sparse(self) -> list[_Move]:
         if not self._sparse:
             return []
-        keys, familiarity = self._sparse
+        keys, recurrence = self._sparse
         alarms = [group.close_block(self._level(len(group.items))) for group in self._sparse]
         if not any(alarms):
             return []
@@ -253,7 +253,7 @@ class Frequencies:
         for place, figures in _settle(keys, whole=True):
             name = keys.names[place]
             moves.append(_Move(name, f"{name} occurs", *figures))
-        for _, figures in _settle(familiarity, whole=True)[:1]:
+        for _, figures in _settle(recurrence, whole=True)[:1]:
             name = moves[0].channel if moves else "sparse keys"
             moves.append(_Move(name, "a recent key recurs", *figures))
         return moves

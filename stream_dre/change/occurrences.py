@@ -11,7 +11,7 @@ from stream_dre._cells import as_key
 from stream_dre._numerics.jit import bind, typed
 from stream_dre._numerics.records import Floats, dtype_of, restore, widened
 from stream_dre._stream import State
-from stream_dre.change.kernels.frequencies import BLOCK, UNBORN, WAITING, Item, Test, advance
+from stream_dre.change.kernels.frequencies import BLOCK, NOT_STARTED, WAITING, Item, Test, advance
 
 MOST_VALUES = 256  # of one column; enough for countries
 IDENTIFIER_RUNS = 6  # runs of one value, after which a column may look like an identifier
@@ -19,8 +19,8 @@ IDENTIFIER_SHARE = 0.9  # of its runs that bring a new value
 BUCKETS = 1024  # that sparse keys are hashed to
 EPOCH = 2 * BLOCK  # rows
 EPOCH_KEYS = 2048
-# Whether a key is familiar depends on one epoch's luck, which about doubles the variance.
-FAMILIAR_DISPERSION = 2.0
+# Whether a key recurs depends on one epoch's luck, which about doubles the variance.
+RECURRENCE_DISPERSION = 2.0
 
 _EMPTY_BLOCK = np.empty((BLOCK, 0))
 
@@ -92,7 +92,7 @@ class Gaps(Occurrences):
     def widen(self, row: Floats) -> None:
         known = len(self.items)
         self.items = widened(self.items, row.shape[1])
-        self.items["age"][known:] = UNBORN
+        self.items["age"][known:] = NOT_STARTED
         self.row = row
         vars(self).pop("step", None)
 
@@ -104,7 +104,7 @@ class Gaps(Occurrences):
 
     def clear(self, place: int) -> None:
         self.items[place] = 0
-        self.items["age"][place] = UNBORN
+        self.items["age"][place] = NOT_STARTED
 
 
 class Categories(Occurrences):
@@ -123,7 +123,7 @@ class Categories(Occurrences):
         return IDENTIFIER_RUNS <= self._runs <= len(self.values) / IDENTIFIER_SHARE
 
     @property
-    def is_hopeless(self) -> bool:
+    def is_surely_identifier(self) -> bool:
         return len(self.values) == MOST_VALUES and self.is_identifier
 
     def count(self, value: str, bit: int) -> None:
@@ -177,14 +177,14 @@ class SparseKeys(Occurrences):
         self._votes = bytearray(state["votes"])
 
 
-class Familiarity(Occurrences):
+class KeyRecurrence(Occurrences):
     """Whether one of a row's sparse keys occurred in the last epoch, and in the one before.
 
     It shows a change that is spread over too many keys for any one of them to tell.
     """
 
     pooled = False
-    dispersion = FAMILIAR_DISPERSION
+    dispersion = RECURRENCE_DISPERSION
     _epochs: list[set[int]]  # the present one first
     _rows: int
 
@@ -212,7 +212,7 @@ class Familiarity(Occurrences):
 
     def restart(self, places: Any = slice(None)) -> None:
         super().restart()
-        self.items["age"] = UNBORN
+        self.items["age"] = NOT_STARTED
         self._epochs = [set(), set(), set()]
         self._rows = 0
 

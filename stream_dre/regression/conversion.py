@@ -10,15 +10,15 @@ from stream_dre.regression.kernels.local import AGE, RIDGES
 if TYPE_CHECKING:
     from stream_dre.regression.learner import Learner
 
-UPHEAVAL = 100.0  # a change of scale by this factor makes what was learnt in the old one worthless
-REMEMBERED = 0.01  # a line whose weights are still this large past the newer half is converted
+LARGEST_SCALE_CHANGE = 100.0  # a factor; beyond it, what was learnt in the old scale is worthless
+LEAST_OLD_WEIGHT = 0.01  # a line that weighs the history's older half this much keeps its sums
 LEAST_EXPONENT = -50  # keeps weights clear of slow, subnormal numbers
 
 
 def convert_errors(learner: "Learner", ratio: float) -> None:
     """Errors are kept in units of the label's scale. `ratio` is the old one over the new."""
     mixture, calibration = learner.model["mixture"], learner.model["calibration"]
-    if not 1 / UPHEAVAL < ratio < UPHEAVAL:
+    if not 1 / LARGEST_SCALE_CHANGE < ratio < LARGEST_SCALE_CHANGE:
         if calibration["scored"]:
             learner.entries["error"] = np.nan
         mixture["scored"] = calibration["scored"] = mixture["taken_over"] = ratio = 0
@@ -46,7 +46,7 @@ def move_settings(local: Any, old: Any, new: Any, old_count: int, count: int) ->
     local["values"][:RIDGES] /= max(count, 1)
 
 
-def _conversion(old: Any, new: Any, shape: tuple[int, int]) -> Floats:
+def _feature_map(old: Any, new: Any, shape: tuple[int, int]) -> Floats:
     """The matrix that makes the new features of the old. Place 0 takes what has none."""
     matrix = np.zeros(shape)
     matrix[new["value_at"], old["value_at"]] = old["scale"] / new["scale"]
@@ -73,7 +73,8 @@ def convert_lines(learner: "Learner", old: Any, new: Any, old_grams: Floats) -> 
     if learner.counts["labels"] <= design.history or design.has_kernels:
         return
     forgetting = learner.model["lines"]["forgetting"][: min(len(old_grams), len(learner.grams))]
-    for k in np.flatnonzero(forgetting ** (design.history / 2) > REMEMBERED):
-        matrix, lower = _conversion(old, new, (size, old_size)), np.tril(old_grams[k, :, :old_size])
-        if np.abs(matrix).max() < UPHEAVAL:
+    for k in np.flatnonzero(forgetting ** (design.history / 2) > LEAST_OLD_WEIGHT):
+        matrix = _feature_map(old, new, (size, old_size))
+        lower = np.tril(old_grams[k, :, :old_size])
+        if np.abs(matrix).max() < LARGEST_SCALE_CHANGE:
             learner.grams[k, :, :size] = matrix @ (lower + np.tril(lower, -1).T) @ matrix.T

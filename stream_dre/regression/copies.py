@@ -8,8 +8,8 @@ import numpy as np
 
 from stream_dre._stream import Floats
 
-RECORD_MEMORY, MISS_MEMORY = 300, 100  # labels; chosen on the files of benchmarks.weighted_models
-MOST_NEED = 3.0  # times the offered step, so that one wild plain answer earns no lasting trust
+STEP_MEMORY, ERROR_MEMORY = 300, 100  # labels; chosen on the files of benchmarks.weighted_models
+LARGEST_NEEDED_STEP = 3.0  # times the offered one, so that one wild answer earns no lasting trust
 
 
 class Copy:
@@ -21,19 +21,19 @@ class Copy:
     def __init__(self, model: Any) -> None:
         self.model = model
         self.draws = 0
-        self._lessons: dict[int, float] = {}
+        self._expected_draws: dict[int, float] = {}
 
-    def lessons(self, stamps: Any) -> Floats:
-        return np.array([self._lessons.get(stamp, 0.0) for stamp in stamps.tolist()])
+    def expected_draws(self, stamps: Any) -> Floats:
+        return np.array([self._expected_draws.get(stamp, 0.0) for stamp in stamps.tolist()])
 
     def note(self, stamps: Any, shares: Floats, count: int) -> None:
-        lessons = self.lessons(stamps) + count * shares
-        self._lessons = dict(zip(stamps.tolist(), lessons.tolist(), strict=True))
+        expected_draws = self.expected_draws(stamps) + count * shares
+        self._expected_draws = dict(zip(stamps.tolist(), expected_draws.tolist(), strict=True))
         self.draws += count
 
 
 @dataclass
-class Misses:
+class TypicalError:
     """The running geometric mean of a model's absolute errors, which a wild one hardly moves."""
 
     count: int = 0
@@ -42,18 +42,18 @@ class Misses:
     def add(self, miss: float) -> None:
         if 0 < abs(miss) < math.inf:
             self.count += 1
-            self.logarithm += (math.log(abs(miss)) - self.logarithm) / min(self.count, MISS_MEMORY)
+            self.logarithm += (math.log(abs(miss)) - self.logarithm) / min(self.count, ERROR_MEMORY)
 
     @property
-    def typical(self) -> float:
+    def size(self) -> float:
         return math.exp(self.logarithm) if self.count else 0.0
 
 
 @dataclass
-class Record:
+class StepFit:
     """Least squares through the origin, of the steps that were needed on those offered."""
 
-    benefit_of_doubt: float = 0.0  # labels' worth
+    prior_labels: float = 0.0  # for which whole steps are taken to have been right
     count: float = 0.0
     offered: float = 0.0  # sums of squares and of products
     agreed: float = 0.0
@@ -61,7 +61,7 @@ class Record:
 
     def add(self, offered: float, needed: float) -> None:
         if offered and math.isfinite(offered * offered + needed * needed):
-            keep, most = 1 - 1 / RECORD_MEMORY, MOST_NEED * offered * offered
+            keep, most = 1 - 1 / STEP_MEMORY, LARGEST_NEEDED_STEP * offered * offered
             self.count = keep * self.count + 1
             self.offered = keep * self.offered + offered * offered
             self.agreed = keep * self.agreed + max(-most, min(offered * needed, most))
@@ -71,9 +71,9 @@ class Record:
     def share(self) -> float:
         """Of an offered step, from 0 to 1."""
         if not self.offered:
-            return float(self.benefit_of_doubt > 0)
-        doubt = self.benefit_of_doubt / (self.count + self.benefit_of_doubt)
-        return min(max(doubt + (1 - doubt) * self.agreed / self.offered, 0.0), 1.0)
+            return float(self.prior_labels > 0)
+        prior_weight = self.prior_labels / (self.count + self.prior_labels)
+        return min(max(prior_weight + (1 - prior_weight) * self.agreed / self.offered, 0.0), 1.0)
 
     @property
     def saving(self) -> float:
@@ -81,5 +81,5 @@ class Record:
         return (2 * self.agreed - self.offered) / self.needed if self.needed else 0.0
 
     @property
-    def usual_need(self) -> float:
+    def usual_needed_step(self) -> float:
         return math.sqrt(self.needed / self.count) if self.count else 0.0

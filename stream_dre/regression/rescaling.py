@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stream_dre._numerics.records import Floats
-from stream_dre.regression import carrying
+from stream_dre.regression import conversion
 from stream_dre.regression.kernels import state as layout
 from stream_dre.regression.kernels.features import LARGEST_FEATURE, tabulate
 from stream_dre.regression.kernels.history import GOLDEN
@@ -40,13 +40,13 @@ def rescale(learner: "Learner") -> None:
     model["least_label"], model["greatest_label"] = known.min(), known.max()
 
     _reschedule(learner)
-    carrying.convert_errors(learner, old["scale"][-1] / new["scale"][-1])
+    conversion.convert_errors(learner, old["scale"][-1] / new["scale"][-1])
     if model["local"]["is_run"]:
-        carrying.move_settings(model["local"], old[:-1], new[:-1], old_count, len(coordinates))
+        conversion.move_settings(model["local"], old[:-1], new[:-1], old_count, len(coordinates))
     if learner.plan["kernels"]:
         _place_kernels(learner, coordinates)
     _refill(learner, order, values[-1], present[-1])
-    carrying.convert_lines(learner, old, new, old_grams)
+    conversion.convert_lines(learner, old, new, old_grams)
 
 
 def _refill(learner: "Learner", order: Any, targets: Floats, is_usable: Any) -> None:
@@ -64,7 +64,7 @@ def _refill(learner: "Learner", order: Any, targets: Floats, is_usable: Any) -> 
     table[layout.STAMP, order] = np.where(is_usable, -ages, layout.UNUSED)
     table[layout.ERROR, order] = np.fmin(np.fmax(errors / scale, 0), LARGEST_FEATURE)
     table[layout.SCORE, order] = errors / entries["scale"]
-    carrying.refit_lines(learner, features, trusts, ages)
+    conversion.refit_lines(learner, features, trusts, ages)
 
 
 def finish(learner: "Learner") -> None:

@@ -13,8 +13,9 @@ LASTING = 4  # rows; a level that lasts this long is no spike
 LEAST_MOVES = 8  # changes of value before anything is called a spike
 REACH = 16.0  # widths of the lasting range, within which single values are ordinary
 FENCE = 5.0  # widths of the ordinary range, beyond which a value is a spike
-ABSURD = 100.0  # widths of the fenced range, beyond which a value is not even predicted from
-CODE, CODE_ROWS = 300.0, 64  # a repeated value this many widths out counts once in so many rows
+PREDICTION_REACH = 100.0  # widths of the fenced range, beyond which a value is not predicted from
+# A repeated value this many widths out, such as -9999, counts once in so many rows.
+MISSING_CODE_DISTANCE, MISSING_CODE_ROWS = 300.0, 64
 HEAVY_TAILS = 3.0  # the scale's bound, over the squared mean root deviation; 2.03 at a normal law
 RECENT_ROWS = 64
 LEAST_TRUST = 0.01
@@ -43,8 +44,9 @@ def _ordinary_range(values: Floats) -> tuple[float, float]:
     if len(moves) < LEAST_MOVES:
         return -LIMIT, LIMIT
     levels = _lasting(moves) + np.sort(moves)[[len(moves) // 4, -1 - len(moves) // 4]].tolist()
-    counted = moved | (np.abs(values - levels[0]) <= CODE * (max(levels) - min(levels)))
-    counted[::CODE_ROWS] = True
+    code_distance = MISSING_CODE_DISTANCE * (max(levels) - min(levels))
+    counted = moved | (np.abs(values - levels[0]) <= code_distance)
+    counted[::MISSING_CODE_ROWS] = True
     levels += _lasting(values[counted])
     low, high = min(levels), max(levels)
     ordinary = values[np.abs(values - (low + high) / 2) <= REACH * (high - low)]
@@ -75,7 +77,7 @@ def fit_scales(channels: Any, columns: Floats) -> tuple[Floats, Any]:
     counts = present.sum(axis=1)
     # A channel that has had spikes is not trusted to extrapolate.
     is_clean = counts == (columns == columns).sum(axis=1)
-    channels["reach"] = ABSURD * (channels["high"] - channels["low"]) * is_clean
+    channels["reach"] = PREDICTION_REACH * (channels["high"] - channels["low"]) * is_clean
     origin = columns[np.arange(len(columns)), present.argmax(axis=1)]
     values = np.where(present, columns - origin[:, None], 0.0)
     # In units of the largest offset, squares neither overflow nor vanish.

@@ -9,7 +9,7 @@ from river import base
 
 from stream_dre._stream import Floats, check_choice, check_number
 from stream_dre.regression.base import read_label
-from stream_dre.regression.copies import MOST_NEED, Copy, Misses, Record
+from stream_dre.regression.copies import LARGEST_NEEDED_STEP, Copy, StepFit, TypicalError
 from stream_dre.regression.forgetting import ForgettingRegressor
 from stream_dre.regression.late_labels import is_missing, observe_one
 from stream_dre.regression.learner import HISTORY
@@ -23,7 +23,7 @@ WORTH_KEEPING = 0.3  # the share of the loss that copies must save, once the wei
 # Chosen on spans of the files of benchmarks.weighted_models. A step toward a copy is at most these
 # times the plain model's error in the trial and, once labels are judging copies, lately.
 LONGEST_STEP, LONGEST_RECENT_STEP = 3.0, 2.5
-BENEFIT_OF_DOUBT = 4  # labels' worth
+PRIOR_LABELS = 4  # for which copies are trusted before any label has judged them
 _FLOATS = (float, np.floating)
 # Weights this far from others, in total variation, are not the same but for chance.
 DIFFERENT = {"inputs": 0.2, "prior": 0.12}
@@ -104,7 +104,7 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         self._training: Copy | None = None
         self._queue: list[Any] = []
         self._reviewed_at = self._labelled.weighed_at
-        self._record, self._misses = Record(BENEFIT_OF_DOUBT), Misses()
+        self._step_fit, self._typical_error = StepFit(PRIOR_LABELS), TypicalError()
 
     @property
     def _wrapped_model(self) -> Any:
@@ -154,12 +154,13 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         miss = float(answers[0] != y if self._classifies else answers[0] - y)
         target = self._classes.setdefault(y, len(self._classes)) % 2 if self._classifies else y
         given = self._labelled.add(x, (readable, y, miss * miss), float(target), answers)
-        self._misses.add(miss)
+        self._typical_error.add(miss)
         if given:
             offered, needed = self._compare(given[0], given[1], y)
             # In these units, a spell of wild answers counts no more than any other.
-            unit = 1.0 if self._classifies else math.hypot(offered, self._misses.typical) or 1.0
-            self._record.add(offered / unit, max(-MOST_NEED, min(needed / unit, MOST_NEED)))
+            unit = 1.0 if self._classifies else math.hypot(offered, self._typical_error.size) or 1.0
+            needed = max(-LARGEST_NEEDED_STEP, min(needed / unit, LARGEST_NEEDED_STEP))
+            self._step_fit.add(offered / unit, needed)
         self.model.learn_one(readable, y, **kwargs)
         self._advance()
 
@@ -169,7 +170,7 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         if self._classifies:
             return weighted if self._share() > 0.5 else plain
         # A share that the record puts at a half is as likely to do harm, hence the square.
-        return plain + self._record.share**2 * (weighted - plain) if weighted != plain else plain
+        return plain + self._step_fit.share**2 * (weighted - plain) if weighted != plain else plain
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
         """A classifier's probabilities. A class that the weighted rows lack gets 0."""
@@ -187,8 +188,8 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         if self._classifies:
             return plain, weighted
         step, longest = self._serving.share * (weighted - plain), self._serving.longest_step
-        if self._record.count >= BENEFIT_OF_DOUBT:
-            longest = min(longest, LONGEST_RECENT_STEP * self._misses.typical)
+        if self._step_fit.count >= PRIOR_LABELS:
+            longest = min(longest, LONGEST_RECENT_STEP * self._typical_error.size)
         return plain, plain + max(-longest, min(step, longest)) if step == step else plain
 
     def _compare(self, plain: Any, weighted: Any, y: Any) -> tuple[float, float]:
@@ -198,7 +199,7 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         return weighted - plain, y - plain
 
     def _share(self) -> float:
-        return self._serving.share * self._record.share if self._serving else 0.0
+        return self._serving.share * self._step_fit.share if self._serving else 0.0
 
     def _weights(self) -> Floats:
         count = len(self._labelled.stamps())
@@ -220,11 +221,11 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
             self._serving, self._training = self._training, None
 
     def _try(self, trained: Copy) -> None:
-        trial = Record()
+        trial = StepFit()
         for x, y, _ in self._draw(self._shares(), TRIALS):
             trial.add(*self._compare(self.model.predict_one(x), trained.model.predict_one(x), y))
         trained.share = float(trial.share > 0.5) if self._classifies else trial.share
-        trained.longest_step = LONGEST_STEP * trial.usual_need
+        trained.longest_step = LONGEST_STEP * trial.usual_needed_step
 
     def _shares(self) -> Floats:
         shares = self._weights() ** self.flattening + 1e-12
@@ -248,14 +249,15 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
             HYSTERESIS if busy else 1.0
         )
         # After a lasting move the history is all new, but `model` may still be set in its old ways.
-        if settled and self._record.saving < WORTH_KEEPING:
+        if settled and self._step_fit.saving < WORTH_KEEPING:
             self._serving, self._training, self._queue = None, None, []
             return
         # A copy that was begun for inputs that have since moved on is of no use.
-        if self._training and _distance(shares, self._training.lessons(stamps)) > MOVED_ON:
+        if self._training and _distance(shares, self._training.expected_draws(stamps)) > MOVED_ON:
             self._training, self._queue = None, []
         if self._training is None:
-            if self._serving and _distance(shares, self._serving.lessons(stamps)) < different:
+            serving = self._serving
+            if serving and _distance(shares, serving.expected_draws(stamps)) < different:
                 return
             self._training = Copy(self.model.clone())
         count = min(self.replay * REVIEW_EVERY, DRAWS - self._training.draws)

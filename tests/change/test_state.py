@@ -61,6 +61,20 @@ def test_another_layout_is_rebuilt_with_no_new_warm_up():
     assert change.channels[0] == 1 and change.detected_at < 2515
 
 
+@pytest.mark.parametrize("method", ["ulsif", "kliep"])
+def test_a_retired_field_of_the_streams_record_loses_nothing(method):
+    """Format 2 has such fields."""
+    rows, detector = stream()[:3000], ChangeDetector(method)
+    detector.update_many(rows[:2500])
+    state = copy.deepcopy(detector._dump())
+    arrays = state["model"]["arrays"]
+    record = arrays["stream"]
+    fields = [(name, record.dtype[name]) for name in record.dtype.names]
+    arrays["stream"] = recfunctions.require_fields(record, [("joint_leader", int), *fields])
+    restored = loaded(state, method=method)
+    assert np.array_equal(*(each.update_many(rows[2500:]).scores for each in (restored, detector)))
+
+
 def test_a_fixed_reference_is_rebuilt_from_its_own_readings():
     rows, detector = stream()[:, :3], ChangeDetector(**SETTINGS, false_alarm_interval=1e12)
     detector.update_many(rows[:3000])

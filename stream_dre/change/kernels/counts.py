@@ -19,9 +19,9 @@ def _deviance(observed: Vector, expected: Vector) -> Vector:
 
 
 @inline
-def log_likelihood_ratio(ones: Vector, rows: Vector, other_ones: Vector, others: Vector) -> Vector:
-    """For a window in each lane: so many `ones` in its `rows`, against the `others`' ones."""
-    share = (ones + other_ones) / maximum(rows + others, NEARLY_ZERO)
+def log_likelihood_ratio(ones: Vector, rows: Vector, all_ones: Vector, all_rows: Vector) -> Vector:
+    """For a window in each lane, with so many `ones` in its `rows`. The totals include it."""
+    share, other_ones, others = all_ones / all_rows, all_ones - ones, all_rows - rows
     expected, other_expected = rows * share, others * share
     inside = _deviance(ones, expected) + _deviance(rows - ones, rows - expected)
     outside = _deviance(other_ones, other_expected)

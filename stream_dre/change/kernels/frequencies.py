@@ -19,7 +19,7 @@ BLOCK = 32  # rows between tests
 RING = LANES  # blocks in the longest window; each length has a lane
 LEAST_REFERENCE = 2  # blocks
 # The age of an item that has not begun, and of one that begins with the next block.
-UNBORN, WAITING = -2, -1
+NOT_STARTED, WAITING = -2, -1
 # In a lasting change, each of the latest blocks shows this much of the window's difference.
 LASTING_SHARE = 0.25
 RELEASE_SCORE = 0.25  # below it, an item is back at its fixed reference
@@ -71,7 +71,7 @@ def advance(items: Records[Item], tests: Records[Test], rows: Floats) -> int:
         for column in range(rows.shape[1]):
             if not is_reading(rows[i, column]):
                 items[column].mask |= bit
-            elif items[column].age == UNBORN:
+            elif items[column].age == NOT_STARTED:
                 items[column].age = WAITING
         test.rows += 1
         if test.rows % BLOCK == 0 and _close_block(items, test):
@@ -85,7 +85,7 @@ def _close_block(items: Records[Item], test: Test) -> bool:
     for item in items:
         if item.age >= 0:
             _push(item, test)
-        item.age += item.age != UNBORN
+        item.age += item.age != NOT_STARTED
         item.mask = 0
         _count_onsets(item)
         expected += float(item.expected)
@@ -156,7 +156,7 @@ def _judge(item: Item, test: Test, level: float) -> None:
     count, rows = splat(item.earlier_count), splat(item.earlier_rows)
     if not (test.fixed and item.earlier_rows >= test.reference_rows):
         count, rows = count + (lane_max(recent) - recent), rows + (blocks - spans) * BLOCK
-    evidence = log_likelihood_ratio(recent, spans * BLOCK, count, rows)
+    evidence = log_likelihood_ratio(recent, spans * BLOCK, count + recent, rows + spans * BLOCK)
     evidence *= (spans > test.lasting_blocks - 1) * (spans < blocks + 1)
     evidence *= rows > LEAST_REFERENCE * BLOCK - 1
     best = lane_max(evidence)

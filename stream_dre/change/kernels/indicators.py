@@ -63,8 +63,8 @@ def _advance(
     if not indicator.is_active:
         return np.float32(0.0), np.float32(0.0)
     share = indicator.ones / indicator.rows
-    other_ones, others = indicator.ones - ones, indicator.rows - rows
-    evidence = log_likelihood_ratio(ones, rows, other_ones, others)
+    others = indicator.rows - rows
+    evidence = log_likelihood_ratio(ones, rows, indicator.ones, indicator.rows)
     if which == _LONG:
         evidence += _LONG_CREDIT * log(maximum(minimum(rows, others) / _CREDIT_ROWS, 1.0))
     evidence *= (rows > SHORTEST_WINDOW - 1) * (others > _FEWEST_OTHERS - 1)

@@ -3,7 +3,7 @@
 import math
 
 from stream_dre._numerics.jit import inline, inner, is_reading
-from stream_dre._numerics.order import select
+from stream_dre._numerics.order import quantile
 from stream_dre._numerics.records import Floats
 from stream_dre.online.kernels.windows import Windows, place_at
 
@@ -70,25 +70,19 @@ def _spaced(windows: Windows, index: int, total: int) -> int:
 
 
 @inner
-def _quantile(sample: Floats, size: int, tenths: int) -> float:
-    rank = size * tenths // 10 if tenths <= 5 else size - 1 - size * (10 - tenths) // 10
-    return select(sample, 0, size, rank) if size else 0.0
-
-
-@inner
 def choose_channel(windows: Windows, rows: Floats, basis: Floats, j: int, sample: Floats) -> None:
     """Set one channel's scale from its deciles, and its value in every centre."""
     size, centres = 0, basis.shape[1] - 1
     for index in range(len(sample)):
         sample[size] = rows[_spaced(windows, index, len(sample)), j]
         size += is_reading(sample[size])
-    median = _quantile(sample, size, 5)
+    median = quantile(sample, size, 0.5)
     for k in range(centres):
         value = rows[_spaced(windows, k, centres), j]
         basis[j, k] = value if is_reading(value) else median
-    scale = (_quantile(sample, size, 9) - _quantile(sample, size, 1)) / DECILE_RANGE
+    scale = (quantile(sample, size, 0.9) - quantile(sample, size, 0.1)) / DECILE_RANGE
     if scale == 0:
-        scale = (_quantile(sample, size, 10) - _quantile(sample, size, 0)) / 2
+        scale = (quantile(sample, size, 1.0) - quantile(sample, size, 0.0)) / 2
     basis[j, centres] = 1 / max(scale, LEAST_SCALE) if size >= LEAST_PRESENT * len(sample) else 0.0
 
 
@@ -103,4 +97,4 @@ def median_distance(basis: Floats, sample: Floats) -> float:
             square += gap**2 if gap**2 < LARGEST_SQUARE else LARGEST_SQUARE
         sample[size] = square
         size += square > LEAST_SQUARE
-    return math.sqrt(_quantile(sample, size, 5)) if size else 1.0
+    return math.sqrt(quantile(sample, size, 0.5)) if size else 1.0

@@ -18,7 +18,7 @@ from stream_dre.outliers.kernels.state import (
 )
 
 UNSCREENED = 64  # rows at the start and after `accept`, which are inliers unless wild
-WILD = 20.0  # deviations, which would upset the covariance
+LARGEST_INLIER = 20.0  # deviations, which would upset the covariance
 # From the table benchmark: one outlier among the inliers hides all of its kind, so few come in.
 TURNOVER = 251  # one clean row in so many replaces the oldest inlier; a prime, to miss cycles
 FIT_INTERVAL = 4096  # rows, or the model's age if that is less
@@ -51,7 +51,7 @@ def _refit(
     scratch: Scratch,
 ) -> None:
     samples, screen = detector.samples, detector.screen
-    if placing.stand_in(channels, points):
+    if placing.fill_new_channels(channels, points):
         samples.outdated = INLIERS
     # A stream with memory has its extremes in spells, which are no crowd of outliers.
     pinned = 0
@@ -78,7 +78,7 @@ def _recalibrate(detector: Detector, channels: Records[Channel]) -> None:
     memory = min(memory, AGE_SHARE * samples.age + INLIERS)
     if screening.is_crowded(screen):
         memory, samples.due = math.inf, min(samples.due, samples.age + CALIBRATION_INTERVAL)
-    elif screening.is_too_calm(screen):
+    elif screening.has_too_few_flags(screen):
         memory = CALM_MEMORY
         for j in range(len(channels)):
             channels[j].tail **= 1 - CALIBRATION_INTERVAL / CALM_MEMORY / 2
@@ -159,7 +159,7 @@ def take(
     if is_inlier and _is_gathering(samples):
         placing.learn_tails(channels, scratch)
     for j in range(len(points)):
-        is_inlier &= abs(scratch.point[j]) < WILD
+        is_inlier &= abs(scratch.point[j]) < LARGEST_INLIER
     column = _column_for(samples, is_inlier)
     for j in range(len(points)):
         points[j, column] = scratch.point[j]

@@ -16,7 +16,7 @@ from stream_dre.outliers.kernels.state import LANDMARKS, WARM_UP, Calibration, N
 # From the NAB benchmark.
 NOVEL = 0.02  # share of the range that is news on one channel, at the default flag rate
 POINTS = 1.0  # that the rule adds at least
-YOUNG = 750  # readings, before which news must be larger in proportion
+SHORT_HISTORY = 750  # readings, before which news must be larger in proportion
 NOISE = 0.25  # usual steps between readings, which any new extreme may add
 SPREAD_POWER = 0.75  # in a habit, that grows by this power of the spread; from the habits benchmark
 SMOOTHING = 1 / 16
@@ -65,7 +65,7 @@ def measure(values_seen: Records[Seen], values: Floats, spreads: Floats) -> tupl
             gap = _gap(seen.readings, offset) + _gap(seen.averages, _average(seen, offset))
             step = seen.step * spreads[j] ** SPREAD_POWER if spreads[j] > 1 else seen.step
             gap -= NOISE * step / _range(seen.readings)
-            gap *= min(seen.count / YOUNG, 1.0)
+            gap *= min(seen.count / SHORT_HISTORY, 1.0)
             if gap > most:
                 most, newest = min(gap, LARGEST), j
     return most, newest

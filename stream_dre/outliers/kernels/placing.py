@@ -9,7 +9,7 @@ from stream_dre.outliers.kernels import deviations
 from stream_dre.outliers.kernels import metric as metrics
 from stream_dre.outliers.kernels.state import LEAST_INLIERS, Channel, Detector, Scratch
 
-KNEE = 3.0  # deviations; where a channel's tail begins
+TAIL_START = 3.0  # deviations; where a channel's tail begins
 TAIL_MEMORY = 128  # large deviations
 LARGEST_EXCESS = 4.0  # times the mean excess: the most that one deviation can teach
 LONE = 0.1  # share of recent misses, up to which one is no part of a longer excursion
@@ -24,13 +24,13 @@ def _reshape(size: float, tail: float, width: int) -> float:
     Among many channels one alone would be lost in the sum. So stretch what passes the size that
     the largest of so many normal draws seldom does. The slope is from the spike benchmark.
     """
-    size = KNEE + (size - KNEE) / max(tail, 1.0)
+    size = TAIL_START + (size - TAIL_START) / max(tail, 1.0)
     usual, slope = 1 + math.sqrt(2 * math.log(width + 7)), math.sqrt(width) / 4 - 0.5
     return size + max(slope, 0.0) * max(size - usual, 0.0)
 
 
 @inner
-def _note_firsts(detector: Detector, channel: Channel, is_habit: bool) -> None:
+def _note_new_channel_or_habit(detector: Detector, channel: Channel, is_habit: bool) -> None:
     samples = detector.samples
     if not channel.has_started and samples.inliers >= LEAST_INLIERS:
         channel.is_new, samples.due = True, min(samples.due, samples.age + JOINING)
@@ -60,7 +60,7 @@ def place(
         is_aside |= not channel.has_started and detector.samples.inliers >= LEAST_INLIERS
         if learns and not math.isnan(deviation):
             if spread > 1 or not channel.has_started:
-                _note_firsts(detector, channel, spread > 1)
+                _note_new_channel_or_habit(detector, channel, spread > 1)
             detector.samples.due -= channel.is_new  # the age stands still if no other has a reading
             deviations.learn(channel, value, residuals[j], deviation, spread > 1)
         if learns and not math.isnan(value):
@@ -75,7 +75,7 @@ def place(
             continue
         present += 1
         scratch.deviations[j] = scratch.point[j] = deviation
-        if size > KNEE:
+        if size > TAIL_START:
             scratch.point[j] = math.copysign(_reshape(size, channel.tail, len(channels)), deviation)
     return present
 
@@ -90,7 +90,7 @@ def impute(points: Singles, donor: int, metric: Singles, scratch: Scratch) -> No
     point, gap, pull = scratch.point, scratch.gap, scratch.pull
     for j in range(len(points)):
         if math.isnan(scratch.deviations[j]):
-            point[j], gap[j] = min(max(points[j, donor], -KNEE), KNEE), 0.0
+            point[j], gap[j] = min(max(points[j, donor], -TAIL_START), TAIL_START), 0.0
         else:
             gap[j] = point[j] - points[j, donor]
     metrics.squared_length(metric, gap, pull)
@@ -101,7 +101,7 @@ def impute(points: Singles, donor: int, metric: Singles, scratch: Scratch) -> No
 
 
 @inner
-def stand_in(channels: Records[Channel], points: Singles) -> bool:
+def fill_new_channels(channels: Records[Channel], points: Singles) -> bool:
     """Give the stored rows roughly normal deviations for any new channel. True if there was one."""
     found = False
     for j in range(len(channels)):
@@ -119,7 +119,7 @@ def stand_in(channels: Records[Channel], points: Singles) -> bool:
 @inner
 def learn_tails(channels: Records[Channel], scratch: Scratch) -> None:
     for j in range(len(channels)):
-        channel, excess = channels[j], abs(scratch.deviations[j]) - KNEE
+        channel, excess = channels[j], abs(scratch.deviations[j]) - TAIL_START
         if excess > 0 and channel.misses < LONE:
             channel.tail_rows = min(channel.tail_rows + 1, TAIL_MEMORY)
             excess = min(excess, LARGEST_EXCESS * max(channel.tail, 1.0))

@@ -11,7 +11,7 @@ import numpy as np
 
 from stream_dre._numerics.jit import Single, inline, inner
 from stream_dre._numerics.linalg import dot
-from stream_dre._numerics.order import select
+from stream_dre._numerics.order import quantile
 from stream_dre._numerics.records import Singles
 from stream_dre._numerics.simd import LANES, lane_max, lane_sum, load, minimum, splat, store
 from stream_dre.online.kernels import table
@@ -169,7 +169,7 @@ def _weigh(inliers: int, rows: int, stop: int, scratch: Scratch) -> None:
     """No one vouches for the inliers, so an isolated one is likelier an outlier that slipped in."""
     for i in range(inliers):
         scratch.strangeness[i] = scratch.totals[i]
-    usual, total = select(scratch.strangeness[:], 0, inliers, int(SUSPECT_SHARE * inliers)), 0.0
+    usual, total = quantile(scratch.strangeness[:], inliers, SUSPECT_SHARE), 0.0
     for i in range(inliers):
         total += min(scratch.totals[i], usual)
     for i in range(stop):
@@ -208,6 +208,6 @@ def refit(
     ratio.origin, sample = 0.0, scratch.strangeness[:]
     for i in range(rows):
         sample[i] = _strangeness(ratio, scratch.ratios[i] * is_fitted, scratch.totals[i])
-    ratio.origin = select(sample, 0, inliers, int(ORIGIN * inliers))
+    ratio.origin = quantile(sample, inliers, ORIGIN)
     for i in range(rows):
         sample[i] -= ratio.origin

@@ -23,7 +23,7 @@ from stream_dre.outliers.kernels.state import (
 
 
 @inner
-def _aim_from_nearest(points: Singles, inliers: int, metric: Singles, scratch: Scratch) -> None:
+def _gap_from_nearest(points: Singles, inliers: int, metric: Singles, scratch: Scratch) -> None:
     """Leave in the scratch the pull of the gap from the nearest inlier to the point."""
     nearest, least = FIRST_INLIER, math.inf
     for column in range(FIRST_INLIER, FIRST_INLIER + inliers):
@@ -84,7 +84,7 @@ def run(
         if not learns:
             continue
         if score > threshold and is_strange:
-            _aim_from_nearest(points, samples.fitted, metric, scratch)
+            _gap_from_nearest(points, samples.fitted, metric, scratch)
             filled = metrics.blame(metric, scratch, blamed, filled)
         elif score > threshold:
             blamed[filled], blamed[filled + 1] = newest, -1

@@ -10,7 +10,7 @@ CONVINCED, MOST_EVIDENCE = 6.0, 12.0
 # The rest are from the false-flag benchmark, and the tests of crowds and steps.
 BURST = 48  # rows: a clean stream's extremes may come in bursts, which must be counted in full
 PATIENCE = 4096  # rows, after which frequent outliers are the stream's own way
-FORGIVEN = 1 / 32  # of a row's wait, with each row: crowds that keep returning use up the patience
+WAIT_RECOVERY = 1 / 32  # of the wait, with each row, so that recurring crowds use up the patience
 # A clean stream's own extremes look gross too, so gross rows may fill this share of the flag rate.
 GROSS_SHARE, MOST_ALLOWANCE = 0.5, 3.0
 MOST_REFUSED = 64.0  # gross rows beyond that, after which they too are its own way
@@ -27,7 +27,7 @@ def weigh(screen: Screen, rarity: float, rate: float) -> None:
     step = EVIDENCE_FOR if rarity > RARE else EVIDENCE_AGAINST
     screen.evidence = min(max(screen.evidence + step, 0.0), MOST_EVIDENCE)
     screen.spell = min(max(screen.spell + (1 if screen.evidence > CONVINCED else -1), 0), 2 * BURST)
-    screen.waited = max(screen.waited + is_crowded(screen) - FORGIVEN, 0.0)
+    screen.waited = max(screen.waited + is_crowded(screen) - WAIT_RECOVERY, 0.0)
     share = screen.strange_share + ((rarity > RARE) - screen.strange_share) / TAKEOVER_MEMORY
     screen.strange_share = max(share, 1e-30)  # no subnormals
 
@@ -40,7 +40,7 @@ def is_crowded(screen: Screen) -> bool:
 
 
 @inline
-def is_too_calm(screen: Screen) -> bool:
+def has_too_few_flags(screen: Screen) -> bool:
     """Whether a wild spell, now over, has left the calibration blunt."""
     return screen.lull * NEAR_FLAG > LONGEST_LULL
 
