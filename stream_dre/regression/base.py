@@ -56,18 +56,15 @@ class StreamRegressor(StreamEstimator, base.Regressor):
         If the row's label comes later, the model judges itself by what it predicted now.
         """
         if not self._place(x, False):
-            return self._guess(x)
+            return 0.0
         self._learner.step(PREDICT)
         return self._learner.out.item(0)
 
     def learn_one(self, x: Row, y: Any) -> None:
         """Learn a label, however late. With None or NaN for `y`, this is `observe_one`."""
         label = y if type(y) is float else read_label(y)
-        learner = self._learner
-        if learner.ledger.unticketed:
-            learner.ledger.settle_unticketed(x)
         if self._place(x, True):
-            learner.learn(label)
+            self._learner.learn(label)
 
     def update_many(self, X: Any, y: Any = None) -> Floats:
         """Observe, predict and then learn each row in turn, and return the predictions.
@@ -92,11 +89,6 @@ class StreamRegressor(StreamEstimator, base.Regressor):
 
             return pd.Series(predictions, index=X.index)
         return predictions
-
-    def _guess(self, x: Row) -> float:
-        """The prediction before there is a column."""
-        self._learner.ledger.count_unticketed(x)
-        return 0.0
 
     def _place(self, x: Row, grow: bool) -> bool:
         """Make this the learner's row. False while there is no column."""

@@ -1,12 +1,10 @@
 """The rows that wait for their labels, and what was predicted for them."""
 
-import zlib
 from typing import Any
 
 import numpy as np
 
 from stream_dre._numerics.records import dtype_of
-from stream_dre._stream import Row
 from stream_dre.regression.kernels.ledger import SAMPLED, SKETCH, slot_of
 from stream_dre.regression.kernels.state import FORECAST, PREDICTION, Ticket
 
@@ -25,8 +23,6 @@ class Ledger:
         self.notes = np.zeros((len(self.tickets), FORECAST))
         self.attachments: dict[int, Any] = {}  # by slot: what the owner keeps with a waiting row
         self.keeps_whole_rows = False  # and not only enough of each to recognise it
-        # Rows predicted before there was a column have no ticket: the first's digest, and a count.
-        self.unticketed: tuple[int, ...] = ()
 
     @property
     def capacity(self) -> int:
@@ -55,15 +51,6 @@ class Ledger:
         self.notes = np.pad(self.notes, ((0, more), (0, 0)))
         return True
 
-    def count_unticketed(self, x: Row) -> None:
-        first, count = self.unticketed or (_digest(x), 0)
-        self.unticketed = first, count + 1
-
-    def settle_unticketed(self, x: Row) -> None:
-        """If the first label is the first predicted row's, it is as late as all those rows'."""
-        (first, count), self.unticketed = self.unticketed, ()
-        self.record["late_for"] = count * (first == _digest(x))
-
     def describe(self, slot: int) -> tuple[int, float, int, float]:
         """A row's number and time, how many labels were known then, and its prediction."""
         *_, labels, number, time = self.tickets.item(slot)
@@ -84,7 +71,3 @@ def _vacant_tickets(count: int) -> Any:
     tickets = np.zeros(count, dtype_of(Ticket))
     tickets["row"], tickets["time"] = -1, np.nan
     return tickets
-
-
-def _digest(x: Row) -> int:
-    return zlib.crc32(ascii(x).encode())

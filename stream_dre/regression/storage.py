@@ -21,7 +21,6 @@ def dump(learner: Learner) -> State:
     return {
         "column_of": learner.column_of,
         "indicators": learner.indicators.dump(),
-        "guessed": ledger.unticketed,
         "counts": {name: int(count) for name, count in _by_field(learner.counts).items()},
         "recent": _stored_rows(learner, learner.recent),
         "labelled": _stored_rows(learner, learner.labelled),
@@ -47,7 +46,6 @@ def load(learner: Learner, state: State) -> None:
 
     ledger, waiting = learner.ledger, state["waiting"]
     ledger.record["capacity"] = state.get("label_wait", ledger.capacity)
-    ledger.unticketed = tuple(state.get("guessed", ()))
     ledger.tickets = np.zeros(len(waiting["key"]), ledger.tickets.dtype)
     _set_fields(ledger.tickets, waiting)
     ledger.notes = np.pad(np.ascontiguousarray(waiting["inputs"]), ((0, 0), (layout.FORECAST, 0)))

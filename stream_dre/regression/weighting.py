@@ -51,7 +51,7 @@ class WeightingRegressor(StreamRegressor):
         predictions have been judged.
         """
         if not self._place(x, False):
-            return Interval(-math.inf, math.inf) if with_interval else self._guess(x)
+            return Interval(-math.inf, math.inf) if with_interval else 0.0
         self._learner.step(PREDICT)
         if not with_interval:
             return self._learner.out.item(0)
