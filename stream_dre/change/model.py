@@ -90,8 +90,8 @@ class ChangeModel:
 
         records = self.stream, channels, forecaster.channels
         self._state = *records, forecaster.rings, pairs, cross_section, schedule, work
-        self._solvers = gram, self._is_kliep
-        one_row = *self._state, *self._solvers, row, NONE_MISSED, np.zeros(1), residuals, 0
+        self._fitting = gram, self._is_kliep
+        one_row = *self._state, *self._fitting, row, NONE_MISSED, np.zeros(1), residuals, 0
         self._run = typed(run.run, *one_row)
         self._explain = typed(attribution.explain, *self._state, True)
         self._respond = bind(response.respond, *records, forecaster.rings, pairs, self._roles)
@@ -101,7 +101,7 @@ class ChangeModel:
         self, rows: Floats, missed: Integers, scores: Floats, residuals: Floats, first: int
     ) -> int:
         """See the kernel."""
-        return self._run(*self._state, *self._solvers, rows, missed, scores, residuals, first)
+        return self._run(*self._state, *self._fitting, rows, missed, scores, residuals, first)
 
     def skip(self, count: int) -> None:
         self.stream["missed"] = min(int(self.stream["missed"][0]) + int(count), LONGEST_GAP)

@@ -38,7 +38,7 @@ AFFECTED, MOVED = 1.0, 2.0  # roles; an affected channel may have moved a little
 
 _INDICATOR, _PAIR, _GROUP = range(FUNCTIONS, FUNCTIONS + 3)  # causes, after the functions
 _PAIR_REACH = 300  # ticks: the longest of the pairs' memories, and half as much again
-_AGE_SLACK = 8  # ticks; neighbouring windows differ in length by a half, the shortest by more
+_AGE_SLACK = 8  # ticks; neighbouring windows differ in length by up to a half, or more if short
 _PAIR_SHARE = 0.3  # of a pair's score, in each channel's strength
 
 # Shares of the alarm level, chosen on the streams of benchmarks/streams.py and on SKAB.
@@ -83,12 +83,11 @@ def _leader(
     best, leader, cause, length = -1.0, 0, LOCATION, 1.0
     for number in range(len(channels)):
         channel, now = channels[number], schedule[phase(channels[number])]
-        own, function, lane = leading_function(channel, forecasts[number], now)
+        score, function, lane = leading_function(channel, forecasts[number], now)
         span, paired = now[LENGTH, lane], pair_scores[number] * channel.is_watched
-        if channel.indicator.score > own:
-            own, function, span = channel.indicator.score, _INDICATOR, channel.indicator.length
-        strengths[number] = own + _PAIR_SHARE * paired
-        score = own
+        if channel.indicator.score > score:
+            score, function, span = channel.indicator.score, _INDICATOR, channel.indicator.length
+        strengths[number] = score + _PAIR_SHARE * paired
         if score < paired <= stream.pair_score:
             score, function = paired, _PAIR
         if score >= best and not channel.latched_ticks:

@@ -124,9 +124,8 @@ def inflate_variance_for_short_reference(
     has_memory, lanes = predictor.terms > 0, load(LANE_NUMBERS, 0)
     is_location, crest = lanes < LOCATION + 1, _CREST_ROWS / rows
     shortness = (_DOUBLING_ROWS + load(_MEMORY_ROWS, 0) * has_memory) / rows
-    extras = (
-        shortness * shortness * min(_SHORT_REFERENCE / rows, 1.0) + _WANDERING * predictor.wanders
-    )
+    extras = shortness * shortness * min(_SHORT_REFERENCE / rows, 1.0)
+    extras += _WANDERING * predictor.wanders
     misfit = _TERM_ERROR * predictor.terms * (predictor.terms + 1)
     extras += where(
         is_location, misfit / rows + crest * crest * crest * crest, min(misfit, _MOST_MISFIT) / rows
