@@ -132,7 +132,8 @@ def test_a_gap_scores_by_the_same_g_statistic(reference_rows):
     reference = [reference_rows * 3 // 4, reference_rows // 4]
     tables = [[reference, np.bincount(missing[-32 * span :])] for span in range(4, 17)]
     g = max(stats.chi2_contingency(t, False, "log-likelihood").statistic for t in tables)
-    assert gaps.items["score"][0] == pytest.approx(g / 2 / 1000, rel=1e-3)
+    rounding = 1e-7 * reference_rows  # of single precision, in each row's term
+    assert 1000 * gaps.items["score"][0] == pytest.approx(g / 2, rel=1e-3, abs=rounding)
 
 
 def test_pairs_and_the_group_know_the_correlations():

@@ -12,20 +12,19 @@ NEARLY_ZERO = 1e-6  # stands for a count of zero, in a logarithm or a divisor
 
 
 @inline
-def _deviance(observed: Vector, expected: Vector) -> Vector:
-    """A cell's term. The linear parts sum to 0, but cancel the rounding error of a large count."""
-    ratio = maximum(observed, NEARLY_ZERO) / maximum(expected, NEARLY_ZERO)
-    return expected * (ratio * log(ratio) - (ratio - 1.0))
+def _evidence(ones: Vector, rows: Vector, share: Vector) -> Vector:
+    """The log-likelihood ratio of some rows' own share of ones, over this one."""
+    zeros, expected = rows - ones, rows * share
+    up = maximum(ones, NEARLY_ZERO) / maximum(expected, NEARLY_ZERO)
+    down = maximum(zeros, NEARLY_ZERO) / maximum(rows - expected, NEARLY_ZERO)
+    return ones * log(up) + zeros * log(down)
 
 
 @inline
 def log_likelihood_ratio(ones: Vector, rows: Vector, all_ones: Vector, all_rows: Vector) -> Vector:
     """For a window in each lane, with so many `ones` in its `rows`. The totals include it."""
-    share, other_ones, others = all_ones / all_rows, all_ones - ones, all_rows - rows
-    expected, other_expected = rows * share, others * share
-    inside = _deviance(ones, expected) + _deviance(rows - ones, rows - expected)
-    outside = _deviance(other_ones, other_expected)
-    return inside + outside + _deviance(others - other_ones, others - other_expected)
+    share = all_ones / all_rows
+    return _evidence(ones, rows, share) + _evidence(all_ones - ones, all_rows - rows, share)
 
 
 @inline

@@ -147,15 +147,18 @@ def _stickiness(expected: float, onsets: float) -> float:
 @inner
 def _judge(item: Item, test: Test, level: float) -> None:
     """Find the window that differs most from the rows before it."""
-    blocks, spans, recent = min(item.age, RING), load(LANE_NUMBERS, 0) + 1.0, splat(0.0)
+    blocks, ring_count = min(item.age, RING), 0
+    for back in range(blocks):
+        ring_count += item.counts[back]
+    item.score = 0
+    if item.earlier_count + ring_count == 0:
+        return
+    spans, recent = load(LANE_NUMBERS, 0) + 1.0, splat(0.0)
     for back in range(blocks):
         recent += (spans > back) * item.counts[back]
-    item.score = 0
-    if item.earlier_count + lane_max(recent) == 0:
-        return
     count, rows = splat(item.earlier_count), splat(item.earlier_rows)
     if not (test.fixed and item.earlier_rows >= test.reference_rows):
-        count, rows = count + (lane_max(recent) - recent), rows + (blocks - spans) * BLOCK
+        count, rows = count + (ring_count - recent), rows + (blocks - spans) * BLOCK
     evidence = log_likelihood_ratio(recent, spans * BLOCK, count + recent, rows + spans * BLOCK)
     evidence *= (spans > test.lasting_blocks - 1) * (spans < blocks + 1)
     evidence *= rows > LEAST_REFERENCE * BLOCK - 1
