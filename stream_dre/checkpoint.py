@@ -20,9 +20,9 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from stream_dre._cells import as_key
 from stream_dre.monitor import ADJUSTABLE, Monitor
-from stream_dre.monitor.migration import from_format_1
+from stream_dre.monitor.migration import upgraded
 
-VERSION = 2
+VERSION = 3
 
 # Magic, version and checksum keep their places in every version. The checksum covers the rest:
 # the lengths of two JSON texts (settings, then state), the texts, and the arrays' bytes.
@@ -82,7 +82,7 @@ def loads(data: bytes, like: Monitor | None = None) -> Monitor:
     try:
         state = json.loads(state_text, object_hook=fetch)
         monitor = Monitor(**saved)
-        monitor._load(from_format_1(state, monitor.target) if version == 1 else state)
+        monitor._load(upgraded(state, version, monitor.target))
     except (ValueError, TypeError, LookupError) as error:
         raise CheckpointError(f"the checkpoint does not hold a monitor's state: {error}") from error
     if like is not None:

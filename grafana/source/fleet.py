@@ -3,6 +3,8 @@
 from grafana.source.alerts import CHANGED, OPEN, SILENT, newly_seen
 from grafana.source.panels import board, finish, graph, number, stream_list
 
+_EACH_OPEN = f"max by (stream, incident) ({OPEN})"
+
 
 def _streams_where(condition):
     return f"count({condition}) or vector(0)"
@@ -15,13 +17,13 @@ def _rate(counter, by=""):
 PANELS = (
     stream_list(
         "Open incidents",
-        "Each is one page. Severity is in widths of the usual range, when it paged.",
+        "One row for each page. Severity is in widths of the usual range, when it paged.",
         OPEN,
         "Severity",
         by="stream, incident, summary",
         span=24,
     ),
-    number("Incidents", "Incidents that are open.", _streams_where(OPEN), alarming=True),
+    number("Incidents", "Incidents that are open.", _streams_where(_EACH_OPEN), alarming=True),
     number("Silent", "Streams that stopped sending.", _streams_where(SILENT), alarming=True),
     number(
         "Degraded models",

@@ -6,9 +6,9 @@ route:
   routes:
     - matchers: [severity="info"]
       receiver: nobody
-    # A pager counts a group as one page, and each incident should be its own.
+    # A pager counts a group as one page, and each incident, and each worsening, should be its own.
     - matchers: [alertname="StreamDreIncident"]
-      group_by: [alertname, stream, incident]
+      group_by: [alertname, stream, incident, worsened]
 
 receivers:
   # Alerts show on Alertmanager's page. To be paged, add email_configs, pagerduty_configs or

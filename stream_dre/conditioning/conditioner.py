@@ -10,10 +10,11 @@ from stream_dre._durations import DAY, Duration, duration_seconds
 from stream_dre._numerics.jit import bind
 from stream_dre._numerics.records import Floats, dtype_of, restore_parts, widened
 from stream_dre._stream import State
-from stream_dre.conditioning.kernels import planes, rates
-from stream_dre.conditioning.kernels.memory import calendar, clock, modes
+from stream_dre.conditioning.kernels import clock, planes, rates
+from stream_dre.conditioning.kernels.memory import calendar, modes
 from stream_dre.conditioning.kernels.memory import rows as kernels
-from stream_dre.conditioning.kernels.memory.channel import Channel
+from stream_dre.conditioning.kernels.memory.channel import COUNTER, UNDECLARED, Channel
+from stream_dre.conditioning.kernels.memory.local_time import Cycle
 from stream_dre.conditioning.zones import zone_table
 
 # Shared by all streams, which is safe because kernels hold the interpreter lock.
@@ -34,9 +35,10 @@ class Conditioner:
     """Gives each reading its rate, its expected value and its usual range, as `kernels.planes`."""
 
     def __init__(self, period: Duration | None = None, timezone: str | None = None) -> None:
-        self.cycle = np.array([cycle_of(period)], dtype_of(clock.Cycle))
+        self.cycle = np.array([cycle_of(period)], dtype_of(Cycle))
         self.zone = zone_table(timezone)
         self.stream: Any = np.zeros(1, dtype_of(kernels.Stream))
+        clock.start(self.stream["clock"])
         self.channels: Any = np.zeros(0, dtype_of(Channel))
 
     @property
@@ -54,6 +56,17 @@ class Conditioner:
         counter = self.channels["counter"][channel]
         if not counter["has_total"]:
             counter["is_counter"], counter["credit"] = True, rates.FALL_COST - 1
+
+    def declare_kind(self, channel: int, kind: int) -> None:
+        """A channel that this turns into a counter, or out of one, starts afresh."""
+        memory = self.channels[channel]
+        memory["kind"], counter = kind, memory["counter"]
+        if kind != UNDECLARED:
+            has_changed = counter["is_counter"] != (kind == COUNTER)
+            memory["is_void"] |= has_changed and memory["signals"]["readings"] > 0
+            counter["has_total"] &= not has_changed
+            counter["is_counter"] = kind == COUNTER
+            counter["credit"] = rates.MOST_CREDIT if kind == COUNTER else rates.GAUGE_CREDIT
 
     def run(self, rows: Floats, times: Floats) -> Floats:
         """Learn the rows. Returns an array of planes by rows by channels."""

@@ -1,7 +1,7 @@
 """What the incident detector reports."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 
@@ -23,18 +23,23 @@ class Incident:
     number
         Counts the stream's incidents from 1.
     row, time
-        Where it paged. Times are seconds since 1970, or None.
+        Where it first paged. Times are seconds since 1970, or None.
     started_row, started_time
         Where its leading channel began to stand out.
     severity
         How far the channels have been outside their usual ranges at worst, in widths of those
         ranges, combined as a root sum of squares. A broken rule counts 1.5. From 3 it is severe.
     channels, readings
-        The channels that stood out when it paged, the most telling first, and each one's `Band`.
+        The channels that stand out, the most telling first, and each one's `Band`.
     summary
-        One plain sentence.
+        One plain sentence. Like the channels and readings, it follows an open incident, and
+        tells of the worst once the readings are back.
+    limits
+        For each channel that has broken a limit, which one: "low" or "high".
+    ended_row, ended_time
+        The last row that stood out. None while it is open.
     resolved_row, resolved_time, how
-        None while it is open. `how` is "recovered", "settled" or "accepted".
+        Where it was closed, after some calm. `how` is "recovered", "settled" or "accepted".
     verdict
         "normal" or "real", once a person has said so.
     """
@@ -52,12 +57,15 @@ class Incident:
     resolved_time: float | None = None
     how: str | None = None
     verdict: str | None = None
+    ended_row: int | None = None
+    ended_time: float | None = None
+    limits: dict[Hashable, str] = field(default_factory=dict)
 
 
 class Notice(NamedTuple):
-    """An incident, as it was when it opened or ended."""
+    """An incident, as it was when it paged or ended."""
 
-    kind: Literal["incident", "resolved"]
+    kind: Literal["incident", "worsened", "resolved"]
     incident: Incident
 
 

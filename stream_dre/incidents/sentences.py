@@ -5,9 +5,10 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from stream_dre._durations import duration_text
+from stream_dre.conditioning.kernels.clock import UNTIMED_STEP
 from stream_dre.conditioning.kernels.memory import channel as views
-from stream_dre.conditioning.kernels.memory import signals
-from stream_dre.incidents.events import Band
+from stream_dre.conditioning.kernels.memory.signals import TURN
+from stream_dre.incidents.events import Band, Incident
 from stream_dre.incidents.kernels import state
 
 NAMED_OTHERS = 2
@@ -18,30 +19,28 @@ class Subject(NamedTuple):
     """The leading channel, and all that its sentence is made from."""
 
     name: Hashable
-    band: Band
     unit: str
-    memory: Any
-    watch: Any
-    rule: Any
+    sighting: Any
+    is_rate: bool
+    is_angle: bool
+    is_timed: bool
     partner: Hashable
-    step: float | None  # seconds between rows
+
+    def amounts(self, *values: float) -> list[str]:
+        """A reading, the ends of its range and any others as text."""
+        return _numbers(*(value % TURN if self.is_angle else value for value in values))
 
 
-def run_length(memory: Any, rule: int) -> int:
-    """Rows for which a channel has been absent, frozen or in one state."""
-    latest = memory["signals"]["latest"]
-    stay = max(latest[signals.STAY : signals.STAY + 2])
-    lengths = {state.ABSENT: latest[signals.ABSENCE], state.FROZEN: latest[signals.REPEATS]}
-    lengths[state.BLIP] = state.BLIP_ROWS + 1
-    return int(stay if rule == state.OVERSTAYED else lengths.get(rule, 0))
-
-
-def summarise(subject: Subject, others: Sequence[Hashable]) -> str:
+def summarise(subject: Subject, others: Sequence[Hashable], like: Incident | None) -> str:
     sentence = _describe(subject)
     named, rest = [str(name) for name in others[:NAMED_OTHERS]], len(others) - NAMED_OTHERS
     if rest > 0:
-        return f"{sentence} (also {', '.join(named)} and {rest} more)"
-    return f"{sentence} (also {' and '.join(named)})" if named else sentence
+        sentence += f" (also {', '.join(named)} and {rest} more)"
+    elif named:
+        sentence += f" (also {' and '.join(named)})"
+    if like:
+        sentence += f"; like incident {like.number}" + ", marked real" * (like.verdict == "real")
+    return sentence
 
 
 def describe_bias(name: Hashable, band: Band, unit: str) -> str:
@@ -52,46 +51,61 @@ def describe_bias(name: Hashable, band: Band, unit: str) -> str:
 
 
 def _describe(subject: Subject) -> str:
-    name, band, unit, memory, watch = subject[:5]
-    unit = f" {unit}" if unit else ""
-    if memory["counter"]["is_counter"]:
-        name, unit = f"the rate of {name}", f"{unit} a {'second' if subject.step else 'row'}"
-    rule, view = int(watch["rule"]), int(watch["sighting"]["source"])
-    is_high = band.value > (subject.rule["high"] if rule == state.LIMIT else band.expected)
-    limit = subject.rule["high" if is_high else "low"] if rule == state.LIMIT else math.nan
-    value, low, high, limit_text = _numbers(band.value, band.low, band.high, limit)
-    usually = f"usually {low}{unit}" if low == high else f"usually {low} to {high}{unit}"
-    moved = f"{name} {'rose' if is_high else 'fell'} to {value}{unit}"
-    rows = run_length(memory, rule)
-    lasted = duration_text(rows * subject.step) if subject.step else f"{rows} rows"
+    name, seen, unit = subject.name, subject.sighting, f" {subject.unit}" if subject.unit else ""
+    if subject.is_rate:
+        name, unit = f"the rate of {name}", f"{unit} a {'second' if subject.is_timed else 'row'}"
+    band, figure, reason = Band(*seen["band"].tolist()), float(seen["figure"]), seen["reason"]
+    if reason == state.LIMIT:
+        value, limit = _numbers(band.value, figure)
+        moved, side = ("rose", "above") if band.value > figure else ("fell", "below")
+        return f"{name} {moved} to {value}{unit}, {side} its limit of {limit}{unit}"
 
-    if rule == state.LIMIT:
-        return f"{moved}, {'above' if is_high else 'below'} its limit of {limit_text}{unit}"
-    if rule == state.ABSENT:
+    value, low, high = subject.amounts(band.value, band.low, band.high)
+    usually = f"usually {low}{unit}" if low == high else f"usually {low} to {high}{unit}"
+    usually += _context(subject)
+    if reason & state.LONG_RUN:
+        seconds = float(seen["seconds"])
+        lasted = (
+            duration_text(seconds) if subject.is_timed else f"{seconds / UNTIMED_STEP:.0f} rows"
+        )
+    if reason == state.ABSENT:
         return f"{name} has had no reading for {lasted}, while other rows came"
-    if rule == state.FROZEN:
+    if reason == state.FROZEN:
         return f"{name} has been stuck at {value}{unit} for {lasted}; {usually}"
-    if rule == state.OVERSTAYED:
-        side = "high" if memory["signals"]["latest"][signals.STAY] else "low"
+    if reason == state.OVERSTAYED:
+        side = "high" if figure else "low"
         return f"{name} has stayed {side} for {lasted}, over twice its usual longest"
-    if rule == state.BLIP:
-        before, value = _numbers(watch["blip"]["before"], band.value)
+    if reason == state.MISSED_JOB:
+        [peak] = subject.amounts(figure)
+        return f"{name} has missed its daily peak of {peak}{unit} or more, due {lasted} ago"
+    if reason == state.BLIP:
+        before, value = subject.amounts(figure, band.value)
         return f"{name} went from {before} to {value}{unit} and back, as many channels did at once"
-    if band.low <= band.value <= band.high:
-        if view == views.DRIFT:
-            mean, (top, twin) = (
-                memory["signals"]["latest"][signals.MEAN],
-                memory["views"]["limits"][view],
-            )
-            word, (mean, low, high) = "up" if mean > top else "down", _numbers(mean, -twin, top)
-            return f"{name} has drifted {word} to {mean}{unit} on average; usually {low} to {high}"
-        before, value = _numbers(watch["sighting"]["before"], band.value)
-        word = "jumped" if band.value > watch["sighting"]["before"] else "dropped"
-        return f"{name} {word} from {before} to {value}{unit}, far faster than it usually moves"
-    if view == views.MODE:
-        return f"{moved}; {usually} with {subject.partner} as it is"
-    follows_clock = memory["clock_trust"] > 0.5
-    return f"{moved}; {usually}{' at this time' if follows_clock else ''}"
+    if not band.low <= band.value <= band.high:
+        return f"{name} {'rose' if band.value > band.high else 'fell'} to {value}{unit}; {usually}"
+    if seen["source"] == views.STEP:
+        before, value = subject.amounts(figure, band.value)
+        moved = "jumped" if band.value > figure else "dropped"
+        return f"{name} {moved} from {before} to {value}{unit}, far faster than it usually moves"
+
+    # The value is within its band, but outside the limits of the view that gave the evidence.
+    top, twin = seen["limits"].tolist()
+    is_drift = seen["source"] == views.DRIFT
+    outside = figure if is_drift else band.value
+    value, low, high = subject.amounts(outside, -twin, top)
+    if is_drift:
+        side = "up" if outside > top else "down"
+        return f"{name} has drifted {side} to {value}{unit} on average; usually {low} to {high}"
+    moved = f"{name} {'rose' if outside > top else 'fell'} to {value}{unit}"
+    return f"{moved}; usually {low} to {high}{unit} with {subject.partner} as it is"
+
+
+def _context(subject: Subject) -> str:
+    if subject.sighting["source"] == state.EARLIER_RANGE:
+        return ""
+    if subject.sighting["follows_partner"]:
+        return f" with {subject.partner} as it is"
+    return " at this time" if subject.sighting["follows_clock"] else ""
 
 
 def _numbers(*values: float) -> list[str]:
@@ -100,10 +114,14 @@ def _numbers(*values: float) -> list[str]:
     digits = 3
     while digits < MOST_DIGITS and len({f"{value:.{digits}g}" for value in finite}) < len(finite):
         digits += 1
-    # What is a thousandth of the others is the calendar's rounding of 0.
-    least = 1e-3 * max(map(abs, finite), default=0.0)
-    shown = [values[0], *(0.0 if abs(v) < least else v for v in values[1:3]), *values[3:]]
-    return [_number(value + 0.0, digits) for value in shown]
+    return [_number(value + 0.0, digits) for value in _without_rounding(values)]
+
+
+def _without_rounding(values: Sequence[float]) -> list[float]:
+    """An end of a range that is a thousandth of the other is the calendar's rounding of 0."""
+    ends = values[1:3]
+    least = 1e-3 * max(map(abs, ends), default=0.0)
+    return [values[0], *(0.0 if abs(end) < least else end for end in ends), *values[3:]]
 
 
 def _number(value: float, digits: int) -> str:

@@ -11,8 +11,9 @@ import numpy as np
 from stream_dre._durations import DAY, HOUR, MINUTE, WEEK, Duration, duration_seconds
 from stream_dre._numerics.records import Floats, dtype_of
 from stream_dre._stream import check_choice, check_number
+from stream_dre.conditioning.kernels.memory.channel import ANGLE, COUNTER, GAUGE, UNDECLARED
 from stream_dre.conditioning.zones import find_zone
-from stream_dre.incidents.kernels.state import ABOVE, BELOW, Rule
+from stream_dre.incidents.kernels.state import DOWN, UP, Rule
 
 Rules = Mapping[Hashable, Mapping[str, Any]]
 
@@ -23,8 +24,16 @@ COMPARED_INTERVALS = ("1d", "7d", "30d", "90d", "1y")
 THRESHOLD_POWER = 0.75
 MOST_WINDOWS = 64
 
-_RULE_KEYS = ("low", "high", "direction", "least_size", "only_while", "ignore")
-_SIDES = {None: ABOVE | BELOW, "up": ABOVE, "down": BELOW}
+_RULE_KEYS = ("low", "high", "direction", "least_size", "for", "only_while", "ignore", "kind")
+_SIDES = {None: 1 << UP | 1 << DOWN, "up": 1 << UP, "down": 1 << DOWN}
+_KINDS = {"gauge": GAUGE, "counter": COUNTER, "angle": ANGLE}
+_LABELS = r"(\{.*\})?"
+_COUNTER_NAME = re.compile(rf"[\w:]+_total{_LABELS}", re.DOTALL)  # as Prometheus names them
+_ANGLE_NAME = re.compile(
+    r"([^{]*[\W_])?(wind[\W_]?dir(ection)?|direction|heading|azimuth)"
+    rf"([\W_]*(deg|degrees|°)\W?)?{_LABELS}",
+    re.IGNORECASE | re.DOTALL,
+)
 _WEEKDAYS = ("thu", "fri", "sat", "sun", "mon", "tue", "wed")  # 1970 began on a Thursday
 _CLOCK_TIME = r"([01]?\d|2[0-4]):([0-5]\d)"
 _RECURRING = re.compile(
@@ -55,6 +64,23 @@ def threshold(page_interval: Duration) -> float:
     return float((seconds / duration_seconds("", DEFAULT_PAGE_INTERVAL)) ** THRESHOLD_POWER)
 
 
+def is_named_counter(name: Hashable) -> bool:
+    return isinstance(name, str) and "_total" in name and bool(_COUNTER_NAME.fullmatch(name))
+
+
+def kinds(rules: Rules | None, names: Sequence[Hashable]) -> list[int]:
+    """What each channel's rule says that it is, or else its name.
+
+    >>> kinds({"a": {"kind": "gauge"}}, ["a", "b", "Wind Dir (°)"]) == [GAUGE, UNDECLARED, ANGLE]
+    True
+    """
+    ruled = {str(name): rule.get("kind") for name, rule in (rules or {}).items()}
+    return [
+        _KINDS.get(ruled.get(name) or "", ANGLE if _ANGLE_NAME.fullmatch(name) else UNDECLARED)
+        for name in map(str, names)
+    ]
+
+
 def rule_table(rules: Rules | None, names: Sequence[Hashable]) -> Any:
     """Settings files name every channel by text, so a rule for "3" holds for channel 3."""
     table: Any = np.zeros(len(names), dtype_of(Rule))
@@ -67,6 +93,8 @@ def rule_table(rules: Rules | None, names: Sequence[Hashable]) -> Any:
             for key in ("low", "high", "least_size", "ignore"):
                 entry[key] = rule.get(key, entry[key])
             entry["sides"] = _SIDES[rule.get("direction")]
+            entry["least_seconds"] = duration_seconds("for", rule["for"]) if "for" in rule else 0
+            entry["limits_rate"] = rule.get("kind") == "counter" or is_named_counter(channel)
             if "only_while" in rule:
                 entry["only_while"] = switch = position_of.get(str(rule["only_while"]), -1)
                 # Its starts and stops have been declared, so they are no news.
@@ -112,6 +140,10 @@ def _check_rule(name: str, rule: Any) -> None:
         check_choice(f"a key in {name}", key, _RULE_KEYS)
         if key == "direction":
             check_choice(f"direction in {name}", value, ("up", "down"))
+        elif key == "kind":
+            check_choice(f"kind in {name}", value, tuple(_KINDS))
+        elif key == "for":
+            duration_seconds(f"for in {name}", value)
         elif key in ("low", "high", "least_size"):
             check_number(f"{key} in {name}", value, 0 if key == "least_size" else -1e99, 1e99)
         elif not isinstance(value, bool if key == "ignore" else str | int):

@@ -27,8 +27,8 @@ STREAM = (
     _of_stream("incident_open", "1 while an incident is open."),
     _of_stream(
         "incident_severity",
-        "An incident's severity when it paged, while it should alert; then 0 for an hour.",
-        *("incident", "channel", "summary", "url"),
+        "An incident's severity at each of its pages, while it should alert; then 0 for an hour.",
+        *("incident", "worsened", "channel", "summary", "url"),
     ),
     _of_stream("incident_score", "Latest incident score: 1 pages."),
     _of_stream("incident_score_peak", "Highest incident score, held like the change score's."),

@@ -26,7 +26,7 @@ class Paging:
     def severities(
         self, name: Hashable, entry: Entry | None, withdrawn: Iterable[Alert], now: float
     ) -> list[Sample]:
-        """One sample for each incident, whose labels never change. A 0 ends its alert.
+        """One sample for each page of an incident, whose labels never change. A 0 ends its alert.
 
         An absent sample ends none, so that an alert lasts through a restart.
         """
@@ -40,8 +40,8 @@ class Paging:
                     levels[_identity(alert)] = level
         link = self.link or (lambda *_: "")
         return [
-            ("incident_severity", level, str(number), channel, summary, link(name, number))
-            for (number, channel, summary), level in levels.items()
+            ("incident_severity", level, str(number), *texts, link(name, number))
+            for (number, *texts), level in levels.items()
         ]
 
 
@@ -55,8 +55,10 @@ def note_lag(entry: Entry, newest_time: float | None) -> None:
         entry.lag, entry.gained_at = lag, tally.last_sample_at
 
 
-def _identity(alert: Alert) -> tuple[int, str, str]:
-    return alert.number, alert.channel, alert.summary[:_LONGEST_SUMMARY]
+def _identity(alert: Alert) -> tuple[int, str, str, str]:
+    # To Prometheus an empty label is no label, so a first page has none.
+    worsened = str(alert.worsened or "")
+    return alert.number, worsened, alert.channel, alert.summary[:_LONGEST_SUMMARY]
 
 
 def _level(alert: Alert, is_replaying: bool, now: float) -> float | None:

@@ -1,14 +1,16 @@
 """Makes an incident of a lasting bias in the soft sensor's labels."""
 
+import math
 from collections.abc import Hashable
+from dataclasses import replace
 
 from stream_dre._durations import DAY
 from stream_dre._times import known
 from stream_dre.incidents import Band, Incident, IncidentDetector, Notice, sentences, settings
+from stream_dre.incidents.kernels.state import SEVERITY_LIMIT
 from stream_dre.monitor.soft_sensor import SoftSensor
 
 SETTLES_AFTER = 2048  # labels, and at least a day
-SEVERE = 3.0  # widths of the band, as for any incident; from here it waits for a person
 
 
 class BiasIncidents:
@@ -40,7 +42,7 @@ class BiasIncidents:
         if incidents.in_maintenance or rules.get(str(self._target), {}).get("ignore"):
             test.doubt()
             return None
-        notice = incidents.declare(self._describe(row, time))
+        notice = incidents.declare(self._describe(test.size, row, time))
         test.incident = notice.incident.number
         return notice
 
@@ -50,7 +52,7 @@ class BiasIncidents:
         if incident and not incident.how:
             settles = self._is_old() and not time - test.started_time < DAY
             if not (test.has_recovered or settles):
-                return None
+                return None if test.block else self._follow(incident, row, time)
             how = "recovered" if test.has_recovered else "settled"
             notice = self._incidents.conclude(incident.number, how, row, known(time))
         elif incident and incident.verdict == "normal":
@@ -58,11 +60,24 @@ class BiasIncidents:
         test.restart(self._sensor.labels)
         return notice
 
+    def _follow(self, incident: Incident, row: int, time: float) -> Notice | None:
+        """Tell of the latest block of labels, and page again when the bias first becomes severe."""
+        test = self._sensor.bias_test
+        if not abs(test.bias) > test.reach:
+            return None
+        latest = self._describe(test.bias, row, time)
+        changes = {"readings": latest.readings, "summary": latest.summary}
+        severity = max(incident.severity, latest.severity)
+        revised = self._incidents.revise(incident.number, severity=severity, **changes)
+        if incident.severity < SEVERITY_LIMIT <= severity:
+            return Notice("worsened", replace(revised, row=row, time=known(time)))
+        return None
+
     def _is_old(self) -> bool:
         """Whether it has lasted enough labels to settle, and is of a kind that may."""
         test = self._sensor.bias_test
         incident = self._incidents.find(test.incident)
-        may_settle = incident and incident.severity < SEVERE and incident.verdict != "real"
+        may_settle = incident and incident.severity < SEVERITY_LIMIT and incident.verdict != "real"
         return bool(may_settle) and self._sensor.labels - test.held >= SETTLES_AFTER
 
     def _follow_settings(self) -> None:
@@ -70,11 +85,14 @@ class BiasIncidents:
             self._page_interval = interval = self._incidents.page_interval
             self._sensor.bias_test.set_caution(settings.threshold(interval))
 
-    def _describe(self, row: int, time: float) -> Incident:
+    def _describe(self, bias: float, row: int, time: float) -> Incident:
         test, name = self._sensor.bias_test, self._target
         expected = test.level - test.size
-        band = Band(test.level, expected, expected - test.reach, expected + test.reach)
-        severity = max(abs(test.size) / test.reach - 1, 0.0) / 2
+        implied = expected, expected - test.reach, expected + test.reach
+        # A fitted line goes on below zero, where a power or a flow does not.
+        floor = 0.0 if self._sensor.bias_trace.is_never_negative else -math.inf
+        band = Band(*(max(value, floor) for value in (expected + bias, *implied)))
+        severity = max(abs(bias) / test.reach - 1, 0.0) / 2
         summary = sentences.describe_bias(name, band, self._incidents.units.get(name, ""))
         started = test.started_row, known(test.started_time)
         return Incident(0, row, known(time), *started, severity, (name,), {name: band}, summary)

@@ -30,6 +30,10 @@ class BiasTrace:
             self.points = np.vstack([self.points[1 - POINTS :], point])
         self._blocks += is_biased
 
+    @property
+    def is_never_negative(self) -> bool:
+        return bool((self.points[:, 2] >= 0).all())
+
     def picture(self, incident: Incident) -> Picture | None:
         """None once the incident's start has made room for newer points."""
         points = self.points[np.argsort(self.points[:, 0])]

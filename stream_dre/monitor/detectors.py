@@ -45,13 +45,14 @@ class Detectors:
         self.incidents.name_channels(names)
         self._latest = latest
         self.conditioned = np.empty((PLANES, 1, len(names)))
+        self._score = np.empty(1)
+        given = latest.readings, latest.stamps, latest.numbers
+        self.incidents.bind(*given, self.conditioned, self._score)
         self.bind()
 
     def bind(self) -> None:
         if not self.changes._width:
             return
-        self._score = np.empty(1)
-        self.condition_one = self.incidents.bind(*self._latest[:3], self.conditioned, self._score)
         self._values = self.conditioned[VALUE]
         self._outlier_step = self.outliers.bind_conditioned(
             self.conditioned, self.changes._residuals
@@ -65,7 +66,7 @@ class Detectors:
     def detect_one(
         self, extras: Extras, flipped: bool
     ) -> tuple[Outlier | None, Change | None, tuple[float, float, float]]:
-        """After `condition_one`: what the row raises, and its three scores."""
+        """After `incidents.run_one`: what the row raises, and its three scores."""
         changes = self.changes
         if flipped:
             self._clear_flipped(self.conditioned, 0)

@@ -7,25 +7,27 @@ from typing import Any, Literal
 from stream_dre._times import iso_utc, known
 from stream_dre.incidents import Band, Incident
 
+_OF_A_PAGE = (
+    *("incident", "row", "time", "started_row", "started_time"),
+    *("severity", "channels", "readings"),
+)
 _FIELDS = {
     "outlier": ("row", "time", "channels", "score"),
     "change": ("row", "time", "started_row", "started_time", "size", "shares", "channels", "score"),
-    "incident": (
-        *("incident", "row", "time", "started_row", "started_time"),
-        *("severity", "channels", "readings"),
-    ),
-    "resolved": ("incident", "row", "time", "how"),
+    "incident": _OF_A_PAGE,
+    "worsened": _OF_A_PAGE,
+    "resolved": ("incident", "row", "time", "how", "severity", "ended_row", "ended_time"),
 }
 
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """An incident, its end, a change or an outlier.
+    """An incident, its worsening or its end, a change or an outlier.
 
     Attributes
     ----------
     kind
-        "incident", "resolved", "change" or "outlier". Only an incident is a page.
+        "incident", "worsened", "resolved", "change" or "outlier". The first two are pages.
     row, time
         Where it was found. Rows count from 0, dropped ones too. Times are seconds since 1970.
     score
@@ -37,13 +39,16 @@ class Event:
     size, shares
         A change's size, and each listed channel's share in it.
     incident
-        The incident's number, which its "resolved" event repeats.
+        The incident's number, which its later events repeat.
     severity, readings
-        How far from normal an incident is, and each listed channel's value and usual range.
+        How far from normal an incident has been at worst, and each listed channel's value and
+        usual range.
     summary
         An incident in one sentence. A change in how often something occurs has one too.
     how
         How an incident ended: "recovered", "settled" or "accepted".
+    ended_row, ended_time
+        The last row of the fault itself. An incident is resolved only after some calm.
 
     Examples
     --------
@@ -52,7 +57,7 @@ class Event:
 'score': 4.25}
     """
 
-    kind: Literal["incident", "resolved", "change", "outlier"]
+    kind: Literal["incident", "worsened", "resolved", "change", "outlier"]
     row: int
     time: float | None
     score: float
@@ -66,6 +71,8 @@ class Event:
     readings: Mapping[Hashable, Band] | None = field(default=None, hash=False)
     summary: str | None = None
     how: str | None = None
+    ended_row: int | None = None
+    ended_time: float | None = None
 
     def to_dict(self, format_time: Callable[[float], Any] = iso_utc) -> dict[str, Any]:
         """The event as the command and the sidecar print it."""
@@ -86,9 +93,9 @@ def band_fields(band: Band) -> dict[str, float | None]:
     return {name: known(figure) for name, figure in band._asdict().items()}
 
 
-def opening_event(incident: Incident) -> Event:
+def page_event(incident: Incident, kind: Literal["incident", "worsened"] = "incident") -> Event:
     return Event(
-        "incident",
+        kind,
         incident.row,
         incident.time,
         incident.severity,
@@ -104,7 +111,15 @@ def opening_event(incident: Incident) -> Event:
 
 def closing_event(incident: Incident) -> Event:
     assert incident.resolved_row is not None
-    place = incident.resolved_row, incident.resolved_time
     return Event(
-        "resolved", *place, 0.0, incident.channels, incident=incident.number, how=incident.how
+        "resolved",
+        incident.resolved_row,
+        incident.resolved_time,
+        0.0,
+        incident.channels,
+        incident=incident.number,
+        severity=incident.severity,
+        how=incident.how,
+        ended_row=incident.ended_row,
+        ended_time=incident.ended_time,
     )

@@ -1,4 +1,4 @@
-"""A monitor's state of checkpoint format 1, as format 2 has it."""
+"""A monitor's state of an earlier checkpoint format, as the present one has it."""
 
 import math
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_dre._stream import State
 from stream_dre.change import migration as change
+from stream_dre.incidents import migration as incidents
 from stream_dre.monitor import soft_sensor
 from stream_dre.monitor.kernels import copies
 from stream_dre.monitor.timeline import Timeline
@@ -17,7 +18,16 @@ _OLD_RINGS = ((0, 512, 1), (512, 128, 32), (640, 128, 1024))
 _SAME_FIELDS = ("step", "steps", "pace", "irregularity", "owed", "gaps", "resets")
 
 
-def from_format_1(state: State, target: Any) -> State:
+def upgraded(state: State, version: int, target: Any) -> State:
+    if version == 1:
+        return _from_format_1(state, target)
+    if version == 2:
+        clock = state["timeline"]["arrays"]["progress"]["clock"]
+        return state | {"incidents": incidents.from_format_2(state["incidents"], clock)}
+    return state
+
+
+def _from_format_1(state: State, target: Any) -> State:
     names = [state["channels"][column] for column in state["watched"]]
     # Format 1 also listed named columns that never had a reading.
     columns = [name for name in state["channels"] if state["numbered"] or name in (*names, target)]

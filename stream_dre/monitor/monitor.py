@@ -53,7 +53,8 @@ class Monitor(Intake, base.Transformer):
         About how long an ordinary stream should go between pages, as a duration.
     rules
         For chosen channels, a dict with any of "low", "high", "direction" ("up" or "down"),
-        "least_size", "only_while" (a channel) and "ignore".
+        "least_size", "for" (a duration), "only_while" (a channel), "ignore" and "kind" ("gauge",
+        "counter" or "angle").
     maintenance
         When nothing is learnt or paged: texts such as "02:00-02:30", "Sun 22:00-04:00" or
         "2027-01-05T08:00/2027-01-05T12:00".
@@ -236,6 +237,11 @@ class Monitor(Intake, base.Transformer):
     def newest_time(self) -> float | None:
         """The highest time of any row, in seconds since 1970."""
         return known(self._watcher.timeline.highest_time)
+
+    @property
+    def stream_time(self) -> float | None:
+        """Where the stream's clock stands. It follows the stamps, but no lone wrong one."""
+        return known(self._watcher.timeline.clock["time"])
 
     @property
     def warming_up(self) -> bool:

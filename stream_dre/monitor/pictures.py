@@ -106,7 +106,12 @@ class Pictures:
     def open(
         self, number: int, columns: dict[Hashable, int], age: int, position: int, locator: Locator
     ) -> None:
-        """Start the picture of an incident that began `age` rows before it paged at `position`."""
+        """Start the picture of an incident that began `age` rows before it paged at `position`.
+
+        A later page starts it again if it is led by a channel that the picture lacks.
+        """
+        if number in self._drawings and next(iter(columns)) in self._drawings[number].channels:
+            return
         places, points = self._recent(position, locator, 2 * age)
         leading = list(columns.items())[:LEADING_CHANNELS]
         names, kept = [name for name, _ in leading], [column for _, column in leading]

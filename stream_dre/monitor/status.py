@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from stream_dre._times import iso_utc, known
-from stream_dre.monitor.events import opening_event
+from stream_dre.monitor.events import page_event
 from stream_dre.monitor.soft_sensor import SoftSensor
 from stream_dre.monitor.watcher import Watcher
 
@@ -32,7 +32,7 @@ def describe(watcher: Watcher, target: Any, left_out: dict[Hashable, str]) -> di
         "history_seconds": known(learnt.seconds),
         "learnt": known(learnt.share),
         "in_maintenance": incidents.in_maintenance,
-        "open_incidents": [opening_event(each).to_dict() for each in incidents.open_incidents],
+        "open_incidents": [page_event(each).to_dict() for each in incidents.open_incidents],
         "incident_score": known(incidents.score),
         "change_score": known(changes.score),
         "change_threshold": changes.threshold,

@@ -24,7 +24,7 @@ RESOLVED_ALERTS = 8
 
 
 class Alert(NamedTuple):
-    """An incident as it was when it paged. `resolved_at` is 0 while it is open."""
+    """A page: an incident as it was then. `resolved_at` is 0 while the incident is open."""
 
     number: int
     channel: str
@@ -33,6 +33,7 @@ class Alert(NamedTuple):
     time: float | None
     raised_at: float
     resolved_at: float = 0.0
+    worsened: int = 0  # how many pages the incident had had before
 
 
 @dataclass(slots=True)
@@ -51,7 +52,8 @@ class Tally:
     last_burst_at: float = 0.0
     last_rejection_at: float = 0.0
     last_degraded_at: float = 0.0
-    # The open incidents and the last few resolved ones. Replaced whole, as other threads read it.
+    # The pages of the open incidents and of the last few resolved ones. It is replaced whole, as
+    # other threads read it.
     alerts: tuple[Alert, ...] = ()
 
     last_pause: float = 0.0
@@ -97,13 +99,14 @@ class Tally:
         if self.crowding >= BURST_OUTLIERS * (1 + false_flag_rate * BURST_ROWS):
             self.last_burst_at = now
 
-    def count_incident(self, alert: Alert) -> None:
-        self.incidents += 1
-        self.alerts += (alert,)
+    def count_page(self, alert: Alert) -> None:
+        earlier = sum(other.number == alert.number for other in self.alerts)
+        self.incidents += not earlier
+        self.alerts += (alert._replace(worsened=earlier),)
 
     def resolve(self, number: int, now: float) -> None:
         alerts = [a._replace(resolved_at=now) if a.number == number else a for a in self.alerts]
-        resolved = sorted((a.resolved_at, a.number) for a in alerts if a.resolved_at)
+        resolved = sorted({(a.resolved_at, a.number) for a in alerts if a.resolved_at})
         dropped = {number for _, number in resolved[:-RESOLVED_ALERTS]}
         self.alerts = tuple(alert for alert in alerts if alert.number not in dropped)
 

@@ -8,6 +8,7 @@ import numpy as np
 from stream_dre._numerics.jit import bind, typed
 from stream_dre._numerics.records import Bytes, Floats, Integers, dtype_of, restore_parts, widened
 from stream_dre._stream import State
+from stream_dre.conditioning.kernels import clock
 from stream_dre.monitor.kernels import timeline as core
 from stream_dre.monitor.kernels.copies import (
     EXACT_ROWS,
@@ -22,18 +23,19 @@ Place = tuple[int, float]
 
 _NO_ROWS, _NO_TIMES = np.empty(0, np.int64), np.empty(0)
 _NEW = np.zeros(1, dtype_of(core.Progress))
-_NEW["clock"]["time"] = _NEW["run"]["time"] = math.nan
-_NEW["clock"]["furthest"] = _NEW["run"]["highest_time"] = -math.inf
+_NEW["run"]["time"], _NEW["run"]["highest_time"] = math.nan, -math.inf
+clock.start(_NEW["clock"])
 _ROWS, _PASSED = (_NEW.dtype.fields[name][1] // 8 for name in ("rows", "passed"))
 
 
 class Passed(NamedTuple):
-    """The rows that go on to the detectors, with the stream's clock and the rows missed before."""
+    """The rows that go on to the detectors."""
 
     readings: Floats
-    clocks: Floats
+    stamps: Floats
+    clocks: Floats  # the stream's time at each, which follows no wrong stamp
     numbers: Integers
-    missed: Integers
+    missed: Integers  # the rows that should have come before each
 
 
 class Timeline:
@@ -56,7 +58,7 @@ class Timeline:
 
     @property
     def clock(self) -> Any:
-        """A record with the fields of `kernels.clock.Clock`."""
+        """A record with the fields of `conditioning.kernels.clock.Clock`."""
         return self._progress["clock"][0]
 
     @property
@@ -70,10 +72,10 @@ class Timeline:
     def bind(self, width: int, roles: Any, row: Floats) -> None:
         """Set the number of channels, the buffer of `admit_one`'s row, and what each column is."""
         self.slots = widened(self.slots, width)
-        counts = np.zeros((2, 1), np.int64)
-        self.latest = Passed(np.empty((1, width)), np.empty(1), *counts)
+        clocks, counts = np.empty((2, 1)), np.zeros((2, 1), np.int64)
+        self.latest = Passed(np.empty((1, width)), *clocks, *counts)
         self._given = np.empty(1), np.zeros(1, np.int64), np.empty(1, np.uint8)
-        given = roles, row, *self._given, *self.latest[:2], counts
+        given = roles, row, *self._given, self.latest.readings, clocks, counts
         self._admit_one = bind(core.admit, *self._arrays().values(), *given)
         self._admit = typed(core.admit, *self._arrays().values(), *given)
 
@@ -91,15 +93,13 @@ class Timeline:
         # A batch overwrites marks that its own first rows may need.
         earlier, first = np.frombuffer(self._marks.tobytes(), self._marks.dtype), self.passed
         size = len(rows)
-        readings, clocks = np.empty((size, len(self.slots))), np.empty(size)
+        readings, clocks = np.empty((size, len(self.slots))), np.empty((2, size))
         verdicts, counts = np.empty(size, np.uint8), np.empty((2, size), np.int64)
         given = roles, rows, times, extras, verdicts, readings, clocks, counts
         first_row = self.rows
         judged, count = self._admit(*self._arrays().values(), *given)
-        numbers, missed = counts[core.NUMBER, :count], counts[core.MISSED, :count]
-
-        passed = Passed(readings[:count], clocks[:count], numbers, missed)
-        return verdicts[:judged], passed, Locator(earlier, first, numbers, times, first_row)
+        passed = Passed(readings[:count], *clocks[:, :count], *counts[:, :count])
+        return verdicts[:judged], passed, Locator(earlier, first, passed.numbers, times, first_row)
 
     def settle_label(self, joined: bool) -> None:
         """Say whether the row that may be an old row's label was one. If not, admit it again."""

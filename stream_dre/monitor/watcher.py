@@ -16,7 +16,7 @@ from stream_dre.incidents import Notice
 from stream_dre.monitor.bias import BiasIncidents
 from stream_dre.monitor.channels import with_spares
 from stream_dre.monitor.detectors import Detectors
-from stream_dre.monitor.events import Event, closing_event, opening_event
+from stream_dre.monitor.events import Event, closing_event, page_event
 from stream_dre.monitor.kernels import timeline as core
 from stream_dre.monitor.labels import REASON_OF_VERDICT, Labels, labels_in
 from stream_dre.monitor.pictures import Pictures
@@ -78,7 +78,7 @@ class Watcher:
         if verdict > core.EMPTY:
             return self._settle_one(verdict, time, extras, now, report)
 
-        notices = detectors.incidents.notices() if detectors.condition_one() else ()
+        notices = detectors.incidents.notices() if detectors.incidents.run_one() else ()
         flipped = pictures.keep(detectors.conditioned, 0, 1, position)
         outlier, change, scores = detectors.detect_one(extras, flipped)
         events = []
@@ -179,7 +179,9 @@ class Watcher:
     ) -> Piece:
         size, detectors, pictures = len(passed.numbers), self.detectors, self.pictures
         first = self.timeline.passed - size
-        conditioned, incident_scores, notices = detectors.incidents.run(*passed[:3])
+        conditioned, incident_scores, notices = detectors.incidents.run(
+            passed.readings, passed.stamps, passed.numbers
+        )
         # A picture starts from the trace as it was at the page, so the trace goes notice by notice.
         announced, done, flipped = [], 0, False
         for notice in [*notices, None]:
@@ -211,20 +213,20 @@ class Watcher:
     ) -> list[Event]:
         events = []
         for kind, incident in notices:
-            if report:
+            if report and kind != "worsened":  # whose row is not the incident's
                 report._incidents[incident.number] = incident
             if kind == "resolved":
                 self.tally.resolve(incident.number, now)
                 self.pictures.close(incident.number, position)
                 events.append(closing_event(incident))
                 continue
-            opening = str(incident.channels[0]), incident.summary, incident.severity, incident.time
-            self.tally.count_incident(Alert(incident.number, *opening, now))
+            page = str(incident.channels[0]), incident.summary, incident.severity, incident.time
+            self.tally.count_page(Alert(incident.number, *page, now))
             columns = {n: self.channels.index(n) for n in incident.channels if n in self.channels}
             age = incident.row - incident.started_row
             if columns:  # a soft sensor's bias is in no channel
                 self.pictures.open(incident.number, columns, age, position, locator)
-            events.append(opening_event(incident))
+            events.append(page_event(incident, kind))
         return events
 
     def _outlier_event(self, outlier: Outlier, locator: Locator, now: float) -> Event:

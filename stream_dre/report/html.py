@@ -79,8 +79,8 @@ def _ago(seconds: float | None) -> str:
 
 
 def _lasted(incident: Incident) -> str:
-    rows = (incident.resolved_row or 0) - incident.started_row
-    return length_text(rows, incident.started_time, incident.resolved_time)
+    rows = (incident.ended_row or 0) - incident.started_row + 1
+    return length_text(rows, incident.started_time, incident.ended_time)
 
 
 _TEMPLATES = jinja2.Environment(

@@ -45,7 +45,7 @@ class _Listener(StreamingQueryListener):
 def _follow(tally: Tally, alerts: list[Alert]) -> None:
     """A key repeats its open alerts in each micro-batch, so a new driver learns of them too."""
     for alert in alerts:
-        if all(alert.number != other.number for other in tally.alerts):
+        if all((alert.number, alert.worsened) != (a.number, a.worsened) for a in tally.alerts):
             tally.alerts += (alert,)
         if alert.resolved_at:
             tally.resolve(alert.number, alert.resolved_at)

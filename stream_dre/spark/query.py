@@ -21,7 +21,8 @@ _EVENT = (
     "started_time double, size double, shares array<double>, channels array<string>, score double, "
     "incident bigint, severity double, "
     "readings map<string, struct<value double, expected double, low double, high double>>, "
-    "summary string, how string, counts map<string, bigint>, alerts string"
+    "summary string, how string, ended_row bigint, ended_time double, "
+    "counts map<string, bigint>, alerts string"
 )
 
 
@@ -81,7 +82,8 @@ def watch(
         table = rows.select(stream, numbers).repartition("stream")
         table = table.sortWithinPartitions("stream", table["numbers"][TIME], table["numbers"][RANK])
         found = _parse(table.mapInArrow(worker.backfill, "json string"))
-    found = found.withColumns({field: as_time(found[field]) for field in ("time", "started_time")})
+    times = "time", "started_time", "ended_time"
+    found = found.withColumns({field: as_time(found[field]) for field in times})
     if summaries:
         return found.drop("alerts")
     return found.where(found["event"] != "summary").drop("counts", "alerts")

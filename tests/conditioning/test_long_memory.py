@@ -112,7 +112,7 @@ def test_a_gauge_stays_a_gauge(values):
 def test_a_counter_goes_on_after_its_clock_is_set_back():
     times = np.r_[1e9, np.arange(200.0), np.arange(100.0, 300)]
     values = condition(2.0 * np.arange(401), times)[VALUE, 30:, 0]
-    assert np.isnan(values).sum() == 1 and np.nanmin(values) == np.nanmax(values) == 2
+    assert np.isnan(values).sum() == 3 and np.nanmin(values) == np.nanmax(values) == 2
 
 
 def test_a_slow_wave_is_a_gauge_from_its_first_crest():

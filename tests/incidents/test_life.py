@@ -139,7 +139,7 @@ def test_a_sensor_that_stops_or_freezes_pages_once(reading, words):
     rows = plant(4 * DAY)
     rows[2 * DAY :, 1] = reading
     [incident] = Watched(60).feed(rows).incidents
-    assert incident.summary.startswith(f"flow {words}") and incident.how == "settled"
+    assert incident.summary.startswith(f"flow {words}") and incident.how is None
     assert incident.row < 2 * DAY + 36 and abs(incident.started_row - 2 * DAY) <= 1
 
 
@@ -177,7 +177,7 @@ def test_the_same_reading_scores_less_against_a_memory_of_frequent_strays():
     rows[3000:, 0] += 10
     calm = Watched().feed(rows[:3000])
     restless = copy.deepcopy(calm)
-    restless._tally["reference"]["products"][0, 1] += 0.05, 0.2
+    restless._arrays.tallies["reference"]["products"][0, 1] += 0.05, 0.2
     assert restless.feed(rows[3000:]).score < 0.6 * calm.feed(rows[3000:]).score
 
 

@@ -102,13 +102,13 @@ def test_any_flipped_byte_or_cut_is_refused(saved):
         flipped = bytearray(saved)
         flipped[place] ^= 1
         for data in (flipped, saved[:place]):
-            with pytest.raises(checkpoint.CheckpointError, match="damaged|newer"):
+            with pytest.raises(checkpoint.CheckpointError, match="damaged|newer|does not hold"):
                 checkpoint.loads(data)
 
 
 def test_a_newer_format_is_refused(saved):
-    with pytest.raises(checkpoint.CheckpointError, match="format 3, from a newer release"):
-        checkpoint.verify(saved[:8] + b"\x03" + saved[9:])
+    with pytest.raises(checkpoint.CheckpointError, match="format 4, from a newer release"):
+        checkpoint.verify(saved[:8] + b"\x04" + saved[9:])
 
 
 def test_a_pickle_is_refused():

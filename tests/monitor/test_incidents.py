@@ -44,7 +44,9 @@ def test_the_events_of_two_faults():
     band = first["readings"]["bearing"]
     assert band["low"] < band["expected"] < band["high"] < 90 < band["value"]
     assert "°C" in first["summary"]
-    assert [list(end) for end in ends] == [["event", "incident", "row", "time", "how"]] * 2
+    assert [list(end) for end in ends] == [
+        ["event", "incident", "row", "time", "how", "severity", "ended_row", "ended_time"]
+    ] * 2
     assert {(end["incident"], end["how"]) for end in ends} == {(1, "recovered"), (2, "recovered")}
     assert [incident.how for incident in report.incidents] == ["recovered"] * 2
     assert report.incident_scores[:2000].max() < 1 <= report.incident_scores[first["row"]]
@@ -67,7 +69,7 @@ def test_a_report_has_each_reading_over_its_band():
 def test_alerts_keep_their_opening_words_and_their_arrival_times():
     monitor, report = watched(2400)
     (page,), (alert,) = pages(report.events), monitor.tally.alerts
-    assert alert == (1, "bearing", page.summary, page.severity, page.time, 2400, 0)
+    assert alert == (1, "bearing", page.summary, page.severity, page.time, 2400, 0, 0)
     assert [each["incident"] for each in monitor.status()["open_incidents"]] == [1]
     assert watched(2450, 2400, monitor)[1].incidents == monitor.open_incidents
     watched(3600, 2450, monitor)
@@ -157,7 +159,7 @@ def test_a_counter_is_watched_as_its_rate():
     report = Monitor().update_many(np.cumsum(rates), times=START + 2 * np.arange(3000))
     np.testing.assert_allclose(report.values[100:, 0], rates[100:] / 2)
     found = {e.kind: e.row for e in report.events if e.kind != "outlier"}
-    assert found.keys() == {"incident", "change"} and min(found.values()) >= 2500
+    assert found.keys() >= {"incident", "change"} and min(found.values()) >= 2500
 
 
 def test_a_period_may_be_a_duration():

@@ -1,4 +1,4 @@
-"""Counters become rates. A channel is a counter while it hardly ever falls, but to start again."""
+"""Counters become rates. A counter has only risen since its first reading, but to start again."""
 
 import math
 
@@ -9,6 +9,7 @@ LEAST_RISES = 24
 RESET_COST = 4  # rises; an on/off signal has one rise for each fall to a low value
 FALL_COST = 50  # rises; a counter may have the odd glitch
 MOST_CREDIT = LEAST_RISES + 2 * FALL_COST  # so three falls in a row unmask a slow wave
+GAUGE_CREDIT = -3 * RESET_COST  # from here down it is a gauge, even if a fault makes it climb
 
 
 class Counter:
@@ -24,11 +25,11 @@ class Counter:
 
 
 @inline
-def to_rate(counter: Counter, reading: float, clock: float) -> float:
+def to_rate(counter: Counter, reading: float, clock: float, may_turn_counter: bool = True) -> float:
     """A gauge's reading, or a counter's rise for each unit of `clock`: NaN where it has none."""
     counter.flipped = False
-    if counter.credit < -MOST_CREDIT * FALL_COST:
-        return reading  # a gauge beyond doubt, even if a fault should make it climb for ever
+    if counter.credit <= GAUGE_CREDIT:
+        return reading
     elapsed, previous = clock - counter.clock, counter.total
     if counter.has_total and not elapsed > 0:
         if elapsed < 0:  # the clock was set back
@@ -44,7 +45,8 @@ def to_rate(counter: Counter, reading: float, clock: float) -> float:
         counter.credit = min(counter.credit + 1, MOST_CREDIT)
     counter.before_fall = previous if rise < 0 else 0.0
     counter.total, counter.clock, counter.has_total = reading, clock, True
-    if counter.credit < 0 if counter.is_counter else counter.credit >= LEAST_RISES:
+    has_only_risen = counter.credit >= LEAST_RISES and may_turn_counter
+    if counter.credit < 0 if counter.is_counter else has_only_risen:
         counter.is_counter, counter.flipped = not counter.is_counter, True
     if not counter.is_counter:
         return reading

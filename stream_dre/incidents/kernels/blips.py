@@ -8,13 +8,14 @@ import math
 from stream_dre._durations import DAY
 from stream_dre._numerics.jit import inline, inner
 from stream_dre._numerics.records import Records
+from stream_dre.conditioning.kernels.clock import Clock
 from stream_dre.conditioning.kernels.memory.channel import Channel
-from stream_dre.conditioning.kernels.memory.clock import Clock
 from stream_dre.conditioning.kernels.memory.signals import JUMP
 from stream_dre.conditioning.kernels.planes import HIGH, LOW
-from stream_dre.incidents.kernels.state import ABOVE, BELOW, BLIP_ROWS, Blip, Blips, Rule, Watch
+from stream_dre.incidents.kernels.state import BLIP_ROWS, DOWN, UP, Blip, Blips, Rule, Watch
 
 FEWEST_CHANNELS = 8
+SHORTEST_STEP = 59.0  # seconds; among quicker rows, a blip is an outlier
 BLIP_NOISE = 2.6  # mean jumps, from which a blip counts
 LARGEST_BLIP = 15.0  # times that
 BLIP_NOISE_ROWS = 256.0
@@ -54,7 +55,9 @@ def _outside(channel: Channel, blip: Blip) -> float:
 
 
 @inner
-def weigh(channels: Records[Channel], watches: Records[Watch], blips: Blips, now: Clock) -> float:
+def weigh(
+    channels: Records[Channel], watches: Records[Watch], blips: Blips, now: Clock, normal: float
+) -> float:
     """Measure each channel's blip. Returns their joint size, over the one that pages by default."""
     slot, rate, total, count = now.rows % BLIP_ROWS, 1 / min(now.rows, BLIP_NOISE_ROWS), 0.0, 0
     farthest = 0.0
@@ -74,15 +77,15 @@ def weigh(channels: Records[Channel], watches: Records[Watch], blips: Blips, now
     routine = min((blips.recent - 1) / ROUTINE_BLIPS, 1.0) ** 2
     if farthest < LEAST_OUTSIDE:
         return 0.0
-    return excess / (PAGING_BLIP + max(routine * blips.usual, blips.accepted) * ROUTINE_TAIL)
+    return excess / (PAGING_BLIP + max(routine * blips.usual, normal) * ROUTINE_TAIL)
 
 
 @inline
 def counts(blip: Blip, rule: Rule) -> bool:
     """Whether the channel has a blip, of a kind that the operator cares about."""
     jump = blip.value - blip.before
-    is_wanted = abs(jump) >= rule.least_size and rule.sides & (ABOVE if jump > 0 else BELOW) > 0
-    return blip.size > 0 and is_wanted
+    is_wanted = abs(jump) >= rule.least_size and rule.sides >> (UP if jump > 0 else DOWN) & 1 > 0
+    return blip.size > 0 and is_wanted and not rule.least_seconds
 
 
 @inline

@@ -11,10 +11,22 @@ benchmarks/paging.py and on its simulated machines.
 import math
 
 from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.records import Records
 from stream_dre.conditioning.kernels.memory.channel import DRIFT, STEP, TIME, VIEWS, Channel
-from stream_dre.conditioning.kernels.memory.signals import JUMP
+from stream_dre.conditioning.kernels.memory.signals import JUMP, MEAN
 from stream_dre.conditioning.kernels.memory.views import beyond
-from stream_dre.incidents.kernels.state import ABOVE, BELOW, FREE, Reference, Watch
+from stream_dre.conditioning.kernels.planes import EXPECTED
+from stream_dre.incidents.kernels.covers import distance_to_normal
+from stream_dre.incidents.kernels.state import (
+    DOWN,
+    FREE,
+    UP,
+    Cover,
+    Finding,
+    Reference,
+    Rule,
+    Watch,
+)
 from stream_dre.online.kernels import ulsif
 
 RECORD_WEIGHT = 0.55
@@ -32,16 +44,15 @@ LONG_RATE = 0.032
 LONG_GAIN = 0.8
 LONG_CAP = 0.62  # on a term, so that a spike does not pass for a lasting fault
 ONSET = 0.9  # share of the long window that the short must rise above, to open an incident
-ECHO = 0.9  # and likewise of the channel's latest incident, as that fades
-ECHO_ROWS = 300.0
-ECHO_CAP = 0.68
+REPAGE_DISCOUNT = 0.9  # and likewise of the peak in the channel's latest incident, as that fades
+REPAGE_ROWS = 300.0
+REPAGE_CAP = 0.68
 WIDTH_POWER = 0.42
 WIDEST = 64  # channels; among more, a single one would count for too little
 RIDGE = 0.003
 REFERENCE_ROWS = 1500.0
 REFERENCE_CAP = 2.9
 PRIOR_ROWS = 50.0  # imagined ordinary rows, with which the reference begins
-MOST_DISTANCE = 1e6  # ranges
 TINY = 1e-30  # stops a fading mean short of slow, subnormal numbers
 
 
@@ -61,50 +72,60 @@ def _was_outside(channel: Channel, side: int) -> bool:
     """Whether a jump to this side comes from well beyond the other end of the range."""
     jump = channel.signals.latest[JUMP]
     above, below = beyond(channel, TIME)
-    return (below if side == ABOVE else above) > -0.5 * abs(jump)
+    return (below if side == UP else above) > -0.5 * abs(jump)
 
 
 @inline
 def _median_beyond(channel: Channel, side: int) -> float:
     """A running mean still shows what has ended, but the median of the last readings does not."""
     median, limits = channel.value - channel.signals.latest[JUMP], channel.views[DRIFT].limits
-    return median - limits[0] if side == ABOVE else -median - limits[1]
-
-
-@inner
-def basis_term(channel: Channel, watch: Watch, allowed_sides: int) -> tuple[float, float]:
-    """The channel's term in the basis function, and its distance outside its range, in ranges."""
-    weights = (RECORD_WEIGHT, RANGE_WEIGHT, TIME_WEIGHT, MODE_WEIGHT, DRIFT_WEIGHT, STEP_WEIGHT)
-    term = farthest = leading = 0.0
-    for number in range(VIEWS):
-        view, (above, below) = channel.views[number], beyond(channel, number)
-        excess, side = max(above, below), ABOVE if above > below else BELOW
-        margin = view.margins[side - 1]
-        if number == DRIFT:
-            excess = min(excess, 2 * _median_beyond(channel, side))
-        is_return = number == STEP and _was_outside(channel, side)
-        if excess > margin and side & allowed_sides and not is_return:
-            # A channel that has only ever been 0 has no unit, and any move is one whole range.
-            unit = view.units[side - 1] + HABIT_UNITS * view.habit
-            share = min((excess - margin) / unit, FARTHEST) if unit > 0 else 1.0
-            part = weights[number] * math.log(1 + KNEE * share)
-            term, farthest = term + part, max(farthest, excess)
-            if number <= DRIFT:
-                watch.episode.sides |= side
-            if part > leading:
-                leading, watch.sighting.source = part, number
-    unit = channel.ranges.unit
-    return term, min(farthest / unit, MOST_DISTANCE) if unit > 0 else 1.0 * (term > 0)
+    return median - limits[0] if side == UP else -median - limits[1]
 
 
 @inline
-def advance_windows(watch: Watch, term: float, distance: float) -> None:
+def _is_back(channel: Channel) -> bool:
+    """Whether the reading has left a running mean that is still far out."""
+    mean, expected = channel.signals.latest[MEAN], channel.band[EXPECTED]
+    is_far = abs(mean - expected) > channel.ranges.unit / 2
+    return is_far and abs(channel.value - expected) < abs(channel.value - mean)
+
+
+@inner
+def weigh(channel: Channel, rule: Rule, covers: Records[Cover], age: float, found: Finding) -> None:
+    """Find the channel's term in the basis function, and the view that adds most to it."""
+    weights = (RECORD_WEIGHT, RANGE_WEIGHT, TIME_WEIGHT, MODE_WEIGHT, DRIFT_WEIGHT, STEP_WEIGHT)
+    found.excess = leading = 0.0
+    for number in range(VIEWS):
+        view, (above, below) = channel.views[number], beyond(channel, number)
+        excess, side = max(above, below), UP if above > below else DOWN
+        margin = view.margins[side]
+        if not (excess > margin and rule.sides >> side & 1):
+            continue
+        if number == DRIFT:
+            excess = 0.0 if _is_back(channel) else min(excess, 2 * _median_beyond(channel, side))
+        if number == STEP:
+            excess = min(excess, abs(channel.signals.latest[JUMP]) - rule.normal_jump)
+            excess = 0.0 if _was_outside(channel, side) else excess
+        excess = min(excess, distance_to_normal(covers, channel.value, side, age, number == TIME))
+        if excess > margin:
+            # A channel that has only ever been 0 has no unit, and any move is one whole range.
+            unit = view.units[side] + HABIT_UNITS * view.habit
+            share = min((excess - margin) / unit, FARTHEST) if unit > 0 else 1.0
+            part = weights[number] * math.log(1 + KNEE * share)
+            found.term, found.excess = found.term + part, max(found.excess, excess)
+            found.is_outside |= number != STEP
+            if part > leading:
+                leading, found.source = part, number
+                found.limits[0], found.limits[1] = view.limits[0], view.limits[1]
+
+
+@inline
+def advance_windows(watch: Watch, term: float) -> None:
     watch.short += (term + TINY - watch.short) * SHORT_RATE
     watch.long += (min(term, LONG_CAP) + TINY - watch.long) * LONG_RATE
-    watch.distance += (distance + TINY - watch.distance) * SHORT_RATE
-    watch.echo = watch.echo * (1 - 1 / ECHO_ROWS) + TINY
+    watch.recent_peak = watch.recent_peak * (1 - 1 / REPAGE_ROWS) + TINY
     if watch.group != FREE:
-        watch.echo = max(watch.echo, min(watch.short, ECHO_CAP))
+        watch.recent_peak = max(watch.recent_peak, min(watch.short, REPAGE_CAP))
 
 
 @inline
@@ -112,7 +133,7 @@ def short_term(watch: Watch) -> float:
     """What a channel adds to its group's short window. To open an incident, that must be new."""
     if watch.group != FREE:
         return watch.short
-    return max(watch.short - ONSET * watch.long - ECHO * watch.echo, 0.0)
+    return max(watch.short - ONSET * watch.long - REPAGE_DISCOUNT * watch.recent_peak, 0.0)
 
 
 @inline

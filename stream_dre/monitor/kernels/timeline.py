@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from stream_dre._numerics.jit import is_reading, kernel
 from stream_dre._numerics.records import Bytes, Floats, Integers, Records
-from stream_dre.monitor.kernels.clock import Clock, follow
+from stream_dre.conditioning.kernels.clock import Clock, advance
 from stream_dre.monitor.kernels.copies import Keys, Mark, Run, is_copy, remember, scramble
 
 # Verdicts. The detectors are given the rows up to EMPTY. The last two stop a batch.
@@ -14,7 +14,8 @@ FRESH, EMPTY, BEFORE_FIRST, DUPLICATE, LABEL_ONLY, NEW_CHANNEL, OLD_LABEL = rang
 # What a column is, when it is not a channel with a position of its own.
 UNSEEN, TARGET = -1, -2
 
-# The rows of `counts`.
+# The rows of `clocks`, and of `counts`.
+STAMP, BELIEVED = range(2)
 NUMBER, MISSED = range(2)
 
 
@@ -95,8 +96,10 @@ def admit(
         else:
             remember(marks, keys, progress.passed, progress.rows, time, digest)
             counts[NUMBER, count] = progress.rows
-            counts[MISSED, count] = follow(clock, time) if time == time else 0
-            clocks[count] = clock.time if time == time else np.nan
+            advance(clock, time)
+            counts[MISSED, count] = clock.missed
+            clocks[STAMP, count] = time
+            clocks[BELIEVED, count] = clock.time if time == time else np.nan
             progress.passed += 1
             count += 1
         verdicts[i] = verdict

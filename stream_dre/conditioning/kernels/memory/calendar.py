@@ -29,6 +29,7 @@ ROUNDING = 8 / CODES_PER_E_FOLD  # units by which a code may overstate a value w
 FARTHEST_ORIGIN, WIDEST_RANGE = 100.0, 1e6  # factors beyond which the codes fail
 DAILY_HABIT = 4  # days with an incident at one time, from which it is no outage but a habit
 FEWEST_DAYS = 4
+FEWEST_DAYS_FOR_A_PEAK = 7
 WIDEST_REACH = 4  # slots on each side of now
 MOST_PLACES = 15  # for one day: twice the reach, and a shift of the clocks
 UNALIKE = 3.0  # times the difference from the most similar weekday
@@ -45,6 +46,7 @@ class Position:
     reach: int
     shift: int  # slots by which habits may have moved, when the clocks last changed
     shift_day: int
+    skipped: int  # slots, in whole weeks, that are left out so that a long pause erases nothing
 
 
 class Calendar:
@@ -52,14 +54,15 @@ class Calendar:
     pending: Annotated[Floats, KEPT]
     usual: Annotated[Floats, KEPT]  # the extremes around this time of day; -inf while unknown
     typical: float
+    least_peak: float  # the value that all like days but one reached around this time
     habitual_jump: float  # the largest around this time on an average day, or on each same weekday
     origin: float
     unit: float  # 0 until the channel has a range
     explained: float  # the share of the cells' variance that the time of day explains
     quiet_jump: float  # the size of the jumps in the quietest hours
-    is_suspect: (
-        bool  # the pending readings are from a long incident or an outage; their codes will be odd
-    )
+    # The pending readings are from a long incident or an outage. The lowest bit of a code says so.
+    is_suspect: bool
+    is_withdrawn: bool  # or from a fault that may not be learnt
     is_weekly: bool
     suspects: int  # days with such readings, around this time
     surveys: int
@@ -109,21 +112,40 @@ def _encode(calendar: Calendar, signal: int) -> int:
 
 
 @inner
-def write(calendar: Calendar, slot: int) -> None:
-    if calendar.unit > 0 and slot:
+def write(calendar: Calendar, position: Position, slot: int) -> None:
+    if calendar.is_withdrawn:
+        withdraw(calendar, position, slot, slot + 1)
+    elif calendar.unit > 0 and slot:
         cell = EMPTY_CELL
         for signal in range(KEPT):
             cell = pack(part(cell, 1), part(cell, 2), part(cell, 3), _encode(calendar, signal))
         calendar.cells[slot % CELLS] = larger(calendar.cells[slot % CELLS], cell)
     for signal in range(KEPT):
         calendar.pending[signal] = -math.inf
-    calendar.is_suspect = False
+    calendar.is_suspect = calendar.is_withdrawn = False
 
 
 @inline
 def _row(position: Position, day: int) -> int:
     """The row that holds this day, or -1."""
     return day % DAYS if position.days[day % DAYS] == day else -1
+
+
+@inner
+def withdraw(calendar: Calendar, position: Position, first: int, stop: int) -> None:
+    """Replace these slots by those of a week before, so that a fault leaves no hole in a habit."""
+    for slot in range(max(first, stop - CELLS), stop):
+        earlier = slot - WEEK * SLOTS
+        is_known = _row(position, earlier // SLOTS) >= 0
+        calendar.cells[slot % CELLS] = calendar.cells[earlier % CELLS] if is_known else EMPTY_CELL
+
+
+@inner
+def recent_peak(calendar: Calendar, position: Position, slots: int) -> float:
+    """The highest value in the present slot and so many before it."""
+    first = (position.slot - slots) % CELLS
+    peak = _decode(calendar, 0, part(_extremes(calendar, first, first + slots), 0))
+    return max(peak, calendar.pending[0])
 
 
 @inner
@@ -246,6 +268,7 @@ def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool)
     """
     largest = seconded = EMPTY_CELL
     seen = days = middles = jumps = weekday = 0
+    lowest_peak = second_peak = HIGHEST
     weekly, suspects, doubts = EMPTY, 0, calendar.suspects < DAILY_HABIT and not is_lenient
     for back in range(1, DAYS):
         weekday = weekday + 1 if weekday < WEEK - 1 else 0
@@ -257,6 +280,8 @@ def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool)
         suspects, seen = suspects + is_suspect, seen + (high != EMPTY)
         if high != EMPTY and not (is_suspect and (is_held or (weekday and doubts))):
             days, middles = days + 1, middles + high - low
+            second_peak = min(second_peak, max(lowest_peak, high))
+            lowest_peak = min(lowest_peak, high)
             jump = max(part(codes, 2), part(codes, 3))
             jumps += jump
             if not weekday:
@@ -269,4 +294,6 @@ def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool)
         usual = _decode(calendar, signal, part(seconded if rank else largest, signal))
         calendar.usual[signal] = usual if seen >= FEWEST_DAYS and days > rank else -math.inf
     calendar.habitual_jump = _decode(calendar, 2, max(jumps / max(days, 1), weekly))
+    has_peak = days >= FEWEST_DAYS_FOR_A_PEAK
+    calendar.least_peak = _decode(calendar, 0, second_peak) if has_peak else -math.inf
     calendar.typical = _decode(calendar, 0, middles / (2 * max(days, 1)))

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from stream_dre._numerics.jit import inline, inner
 from stream_dre._numerics.records import Floats, Records
-from stream_dre.conditioning.kernels.memory import calendar, epochs, modes
+from stream_dre.conditioning.kernels.memory import calendar, epochs, jobs, modes
 from stream_dre.conditioning.kernels.memory.signals import (
     JUMP,
     MEAN,
@@ -25,6 +25,9 @@ from stream_dre.conditioning.kernels.rates import Counter
 RECORD, RANGE, TIME, MODE, DRIFT, STEP = range(6)
 VIEWS = 6
 
+# What a rule says that a channel is. Without one, its readings show whether it is a counter.
+UNDECLARED, GAUGE, COUNTER, ANGLE = range(4)
+
 USUAL_RANK = 2  # what two epochs reached is usual
 UNIT_RANK = 4  # a range's width is read further in, where a few incidents cannot stretch it
 RECORD_SHARE = 0.11  # of the record's width, which is all the width that rare spikes have
@@ -35,10 +38,10 @@ OLD_SHARE = 0.8  # of the epochs, that a running mean is compared with
 # A channel that has hardly moved has not shown its range, and this share of its level stands in.
 LEVEL_SHARE, LEVEL_MOVES = 0.25, 16.0
 STEADY_COVER = 0.7  # share of its range that an epoch of independent readings covers
-WANDER_POWER = 0.22
-YOUTH = 40.0  # readings at which a steady channel's ranges count double
-INFANCY = 100.0  # readings below which only gross faults count
-YOUTH_POWER = 2.4
+AUTOCORRELATION_POWER = 0.22
+SHORT_HISTORY = 40.0  # readings at which a steady channel's ranges count double
+SHORTEST_HISTORY = 100.0  # readings below which only gross faults count
+AUTOCORRELATED_HISTORY_POWER = 2.4
 
 
 class View:
@@ -56,40 +59,39 @@ class Ranges:
     common: Annotated[Floats, REPEATS]
     tail: Annotated[Floats, REPEATS]  # how much the higher epochs differ
     usual: Annotated[Floats, SIGNALS]
+    everyday: Annotated[Floats, SIGNALS]  # what many epochs reached
     old_mean: Annotated[Floats, 2]
     unit: float
     jump_unit: float
     drift_unit: float
-    youth: float  # factors by which the true range may be wider, for a short history,
-    doubt: float  # for a short history of a channel that wanders,
-    wandering: float  # and for wandering alone
+    # Factors by which the true range may be wider than the one that was seen.
+    short_history_factor: float
+    few_samples_factor: float  # the same, where autocorrelation makes the history shorter still
+    autocorrelation_factor: float
     known: bool
 
 
-class Accepted:
-    """Extremes that a person, or time, has declared normal."""
-
-    extremes: Annotated[Floats, SIGNALS]
-    until: float  # the stream's age
-    at_any_time_until: float  # after which the calendar has them at their own times of day
-
-
 class Channel:
-    value: float  # the latest row's; NaN for none
+    kind: int
+    sent: float  # the latest row's reading; NaN for none
+    value: float  # the same as it is watched, such as a counter's rate
     band: Annotated[Floats, 4]  # the latest reading, its expected value, its low and its high
     mode: int
     spread: float
     clock_trust: float  # from 0 to 1: how far the time of day sets the range
     held: bool  # an incident keeps its epoch from ending
+    stays_gauge: bool  # its climb is a fault's, and no sign of a counter
+    is_void: bool  # it has been given another kind, so its history no longer holds
+    settling_until: float  # the stream's age up to which a new normal is learnt at first sight
     is_stale: bool  # its ranges must be read again, as after an operator's verdict
     counter: Counter
     signals: Signals
     ranges: Ranges
     views: Annotated[Records[View], VIEWS]
-    accepted: Accepted
     epochs: epochs.Epochs
     calendar: calendar.Calendar
     modes: modes.Modes
+    job: jobs.Job
 
 
 @inner
@@ -99,10 +101,12 @@ def forget(channel: Channel, age: float) -> None:
     signals.readings = signals.moves = signals.crossings = history.count = 0
     signals.has_two_states = signals.is_unbroken = channel.ranges.known = False
     signals.level = signals.noise = signals.quantum = channel.calendar.unit = 0.0
+    signals.moved_at = signals.read_at = age
+    channel.job.is_awaited = channel.is_void = False
     history.length, history.first_began = epochs.FIRST_LENGTH, age
     epochs.drop_pending(history, age)
     for signal in range(SIGNALS):
-        signals.latest[signal], channel.accepted.extremes[signal] = 0.0, -math.inf
+        signals.latest[signal] = 0.0
     for view in range(VIEWS):
         channel.views[view].habit = channel.views[view].peak = 0.0
     channel.spread, channel.band[0], channel.modes.partner = 1.0, math.nan, -1
@@ -119,7 +123,7 @@ def _width(ranges: Ranges, signal: int) -> float:
 
 
 @inline
-def _wandering(history: epochs.Epochs, unit: float, least: float) -> float:
+def _dependence(history: epochs.Epochs, unit: float, least: float) -> float:
     """From 1 up. Where each epoch covers little of the range, it holds few independent samples."""
     covered = count = 0.0
     for i in range(history.count):
@@ -131,30 +135,34 @@ def _wandering(history: epochs.Epochs, unit: float, least: float) -> float:
 
 
 @inner
-def read_ranges(channel: Channel) -> None:
+def read_ranges(channel: Channel, age: float) -> None:
     history, ranges, signals = channel.epochs, channel.ranges, channel.signals
     ranked = history.ranked
-    for signal in range(REPEATS):
+    for signal in range(SIGNALS):
         epochs.rank(history, signal)
-        ranges.record[signal], ranges.common[signal] = ranked[0], ranked[UNIT_RANK - 1]
-        ranges.usual[signal] = ranked[USUAL_RANK - 1]
-        ranges.tail[signal] = ranges.usual[signal] - ranked[epochs.RANKS - 1]
-    for signal in range(REPEATS, SIGNALS):
-        ranges.usual[signal] = epochs.usual(history, signal, history.count)
+        ranges.usual[signal], ranges.everyday[signal] = ranked[USUAL_RANK - 1], ranked[-1]
+        if signal < REPEATS:
+            ranges.record[signal], ranges.common[signal] = ranked[0], ranked[UNIT_RANK - 1]
+            ranges.tail[signal] = ranges.usual[signal] - ranges.everyday[signal]
+    old = history.count if age < channel.settling_until else int(OLD_SHARE * history.count)
     for side in range(2):
-        reached = epochs.usual(history, MEAN + side, int(OLD_SHARE * history.count))
+        reached = epochs.usual(history, MEAN + side, old)
         ranges.old_mean[side] = reached if reached > -math.inf else ranges.usual[MEAN + side]
     ranges.known = history.count >= epochs.FEWEST and ranges.usual[VALUE] > -math.inf
     if not ranges.known:
         return
-    least = abs(signals.level) * (LEVEL_SHARE / (1 + (signals.moves / LEVEL_MOVES) ** 2) + ROUNDING)
+    size = min(abs(signals.level), max(abs(ranges.record[VALUE]), abs(ranges.record[VALUE + 1])))
+    least = size * (LEVEL_SHARE / (1 + (signals.moves / LEVEL_MOVES) ** 2) + ROUNDING)
     ranges.unit, ranges.jump_unit = _width(ranges, VALUE) + least, _width(ranges, JUMP) + least
     ranges.jump_unit += VALUE_IN_JUMP * ranges.unit
     steady_width = DRIFT_WIDTHS * (_width(ranges, MEAN) + signals.noise) + least
     ranges.drift_unit = min(ranges.unit, steady_width)
-    wandering, youth = _wandering(history, ranges.unit, least), YOUTH / max(signals.readings, 1)
-    ranges.youth = 1 + youth + (INFANCY / max(signals.readings, 1)) ** 2
-    ranges.doubt = ranges.youth + youth * (wandering**YOUTH_POWER - 1)
-    ranges.wandering = wandering**WANDER_POWER
+    dependence, readings = _dependence(history, ranges.unit, least), max(signals.readings, 1)
+    shortness = SHORT_HISTORY / readings
+    ranges.short_history_factor = 1 + shortness + (SHORTEST_HISTORY / readings) ** 2
+    ranges.few_samples_factor = ranges.short_history_factor + shortness * (
+        dependence**AUTOCORRELATED_HISTORY_POWER - 1
+    )
+    ranges.autocorrelation_factor = dependence**AUTOCORRELATION_POWER
     if not calendar.resolves(channel.calendar, signals.level, ranges.unit):
         calendar.restart(channel.calendar, signals.level, ranges.unit)

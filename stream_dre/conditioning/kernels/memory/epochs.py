@@ -15,6 +15,7 @@ from stream_dre.conditioning.kernels.memory.signals import SIGNALS
 EPOCHS = 28
 FIRST_LENGTH = 8  # readings
 LONGEST = 24 * HOUR
+LONGEST_WITH_FEW_READINGS = 4 * LONGEST  # so that daily rows have a range within three weeks
 RANKS = 8
 FEWEST = 5  # epochs that a range is read from
 
@@ -47,9 +48,8 @@ def add(epochs: Epochs, latest: Floats) -> None:
 
 @inline
 def is_due(epochs: Epochs, age: float) -> bool:
-    if epochs.filled < FIRST_LENGTH:
-        return False
-    return epochs.filled >= epochs.length or age - epochs.began >= LONGEST
+    longest = LONGEST if epochs.filled >= FIRST_LENGTH else LONGEST_WITH_FEW_READINGS
+    return epochs.filled >= epochs.length or age - epochs.began >= longest
 
 
 @inner

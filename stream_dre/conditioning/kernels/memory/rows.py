@@ -5,12 +5,28 @@ import math
 from stream_dre._durations import DAY
 from stream_dre._numerics.jit import inline, inner, is_reading, kernel
 from stream_dre._numerics.records import Floats, Records
-from stream_dre.conditioning.kernels import planes
-from stream_dre.conditioning.kernels.memory import calendar, clock, epochs, modes, pace, signals
-from stream_dre.conditioning.kernels.memory.calendar import DAYS, SLOTS
-from stream_dre.conditioning.kernels.memory.channel import MODE, TIME, Channel, forget, read_ranges
+from stream_dre.conditioning.kernels import clock, planes, rates
+from stream_dre.conditioning.kernels.memory import (
+    calendar,
+    epochs,
+    jobs,
+    local_time,
+    modes,
+    pace,
+    signals,
+)
+from stream_dre.conditioning.kernels.memory.calendar import DAYS, SLOTS, WEEK
+from stream_dre.conditioning.kernels.memory.channel import (
+    ANGLE,
+    COUNTER,
+    MODE,
+    TIME,
+    Channel,
+    forget,
+    read_ranges,
+)
+from stream_dre.conditioning.kernels.memory.local_time import Cycle
 from stream_dre.conditioning.kernels.memory.views import end_epoch, set_mode, set_views
-from stream_dre.conditioning.kernels.rates import to_rate
 
 WORK = calendar.MEASURED * calendar.MOMENTS  # numbers of scratch space
 DAYS_BEFORE_1970 = 7 << 22  # whole weeks that keep every slot's number positive
@@ -20,10 +36,12 @@ LEAST_CORRELATION = 0.8
 BETTER_PARTNER = 0.06  # correlation by which another must beat the present one
 LARGEST_MOVE = 3.0  # ranges, as counted in a channel's noise
 FIRST_SNAPSHOT_GAP = 2  # rows
+LONGEST_DROPOUT = 8  # rows without a reading, after which the next does not follow on
 
 
 class Stream:
     clock: clock.Clock
+    local: local_time.LocalTime
     position: calendar.Position
     pace: pace.Pace
     snapshots: int
@@ -32,15 +50,18 @@ class Stream:
 
 @inner
 def _turn_calendar(
-    stream: Stream, channels: Records[Channel], cycle: clock.Cycle, zone: Floats, work: Floats
+    stream: Stream, channels: Records[Channel], cycle: Cycle, zone: Floats, work: Floats
 ) -> None:
     now, position = stream.clock, stream.position
     taken = min(stream.pace.taken, pace.RATES)
     found = pace.HOURS * pace.ROWS_AN_HOUR[taken - 1] if taken > 0 else 0
-    days, step = clock.cycles_passed(now, cycle, found)
+    days, step = local_time.cycles_passed(stream.local, now, cycle, found)
     if not DAYS - DAYS_BEFORE_1970 < days < 1e15:
         return
-    place = (days + DAYS_BEFORE_1970) * SLOTS
+    place = (days + DAYS_BEFORE_1970) * SLOTS - position.skipped
+    if position.slot and not -2 * SLOTS < place - position.slot < WEEK * SLOTS:
+        skipped = (int(place) - position.slot) // (WEEK * SLOTS) * WEEK * SLOTS
+        place, position.skipped = place - skipped, position.skipped + skipped
     slot, boundary = int(place), int(place + 0.5)
     if slot == position.slot and boundary == position.boundary:
         return
@@ -49,14 +70,15 @@ def _turn_calendar(
     is_stale = position.days[day % DAYS] != day
     position.slot, position.boundary, position.days[day % DAYS] = slot, boundary, day
     position.reach = int(min(max(step * SLOTS + 0.9, 1.0), calendar.WIDEST_REACH))
-    since = now.now - zone[clock.SINCE, now.switch]
-    has_shifted = since < SHIFT_DAYS * DAY and now.timed and not (cycle.rows or cycle.seconds)
-    position.shift = int(zone[clock.HABIT_SHIFT, now.switch] * SLOTS / DAY) if has_shifted else 0
+    since = now.time - zone[local_time.SINCE, stream.local.switch]
+    has_shifted = since < SHIFT_DAYS * DAY and not (cycle.rows or cycle.seconds)
+    shift = zone[local_time.HABIT_SHIFT, stream.local.switch]
+    position.shift = int(shift * SLOTS / DAY) if has_shifted else 0
     position.shift_day = int(place / SLOTS - since / DAY) if has_shifted else 0
     for number in range(len(channels)):
         channel = channels[number]
         if slot != last:
-            calendar.write(channel.calendar, last)
+            calendar.write(channel.calendar, position, last)
         if is_stale:
             calendar.erase(channel.calendar, day % DAYS, day % DAYS + 1)
         if channel.ranges.known and is_new_day and not channel.held:
@@ -68,9 +90,12 @@ def _turn_calendar(
     for number in range(len(channels) if is_new_window else 0):
         channel = channels[number]
         if channel.ranges.known:
-            is_settling = now.age < channel.accepted.until < math.inf
+            is_settling = now.age < channel.settling_until
             calendar.look_up(channel.calendar, work, is_settling, channel.held)
-            set_views(channel, now.age)
+            set_views(channel)
+            has_been_watched = now.age - channel.signals.resumed_at > jobs.LEEWAY
+            if channel.clock_trust > 0.5 and has_been_watched and not is_settling:
+                jobs.expect(channel.job, channel.calendar, position, channel.ranges.unit, now.age)
 
 
 @inner
@@ -140,14 +165,36 @@ def _seek_day(stream: Stream, channels: Records[Channel]) -> None:
 
 
 @inline
-def _measure(channel: Channel, value: float, resumed: bool) -> None:
+def _as_watched(channel: Channel, reading: float, now: clock.Clock) -> float:
+    """A counter's rate, an angle that does not leap at north, or a gauge's reading."""
+    counter, ranges = channel.counter, channel.ranges
+    if channel.kind == ANGLE:
+        centre = channel.signals.recent[0] if channel.signals.readings else reading
+        if ranges.known:
+            centre = 0.5 * (ranges.usual[signals.VALUE] - ranges.usual[signals.VALUE + 1])
+        return signals.unwrap(channel.signals, reading, centre)
+    if channel.kind == COUNTER:
+        counter.credit = rates.MOST_CREDIT
+    time = now.time if clock.is_timed(now) else float(now.rows)
+    value = rates.to_rate(counter, reading, time, not channel.stays_gauge)
+    channel.is_void |= counter.flipped
+    # Nothing says when in a gap it counted.
+    return math.nan if now.after_gap and counter.is_counter else value
+
+
+@inline
+def _measure(channel: Channel, value: float, now: clock.Clock, position: calendar.Position) -> None:
     ranges, measured = channel.ranges, channel.signals
-    if resumed or not measured.is_unbroken or measured.latest[signals.ABSENCE] > clock.PAUSE_STEPS:
-        signals.resume(measured, value)
-    signals.measure(measured, value, LARGEST_MOVE * ranges.unit if ranges.known else math.inf)
+    has_paused = now.after_gap or measured.latest[signals.ABSENCE] > LONGEST_DROPOUT
+    if has_paused or not measured.is_unbroken:
+        signals.resume(measured, value, now.age)
+        channel.job.is_awaited &= channel.job.is_overdue  # it may have run meanwhile
+    largest_move = LARGEST_MOVE * ranges.unit if ranges.known and ranges.unit else math.inf
+    signals.measure(measured, value, largest_move, now.age)
+    jobs.follow(channel.job, position, value)
     if ranges.known:
         low, high = -ranges.usual[signals.VALUE + 1], ranges.usual[signals.VALUE]
-        signals.follow_state(measured, low, high)
+        signals.follow_state(measured, low, high, now.step)
 
 
 @inline
@@ -173,7 +220,7 @@ def _report(channel: Channel, out: Floats, row: int, number: int) -> None:
 def read(
     stream: Stream,
     channels: Records[Channel],
-    cycle: clock.Cycle,
+    cycle: Cycle,
     zone: Floats,
     work: Floats,
     readings: Floats,
@@ -183,26 +230,24 @@ def read(
 ) -> None:
     """Measure a row's signals, set its views, and write its numbers to `out`."""
     now = stream.clock
-    clock.advance(now, zone, time)
+    clock.advance(now, time)
+    local_time.follow(stream.local, now, zone)
     _turn_calendar(stream, channels, cycle, zone, work)
-    rate_clock = now.now if now.timed else float(now.rows)
     for number in range(len(channels)):
-        channel, value, flipped = channels[number], math.nan, False
-        if is_reading(readings[number]):
-            value = to_rate(channel.counter, readings[number], rate_clock)
-            flipped = channel.counter.flipped
-            if now.resumed and channel.counter.is_counter:
-                value = math.nan  # nothing says when in the pause it counted
-        if flipped or not channel.epochs.length:
+        channel, value = channels[number], math.nan
+        channel.sent = readings[number] if is_reading(readings[number]) else math.nan
+        if is_reading(channel.sent):
+            value = _as_watched(channel, channel.sent, now)
+        out[planes.FLIPPED, row, number] = channel.is_void
+        if channel.is_void or not channel.epochs.length:
             forget(channel, now.age)
         if channel.is_stale:
             channel.is_stale = False
-            read_ranges(channel)
-            set_views(channel, now.age)
-        out[planes.FLIPPED, row, number] = flipped
+            read_ranges(channel, now.age)
+            set_views(channel)
         channel.value = value if is_reading(value) else math.nan
         if is_reading(value):
-            _measure(channel, value, now.resumed)
+            _measure(channel, value, now, stream.position)
         else:
             channel.signals.latest[signals.ABSENCE] += 1
     for number in range(len(channels)):
@@ -213,7 +258,7 @@ def read(
         if mode >= 0 or channel.mode >= 0:
             set_mode(channel, mode)
         _report(channel, out, row, number)
-    if not (now.timed or cycle.rows):
+    if not (clock.is_timed(now) or cycle.rows):
         _seek_day(stream, channels)
     if now.rows >= stream.next_snapshot and len(channels) > 1:
         _take_snapshot(stream, channels)
@@ -244,7 +289,7 @@ def learn(channel: Channel, age: float, keeps_time: bool, may_end_epoch: bool) -
 def condition(
     streams: Records[Stream],
     channels: Records[Channel],
-    cycles: Records[clock.Cycle],
+    cycles: Records[Cycle],
     zone: Floats,
     work: Floats,
     rows: Floats,
@@ -267,7 +312,7 @@ def peek(streams: Records[Stream], channels: Records[Channel], rows: Floats, out
             channel, value = channels[number], rows[row, number]
             if channel.counter.is_counter:
                 rise = value - channel.counter.total
-                value = rise / (now.step if now.timed else 1.0) if rise >= 0 else math.nan
+                value = rise / (now.step if clock.is_timed(now) else 1.0) if rise >= 0 else math.nan
             out[planes.VALUE, row, number] = value if is_reading(value) else math.nan
             out[planes.SPREAD, row, number] = max(channel.spread, 1.0)
             for plane in range(planes.EXPECTED, planes.HIGH + 1):

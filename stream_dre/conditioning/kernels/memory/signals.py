@@ -1,5 +1,6 @@
 """What is measured of each reading: its value, its jump, its running mean, and its runs."""
 
+import math
 from typing import Annotated
 
 from stream_dre._numerics.jit import inline, inner
@@ -8,9 +9,11 @@ from stream_dre._numerics.records import Floats
 
 # Each is remembered by its largest value, so a signal with two sides has a negated twin after it.
 VALUE, JUMP, MEAN = 0, 2, 4
-REPEATS, ABSENCE, STAY = 6, 7, 8  # the stays are two: high, then low
+REPEATS, ABSENCE = 6, 7  # rows
+STAY = 8  # seconds in the high state, and next in the low
 SIGNALS = 10
 
+TURN = 360.0  # degrees
 MEAN_ROWS = 16.0  # the running mean is of medians, so spikes pass it by
 ROUNDING = 1e-9  # of a value; a smaller move is no step of a quantised channel
 LONG_ROWS = 1024.0  # behind the level and the noise
@@ -21,15 +24,19 @@ STAY_IN_CROSSINGS = 8.0  # such a channel stays this many times longer than it t
 class Signals:
     latest: Annotated[Floats, SIGNALS]
     recent: Annotated[Floats, 5]  # readings, the newest first
+    previous: float  # the latest reading, which a pause leaves as it is
+    moved_at: float  # the stream's age when it last moved, when it was last read,
+    read_at: float
+    resumed_at: float  # and when its run of readings began
     readings: int  # that were learnt
     moves: int  # readings that differed from the one before
     move: float  # the size of the latest
     level: float
     quantum: float  # the smallest move
     noise: float  # the mean size of a move
-    stays: Annotated[Floats, 3]  # mean rows of a high stay, a low one, and the way between them
+    stays: Annotated[Floats, 3]  # mean seconds of a high stay, a low one, and the way between
     crossings: int
-    between: int  # rows in the middle of the range since the last crossing
+    between: float  # seconds in the middle of the range since the last crossing
     has_two_states: bool
     is_unbroken: bool  # the next reading follows on from the recent ones
 
@@ -42,23 +49,48 @@ def _median_of_five(v: Floats) -> float:
 
 
 @inner
-def resume(signals: Signals, value: float) -> None:
+def resume(signals: Signals, value: float, age: float) -> None:
     """After a pause, nothing says how the channel came to this value."""
     for i in range(5):
         signals.recent[i] = value
-    signals.latest[MEAN] = signals.level
-    signals.is_unbroken = True
+    latest = signals.latest
+    latest[JUMP] = latest[JUMP + 1] = 0.0
+    if not signals.is_unbroken:
+        latest[MEAN], latest[MEAN + 1] = signals.level, -signals.level
+    signals.is_unbroken, signals.resumed_at = True, age
 
 
 @inline
-def measure(signals: Signals, value: float, largest_move: float) -> None:
+def look_away(signals: Signals, age: float) -> None:
+    """A run that began while nobody watched has no known length."""
+    for signal in range(REPEATS, SIGNALS):
+        signals.latest[signal] = 0
+    signals.is_unbroken, signals.moved_at, signals.read_at = False, age, age
+
+
+@inline
+def unwrap(signals: Signals, degrees: float, centre: float) -> float:
+    """An angle within half a turn of the centre. Recent ones turn with it, so it never leaps."""
+    value = centre + (degrees - centre + TURN / 2) % TURN - TURN / 2
+    if abs(value - signals.recent[0]) > TURN / 2:
+        turn = math.copysign(TURN, value - signals.recent[0])
+        for i in range(5):
+            signals.recent[i] += turn
+        signals.latest[MEAN] += turn
+    return value
+
+
+@inline
+def measure(signals: Signals, value: float, largest_move: float, age: float) -> None:
     latest, recent = signals.latest, signals.recent
     median, move = _median_of_five(recent), min(abs(value - recent[0]), largest_move)
     for i in range(4, 0, -1):
         recent[i] = recent[i - 1]
-    signals.moves += value != recent[0]
-    latest[REPEATS] = latest[REPEATS] + 1 if value == recent[0] else 0
-    recent[0], signals.move = value, move
+    has_moved = value != signals.previous and signals.readings > 0
+    signals.moves += has_moved
+    signals.moved_at, signals.read_at = age if has_moved else signals.moved_at, age
+    latest[REPEATS] = 0 if has_moved else latest[REPEATS] + 1
+    recent[0], signals.previous, signals.move = value, value, move
     if move > ROUNDING * abs(value):
         signals.quantum = min(signals.quantum, move) if signals.quantum else move
     rate = 1 / MEAN_ROWS if signals.readings >= MEAN_ROWS else 1 / (signals.readings + 1)
@@ -70,27 +102,27 @@ def measure(signals: Signals, value: float, largest_move: float) -> None:
 
 
 @inner
-def _end_stay(signals: Signals, side: int) -> None:
+def _end_stay(signals: Signals, side: int, step: float) -> None:
     stays = signals.stays
     signals.crossings += 1
     rate = 1 / min((signals.crossings + 1) // 2, FEWEST_CROSSINGS)
     stays[side] += (signals.latest[STAY + side] - stays[side]) * rate
     stays[2] += (signals.between - stays[2]) * rate
     signals.latest[STAY + side] = signals.between = 0
-    is_clear = min(stays[0], stays[1]) > STAY_IN_CROSSINGS * (1 + stays[2])
+    is_clear = min(stays[0], stays[1]) > STAY_IN_CROSSINGS * (step + stays[2])
     signals.has_two_states = is_clear and signals.crossings >= FEWEST_CROSSINGS
 
 
 @inline
-def follow_state(signals: Signals, low: float, high: float) -> None:
-    """Count the rows of the present stay in the top or the bottom third of the range."""
+def follow_state(signals: Signals, low: float, high: float, step: float) -> None:
+    """Time the present stay in the top or the bottom third of the range."""
     latest, third = signals.latest, (high - low) * (1 / 3)
     is_high, is_low = latest[VALUE] > high - third, latest[VALUE] < low + third
     if (is_high & (latest[STAY + 1] > 0)) | (is_low & (latest[STAY] > 0)):
-        _end_stay(signals, 1 if is_high else 0)
-    latest[STAY] += is_high
-    latest[STAY + 1] += is_low
-    signals.between += is_high == is_low
+        _end_stay(signals, 1 if is_high else 0, step)
+    latest[STAY] += step * is_high
+    latest[STAY + 1] += step * is_low
+    signals.between += step * (is_high == is_low)
 
 
 @inline

@@ -15,7 +15,7 @@ from stream_dre.conditioning.kernels.memory.channel import (
     Channel,
     read_ranges,
 )
-from stream_dre.conditioning.kernels.memory.signals import JUMP, MEAN, SIGNALS, VALUE
+from stream_dre.conditioning.kernels.memory.signals import JUMP, MEAN, VALUE
 
 SIGNAL_OF = (VALUE, VALUE, VALUE, VALUE, MEAN, JUMP)
 
@@ -31,8 +31,8 @@ STEP_TAIL = 0.28
 QUANTUM_CAP = 0.3  # of the range or level; up to this, one step of a count is within the margin
 FEWEST_MOVES = 8  # from which the smallest is taken for that step
 HABIT_MARGIN = 1.5  # of the usual peak beyond the limits
-DOUBT_MARGIN = 0.4  # of the width by which the true range may be wider
-STEP_DOUBT = 0.14  # the share of the doubt about a wandering value that holds for its jumps
+WIDENING_MARGIN = 0.4  # of the width by which the true range may be wider
+STEP_WIDENING = 0.14  # the share of an autocorrelated value's widening that holds for its jumps
 HABIT_EPOCHS = 12.0
 HABIT_GROWTH = 0.06  # units by which one epoch's peak may pass twice the habit, and still count
 MODE_SHARE = 0.8  # of a mode's own width in its unit; the rest is the whole range's
@@ -45,14 +45,16 @@ LEAST_SPREAD = 1.5  # at a time of habitual jumps
 
 
 @inner
-def _aim(
-    channel: Channel, number: int, high: float, twin_high: float, unit: float, doubt: float
+def _set_view(
+    channel: Channel, number: int, high: float, twin_high: float, unit: float, widening: float
 ) -> None:
     view = channel.views[number]
     view.limits[0], view.limits[1] = high, twin_high
-    view.units[0] = view.units[1] = unit * doubt
+    view.units[0] = view.units[1] = unit * widening
     noise = channel.signals.noise * (MEAN_NOISE if number == DRIFT else 1.0)
-    margin = NOISE_MARGIN * noise + HABIT_MARGIN * view.habit + DOUBT_MARGIN * (doubt - 1) * unit
+    margin = (
+        NOISE_MARGIN * noise + HABIT_MARGIN * view.habit + WIDENING_MARGIN * (widening - 1) * unit
+    )
     if number != DRIFT and channel.signals.moves >= FEWEST_MOVES:
         size = max(channel.ranges.unit, abs(channel.signals.level))
         margin += min(channel.signals.quantum, QUANTUM_CAP * size)
@@ -63,26 +65,30 @@ def _aim(
 
 
 @inner
-def set_views(channel: Channel, age: float) -> None:
+def set_views(channel: Channel) -> None:
     """Called when the ranges or the time of day have moved on."""
-    ranges, dial, accepted = channel.ranges, channel.calendar, channel.accepted.extremes
-    unit, doubt, now = ranges.unit, ranges.doubt * ranges.wandering, dial.usual
+    ranges, dial = channel.ranges, channel.calendar
+    unit, now = ranges.unit, dial.usual
+    widening = ranges.few_samples_factor * ranges.autocorrelation_factor
     for signal in range(2):
-        if abs(now[signal] - ranges.record[signal]) < calendar.ROUNDING * dial.unit:
-            now[signal] = ranges.record[signal]
+        # The calendar rounds outwards, which would put a floor of 0 below 0.
+        for exact in (ranges.usual[signal], ranges.record[signal]):
+            if abs(now[signal] - exact) < calendar.ROUNDING * dial.unit:
+                now[signal] = exact
+                break
     # What is usual for the time of day is within range, however rare it is in all.
-    high = max(ranges.usual[VALUE], now[VALUE], accepted[VALUE])
-    low = max(ranges.usual[VALUE + 1], now[VALUE + 1], accepted[VALUE + 1])
-    rise = max(ranges.record[JUMP], now[JUMP], accepted[JUMP])
-    fall = max(ranges.record[JUMP + 1], now[JUMP + 1], accepted[JUMP + 1])
+    high = max(ranges.usual[VALUE], now[VALUE])
+    low = max(ranges.usual[VALUE + 1], now[VALUE + 1])
+    rise = max(ranges.record[JUMP], now[JUMP])
+    fall = max(ranges.record[JUMP + 1], now[JUMP + 1])
     top, bottom = max(ranges.record[VALUE], high), max(ranges.record[VALUE + 1], low)
-    _aim(channel, RECORD, top, bottom, unit, doubt)
-    _aim(channel, RANGE, high, low, unit, doubt)
-    _aim(channel, MODE, math.inf, math.inf, unit, ranges.doubt)
-    top = high if now[VALUE] > ranges.usual[VALUE] else max(ranges.old_mean[0], accepted[MEAN])
+    _set_view(channel, RECORD, top, bottom, unit, widening)
+    _set_view(channel, RANGE, high, low, unit, widening)
+    _set_view(channel, MODE, math.inf, math.inf, unit, ranges.few_samples_factor)
+    top = high if now[VALUE] > ranges.usual[VALUE] else ranges.old_mean[0]
     is_stopped = now[VALUE + 1] > ranges.usual[VALUE + 1]
-    bottom = low if is_stopped else max(ranges.old_mean[1], accepted[MEAN + 1])
-    _aim(channel, DRIFT, top, bottom, ranges.drift_unit, doubt)
+    bottom = low if is_stopped else ranges.old_mean[1]
+    _set_view(channel, DRIFT, top, bottom, ranges.drift_unit, widening)
 
     trust = min(max((dial.explained - LEAST_EXPLAINED) / EXPLAINED_SPAN, 0.0), 1.0)
     channel.clock_trust = trust = (
@@ -91,22 +97,20 @@ def set_views(channel: Channel, age: float) -> None:
     if trust:
         high, low = high + trust * (now[0] - high), low + trust * (now[1] - low)
         rise, fall = rise + trust * (now[2] - rise), fall + trust * (now[3] - fall)
-    if age < channel.accepted.at_any_time_until:
-        high, low = max(high, accepted[VALUE]), max(low, accepted[VALUE + 1])
-        rise, fall = max(rise, accepted[JUMP]), max(fall, accepted[JUMP + 1])
-    _aim(channel, TIME, high, low, unit, doubt)
+    _set_view(channel, TIME, high, low, unit, widening)
     if trust:
         # An outage can fall no further than the floor, however high the busiest hour is.
         to_floor = max(ranges.usual[VALUE + 1] - low, LEAST_FALL * unit)
-        channel.views[TIME].units[1] = doubt * (unit + trust * min(to_floor - unit, 0.0))
+        channel.views[TIME].units[1] = widening * (unit + trust * min(to_floor - unit, 0.0))
         # Noise takes single readings lower than it takes their mean.
         above_floor, below_typical = ranges.usual[VALUE + 1] - low, low + dial.typical
         rise_of_mean = min(MEAN_IN_JUMPS * now[JUMP + 1], above_floor, 0.5 * below_typical)
         if rise_of_mean > max(NOISY_LOW * above_floor, 0.0) and trust == 1:
             channel.views[DRIFT].limits[1] = min(bottom, low - rise_of_mean)
             channel.views[DRIFT].units[1] = channel.views[TIME].units[1]
-    step_doubt = ranges.youth + STEP_DOUBT * (ranges.doubt - ranges.youth)
-    _aim(channel, STEP, rise, fall, ranges.jump_unit, step_doubt)
+    shortness = ranges.short_history_factor
+    step_widening = shortness + STEP_WIDENING * (ranges.few_samples_factor - shortness)
+    _set_view(channel, STEP, rise, fall, ranges.jump_unit, step_widening)
 
     jump, channel.spread = max(now[JUMP], now[JUMP + 1]), 1.0
     if trust and jump > HABITUAL_JUMP * dial.quiet_jump:
@@ -116,17 +120,18 @@ def set_views(channel: Channel, age: float) -> None:
 
 @inline
 def set_mode(channel: Channel, mode: int) -> None:
-    view, table, accepted = channel.views[MODE], channel.modes, channel.accepted.extremes
+    view, table = channel.views[MODE], channel.modes
     channel.mode = mode
     view.limits[0] = view.limits[1] = math.inf
     if mode >= 0 and table.epochs >= modes.FEWEST_EPOCHS:
         high, low = table.extremes[modes.USUAL, mode, 0], table.extremes[modes.USUAL, mode, 1]
-        if high > -math.inf:
+        # Two epochs that disagree about a mode leave its high below its low.
+        if high + low >= 0:
             unit = channel.ranges.unit
-            view.limits[0], view.limits[1] = max(high, accepted[0]), max(low, accepted[1])
+            view.limits[0], view.limits[1] = high, low
             view.units[0] = view.units[1] = (
                 unit + MODE_SHARE * (high + low - unit)
-            ) * channel.ranges.doubt
+            ) * channel.ranges.few_samples_factor
 
 
 @inline
@@ -144,10 +149,7 @@ def end_epoch(channel: Channel, age: float) -> None:
         peak = min(view.peak, 2 * view.habit + HABIT_GROWTH * view.units[0])
         view.habit += (peak - view.habit) / min(history.count - epochs.FEWEST + 1, HABIT_EPOCHS)
         view.peak = 0.0
-    if age > channel.accepted.until:
-        for signal in range(SIGNALS):
-            channel.accepted.extremes[signal] = -math.inf
     epochs.close(history, age)
     modes.close(channel.modes, 1 / epochs.EPOCHS)
-    read_ranges(channel)
-    set_views(channel, age)
+    read_ranges(channel, age)
+    set_views(channel)

@@ -1,0 +1,65 @@
+"""One stream's records, which the kernel writes and the rest of this package reads."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from stream_dre._durations import Duration
+from stream_dre._numerics.records import dtype_of, restore_parts
+from stream_dre._stream import State
+from stream_dre.conditioning.conditioner import Conditioner
+from stream_dre.incidents.kernels import state
+
+
+class Arrays:
+    """Fields are reached by name, as in `tally["score"]`; `kernels.state` describes them."""
+
+    def __init__(self, period: Duration | None = None) -> None:
+        self.names: tuple[Hashable, ...] = ()
+        self.units: dict[Hashable, str] = {}
+        self.memory = Conditioner(period)
+        self.tallies: Any = np.zeros(1, dtype_of(state.Tally))
+        self.watches: Any = np.zeros(0, dtype_of(state.Watch))
+        self.groups: Any = np.zeros(1 + state.MOST_OPEN, dtype_of(state.Group))
+
+    @property
+    def tally(self) -> Any:
+        return self.tallies[0]
+
+    @property
+    def clock(self) -> Any:
+        return self.memory.stream["clock"][0]
+
+    @property
+    def age(self) -> float:
+        return float(self.clock["age"])
+
+    @property
+    def slot(self) -> int:
+        return int(self.memory.stream["position"]["slot"][0])
+
+    @property
+    def mark(self) -> tuple[int, float]:
+        """The present, as a `spans.Mark`."""
+        return int(self.clock["rows"]), self.age
+
+    def members(self, place: int) -> list[int]:
+        """The channels of the group in that place."""
+        return np.flatnonzero(self.watches["group"] == place).tolist()
+
+    def places(self) -> dict[int, int]:
+        """Each open incident's place among the groups, by its number."""
+        found = np.flatnonzero(self.groups["members"]).tolist()
+        return dict(sorted(zip(self.groups["number"][found].tolist(), found, strict=True)))
+
+    def dump(self) -> State:
+        records = {"tally": self.tallies, "watches": self.watches, "groups": self.groups}
+        return records | {"memory": self.memory.dump()}
+
+    def load(self, saved: State) -> None:
+        self.memory.load(saved["memory"])
+        self.watches = np.zeros(len(saved["watches"]), self.watches.dtype)
+        restore_parts(self.tallies, saved["tally"])
+        restore_parts(self.watches, saved["watches"])
+        restore_parts(self.groups, saved["groups"])

@@ -1,0 +1,186 @@
+"""Note what a channel reads while it stands out, and learn only what may be learnt."""
+
+import math
+
+from stream_dre._numerics.jit import inline, inner
+from stream_dre.conditioning.kernels.clock import Clock
+from stream_dre.conditioning.kernels.memory import calendar, signals
+from stream_dre.conditioning.kernels.memory import rows as memory
+from stream_dre.conditioning.kernels.memory.channel import DRIFT, MODE, RANGE, Channel
+from stream_dre.conditioning.kernels.planes import EXPECTED, HIGH, LOW, VALUE
+from stream_dre.incidents.kernels import spans
+from stream_dre.incidents.kernels.covers import outwards
+from stream_dre.incidents.kernels.state import (
+    ABSENT,
+    BLIP,
+    DOWN,
+    EARLIER_RANGE,
+    FREE,
+    GRAVE,
+    GROSS,
+    LIMIT,
+    LONG_RUN,
+    MISSED_JOB,
+    OVERSTAYED,
+    SEVERE,
+    UP,
+    Excursion,
+    Finding,
+    Group,
+    Readings,
+    Rule,
+    Sighting,
+    Tally,
+    Watch,
+)
+
+# An epoch that ended so early in an excursion could make a fault usual just before it pages.
+ROWS_BEFORE_AN_EPOCH_ENDS = 8
+
+
+@inline
+def in_habit_learning(channel: Channel, now: Clock) -> bool:
+    return now.age - channel.epochs.first_began < spans.HABIT_LEARNING
+
+
+@inline
+def limited_value(channel: Channel, rule: Rule) -> float:
+    return channel.value if rule.limits_rate and channel.counter.is_counter else channel.sent
+
+
+@inline
+def _begin(channel: Channel, watch: Watch, stream: memory.Stream, tally: Tally) -> None:
+    excursion, now = watch.excursion, stream.clock
+    excursion.row, excursion.time, excursion.age = tally.row, tally.time, now.age
+    excursion.first_slot = excursion.next_slot = stream.position.slot
+    excursion.reasons = excursion.told = excursion.worst.reason = 0
+    excursion.resembles_real = False
+    excursion.in_habit_learning = in_habit_learning(channel, now)
+    excursion.jump = excursion.seconds = excursion.blip = 0.0
+    has_baseline = now.age < watch.baseline_until
+    limits = watch.baseline.limits if has_baseline else channel.views[RANGE].limits
+    excursion.usual.unit = watch.baseline.unit if has_baseline else channel.ranges.unit
+    for side in range(2):
+        excursion.readings[side].count, excursion.usual.limits[side] = 0, limits[side]
+    for signal in range(signals.SIGNALS):
+        excursion.pending[signal] = channel.epochs.pending[signal]
+
+
+@inline
+def _add(readings: Readings, value: float) -> None:
+    if not readings.count:
+        readings.mean = readings.nearest = readings.farthest = value
+    readings.count += 1
+    readings.deviation += (abs(value - readings.mean) - readings.deviation) / readings.count
+    readings.mean += (value - readings.mean) / readings.count
+    readings.nearest, readings.farthest = (
+        min(readings.nearest, value),
+        max(readings.farthest, value),
+    )
+
+
+@inner
+def _sight(seen: Sighting, channel: Channel, watch: Watch, rule: Rule, found: Finding) -> None:
+    latest, leading = channel.signals.latest, watch.reasons & -watch.reasons
+    for i in range(len(seen.band)):
+        seen.band[i] = channel.band[i]
+    seen.reason, seen.source, seen.distance = leading, found.source, watch.distance
+    seen.limits[0], seen.limits[1] = found.limits[0], found.limits[1]
+    seen.seconds, seen.follows_clock = found.run_seconds, channel.clock_trust > 0.5
+    by_mode = channel.views[MODE].limits
+    seen.follows_partner = by_mode[0] == channel.band[HIGH] or by_mode[1] == -channel.band[LOW]
+    seen.is_rate = channel.counter.is_counter
+    if leading == LIMIT:
+        if seen.is_rate and not rule.limits_rate:  # so its band is that of another quantity
+            seen.band[EXPECTED] = seen.band[LOW] = seen.band[HIGH] = math.nan
+        seen.band[VALUE] = limited_value(channel, rule)
+        seen.is_rate &= rule.limits_rate
+        seen.figure = rule.high if seen.band[VALUE] > rule.high else rule.low
+    elif leading == ABSENT:
+        seen.band[VALUE] = math.nan
+    elif leading == MISSED_JOB:
+        seen.figure = channel.job.peak
+    elif leading == OVERSTAYED:
+        seen.figure = 1.0 if latest[signals.STAY] else 0.0
+    elif leading == BLIP:
+        seen.band[VALUE], seen.figure = watch.blip.value, watch.blip.before
+    elif found.source == EARLIER_RANGE and found.is_outside:
+        seen.band[LOW], seen.band[HIGH] = -found.limits[1], found.limits[0]
+        seen.band[EXPECTED] = 0.5 * (found.limits[0] - found.limits[1])
+    elif found.source == DRIFT:
+        seen.figure = latest[signals.MEAN]
+    else:
+        seen.figure = channel.value - latest[signals.JUMP]
+
+
+@inner
+def note(channel: Channel, watch: Watch, rule: Rule, stream: memory.Stream, tally: Tally) -> None:
+    """Call this when a channel stands out, or is waiting to be borne out."""
+    excursion, found, now = watch.excursion, tally.finding, stream.clock
+    is_new = not excursion.latest.rows or spans.has_passed(
+        spans.SAME_EXCURSION, excursion.latest, now
+    )
+    if is_new and watch.group == FREE:
+        _begin(channel, watch, stream, tally)
+    spans.set_mark(excursion.latest, now)
+    if not watch.reasons:
+        return
+    if watch.reasons & MISSED_JOB & ~excursion.reasons:
+        excursion.next_slot = min(excursion.next_slot, channel.job.slot)
+    excursion.reasons |= watch.reasons
+    excursion.resembles_real |= (
+        found.resembles_real or watch.reasons & rule.real_reasons & LONG_RUN != 0
+    )
+    if found.is_outside:
+        side = UP if channel.value > channel.band[EXPECTED] else DOWN
+        _add(excursion.readings[side], outwards(channel.value, side))
+    if watch.reasons & LONG_RUN:
+        excursion.seconds = max(excursion.seconds, found.run_seconds)
+    if watch.reasons & BLIP:
+        excursion.blip = max(excursion.blip, tally.blips.peak)
+    if channel.value == channel.value:
+        excursion.jump = max(excursion.jump, abs(channel.signals.latest[signals.JUMP]))
+    if watch.reasons & LIMIT:
+        has_reading = limited_value(channel, rule) == limited_value(channel, rule)
+    else:
+        has_reading = channel.value == channel.value or watch.reasons & ABSENT != 0
+    if not has_reading:
+        return
+    _sight(excursion.sighting, channel, watch, rule, found)
+    if watch.reasons & LIMIT:
+        excursion.broke_high = excursion.sighting.figure == rule.high
+    if _rank(excursion.sighting) >= _rank(excursion.worst):
+        _sight(excursion.worst, channel, watch, rule, found)
+
+
+@inline
+def _rank(sighting: Sighting) -> tuple[bool, bool, float]:
+    return sighting.reason != 0, sighting.reason & (LIMIT | GRAVE | GROSS) != 0, sighting.distance
+
+
+@inline
+def may_be_habit(excursion: Excursion, group: Group) -> bool:
+    """Whether its readings may be learnt at their time of day."""
+    is_real = excursion.resembles_real or group.is_real
+    return not is_real and (excursion.in_habit_learning or not excursion.reasons & GRAVE)
+
+
+@inline
+def learn(channel: Channel, watch: Watch, group: Group, stream: memory.Stream) -> None:
+    """An incident's readings wait in the pending epoch, which does not end while it is open."""
+    excursion, age, keeps_time = watch.excursion, stream.clock.age, True
+    if watch.is_withheld and (watch.group == FREE or not watch.reasons):
+        return
+    if watch.group != FREE:
+        lasted, dial, position = age - group.opened.age, channel.calendar, stream.position
+        keeps_time = may_be_habit(excursion, group) and lasted < spans.LONGEST_HABIT
+        is_outage = watch.reasons & SEVERE != 0 and channel.value < channel.band[LOW]
+        dial.is_suspect |= keeps_time and (lasted > spans.LONGEST_JOB or is_outage)
+        if not may_be_habit(excursion, group):
+            calendar.withdraw(dial, position, excursion.next_slot, position.slot)
+            excursion.next_slot, dial.is_withdrawn = position.slot + 1, True
+    is_starting = 0 < watch.unusual.rows <= ROWS_BEFORE_AN_EPOCH_ENDS or watch.reasons & LONG_RUN
+    memory.learn(channel, age, keeps_time, not is_starting)
+    if not channel.epochs.filled:
+        for signal in range(signals.SIGNALS):
+            excursion.pending[signal] = -math.inf

@@ -1,0 +1,77 @@
+"""Sum the channels of each open incident, and notice when its life must take a step."""
+
+import math
+
+from stream_dre._numerics.jit import inline
+from stream_dre.conditioning.kernels.clock import Clock
+from stream_dre.incidents.kernels import evidence, spans
+from stream_dre.incidents.kernels.state import (
+    DEAD,
+    FREE,
+    GRAVE,
+    LIKE_REAL,
+    LIMIT,
+    SEVERITY_LIMIT,
+    Group,
+    Tally,
+    Watch,
+)
+
+HOLD = 0.65  # score above which an incident stays open
+RULE_SEVERITY = 1.5  # so that four sensors failing together are severe
+
+
+@inline
+def clear(group: Group) -> None:
+    group.short = group.long = group.squares = 0.0
+    group.reasons = group.untold = 0
+    group.loses_a_channel = False
+
+
+@inline
+def worth_a_page(reasons: int) -> int:
+    """A channel pages once for its limit, and once for being grave in any way."""
+    return reasons & LIMIT | (GRAVE if reasons & GRAVE else 0)
+
+
+@inline
+def severity(watch: Watch) -> float:
+    return max(watch.distance, RULE_SEVERITY if watch.reasons & (LIMIT | DEAD) else 0.0)
+
+
+@inline
+def add(group: Group, watch: Watch, now: Clock) -> None:
+    group.short += evidence.short_term(watch)
+    group.long += watch.long
+    group.squares += severity(watch) ** 2
+    group.reasons |= watch.reasons
+    if watch.group == FREE:
+        return
+    excursion = watch.excursion
+    if group.told and not spans.has_passed(spans.JUST_PAGED, group.paged, now):
+        excursion.told |= worth_a_page(watch.reasons)
+    group.untold |= worth_a_page(watch.reasons) & ~excursion.told
+    excursion.distances += watch.distance
+    excursion.rows += 1
+    watch.is_leaving = group.members > 1 and spans.has_passed(spans.LEAVING, excursion.latest, now)
+    group.loses_a_channel |= watch.is_leaving
+
+
+@inline
+def follow(group: Group, tally: Tally, now: Clock) -> bool:
+    """Bring an open incident up to the latest row. Returns whether its life must take a step."""
+    group.severity = max(group.severity, math.sqrt(group.squares))
+    if group.reasons & (LIMIT | DEAD | LIKE_REAL):
+        group.half_days_without_rule = 0
+    if group.score >= HOLD:
+        spans.set_mark(group.active, now)
+        if group.reasons:
+            group.last_row, group.last_time = tally.row, tally.time
+    turns_severe = group.squares >= SEVERITY_LIMIT**2 and not group.was_severe
+    may_page = spans.has_passed(spans.JUST_PAGED, group.paged, now)
+    group.is_worse = may_page and (turns_severe or group.untold != 0)
+    spreaders = min(group.members, spans.MOST_SPREADERS)
+    group.is_spreading &= not spans.has_passed(spans.SPREADING, group.joined, now, spreaders)
+    group.is_over = spans.has_passed(spans.CALM, group.active, now)
+    group.is_due = group.score >= HOLD and spans.has_passed(spans.HALF_DAY, group.reviewed, now)
+    return group.is_worse or group.is_over or group.is_due or group.loses_a_channel

@@ -1,0 +1,63 @@
+"""What a channel learns from an incident once it leaves it."""
+
+import math
+
+import numpy as np
+
+from stream_dre.conditioning.kernels.memory import modes, signals
+from stream_dre.incidents.arrays import Arrays
+from stream_dre.incidents.kernels import spans
+from stream_dre.incidents.kernels.state import ABSENT, FROZEN, GRAVE, GROSS, LONG_RUN
+
+# A lasting grave state is an operating mode, usual at any hour, once it has filled this share of a
+# new channel's rows.
+MODE_SHARE = 0.15
+
+
+def release(arrays: Arrays, position: int, how: str) -> None:
+    """Let a channel learn again. Its readings in the incident count as one epoch's, or not at all.
+
+    One epoch makes nothing usual, but the next like it does: that is how new habits are learnt.
+    """
+    watch, channel = arrays.watches[position], arrays.memory.channels[position]
+    excursion, group = watch["excursion"], arrays.groups[watch["group"]]
+    reasons, (rows, age) = int(excursion["reasons"]), arrays.mark
+    watch["incident_rows"] += max(excursion["latest"]["rows"] - group["opened"]["rows"], 0)
+
+    if how != "recovered" or group["is_real"] or excursion["resembles_real"]:
+        is_learnt = False  # a verdict speaks for these readings
+    elif excursion["in_habit_learning"]:
+        is_learnt = not reasons & (GROSS | LONG_RUN) or watch["incident_rows"] >= MODE_SHARE * rows
+    else:
+        is_learnt = not reasons & GRAVE
+    if not is_learnt:
+        channel["epochs"]["pending"] = excursion["pending"]
+        channel["modes"]["extremes"][modes.PENDING] = -math.inf
+        if reasons & LONG_RUN:  # which began before it stood out
+            channel["epochs"]["pending"][signals.REPEATS :] = -math.inf
+
+    if how != "recovered":
+        _take_as_it_is(watch, channel)
+    elif excursion["usual"]["unit"] and not excursion["in_habit_learning"]:
+        # So a fault that grows a little each time cannot stretch the range ahead of itself.
+        watch["baseline"], watch["baseline_until"] = excursion["usual"], age + spans.BASELINE
+
+    channel["views"]["peak"] = 0.0
+    latest = channel["signals"]["latest"]
+    latest[signals.MEAN] = latest[signals.VALUE] - latest[signals.JUMP]  # it still holds the fault
+    channel["held"] = channel["stays_gauge"] = False
+    excursion["latest"] = 0, 0.0
+
+
+def begin_new_normal(arrays: Arrays, position: int) -> None:
+    arrays.watches["baseline_until"][position] = 0.0
+    channel = arrays.memory.channels[position]
+    channel["settling_until"], channel["is_stale"] = arrays.age + spans.ACCEPTANCE, True
+
+
+def _take_as_it_is(watch: np.void, channel: np.void) -> None:
+    """Whatever has stopped does not page again before it has started."""
+    watch["is_muted"] = watch["reasons"] & (ABSENT | FROZEN) != 0
+    if watch["reasons"] & LONG_RUN:
+        channel["signals"]["has_two_states"] = channel["job"]["is_awaited"] = False
+    watch["short"] = watch["long"] = watch["distance"] = watch["reasons"] = 0
