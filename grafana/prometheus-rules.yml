@@ -127,7 +127,8 @@ groups:
     labels:
       severity: critical
     annotations:
-      summary: '{{ $labels.stream }}: {{ $labels.summary }}'
+      summary: '{{ $labels.stream }}{{ if $labels.worsened }} has worsened{{ end }}:
+        {{ $labels.summary }}'
       description: Open the link to see how far {{ $labels.channel }} is from usual,
         and whether it still is. Say there whether this was normal or real, or declare
         maintenance.

@@ -71,18 +71,12 @@ def loads(data: bytes, like: Monitor | None = None) -> Monitor:
     With `like`, it takes those of that monitor's settings that `Monitor.configure` can change, and
     the others must be equal.
     """
-    version, saved, state_text, arrays = _open(data, like)
-
-    def fetch(entry: dict[str, Any]) -> Any:
-        if not isinstance(entry.get(_ARRAY), list):
-            return entry
-        description, shape, offset = entry[_ARRAY]
-        return np.frombuffer(arrays, _dtype(description), math.prod(shape), offset).reshape(shape)
-
     try:
-        state = json.loads(state_text, object_hook=fetch)
+        version, saved, state = _read(data, like)
         monitor = Monitor(**saved)
         monitor._load(upgraded(state, version, monitor.target))
+    except CheckpointError:
+        raise
     except (ValueError, TypeError, LookupError) as error:
         raise CheckpointError(f"the checkpoint does not hold a monitor's state: {error}") from error
     if like is not None:
@@ -100,6 +94,19 @@ def verify(data: bytes, like: Monitor | None = None) -> None:
 def settings(data: bytes) -> dict[str, Any]:
     """The `Monitor` keywords that a sound checkpoint was made with."""
     return _open(data, None)[1]
+
+
+def _read(data: bytes, like: Monitor | None) -> tuple[int, dict[str, Any], dict[str, Any]]:
+    """The format, the settings and the state."""
+    version, saved, state_text, arrays = _open(data, like)
+
+    def fetch(entry: dict[str, Any]) -> Any:
+        if not isinstance(entry.get(_ARRAY), list):
+            return entry
+        description, shape, offset = entry[_ARRAY]
+        return np.frombuffer(arrays, _dtype(description), math.prod(shape), offset).reshape(shape)
+
+    return version, saved, json.loads(state_text, object_hook=fetch)
 
 
 def _open(data: bytes, like: Monitor | None) -> tuple[int, dict[str, Any], bytes, memoryview]:

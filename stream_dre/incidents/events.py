@@ -35,7 +35,7 @@ class Incident:
         One plain sentence. Like the channels and readings, it follows an open incident, and
         tells of the worst once the readings are back.
     limits
-        For each channel that has broken a limit, which one: "low" or "high".
+        For each channel whose reading breaks a limit, which one: "low" or "high".
     ended_row, ended_time
         The last row that stood out. None while it is open.
     resolved_row, resolved_time, how

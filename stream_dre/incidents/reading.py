@@ -69,7 +69,7 @@ def read(
     limits = {
         names[p]: "high" if excursions["broke_high"][p] else "low"
         for p in members
-        if excursions["reasons"][p] & LIMIT
+        if (watches["reasons"][p] if is_out[p] else excursions["reasons"][p]) & LIMIT
     }
     return replace(
         incident,

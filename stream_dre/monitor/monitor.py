@@ -300,7 +300,8 @@ class Monitor(Intake, base.Transformer):
 
     def pages_at(self) -> dict[str, int]:
         """About how many pages other values of `page_interval` would have given."""
-        return self._incidents.pages_at()
+        opened = self._incidents.pages_at()
+        return {interval: pages + self.tally.worsened for interval, pages in opened.items()}
 
     def trace(self) -> Picture:
         """The latest 64 rows of all channels, over their usual ranges."""

@@ -20,6 +20,7 @@ def describe(watcher: Watcher, target: Any, left_out: dict[Hashable, str]) -> di
         "rows": watcher.timeline.rows,
         "samples": tally.samples,
         "incidents": tally.incidents,
+        "worsened": tally.worsened,
         "changes": tally.changes,
         "outliers": tally.outliers,
         "rejected": dict(tally.rejected),

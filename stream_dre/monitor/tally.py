@@ -44,6 +44,7 @@ class Tally:
     changes: int = 0
     outliers: int = 0
     incidents: int = 0
+    worsened: int = 0  # their further pages
     labels: int = 0
     rejected: dict[str, int] = field(default_factory=dict)
     blanked: dict[str, int] = field(default_factory=dict)
@@ -102,6 +103,7 @@ class Tally:
     def count_page(self, alert: Alert) -> None:
         earlier = sum(other.number == alert.number for other in self.alerts)
         self.incidents += not earlier
+        self.worsened += earlier > 0
         self.alerts += (alert._replace(worsened=earlier),)
 
     def resolve(self, number: int, now: float) -> None:

@@ -25,6 +25,20 @@ def test_text_leads_with_incidents_and_only_counts_the_rest(path):
     assert not any("CHANGE" in line for line in lines) and "CHANGE" in run("scan", path, "--all")[1]
 
 
+def test_an_incident_that_worsens_is_shown_and_counted_as_a_page(path):
+    frame = bearing()
+    frame.iloc[1950:2000, frame.columns.get_loc("bearing")] += 6
+    saved(frame.reset_index(), path)
+    lines = run("scan", path)[1].splitlines()
+    assert lines[2].startswith("WORSENED 1: bearing rose to 9")
+    assert "it lasted 12 hours" in lines[4]
+    assert lines[5] == "3,000 rows: 1 incident, 1 page for worsening."
+    *events, summary = scan(path)
+    (worse,), (end,) = of_kind("worsened", events), of_kind("resolved", events)
+    assert end["severity"] >= worse["severity"] and summary["pages_at"]["30d"] == 2
+    assert end["ended_time"] == frame.index[2099].isoformat()
+
+
 def test_json_has_each_incident_its_end_and_the_rate_of_pages(path):
     *events, summary = scan(path)
     (incident,), (end,) = of_kind("incident", events), of_kind("resolved", events)

@@ -46,6 +46,8 @@ def fleet_in_trouble(fleet):
     hot = rng.normal(size=1300) + 50 * (np.arange(1300) // 100 == 10)
     fleet[SERIES] = Monitor()
     fleet[SERIES].update_many(hot[:1100])
+    fleet["worsening"] = Monitor()
+    fleet["worsening"].update_many(hot[:1000].tolist() + [*rng.normal(15, 1, 100), *hot[1000:1050]])
     fleet["history"] = Monitor()
     fleet["history"].update_many(hot, times=time.time() - 60 * np.arange(1300, 0, -1))
     assert fleet["history"].tally.incidents == 1
@@ -102,7 +104,16 @@ def test_an_injected_fault_arrives_as_an_alert(stack):
     )
     assert notes["summary"].startswith(f"{PUMP}: speed rose to 4")
     assert notes["link"].startswith(stack.sidecar.url)
-    assert labels["summary"] in stack.sidecar.get(notes["link"].removeprefix(stack.sidecar.url))
+    assert "speed rose to 4" in stack.sidecar.get(notes["link"].removeprefix(stack.sidecar.url))
+
+
+def test_an_incident_that_worsens_pages_again(stack):
+    def summaries():
+        pages = [page for page in stack.pages if page["labels"].get("stream") == "worsening"]
+        found = {page["labels"].get("worsened"): page["annotations"]["summary"] for page in pages}
+        return found if {None, "1"} <= found.keys() else None
+
+    assert wait_until(summaries)["1"].startswith("worsening has worsened: 0 rose to")
 
 
 def test_a_series_pages_with_its_own_labels_and_history_pages_nobody(stack):

@@ -38,7 +38,7 @@ def test_an_incident_keeps_its_labels_until_a_zero_ends_it(clock, lag):
     assert alerting(collector) == {}
     pump.send(30, bearing=50)
     (first,) = alerting(collector)
-    assert first == ("pump", "bearing", "1", pump.monitor.incidents[0].summary, "/pump/1")
+    assert first == ("pump", "bearing", "1", pump.monitor.tally.alerts[0].summary, "/pump/1", "")
 
     pump.send(1000, bearing=90)
     streams["pump"] = pump.monitor = checkpoint.loads(checkpoint.dumps(pump.monitor))
@@ -51,6 +51,18 @@ def test_an_incident_keeps_its_labels_until_a_zero_ends_it(clock, lag):
     assert list(alerting(collector).values()) == [False, False]
     clock[0] += 3600
     assert alerting(collector) == {}
+
+
+def test_an_incident_that_worsens_raises_a_second_alert_and_both_end_with_it(clock):
+    pump = Pump(clock)
+    collector = Collector({"pump": pump.monitor})
+    pump.send(300, bearing=15)
+    pump.send(1000, bearing=200)
+    first, second = alerting(collector).items()
+    assert (first[0][-1], first[1], second[0][-1], second[1]) == ("", True, "1", True)
+    assert second[0][3].startswith(("bearing rose to 19", "bearing rose to 20"))
+    pump.send(1000)
+    assert list(alerting(collector).values()) == [False, False]
 
 
 def test_a_short_incident_between_two_scrapes_alerts_for_a_minute(clock):

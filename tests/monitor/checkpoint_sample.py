@@ -53,7 +53,31 @@ def fixed():
     return monitor
 
 
+def plant(start, stop, **levels):
+    """Rows of ten minutes between two days: a bearing, a flow and a load with a nightly job."""
+    rows = np.arange(round(144 * start), round(144 * stop))
+    usual = {"bearing": 60, "flow": 30, "load": 20 + 50 * (rows % 144 // 3 == 4)} | levels
+    noise = np.random.RandomState(rows[0]).normal(0, [0.5, 1, 1], (len(rows), 3))
+    table = noise + np.column_stack(np.broadcast_arrays(*usual.values()))
+    return table.round(2), tuple(usual), 1_704_672_000.0 + 600 * rows
+
+
+def with_verdicts():
+    """For the bearing, 120 is normal and 40 real. The flow is in an incident and in maintenance."""
+    monitor = Monitor()
+    monitor.update_many(*plant(0, 21.5))
+    for day, level, verdict in ((21.5, 120, "normal"), (23.5, 40, "real")):
+        monitor.update_many(*plant(day, day + 0.1, bearing=level))
+        monitor.update_many(*plant(day + 0.1, day + 2))
+        monitor.mark(monitor.incidents[-1].number, verdict)
+    monitor.update_many(*plant(25.5, 26, flow=100))
+    monitor.maintain("3h")
+    monitor.update_many(*plant(26, 26.0625, flow=100))
+    return monitor
+
+
 if __name__ == "__main__":
     for name in sys.argv[1:]:
-        saved = checkpoint.dumps({"plain": plain, "fixed": fixed, "empty": Monitor}[name]())
+        samples = {"plain": plain, "fixed": fixed, "empty": Monitor, "verdicts": with_verdicts}
+        saved = checkpoint.dumps(samples[name]())
         path(checkpoint.VERSION, name.removeprefix("plain")).write_bytes(lzma.compress(saved))

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from stream_dre import Monitor, checkpoint
+from stream_dre.monitor.migration import upgraded
 from tests.monitor import checkpoint_sample as sample
 from tests.monitor.streams import NAMES, changes, stepped, untidy
 
@@ -48,7 +49,7 @@ def test_format_1_gets_a_long_memory_from_its_readings():
     assert {(e.kind, e.channels[0]) for e in events} >= {("incident", "flow"), ("outlier", "flow")}
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_released_fixed_reference_still_catches_its_drift(version):
     monitor, (table, times) = released("fixed", version), sample.drifting()
     monitor = checkpoint.loads(checkpoint.dumps(monitor))
@@ -80,7 +81,7 @@ def test_fields_are_found_by_name(saved):
     np.testing.assert_array_equal(first.incident_scores, second.incident_scores)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_released_format_still_opens_and_goes_on(version):
     monitor = released(version=version)
     assert (monitor.false_alarm_interval, monitor.channels) == (50_000, ("flow", "pressure"))
@@ -94,6 +95,49 @@ def test_a_released_format_still_opens_and_goes_on(version):
     assert change.channels[0] == "pressure"
     assert times[sample.STEP_AT] <= change.time < times[sample.STEP_AT + 30]
     np.testing.assert_allclose(report.predictions[10:30], 2 * table[1500:1520, 0], atol=0.3)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_learning_verdicts_an_open_incident_and_maintenance_survive_an_upgrade(version):
+    monitor = checkpoint.loads(checkpoint.dumps(released("verdicts", version)))
+
+    def news(start, stop, **levels):
+        events = monitor.update_many(*sample.plant(start, stop, **levels)).events
+        return [event for event in events if event.incident]
+
+    [open_incident] = monitor.open_incidents
+    assert open_incident.summary.startswith("flow rose to") and monitor.learnt.share == 1
+    assert [incident.verdict for incident in monitor.incidents[-3:]] == ["normal", "real", None]
+    assert news(26.0625, 26.125, flow=100, bearing=0) == [] and monitor.in_maintenance
+    assert news(26.125, 29, flow=100) == [] and not monitor.in_maintenance
+    [end] = news(29, 30.5)
+    assert (end.incident, end.how) == (open_incident.number, "recovered")
+
+    assert news(30.5, 30.6, bearing=120) + news(30.6, 31.5) == []
+    for day, levels, words in [
+        (31.5, {"bearing": 40}, "marked real"),
+        (33.5, {"bearing": 90}, "bearing rose"),
+        (35.5, {"flow": 100}, f"like incident {open_incident.number}"),
+        (37.5, {"load": 70}, "at this time"),
+    ]:
+        page, _ = news(day, day + 0.1, **levels) + news(day + 0.1, day + 2)
+        assert words in page.summary
+    assert "missed its daily peak" in news(39.5, 40.5, load=20)[0].summary
+
+
+def test_a_value_that_format_2_took_for_normal_stays_so_without_its_incident():
+    data = lzma.decompress(sample.path(2, "verdicts").read_bytes())
+    state = checkpoint._read(data, None)[2]
+    state["incidents"]["log"] = state["incidents"]["log"][-1:]
+    monitor = Monitor()
+    monitor._load(upgraded(state, 2, None))
+    monitor = checkpoint.loads(checkpoint.dumps(monitor))
+    for level, pages in ((120, []), (200, ["bearing"])):
+        start = 27 if level == 120 else 28
+        events = monitor.update_many(
+            *sample.plant(start, start + 1, bearing=level, flow=100)
+        ).events
+        assert [event.channels[0] for event in events if event.kind == "incident"] == pages
 
 
 def test_any_flipped_byte_or_cut_is_refused(saved):

@@ -56,7 +56,8 @@ def test_an_incident_is_one_page_and_stays_open_until_it_ends(pump):
         (page,) = client.pages("pump")
         assert (page["channels"], page["started_row"]) == (["bearing"], QUIET)
         (listed,) = client.get("/v1/incidents")["open"]
-        assert (listed["stream"], listed["summary"]) == ("pump", page["summary"])
+        assert listed["stream"] == "pump" and listed["summary"].startswith("bearing rose to")
+        assert listed["readings"] != page["readings"]
         assert client.metric("incident_open", stream="pump") == 1
         client.post("pump", pump.rows(500))
     with pump.life() as client:
@@ -64,6 +65,19 @@ def test_an_incident_is_one_page_and_stays_open_until_it_ends(pump):
         incidents = client.get("/v1/incidents?stream=pump")
         assert incidents == client.get("/v1/incidents")
         assert (incidents["open"], incidents["resolved"][0]["how"]) == ([], "recovered")
+
+
+def test_an_incident_that_worsens_pages_again_and_is_listed_once(pump):
+    with pump.life() as client:
+        client.post("pump", pump.rows(200, bearing=12))
+    with pump.life() as client:
+        client.post("pump", pump.rows(100, bearing=200))
+    with pump.life() as client:
+        first, second = (e for e in client.get("/v1/events")["events"] if "incident" in e)
+        assert (first["event"], second["event"], second["incident"]) == ("incident", "worsened", 1)
+        (listed,) = client.get("/v1/incidents")["open"]
+        assert listed["severity"] >= second["severity"] > 3 > first["severity"]
+        assert client.metric("incidents_total", stream="pump") == 1
 
 
 @pytest.mark.parametrize(
@@ -107,6 +121,17 @@ def test_a_live_streams_maintenance_runs_from_now_even_if_no_rows_come(client):
     client.send("POST", "/v1/maintenance/pump", {"for": "1h"})
     client.post("pump", [{"time": now + 3700, "flow": 2.5}])
     assert not client.state("pump")["in_maintenance"]
+
+
+@pytest.mark.parametrize("wrong_row", [19, 10])
+def test_a_stamp_far_ahead_does_not_move_maintenance(client, wrong_row):
+    now = time.time()
+    stamps = [now - 20 + row + 72_000 * (row == wrong_row) for row in range(20)]
+    client.post("pump", [{"time": stamp, "flow": stamp % 7} for stamp in stamps])
+    client.send("POST", "/v1/maintenance/pump", {"for": "1h"})
+    for later, is_maintained in ((1, True), (3500, True), (3700, False)):
+        client.post("pump", [{"time": now + later, "flow": 2.5}])
+        assert client.state("pump")["in_maintenance"] == is_maintained
 
 
 def test_a_schedule_is_read_in_the_streams_time_zone(pump):

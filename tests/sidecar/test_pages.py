@@ -99,6 +99,28 @@ def test_a_page_is_answered_by_keyboard_on_a_phone(sidecar, page):
     expect(page.locator("path.line")).to_have_count(1)
 
 
+def test_a_broken_limit_is_changed_rather_than_called_normal(sidecar, page):
+    client, channel = Client(sidecar.url, TOKEN), "<b>bearing"
+    sidecar.post("pump", rows(stop=2000))
+    client.send("PATCH", "/v1/settings/pump", {"rules": {channel: {"low": 0, "high": 90}}})
+    sidecar.post("pump", rows(2000, 2030))
+    page.goto(incident_path("pump", 1))
+    expect(page.locator("h1")).to_contain_text("above its limit of 90")
+    expect(page.get_by_text("This was normal")).to_have_count(0)
+
+    page.get_by_label(f"The high limit of {channel}").fill("110.5")
+    page.get_by_role("heading", level=1).click()
+    page.clock.fast_forward(60_000)  # a refresh keeps what was typed
+    press(page, "Change the limit")
+    rules = client.get("/v1/settings/pump")["settings"]["rules"]
+    assert rules == {channel: {"low": 0, "high": 110.5}}
+    sidecar.post("pump", rows(2030, 2050))
+    page.reload()
+    press(page, "This was normal")
+    sidecar.post("pump", rows(2050, 2100))
+    assert client.get("/v1/incidents")["open"] == []
+
+
 def test_a_page_refreshes_in_place_and_says_when_it_cannot(sidecar, page):
     page.goto("/")
     expect(page.locator("pre").first).to_contain_text(f"curl {sidecar.url}/v1/streams/pump -H")

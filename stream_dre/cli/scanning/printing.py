@@ -10,8 +10,6 @@ from stream_dre.cli.scanning.summary_text import in_stream, listed, summary_line
 from stream_dre.report.words import Clock, counted, is_date, length_text, number_text
 from stream_dre.sidecar.notices import printable
 
-_ONLY_IN_TEXT = "text", "worst"
-
 
 def json_time(seconds: float, zoned: bool) -> str | float:
     """ISO 8601, which ends in Z only if the input had a zone. Elapsed time stays a number."""
@@ -35,8 +33,8 @@ class Printer:
             self._write("".join(line + "\n" for line in lines))
 
     def _json(self, record: Record) -> Iterator[str]:
-        fields = {name: value for name, value in record.items() if name not in _ONLY_IN_TEXT}
-        for name in ("time", "started_time"):
+        fields = {name: value for name, value in record.items() if name != "text"}
+        for name in ("time", "started_time", "ended_time"):
             if fields.get(name) is not None:
                 fields[name] = json_time(fields[name], self.zoned)
         yield json.dumps(fields if self._file is None else fields | {"file": self._file})
@@ -65,7 +63,7 @@ class Printer:
         if kind == "more outliers":
             return [f"  and {record['count']:,} more, up to row {record['row']}"]
         where = self._place(record["row"], record["time"])
-        if kind in ("incident", "resolved"):
+        if kind in ("incident", "worsened", "resolved"):
             return self._incident_lines(record, where)
         if kind == "outlier":
             return [f"outlier at {where}: {listed(record['channels'], 3)}"]
@@ -88,10 +86,12 @@ class Printer:
         number = record["incident"]
         if record["event"] == "resolved":
             began = self._open.pop((record.get("stream"), number))
-            rows = record["row"] - began["started_row"]
-            length = length_text(rows, began["started_time"], record["time"])
-            worst = f"severity {number_text(round(record['worst'], 1))} at worst"
-            return [f"  incident {number} {record['how']} at {where}, after {length}; {worst}"]
+            rows = record["ended_row"] - began["started_row"] + 1
+            length = length_text(rows, began["started_time"], record["ended_time"])
+            worst = f"severity {number_text(round(record['severity'], 1))} at worst"
+            return [f"  incident {number} {record['how']} at {where}; it lasted {length}; {worst}"]
+        if record["event"] == "worsened":
+            return [f"WORSENED {number}: {record['summary']}", f"  paged again at {where}"]
         self._open[record.get("stream"), number] = record
         early = record["row"] - record["started_row"]
         lead = length_text(early, record["started_time"], record["time"])

@@ -8,7 +8,7 @@ from stream_dre.cli.scanning.job import Record
 from stream_dre.cli.scanning.watch import Outcome
 from stream_dre.readers import FileReader
 
-_COUNTS = "rows", "rejected", "incidents", "open_incidents", "changes", "outliers"
+_COUNTS = "rows", "rejected", "incidents", "worsened", "open_incidents", "changes", "outliers"
 _LEFT_OUT = {"identifier": "identifiers or free text", "too_many_channels": "too many channels"}
 
 
@@ -68,7 +68,7 @@ def _paging(parts: list[Record]) -> Record:
         pages_at.update(part["pages_at"])
     return {
         "seconds": seconds,
-        "pages_per_week": sum(part["incidents"] for part in parts) / weeks,
+        "pages_per_week": sum(part["incidents"] + part["worsened"] for part in parts) / weeks,
         "pages_at": dict(pages_at),
     }
 

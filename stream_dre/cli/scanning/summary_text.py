@@ -53,6 +53,8 @@ def _headline(summary: Record) -> str:
     parts = [f" in {counted(summary[k], k[:-1])}" for k in ("files", "streams") if k in summary]
     scanned = counted(summary["rows"], "row") + "".join(parts)
     found = counted(summary["incidents"], "incident")
+    if summary["worsened"]:
+        found += f", {counted(summary['worsened'], 'page')} for worsening"
     if summary["open_incidents"]:
         found += f", {summary['open_incidents']:,} still open"
     if summary["unread"]:

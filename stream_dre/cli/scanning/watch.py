@@ -81,10 +81,7 @@ class Watch:
             self._texts.update(name for name, value in cells if type(value) is str)
         if self._trace is not None:
             self._trace.add(report)
-        if report.incidents and (of_incidents := [r for r in records if "incident" in r]):
-            worst = {incident.number: incident.severity for incident in report.incidents}
-            for record in of_incidents:
-                record["worst"] = worst[record["incident"]]
+        if any("incident" in record for record in records):
             self._fetch_pictures()
         if report.predictions is not None:
             records += self._judge_predictions(report)

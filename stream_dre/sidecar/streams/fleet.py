@@ -15,8 +15,8 @@ from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.settings import merged, patched
 from stream_dre.sidecar.settings.merging import without_none
 from stream_dre.sidecar.storage.record import Record
+from stream_dre.sidecar.streams import maintenance
 from stream_dre.sidecar.streams.job import Job
-from stream_dre.sidecar.streams.maintenance import follow_wall_clock
 from stream_dre.sidecar.streams.regroup import rows_of, runs
 
 # A call on this many cells takes about ten milliseconds.
@@ -140,7 +140,9 @@ class Fleet:
         tally = monitor.tally
         rejected, left_out = dict(tally.rejected), tally.blanked.get(_NO_ROOM, 0)
         if (monitor.maintenance or monitor.in_maintenance) and _has_no_times(rows):
-            follow_wall_clock(monitor, len(rows), now, self.maintained_until.get(name, 0.0))
+            maintenance.follow_wall_clock(
+                monitor, len(rows), now, self.maintained_until.get(name, 0.0)
+            )
         try:
             values = rows.values
             if rows.units:
@@ -178,8 +180,8 @@ class Fleet:
                 return monitor.accept(record.arrived)
             case "mark", (number, verdict):
                 return monitor.mark(number, verdict, record.arrived)
-            case "maintain", (seconds, start):
-                monitor.maintain(seconds, start)
+            case "maintain", (seconds, present):
+                maintenance.begin(monitor, seconds, present)
                 self.maintained_until[name] = record.arrived + seconds
             case "end_maintenance", ():
                 monitor.end_maintenance()

@@ -18,11 +18,21 @@ _windows = functools.lru_cache(maxsize=64)(window_table)
 
 def present_time(monitor: Monitor) -> float | None:
     """The present by the clock of a live stream. None if its rows are old, or have no times."""
-    newest, heard_at = monitor.newest_time, monitor.tally.last_sample_at
+    newest, heard_at = monitor.stream_time, monitor.tally.last_sample_at
     # A day covers local times that are read as UTC.
     if newest is None or abs(newest - heard_at) > DAY:
         return None
     return newest + time.time() - heard_at
+
+
+def begin(monitor: Monitor, seconds: float, present: float | None) -> None:
+    """Rows that are still on their way are in it too. It ends so many seconds after the present."""
+    latest = monitor.stream_time
+    if present is None or latest is None:
+        monitor.maintain(seconds)
+    else:
+        start = min(present, latest)
+        monitor.maintain(seconds + present - start, start)
 
 
 def follow_wall_clock(monitor: Monitor, rows: int, arrived: float, declared_until: float) -> None:

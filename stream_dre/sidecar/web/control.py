@@ -69,6 +69,7 @@ class Control:
             (alert.resolved_at or alert.raised_at, bool(alert.resolved_at), name, alert.number)
             for name, monitor in (await self.streams()).items()
             for alert in monitor.tally.alerts
+            if not alert.worsened
         ]
         found: tuple[Incidents, Incidents] = [], []
         for _, is_resolved, name, number in sorted(raised, reverse=True):

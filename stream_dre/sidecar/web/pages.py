@@ -107,6 +107,7 @@ class Pages:
             incident=incident,
             clock=_clock(monitor),
             bands=monitor.bands(),
+            limits=_broken_limits(monitor, incident),
             chart=chart_of(monitor.picture(number), [incident], monitor.units, _clock(monitor)),
             others=[entry for entry in _newest_first(name, monitor) if entry[1] != incident][:5],
         )
@@ -117,6 +118,9 @@ class Pages:
         name, action = unquote(form.get("stream", "")), form.get("action")
         if action in ("normal", "real"):
             await self._control.command(name, "mark", _whole(form, "number"), action)
+        elif action in ("low", "high"):
+            rules = {unquote(form.get("channel", "")): {action: _number(form, "limit")}}
+            await self._control.command(name, "configure", {"rules": rules})
         elif action == "maintain":
             await self._control.command(name, action, form.get("for"))
         elif action == "end_maintenance":
@@ -166,9 +170,23 @@ def _whole(fields: Mapping[str, str], name: str, default: str = "") -> int:
     return int(text)
 
 
+def _number(fields: Mapping[str, str], name: str) -> float:
+    try:
+        return float(fields.get(name, ""))
+    except ValueError:
+        raise BadCommand(f"{name} must be a number, not {fields.get(name, '')!r}") from None
+
+
 def _among(ordered: Iterable[Hashable], chosen: Iterable[Hashable]) -> list[Hashable]:
     """The chosen channels in the stream's own order, so that they stay put as a page refreshes."""
     return list(filter(set(chosen).__contains__, ordered))
+
+
+def _broken_limits(monitor: Monitor, incident: Incident) -> list[tuple[str, str, float]]:
+    """The channel, the side and the present value of each that is still set."""
+    rules = monitor.rules or {}
+    broken = [(str(channel), side) for channel, side in incident.limits.items()]
+    return [(name, side, rules[name][side]) for name, side in broken if side in rules.get(name, ())]
 
 
 def _clock(monitor: Monitor | None) -> Clock:

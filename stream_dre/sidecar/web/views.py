@@ -12,7 +12,7 @@ from stream_dre import metrics
 from stream_dre._times import iso_utc
 from stream_dre.incidents import Incident
 from stream_dre.monitor import Monitor
-from stream_dre.monitor.events import closing_event, opening_event
+from stream_dre.monitor.events import closing_event, page_event
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.notify.events import EVENTS_KEPT
 from stream_dre.sidecar.web.answers import Refusal, reply
@@ -146,9 +146,10 @@ def _check_filters(request: web.Request, *known: str) -> None:
 
 
 def _described(stream: str, incident: Incident) -> dict[str, Any]:
-    fields = {"stream": stream, **opening_event(incident).to_dict(), "verdict": incident.verdict}
+    fields = {"stream": stream, **page_event(incident).to_dict(), "verdict": incident.verdict}
     del fields["event"]
     if incident.how:
         end = closing_event(incident).to_dict()
         fields |= {"resolved_row": end["row"], "resolved_time": end["time"], "how": incident.how}
+        fields |= {name: end[name] for name in ("ended_row", "ended_time")}
     return fields
