@@ -120,7 +120,8 @@ ALERTS = (
         "StreamDreIncident",
         "critical",
         with_own_labels(OPEN),
-        "{{ $labels.stream }}{{ if $labels.worsened }} has worsened{{ end }}: {{ $labels.summary }}",
+        "{{ $labels.stream }}{{ if $labels.worsened }} has worsened{{ end }}: "
+        "{{ $labels.summary }}",
         "Open the link to see how far {{ $labels.channel }} is from usual, and whether it still "
         "is. Say there whether this was normal or real, or declare maintenance.",
         has_link=True,

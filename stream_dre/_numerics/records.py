@@ -9,7 +9,7 @@
 
 import functools
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Protocol, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Protocol, TypeVar, get_args, get_origin, get_type_hints, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,10 @@ _CODES |= {Floats: "f8", Singles: "f4", Integers: "i8", Bytes: "u1"}
 class Records(Protocol[_Record]):
     """A structured array, as a kernel sees it."""
 
+    @overload
     def __getitem__(self, index: int, /) -> _Record: ...
+    @overload
+    def __getitem__(self, index: slice, /) -> "Records[_Record]": ...
     def __iter__(self) -> Iterator[_Record]: ...
     def __len__(self) -> int: ...
 

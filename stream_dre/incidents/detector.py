@@ -192,7 +192,7 @@ class IncidentDetector:
     def find(self, number: int) -> Incident | None:
         """An incident as it was when it last paged, was revised or ended."""
         entry = self._life.log.get(number)
-        return entry and entry.incident
+        return entry.incident if entry else None
 
     def maintain(self, duration: Duration, start: float | None = None) -> None:
         """Neither learn nor page for so long, from `start` or else from the next row."""

@@ -30,6 +30,7 @@ def from_format_2(old: State, stream_clock: Any) -> State:
     _convert_memory(arrays, old["memory"], stream_clock)
     _convert_maintenance(arrays, old["tally"][0], old["memory"]["stream"]["clock"][0])
     _convert_open_incidents(arrays, old)
+    _unlearn_severe_incidents(arrays, old["log"])
     entries = [_entry(arrays, entry) for entry in old["log"]]
     inherited = [asdict(verdict) for verdict in _unlogged_verdicts(arrays, old)]
     return arrays.dump() | {"log": {"entries": entries, "inherited": inherited}}
@@ -84,7 +85,7 @@ def _convert_member(arrays: Arrays, position: int, old: Any, opened: float) -> N
 
     excursion, pending = watch["excursion"], channel["epochs"]["pending"]
     excursion["row"], excursion["time"] = old["episode"]["row"], old["episode"]["time"]
-    excursion["age"], excursion["latest"], excursion["next_slot"] = opened, arrays.mark, arrays.slot
+    excursion["age"], excursion["latest"] = opened, arrays.mark
     excursion["reasons"], excursion["told"] = reasons, groups.worth_a_page(reasons)
     excursion["in_habit_learning"] = (
         opened - channel["epochs"]["first_began"] < spans.HABIT_LEARNING
@@ -94,6 +95,19 @@ def _convert_member(arrays: Arrays, position: int, old: Any, opened: float) -> N
     for side in range(2):
         if old["episode"]["sides"] >> side & 1 and pending[side] > -math.inf:
             excursion["readings"][side] = 1, pending[side], 0.0, pending[side], pending[side]
+
+
+def _unlearn_severe_incidents(arrays: Arrays, log: list[State]) -> None:
+    """Format 2 learnt them at any age, and they would excuse their like for weeks."""
+    places = arrays.places()
+    for entry in log:
+        incident, (start, stop), (first, last) = entry["incident"], entry["ages"], entry["slots"]
+        if incident["number"] in places:
+            members = arrays.members(places[incident["number"]])
+            arrays.watches["excursion"]["next_slot"][members] = first
+        elif incident["how"] == "recovered" and incident["severity"] >= state.SEVERITY_LIMIT:
+            for position, _ in entry["members"] if start > spans.HABIT_LEARNING else ():
+                arrays.memory.unlearn(position, start, stop, range(first, last + 1))
 
 
 def _entry(arrays: Arrays, old: State) -> State:

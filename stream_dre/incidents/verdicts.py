@@ -6,7 +6,7 @@ touches another.
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,7 +60,7 @@ class Conduct:
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> "Conduct":
-        return cls(**saved | {"values": [Values(*values) for values in saved["values"]]})
+        return replace(cls(**saved), values=[Values(*values) for values in saved["values"]])
 
     def reach(self, values: Values) -> tuple[float, float]:
         """The nearest and the farthest reading that is like these."""

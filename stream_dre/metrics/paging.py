@@ -40,8 +40,16 @@ class Paging:
                     levels[_identity(alert)] = level
         link = self.link or (lambda *_: "")
         return [
-            ("incident_severity", level, str(number), *texts, link(name, number))
-            for (number, *texts), level in levels.items()
+            (
+                "incident_severity",
+                level,
+                str(number),
+                worsened,
+                channel,
+                summary,
+                link(name, number),
+            )
+            for (number, worsened, channel, summary), level in levels.items()
         ]
 
 

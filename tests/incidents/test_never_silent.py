@@ -54,6 +54,11 @@ class TestRecurringFaults:
             assert day % 7 >= 5 or plant.fault(30 * MINUTE, requests=exactly(0)), day
             assert day % 7 < 5 or not plant.run(DAY)
 
+    def test_severe_faults_do_not_dull_a_mild_one(self, plant):
+        for _ in range(3):
+            assert plant.fault(2 * HOUR, then=8 * HOUR, flow=300)
+        assert plant.fault(30 * MINUTE, bearing=64.5)
+
     def test_a_new_mild_habit_is_learnt(self, plant):
         pages = [plant.fault(20 * MINUTE, bearing=66) for _ in range(14)]
         assert pages[0] and not any(pages[4:])

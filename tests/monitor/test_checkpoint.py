@@ -118,11 +118,11 @@ def test_learning_verdicts_an_open_incident_and_maintenance_survive_an_upgrade(v
         (31.5, {"bearing": 40}, "marked real"),
         (33.5, {"bearing": 90}, "bearing rose"),
         (35.5, {"flow": 100}, f"like incident {open_incident.number}"),
-        (37.5, {"load": 70}, "at this time"),
     ]:
         page, _ = news(day, day + 0.1, **levels) + news(day + 0.1, day + 2)
         assert words in page.summary
-    assert "missed its daily peak" in news(39.5, 40.5, load=20)[0].summary
+    assert monitor.bands()["load"].high < 25 and monitor.bands()["flow"].high < 35
+    assert "missed its daily peak" in news(37.5, 38.5, load=20)[0].summary
 
 
 def test_a_value_that_format_2_took_for_normal_stays_so_without_its_incident():

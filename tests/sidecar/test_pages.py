@@ -102,7 +102,7 @@ def test_a_page_is_answered_by_keyboard_on_a_phone(sidecar, page):
 def test_a_broken_limit_is_changed_rather_than_called_normal(sidecar, page):
     client, channel = Client(sidecar.url, TOKEN), "<b>bearing"
     sidecar.post("pump", rows(stop=2000))
-    client.send("PATCH", "/v1/settings/pump", {"rules": {channel: {"low": 0, "high": 90}}})
+    client.send("PATCH", "/v1/streams/pump", {"rules": {channel: {"low": 0, "high": 90}}})
     sidecar.post("pump", rows(2000, 2030))
     page.goto(incident_path("pump", 1))
     expect(page.locator("h1")).to_contain_text("above its limit of 90")

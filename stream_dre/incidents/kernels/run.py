@@ -128,12 +128,15 @@ def run(
             if _is_watched(rule, channels):
                 own_covers = covers[rule.first_cover : rule.stop_cover]
                 judging.judge(channel, watch, rule, own_covers, now, tally.finding)
-                basis, counted = basis + tally.finding.term, counted + channel.ranges.known
+                counted += channel.ranges.known
                 if has_blip and blips.counts(watch.blip, rule):
                     watch.reasons |= BLIP
                     watch.distance = max(watch.distance, blips.distance(watch.blip, channel))
                 if watch.reasons or watch.unusual.rows or watch.beyond_limit.rows:
                     excursions.note(channel, watch, rule, stream, tally)
+                    # A fault that is never learnt must not make the stream seem restless either.
+                    if excursions.may_be_habit(watch.excursion, incidents[watch.group]):
+                        basis += tally.finding.term
             else:
                 if not rule.ignore:
                     _look_away(channel, watch, now)
