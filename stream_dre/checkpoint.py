@@ -74,7 +74,7 @@ def loads(data: bytes, like: Monitor | None = None) -> Monitor:
     try:
         version, saved, state = _read(data, like)
         monitor = Monitor(**saved)
-        monitor._load(upgraded(state, version, monitor.target))
+        monitor._load(upgraded(state, version, monitor.target, monitor.period))
     except CheckpointError:
         raise
     except (ValueError, TypeError, LookupError) as error:

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from stream_dre._numerics.linking import INNER_PIPELINE, KernelPipeline
 from stream_dre._numerics.uncompiled import uncompiled
 
 Single = float | np.float32  # what a kernel returns to keep its caller in single precision
@@ -27,7 +26,6 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
-_INNER_OPTIONS = _OPTIONS | {"pipeline_class": INNER_PIPELINE}
 _JIT_IS_OFF = numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 
 
@@ -56,19 +54,19 @@ def kernel(function: Callable[..., Any]) -> Any:
     # numba names the cache after the function, and would miss an edit in another file.
     function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename))
     try:
-        return numba.njit(cache=True, pipeline_class=KernelPipeline, **_OPTIONS)(function)
+        return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:
-        return numba.njit(pipeline_class=KernelPipeline, **_OPTIONS)(function)
+        return numba.njit(**_OPTIONS)(function)
 
 
 def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. Python calls run it uncompiled, for tests."""
-    return numba.extending.register_jitable(**_INNER_OPTIONS)(function)
+    return numba.extending.register_jitable(**_OPTIONS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Like `inner`, for a small function in a hot loop: it is always merged into its caller."""
-    return numba.extending.register_jitable(forceinline=True, **_INNER_OPTIONS)(function)
+    return numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 class _Calls(NamedTuple):

@@ -147,6 +147,11 @@ class IncidentDetector:
         own = arrays.tallies, arrays.watches, arrays.groups, self._rules, self._covers
         return arrays.memory.nbytes + sum(array.nbytes for array in own)
 
+    @property
+    def counters(self) -> list[int]:
+        """The channels that are watched as rates."""
+        return np.flatnonzero(self._arrays.memory.channels["counter"]["is_counter"]).tolist()
+
     def bands(self) -> dict[Hashable, Band]:
         """Each channel's latest reading and usual range."""
         bands = self._arrays.memory.channels["band"].tolist()

@@ -68,6 +68,12 @@ class Notice(NamedTuple):
     kind: Literal["incident", "worsened", "resolved"]
     incident: Incident
 
+    @property
+    def row(self) -> int:
+        """The row that caused it."""
+        resolved = self.incident.resolved_row
+        return self.incident.row if resolved is None else resolved
+
 
 class Learnt(NamedTuple):
     """The history in the long memory, and its share of the two weeks that show all habits."""

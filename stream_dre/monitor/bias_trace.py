@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_dre._stream import State
 from stream_dre.incidents import Incident
-from stream_dre.monitor.pictures import Picture
+from stream_dre.report.picture import Picture
 
 POINTS = 128
 POINTS_BEFORE = 32  # a bias is established

@@ -10,9 +10,9 @@ from stream_dre._numerics.records import Floats
 from stream_dre.incidents import Notice
 from stream_dre.monitor.bias import BiasIncidents
 from stream_dre.monitor.kernels import timeline as core
-from stream_dre.monitor.report import Report
 from stream_dre.monitor.soft_sensor import SoftSensor
 from stream_dre.monitor.tally import Tally
+from stream_dre.report.batch import Report
 
 REASON_OF_VERDICT = {
     core.EMPTY: "no_reading",

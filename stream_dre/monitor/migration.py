@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from stream_dre._cells import as_key
+from stream_dre._durations import Duration
 from stream_dre._stream import State
 from stream_dre.change import migration as change
+from stream_dre.incidents import IncidentDetector
 from stream_dre.incidents import migration as incidents
 from stream_dre.monitor import soft_sensor
 from stream_dre.monitor.kernels import copies
@@ -18,16 +21,16 @@ _OLD_RINGS = ((0, 512, 1), (512, 128, 32), (640, 128, 1024))
 _SAME_FIELDS = ("step", "steps", "pace", "irregularity", "owed", "gaps", "resets")
 
 
-def upgraded(state: State, version: int, target: Any) -> State:
+def upgraded(state: State, version: int, target: Any, period: Duration | None) -> State:
     if version == 1:
-        return _from_format_1(state, target)
+        return _from_format_1(state, target, period)
     if version == 2:
         clock = state["timeline"]["arrays"]["progress"]["clock"]
         return state | {"incidents": incidents.from_format_2(state["incidents"], clock)}
     return state
 
 
-def _from_format_1(state: State, target: Any) -> State:
+def _from_format_1(state: State, target: Any, period: Duration | None) -> State:
     names = [state["channels"][column] for column in state["watched"]]
     # Format 1 also listed named columns that never had a reading.
     columns = [name for name in state["channels"] if state["numbered"] or name in (*names, target)]
@@ -43,18 +46,23 @@ def _from_format_1(state: State, target: Any) -> State:
         "units": [],
         "timeline": _timeline(state["timeline"], len(names)),
         "pictures": {"trace": None, "incidents": []},
-        "history": _history(state),
+        **_long_memory(state, names, period),
         "changes": changes,
         "sensor": state["sensor"] and soft_sensor.from_format_1(state["sensor"]),
         "outliers": outliers.from_format_1(state["outliers"]) | named,
     }
 
 
-def _history(state: State) -> State:
-    """The readings that the change detector stored, with times at the stream's pace."""
+def _long_memory(state: State, names: list[Any], period: Duration | None) -> State:
+    """Format 1 had none. It is built from the readings that the change detector stored."""
     readings, clock = change.readings_of_format_1(state["changes"]), state["timeline"]["clock"][0]
     times = clock["newest"] - (clock["pace"] or math.nan) * np.arange(len(readings))[::-1]
-    return {"readings": np.ascontiguousarray(readings), "times": times}
+    detector = IncidentDetector(period=period)
+    if len(readings):
+        detector.name_channels(list(map(as_key, names)))
+        detector.learn(readings, times)
+    # The other detectors have learnt a counter's totals, and will now be given its rate.
+    return {"incidents": detector.dump(), "turned_to_rates": detector.counters}
 
 
 def _timeline(old: State, width: int) -> State:

@@ -4,6 +4,7 @@ import time as wall
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from river import base
 
 from stream_dre._durations import Duration
@@ -13,20 +14,25 @@ from stream_dre.change import ChangeDetector
 from stream_dre.incidents import DEFAULT_PAGE_INTERVAL, Band, Incident, IncidentDetector, Learnt
 from stream_dre.incidents.detector import ADJUSTABLE as _OF_INCIDENTS
 from stream_dre.monitor import memory
-from stream_dre.monitor.detectors import Detectors
-from stream_dre.monitor.events import Event
-from stream_dre.monitor.intake import Intake
-from stream_dre.monitor.pictures import Picture
-from stream_dre.monitor.report import Report
+from stream_dre.monitor.batches import Table, digest_of
+from stream_dre.monitor.channels import roles_of
+from stream_dre.monitor.columns import Columns
+from stream_dre.monitor.pipeline import Pipeline
 from stream_dre.monitor.soft_sensor import SoftSensor
 from stream_dre.monitor.status import describe
-from stream_dre.monitor.watcher import Watcher
 from stream_dre.outliers import OutlierDetector
+from stream_dre.report.batch import Report
+from stream_dre.report.events import Event
+from stream_dre.report.picture import Picture
 
 ADJUSTABLE = ("false_alarm_interval", "false_flag_rate", *_OF_INCIDENTS)
 
+FEW_ROWS = 3  # up to here, a loop is quicker than setting up a batch
+PIECE_CELLS = 1 << 14  # a piece's arrays stay in the processor's cache from one step to the next
+PIECE_AFTER_STOP = 16  # rows; a row that needed care of its own is often followed by more
 
-class Monitor(Intake, base.Transformer):
+
+class Monitor(Columns, base.Transformer):
     """Watch one stream for incidents, changes and outliers, and predict its target if it has one.
 
     Every row is watched, but for copies of earlier rows. Results do not depend on how rows are
@@ -117,9 +123,9 @@ class Monitor(Intake, base.Transformer):
         self.maintenance = list(maintenance)  # river takes a tuple for a class and its parameters
         sensor = None if target is None else SoftSensor(label_wait)
         self.regressor = sensor.regressor if sensor else None
-        detectors = Detectors(self._incidents, self.change_detector, self.outlier_detector)
-        super().__init__(Watcher(detectors, sensor, target))
-        self.tally = self._watcher.tally
+        detectors = self._incidents, self.change_detector, self.outlier_detector
+        super().__init__(Pipeline(*detectors, sensor, target))
+        self.tally = self._pipeline.tally
 
     def update(self, x: Row, time: Any = None, now: float | None = None) -> list[Event]:
         """Watch one row, taken at `time`, and return its events.
@@ -164,7 +170,7 @@ class Monitor(Intake, base.Transformer):
 
     def label(self, y: float, *, time: Any = None, row: int | None = None) -> bool:
         """Give an earlier row, named by its time or number, its label. False if none waits."""
-        if (sensor := self._watcher.sensor) is None:
+        if (sensor := self._pipeline.sensor) is None:
             raise ValueError("this monitor has no target, so it takes no labels")
         if (time is None) == (row is None):
             raise ValueError("name the label's row by either time= or row=")
@@ -195,15 +201,19 @@ class Monitor(Intake, base.Transformer):
 
         Returns the events that this causes.
         """
-        return self._watcher.announce(self._incidents.mark(number, verdict), now)
+        return self._pipeline.announce(
+            self._incidents.mark(number, verdict), wall.time() if now is None else now
+        )
 
     def accept(self, now: float | None = None) -> list[Event]:
         """Take the present as the new normal. Returns the ends of the open incidents."""
         self.change_detector.accept()
         self.outlier_detector.accept()
-        if sensor := self._watcher.sensor:
+        if sensor := self._pipeline.sensor:
             sensor.bias_test.restart(sensor.labels)
-        return self._watcher.announce(self._incidents.accept(), now)
+        return self._pipeline.announce(
+            self._incidents.accept(), wall.time() if now is None else now
+        )
 
     def maintain(self, duration: Duration, start: Any = None) -> None:
         """Learn nothing and page nobody for this long, from `start` or from the next row's time."""
@@ -225,23 +235,23 @@ class Monitor(Intake, base.Transformer):
         self.change_detector.configure(wanted.false_alarm_interval)
         self.outlier_detector.configure(wanted.outlier_detector.false_flag_rate)
         self._incidents.configure(**{name: getattr(wanted, name) for name in _OF_INCIDENTS})
-        self._watcher.detectors.bind()
+        self._pipeline.bind_outliers()
         vars(self).update({name: getattr(wanted, name) for name in settings})
 
     @property
     def rows(self) -> int:
         """How many rows were given, watched or not."""
-        return self._watcher.timeline.rows
+        return self._pipeline.timeline.rows
 
     @property
     def newest_time(self) -> float | None:
         """The highest time of any row, in seconds since 1970."""
-        return known(self._watcher.timeline.highest_time)
+        return known(self._pipeline.timeline.highest_time)
 
     @property
     def stream_time(self) -> float | None:
         """Where the stream's clock stands. It follows the stamps, but no lone wrong one."""
-        return known(self._watcher.timeline.clock["time"])
+        return known(self._pipeline.timeline.clock["time"])
 
     @property
     def warming_up(self) -> bool:
@@ -285,7 +295,7 @@ class Monitor(Intake, base.Transformer):
     @property
     def nbytes(self) -> int:
         """About how much memory it holds."""
-        return memory.object_bytes(self._watcher.capacity) + self._watcher.nbytes
+        return memory.object_bytes(self._pipeline.capacity) + self._pipeline.nbytes
 
     @staticmethod
     def nbytes_for(width: int, target: bool = False) -> int:
@@ -305,18 +315,55 @@ class Monitor(Intake, base.Transformer):
 
     def trace(self) -> Picture:
         """The latest 64 rows of all channels, over their usual ranges."""
-        watcher = self._watcher
+        pipeline = self._pipeline
         with self._growing:
-            return watcher.pictures.trace(self.channels, *watcher.timeline.present())
+            return pipeline.pictures.trace(self.channels, *pipeline.timeline.present())
 
     def picture(self, number: int) -> Picture | None:
         """An incident's leading channels from before its start, or None if none is kept."""
-        incident, sensor = self._incidents.find(number), self._watcher.sensor
+        incident, sensor = self._incidents.find(number), self._pipeline.sensor
         if sensor and incident and incident.channels == (self.target,):
             return sensor.bias_trace.picture(incident)
-        return self._watcher.pictures.picture(number, *self._watcher.timeline.present())
+        return self._pipeline.pictures.picture(number, *self._pipeline.timeline.present())
 
     def status(self) -> dict[str, Any]:
         """The counts, scores, open incidents and model errors as JSON. Any thread may ask."""
         with self._growing:
-            return describe(self._watcher, self.target, self.left_out)
+            return describe(self._pipeline, self.target, self.left_out)
+
+    def _watch_row(self, x: Row, time: float, now: float, report: Report | None) -> list[Event]:
+        self._read_row(x)
+        if not self._pipeline.capacity:
+            self._resize(self._width, least_capacity=1 if self._extras else 0)
+        if extras := self._extras:
+            return self._pipeline.one(time, extras, digest_of(extras), now, report)
+        return self._pipeline.one(time, extras, 0, now, report)
+
+    def _watch_table(self, table: Table, now: float, report: Report) -> None:
+        """Plain rows go in pieces, and the others one by one, as dicts."""
+        pipeline, done, size = self._pipeline, 0, len(table.rows)
+        piece = size
+        while done < size:
+            if size - done > FEW_ROWS and pipeline.takes_batches:
+                piece = min(piece, max(PIECE_CELLS // pipeline.capacity, PIECE_AFTER_STOP))
+                stop = min(done + piece, size)
+                done = self._watch_piece(table, done, stop, now, report)
+                piece = 2 * piece if done == stop else PIECE_AFTER_STOP
+                if done == stop:
+                    continue
+            report.events += self._watch_row(table.row(done), report.times.item(done), now, report)
+            done += 1
+
+    def _watch_piece(self, table: Table, start: int, stop: int, now: float, report: Report) -> int:
+        """Returns the row at which it stopped."""
+        if table.names != self._batch_names:
+            self._batch_names = table.names
+            self._batch_roles = roles_of(table.names, self.channels, self.target)
+        texts, digests = None, np.zeros(stop - start, np.int64)
+        if table.extras:
+            texts, digests = table.texts(start, stop, self._index)
+        if not len(digests):
+            return start
+        rows = slice(start, start + len(digests))
+        given = self._batch_roles, table.rows[rows], report.times[rows], digests
+        return start + self._pipeline.many(*given, texts, now, report)

@@ -3,17 +3,17 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from stream_dre._cells import as_key
 from stream_dre._numerics.jit import typed
-from stream_dre._numerics.records import Floats, Integers, Singles, restore
+from stream_dre._numerics.records import Floats, Singles, restore
 from stream_dre._stream import State
 from stream_dre.conditioning.kernels.planes import HIGH, LOW, VALUE
 from stream_dre.monitor.kernels.trace import COARSE_POINTS, COARSE_STRIDE, FINE_POINTS, keep
 from stream_dre.monitor.timeline import Locator
+from stream_dre.report.picture import Picture
 
 LEADING_CHANNELS = 3
 LATER_POINTS = 128  # since the page; when they are full, every other one goes
@@ -21,17 +21,6 @@ POINTS_AFTER_END = 16
 FINISHED_PICTURES = 8
 
 _DRAWN = np.array([VALUE, LOW, HIGH])
-
-
-class Picture(NamedTuple):
-    """`values`, `low` and `high` have a column for each channel, and a row for each of `rows`."""
-
-    channels: tuple[Hashable, ...]
-    rows: Integers
-    times: Floats
-    values: Floats
-    low: Floats
-    high: Floats
 
 
 @dataclass

@@ -4,20 +4,20 @@ from collections.abc import Hashable
 from typing import Any
 
 from stream_dre._times import iso_utc, known
-from stream_dre.monitor.events import page_event
+from stream_dre.monitor.pipeline import Pipeline
 from stream_dre.monitor.soft_sensor import SoftSensor
-from stream_dre.monitor.watcher import Watcher
+from stream_dre.report.events import page_event
 
 
-def describe(watcher: Watcher, target: Any, left_out: dict[Hashable, str]) -> dict[str, Any]:
-    tally, clock, detectors = watcher.tally, watcher.timeline.clock, watcher.detectors
-    incidents, changes, outliers = detectors.incidents, detectors.changes, detectors.outliers
+def describe(pipeline: Pipeline, target: Any, left_out: dict[Hashable, str]) -> dict[str, Any]:
+    tally, clock = pipeline.tally, pipeline.timeline.clock
+    incidents, changes, outliers = pipeline.incidents, pipeline.changes, pipeline.outliers
     shares = list(changes.shares.values())
     latest, learnt = known(clock["time"]), incidents.learnt
     return {
-        "channels": list(watcher.channels),
+        "channels": list(pipeline.channels),
         "left_out": {str(name): why for name, why in left_out.items()},
-        "rows": watcher.timeline.rows,
+        "rows": pipeline.timeline.rows,
         "samples": tally.samples,
         "incidents": tally.incidents,
         "worsened": tally.worsened,
@@ -39,8 +39,8 @@ def describe(watcher: Watcher, target: Any, left_out: dict[Hashable, str]) -> di
         "change_threshold": changes.threshold,
         "outlier_score": known(outliers.score),
         "outlier_threshold": outliers.threshold,
-        "shares": dict(zip(map(str, watcher.channels), map(known, shares), strict=False)),
-        "model": watcher.sensor and _describe_model(watcher.sensor, target, tally.labels),
+        "shares": dict(zip(map(str, pipeline.channels), map(known, shares), strict=False)),
+        "model": pipeline.sensor and _describe_model(pipeline.sensor, target, tally.labels),
     }
 
 

@@ -1,6 +1,7 @@
 """A stream's counts, and when things last happened to it."""
 
 import math
+import time
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
@@ -136,6 +137,10 @@ class Tally:
         if self.last_sample_at - self.resumed_at > self.usual_pause:
             return LEAST_SILENCE
         return max(LEAST_SILENCE, PAUSES_IN_SILENCE * self.usual_pause)
+
+    @property
+    def is_silent(self) -> bool:
+        return self.samples > 0 and time.time() > self.last_sample_at + self.silence_limit
 
     def take_peaks(self) -> tuple[float, float, float]:
         peaks = self.change_peak, self.outlier_peak, self.incident_peak

@@ -1,11 +1,11 @@
-"""Pictures and pages: readings over their usual ranges, with incidents shaded."""
+"""What a monitor reports: its events and figures, and pictures and pages of them."""
 
 import os
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from stream_dre.monitor import Report
 from stream_dre.report import figure
+from stream_dre.report.batch import Report
 from stream_dre.report.trace import Trace
 from stream_dre.report.words import Clock
 

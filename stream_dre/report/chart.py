@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_dre._stream import Floats
 from stream_dre.incidents import Incident
-from stream_dre.monitor import Picture
+from stream_dre.report.picture import Picture
 from stream_dre.report.ticks import Ticks, number_ticks, time_ticks
 from stream_dre.report.words import Clock, is_date
 

@@ -13,7 +13,6 @@ from markupsafe import Markup
 
 from stream_dre._durations import duration_text
 from stream_dre.incidents import Band, Incident
-from stream_dre.monitor import Tally
 from stream_dre.report import chart, svg
 from stream_dre.report.words import counted, is_date, length_text, number_text
 
@@ -48,10 +47,6 @@ def stream_path(stream: str) -> str:
 
 def incident_path(stream: str, number: int) -> str:
     return "incident?" + urlencode({"stream": stream, "number": number}, errors="replace")
-
-
-def is_silent(tally: Tally) -> bool:
-    return tally.samples > 0 and time.time() > tally.last_sample_at + tally.silence_limit
 
 
 def distance(band: Band) -> float:
@@ -103,7 +98,6 @@ _TEMPLATES.filters |= {
 _TEMPLATES.tests |= {
     "known": _is_known,
     "outside": distance,
-    "silent": is_silent,
 }
 _TEMPLATES.globals |= {
     "style": _STYLE,

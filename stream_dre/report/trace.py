@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_dre._stream import Floats
 from stream_dre.incidents import Incident
-from stream_dre.monitor import Report
+from stream_dre.report.batch import Report
 from stream_dre.report.chart import MAX_PANELS, Chart, Envelope, Panel
 from stream_dre.report.words import Clock
 

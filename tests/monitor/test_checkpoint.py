@@ -130,7 +130,7 @@ def test_a_value_that_format_2_took_for_normal_stays_so_without_its_incident():
     state = checkpoint._read(data, None)[2]
     state["incidents"]["log"] = state["incidents"]["log"][-1:]
     monitor = Monitor()
-    monitor._load(upgraded(state, 2, None))
+    monitor._load(upgraded(state, 2, None, None))
     monitor = checkpoint.loads(checkpoint.dumps(monitor))
     for level, pages in ((120, []), (200, ["bearing"])):
         start = 27 if level == 120 else 28

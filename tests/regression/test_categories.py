@@ -86,7 +86,7 @@ def test_a_monitor_learns_categories_from_late_labels():
     (frame, y), monitor, misses = shops(2500), Monitor(target="lab"), []
     for t, x in enumerate(frame.to_dict("records")):
         monitor.update(x)
-        misses.append(monitor._watcher.sensor.prediction - y[t])
+        misses.append(monitor._pipeline.sensor.prediction - y[t])
         if t >= 20:
             monitor.label(y[t - 20], row=t - 20)
     assert mse(misses[-500:], 0) < 0.15

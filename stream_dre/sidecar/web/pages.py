@@ -43,7 +43,7 @@ class Pages:
         control = self._control
         still_open, recent = await control.incidents(recent=_RECENT)
         streams = await control.streams()
-        quiet = [name for name, monitor in streams.items() if html.is_silent(monitor.tally)]
+        quiet = [name for name, monitor in streams.items() if monitor.tally.is_silent]
         worst = heapq.nlargest(_LISTED, still_open, key=lambda entry: entry[1].severity)
         return self._page(
             "home.html",
@@ -66,7 +66,7 @@ class Pages:
         def rank(name: str) -> tuple[bool, bool, str]:
             tally = streams[name].tally if name in streams else None
             is_fine = tally is None or not has_open_incident(tally)
-            return is_fine, tally is None or not html.is_silent(tally), name
+            return is_fine, tally is None or not tally.is_silent, name
 
         shown = [(name, streams.get(name)) for name in sorted(names, key=rank)[start:][:_LISTED]]
         return self._page("streams.html", search=search, start=start, count=len(names), shown=shown)

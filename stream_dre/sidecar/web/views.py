@@ -12,7 +12,7 @@ from stream_dre import metrics
 from stream_dre._times import iso_utc
 from stream_dre.incidents import Incident
 from stream_dre.monitor import Monitor
-from stream_dre.monitor.events import closing_event, page_event
+from stream_dre.report.events import closing_event, page_event
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.notify.events import EVENTS_KEPT
 from stream_dre.sidecar.web.answers import Refusal, reply

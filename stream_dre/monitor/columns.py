@@ -1,4 +1,4 @@
-"""How a monitor takes rows and batches, and gives their columns channels."""
+"""How the columns of a monitor's rows and batches get their channels."""
 
 import threading
 from collections.abc import Hashable, Mapping, Sequence
@@ -8,30 +8,25 @@ import numpy as np
 
 from stream_dre._cells import NARROW, Extras, as_floats, as_key
 from stream_dre._numerics.jit import is_reading
-from stream_dre._stream import MAX_CHANNELS, Row, State, StreamEstimator, channel_order
+from stream_dre._stream import MAX_CHANNELS, State, StreamEstimator, channel_order
 from stream_dre._times import is_plain
 from stream_dre.monitor import channels as slots
-from stream_dre.monitor.batches import Table, check_names, digest_of, table_of_frame
-from stream_dre.monitor.events import Event
-from stream_dre.monitor.report import Report
-from stream_dre.monitor.watcher import Watcher
+from stream_dre.monitor.batches import Table, check_names, table_of_frame
+from stream_dre.monitor.pipeline import Pipeline
 
-FEW_ROWS = 3  # up to here, a loop is quicker than setting up a batch
-PIECE_CELLS = 1 << 14  # a piece's arrays stay in the processor's cache from one step to the next
-PIECE_AFTER_STOP = 16  # rows; a row that needed care of its own is often followed by more
 LISTED_NAMES = 32
 
 
-class Intake(StreamEstimator):
+class Columns(StreamEstimator):
     """The columns of `_index` are the channels and the target."""
 
     target: Any
     max_channels = MAX_CHANNELS
     _has_words = False
 
-    def __init__(self, watcher: Watcher) -> None:
+    def __init__(self, pipeline: Pipeline) -> None:
         super().__init__()
-        self._watcher = watcher
+        self._pipeline = pipeline
         self._row = np.empty((1, 0))
         self._refused: list[Hashable] = []
         self._batch_names: tuple[Hashable, ...] | None = None
@@ -40,21 +35,13 @@ class Intake(StreamEstimator):
     @property
     def channels(self) -> tuple[Hashable, ...]:
         """The columns that are watched by their values."""
-        return self._watcher.channels
+        return self._pipeline.channels
 
     @property
     def left_out(self) -> dict[Hashable, str]:
         """Columns that are not watched, and why: "identifier" or "too_many_channels"."""
         refused = {name: "too_many_channels" for name in self._refused if name not in self._index}
-        return self._watcher.detectors.changes.left_out | refused
-
-    def _watch_row(self, x: Row, time: float, now: float, report: Report | None) -> list[Event]:
-        self._read_row(x)
-        if not self._watcher.capacity:
-            self._resize(self._width, least_capacity=1 if self._extras else 0)
-        if extras := self._extras:
-            return self._watcher.one(time, extras, digest_of(extras), now, report)
-        return self._watcher.one(time, extras, 0, now, report)
+        return self._pipeline.changes.left_out | refused
 
     def _as_table(
         self, X: Any, names: Sequence[Hashable] | None, extras: Sequence[Extras | None] | None
@@ -80,37 +67,8 @@ class Intake(StreamEstimator):
             self._expect_names(table.names, grow=False)
         return table
 
-    def _watch_table(self, table: Table, now: float, report: Report) -> None:
-        """Plain rows go in pieces, and the others one by one, as dicts."""
-        watcher, done, size = self._watcher, 0, len(table.rows)
-        piece = size
-        while done < size:
-            if watcher.capacity and size - done > FEW_ROWS and watcher.detectors.takes_batches:
-                piece = min(piece, max(PIECE_CELLS // watcher.capacity, PIECE_AFTER_STOP))
-                stop = min(done + piece, size)
-                done = self._watch_piece(table, done, stop, now, report)
-                piece = 2 * piece if done == stop else PIECE_AFTER_STOP
-                if done == stop:
-                    continue
-            report.events += self._watch_row(table.row(done), report.times.item(done), now, report)
-            done += 1
-
-    def _watch_piece(self, table: Table, start: int, stop: int, now: float, report: Report) -> int:
-        """Returns the row at which it stopped."""
-        if table.names != self._batch_names:
-            self._batch_names = table.names
-            self._batch_roles = slots.roles_of(table.names, self.channels, self.target)
-        texts, digests = None, np.zeros(stop - start, np.int64)
-        if table.extras:
-            texts, digests = table.texts(start, stop, self._index)
-        if not len(digests):
-            return start
-        rows = slice(start, start + len(digests))
-        given = self._batch_roles, table.rows[rows], report.times[rows], digests
-        return start + self._watcher.many(*given, texts, now, report)
-
     def _admit(self, numbers: Mapping[Any, float]) -> None:
-        numbers = self._watcher.detectors.changes._frequencies.outside_text(numbers)
+        numbers = self._pipeline.changes._frequencies.outside_text(numbers)
         readings = {name: value for name, value in numbers.items() if is_reading(value)}
         if self.target in readings and self.target not in self._index:
             self._add_channels([self.target])
@@ -126,61 +84,61 @@ class Intake(StreamEstimator):
         if new and len(self.channels) >= NARROW:
             new = self._replace_stopped(new, readings, slots.STOPPED_FOR_GOOD)
         if refused := self._replace_stopped(new[room:], readings, slots.STOPPED_AT_THE_LIMIT):
-            self._watcher.tally.count_blanked("too_many_channels", len(refused))
+            self._pipeline.tally.count_blanked("too_many_channels", len(refused))
             self._refused = list(dict.fromkeys(self._refused + refused))[:LISTED_NAMES]
         self._add_channels(new[:room])
 
     def _find_words(self) -> None:
         """The first few words got channels, before it showed that the stream has words."""
-        self._has_words, watcher = True, self._watcher
-        recent = watcher.pictures.trace(self.channels, *watcher.timeline.present()).values
+        self._has_words, pipeline = True, self._pipeline
+        recent = pipeline.pictures.trace(self.channels, *pipeline.timeline.present()).values
         for place in slots.words_among(recent):
-            watcher.clear(place)
-            watcher.timeline.slots["is_word"][place] = True
+            pipeline.clear(place)
+            pipeline.timeline.slots["is_word"][place] = True
 
     def _replace_stopped(
         self, names: list[Hashable], readings: Mapping[Any, float], seconds: float
     ) -> list[Hashable]:
         """Give these names the places of stopped channels. Returns those that got none."""
-        channels, watcher = self.channels, self._watcher
-        places = slots.stopped(watcher.timeline, len(channels), seconds) if names else []
+        channels, pipeline = self.channels, self._pipeline
+        places = slots.stopped(pipeline.timeline, len(channels), seconds) if names else []
         places = [place for place in places if channels[place] not in readings][: len(names)]
         if renamed := {channels[place]: name for place, name in zip(places, names, strict=False)}:
             with self._growing:
                 self._rename(renamed)
-                watcher.channels = tuple(renamed.get(name, name) for name in channels)
+                pipeline.channels = tuple(renamed.get(name, name) for name in channels)
                 for place in places:
-                    watcher.clear(place)
+                    pipeline.clear(place)
             self._resize(self._width)
         return names[len(places) :]
 
     def _resize(self, width: int, least_capacity: int = 0) -> None:
-        watcher = self._watcher
-        taken = {*watcher.channels, self.target}
-        names = (*watcher.channels, *(name for name in self._index if name not in taken))
-        capacity = slots.capacity_for(len(names), watcher.capacity, self.max_channels)
+        pipeline = self._pipeline
+        taken = {*pipeline.channels, self.target}
+        names = (*pipeline.channels, *(name for name in self._index if name not in taken))
+        capacity = slots.capacity_for(len(names), pipeline.capacity, self.max_channels)
         roles = slots.roles_of(tuple(self._index), names, self.target)
         with self._growing:
-            watcher.arrange(names, max(capacity, least_capacity), roles, self._row)
+            pipeline.arrange(names, max(capacity, least_capacity), roles, self._row)
         self._batch_names = None
 
     def _dump(self) -> State:
-        watcher = self._watcher
+        pipeline = self._pipeline
         layout = {
-            "watched": [self._index[name] for name in watcher.channels],
-            "capacity": watcher.capacity,
+            "watched": [self._index[name] for name in pipeline.channels],
+            "capacity": pipeline.capacity,
             "refused": self._refused,
             "has_words": self._has_words,
         }
-        return super()._dump() | layout | watcher.dump()
+        return super()._dump() | layout | pipeline.dump()
 
     def _load(self, state: State) -> None:
-        watcher = self._watcher
+        pipeline = self._pipeline
         names = tuple(as_key(state["channels"][column]) for column in state["watched"])
-        watcher.channels, watcher.capacity = names, state["capacity"]
+        pipeline.channels, pipeline.capacity = names, state["capacity"]
         self._refused = [as_key(name) for name in state["refused"]]
         self._has_words = state.get("has_words", False)
-        watcher.load(state)
+        pipeline.load(state)
         super()._load(state)
         if not self._width:
             self._resize(0)

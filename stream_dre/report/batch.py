@@ -10,7 +10,7 @@ import numpy as np
 from stream_dre._numerics.records import Floats, Integers
 from stream_dre.conditioning.kernels.planes import EXPECTED, HIGH, LOW, VALUE
 from stream_dre.incidents import Incident
-from stream_dre.monitor.events import Event
+from stream_dre.report.events import Event
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

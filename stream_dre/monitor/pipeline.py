@@ -1,0 +1,286 @@
+"""A row's way through one stream: timeline, incidents, changes, outliers and the soft sensor."""
+
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from stream_dre._cells import Extras, as_key
+from stream_dre._numerics.records import Floats, Integers
+from stream_dre._stream import State
+from stream_dre.change import ChangeDetector
+from stream_dre.conditioning.kernels.planes import FLIPPED, PLANES, VALUE
+from stream_dre.incidents import IncidentDetector, Notice
+from stream_dre.monitor.announcer import Announcer
+from stream_dre.monitor.bias import BiasIncidents
+from stream_dre.monitor.channels import with_spares
+from stream_dre.monitor.kernels import timeline as verdict_of
+from stream_dre.monitor.labels import REASON_OF_VERDICT, Labels, labels_in
+from stream_dre.monitor.pictures import Pictures
+from stream_dre.monitor.soft_sensor import SoftSensor
+from stream_dre.monitor.tally import Tally
+from stream_dre.monitor.timeline import Locator, Passed, Timeline
+from stream_dre.outliers import OutlierDetector
+from stream_dre.report.batch import CHANGE, INCIDENT, OUTLIER, Piece, Report
+from stream_dre.report.events import Event
+
+
+class Pipeline:
+    """Each stage takes what the one before has worked out, and none does that work again.
+
+    `one` and `many` run the same kernels, and give the same results. `one` only spares the arrays
+    that a batch needs. Within a row, an incident's event comes last.
+    """
+
+    def __init__(
+        self,
+        incidents: IncidentDetector,
+        changes: ChangeDetector,
+        outliers: OutlierDetector,
+        sensor: SoftSensor | None,
+        target: Hashable,
+    ) -> None:
+        self.incidents, self.changes, self.outliers = incidents, changes, outliers
+        changes._finds_rates = False
+        self.timeline, self.tally, self.pictures = Timeline(), Tally(), Pictures()
+        self.sensor = sensor
+        self._labels = sensor and Labels(
+            sensor, BiasIncidents(sensor, incidents, target), self.tally
+        )
+        self._announcer = Announcer(self.tally, self.pictures)
+        self.channels: tuple[Hashable, ...] = ()
+        self.capacity = 0
+
+    @property
+    def nbytes(self) -> int:
+        parts = self.incidents, self.changes, self.outliers, self.timeline, self.pictures
+        return sum(part.nbytes for part in parts) + (self.sensor.nbytes if self.sensor else 0)
+
+    @property
+    def takes_batches(self) -> bool:
+        """False before there is a channel, and while it learns how many rows a period has."""
+        grid = self.changes._grid
+        return self.capacity > 0 and (not grid or grid.period_rows > 0)
+
+    def arrange(self, names: tuple[Hashable, ...], capacity: int, roles: Any, row: Floats) -> None:
+        """Set the channels, and the buffer from which `one` takes its row."""
+        self.channels, self.capacity = names, capacity
+        self._row, self._roles = row, roles
+        self.timeline.bind(capacity, roles, row)
+        if not capacity:
+            return
+        all_names = with_spares(names, capacity)
+        for estimator in (self.changes, self.outliers):
+            pairs = zip(estimator.channels, all_names, strict=False)
+            if renamed := {old: new for old, new in pairs if old != new}:
+                estimator._rename(renamed)
+            estimator._add_channels(all_names[estimator._width :])
+        self.incidents.name_channels(all_names)
+        if self.sensor:
+            self.sensor.widen(capacity)
+
+        self._latest = latest = self.timeline.latest
+        self._conditioned, self._score = np.empty((PLANES, 1, capacity)), np.empty(1)
+        self._values = self._conditioned[VALUE]
+        given = latest.readings, latest.stamps, latest.numbers
+        self.incidents.bind(*given, self._conditioned, self._score)
+        self.pictures.bind(self._conditioned)
+        self.bind_outliers()
+
+    def bind_outliers(self) -> None:
+        """Call this again when the outlier detector has been configured."""
+        if self.capacity:
+            residuals = self.changes._residuals
+            self._outlier_step = self.outliers.bind_conditioned(self._conditioned, residuals)
+
+    def clear(self, place: int) -> None:
+        """Forget a channel, whose place goes to a new one. Its new name clears its incidents."""
+        self.timeline.slots["is_word"][place] = False
+        self._restart_detectors([place])
+        if self.sensor:
+            self.sensor.clear(place)
+        self.pictures.clear(place)
+
+    def one(
+        self, time: float, extras: Extras, digest: int, now: float, report: Report | None
+    ) -> list[Event]:
+        """Watch the row in the buffer."""
+        timeline, pictures, changes = self.timeline, self.pictures, self.changes
+        position = timeline.passed
+        verdict = timeline.admit_one(time, digest)
+        if verdict == verdict_of.OLD_LABEL and self._labels:
+            joined = self._labels.join(labels_in(self._row, self._roles)[0], time, True, now)
+            timeline.settle_label(joined)
+            return [] if joined else self.one(time, extras, digest, now, report)
+        if verdict > verdict_of.EMPTY:
+            return self._settle_one(verdict, time, extras, now, report)
+
+        notices = self.incidents.notices() if self.incidents.run_one() else ()
+        if pictures.keep(self._conditioned, 0, 1, position):
+            self._restart_detectors(np.flatnonzero(self._conditioned[FLIPPED]).tolist())
+        changes._row[...] = self._values
+        if self._latest.missed.item() or changes._grid:
+            changes._watch(changes._row, changes._residuals, self._ticks(self._latest), [extras])
+        else:
+            changes._watch_one(extras)
+        outlier = self._outlier_step()
+        scores = changes.score, self.outliers.score, self._score.item()
+
+        events = []
+        if outlier or changes._drift_detected or notices or position >= pictures.due:
+            locator, announcer = timeline.locator(), self._announcer
+            if outlier:
+                rate = self.outliers.false_flag_rate
+                events.append(announcer.outlier(outlier, rate, locator, now))
+            if changes._drift_detected and changes.last_change:
+                events.append(announcer.change(changes.last_change, changes.score, locator, now))
+            pictures.draw(self._conditioned, 1, position, locator)
+            events += announcer.incidents(notices, self.channels, position, locator, now, report)
+        if not verdict:
+            self.tally.count_samples(1, now, *scores)
+        if verdict or self._labels:
+            events += self._settle_one(verdict, time, extras, now, report)
+        if report:
+            shown = [[math.nan if verdict else score] for score in scores]
+            report._pieces.append(Piece([timeline.rows - 1], shown, self._conditioned.copy()))
+        return events
+
+    def many(
+        self,
+        roles: Any,
+        rows: Floats,
+        times: Floats,
+        digests: Integers,
+        texts: list[Extras] | None,
+        now: float,
+        report: Report,
+    ) -> int:
+        """Watch rows up to the first that only `one` can take. Returns how many."""
+        first_row = self.timeline.rows
+        if self._labels:  # so that incidents are numbered in the order of their rows
+            size = self._labels.bias.rows_to_news
+            rows, times = rows[:size], times[:size]
+        verdicts, passed, locator = self.timeline.admit_many(roles, rows, times, digests)
+        samples = len(verdicts) - int(np.count_nonzero(verdicts))
+        if len(passed.numbers):
+            extras = texts and [texts[row - first_row] for row in passed.numbers.tolist()]
+            scores = self._detect(passed, extras, locator, now, report)
+            if samples < len(passed.numbers):
+                scores[:, verdicts[passed.numbers - first_row] == verdict_of.EMPTY] = np.nan
+            if samples:
+                self.tally.count_samples(samples, now, *np.fmax.reduce(scores, 1).tolist())
+        if self._labels:
+            given = verdicts.tolist(), labels_in(rows[: len(verdicts)], roles), times.tolist()
+            notices = self._labels.take(first_row, *given, passed.readings, texts, now, report)
+            report.events += self.announce(notices, now, report)
+        elif samples < len(verdicts):
+            for verdict, count in enumerate(np.bincount(verdicts).tolist()):
+                if verdict and count:
+                    self.tally.count_rejected(REASON_OF_VERDICT[verdict], count, now)
+        return len(verdicts)
+
+    def announce(
+        self, notices: Iterable[Notice], now: float, report: Report | None = None
+    ) -> list[Event]:
+        """The events for what the latest row or an operator's call has caused."""
+        present = self.timeline.present()
+        return self._announcer.incidents(notices, self.channels, *present, now, report)
+
+    def dump(self) -> State:
+        return {
+            "units": list(self.incidents.units.items()),
+            "incidents": self.incidents.dump(),
+            "changes": self.changes._dump(),
+            "outliers": self.outliers._dump(),
+            "tally": self.tally.dump(),
+            "timeline": self.timeline.dump(),
+            "pictures": self.pictures.dump(),
+            "sensor": self.sensor and self.sensor.dump(),
+        }
+
+    def load(self, state: State) -> None:
+        """Set `capacity` before, and call `arrange` afterwards."""
+        self.incidents.units = {as_key(name): unit for name, unit in state["units"]}
+        self.incidents.load(state["incidents"])
+        self.changes._load(state["changes"])
+        self.outliers._load(state["outliers"])
+        self.tally.load(state["tally"])
+        self.timeline.load(state["timeline"], self.capacity)
+        self.pictures.load(state["pictures"], self.capacity)
+        if self.sensor:
+            self.sensor.load(state["sensor"])
+        self._restart_detectors(state.get("turned_to_rates", ()))
+
+    def _settle_one(
+        self, verdict: int, time: float, extras: Extras, now: float, report: Report | None
+    ) -> list[Event]:
+        """Give the row to the soft sensor. Without one, it is a row that was not watched."""
+        if not self._labels:
+            self.tally.count_rejected(REASON_OF_VERDICT[verdict], 1, now)
+            return []
+        given = [verdict], labels_in(self._row, self._roles), [time], self.timeline.latest.readings
+        notices = self._labels.take(self.timeline.rows - 1, *given, [extras], now, report)
+        return self.announce(notices, now, report) if notices else []
+
+    def _detect(
+        self,
+        passed: Passed,
+        extras: Sequence[Extras] | None,
+        locator: Locator,
+        now: float,
+        report: Report,
+    ) -> Floats:
+        """Report what the rows raise. Returns their scores."""
+        size, announcer = len(passed.numbers), self._announcer
+        first, scores = self.timeline.passed - size, np.empty((3, size))
+        given = passed.readings, passed.stamps, passed.numbers
+        conditioned, scores[INCIDENT], notices = self.incidents.run(*given)
+
+        # A picture starts from the trace as it was at the page, so the trace goes notice by notice.
+        pages, start, flipped = [], 0, False
+        for notice in [*notices, None]:
+            stop = int(passed.numbers.searchsorted(notice.row)) + 1 if notice else size
+            flipped |= self.pictures.keep(conditioned, start, stop, first)
+            if first + stop > self.pictures.due:
+                self.pictures.draw(conditioned, stop, first, locator)
+            if notice:
+                place = first + stop - 1, locator
+                pages += announcer.incidents([notice], self.channels, *place, now, report)
+            start = stop
+
+        # The other detectors start afresh on a channel from the row at which it changes its kind.
+        flips = np.flatnonzero(conditioned[FLIPPED].any(axis=1)).tolist() if flipped else []
+        ticks, rate, start = self._ticks(passed), self.outliers.false_flag_rate, 0
+        outliers, changes = [], []
+        for stop in [*flips, size]:
+            part, residuals = slice(start, stop), np.empty((stop - start, self.capacity))
+            texts = extras and extras[part]
+            changed = self.changes._watch(conditioned[VALUE, part], residuals, ticks[part], texts)
+            flagged = self.outliers.update_conditioned(conditioned, residuals, start)
+            scores[CHANGE, part], scores[OUTLIER, part] = changed.scores, flagged.scores
+            outliers += [announcer.outlier(each, rate, locator, now) for each in flagged.outliers]
+            for change in changed.changes:
+                score = scores.item(CHANGE, change.detected_at - first)
+                changes.append(announcer.change(change, score, locator, now))
+            if (start := stop) < size:
+                self._restart_detectors(np.flatnonzero(conditioned[FLIPPED, start]).tolist())
+
+        report.events += sorted(outliers + changes + pages, key=lambda event: event.row)
+        report._pieces.append(Piece(passed.numbers, scores, conditioned))
+        return scores
+
+    def _ticks(self, passed: Passed) -> Integers:
+        """The rows that were missed before each, on the period's own grid if it has one."""
+        if self.changes._grid:
+            try:
+                return self.changes._place(passed.clocks, len(passed.clocks))
+            except ValueError:
+                # At this pace the period is under two rows, or is left to the long memory.
+                self.changes._grid = None
+        return passed.missed
+
+    def _restart_detectors(self, places: Iterable[int]) -> None:
+        for place in places:
+            self.changes._clear(place)
+            self.outliers._clear(place)
