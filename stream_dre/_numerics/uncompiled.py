@@ -16,7 +16,7 @@ class _Fields:
     def __len__(self) -> int:
         return len(self._array)
 
-    def __getitem__(self, index: int) -> "_Fields":
+    def __getitem__(self, index: int | slice) -> "_Fields":
         return _Fields(self._array[index, ...])
 
     def __getattr__(self, name: str) -> Any:

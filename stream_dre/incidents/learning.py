@@ -53,6 +53,12 @@ def begin_new_normal(arrays: Arrays, position: int) -> None:
     arrays.watches["baseline_until"][position] = 0.0
     channel = arrays.memory.channels[position]
     channel["settling_until"], channel["is_stale"] = arrays.age + spans.ACCEPTANCE, True
+    # The way back to the old normal is no fault, however sudden.
+    excursion, pending = arrays.watches["excursion"][position], channel["epochs"]["pending"]
+    for side, readings in enumerate(excursion["readings"]):
+        if readings["count"]:
+            way_back = readings["mean"] + excursion["usual"]["limits"][1 - side]
+            pending[signals.JUMP + 1 - side] = max(pending[signals.JUMP + 1 - side], way_back)
 
 
 def _take_as_it_is(watch: np.void, channel: np.void) -> None:
