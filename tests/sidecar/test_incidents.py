@@ -201,7 +201,7 @@ def test_what_is_set_over_http_beats_the_settings_until_it_is_unset(pump, crashe
         assert rules() == configured | {"bearing": {"high": 500, "ignore": True}}
         client.post("pump", pump.rows(100, bearing=70))
         assert life_of(client) == []
-        client.send("PATCH", "/v1/streams/pump", {"rules": None})
+        client.send("PATCH", "/v1/streams/pump", {"rules": {"bearing": None}})
     with pump.life() as client:
         assert rules() == configured
 

@@ -31,9 +31,9 @@ def rules_of(client):
         ([{"heat": {"low": 2}}, {"heat": {"high": 9}}], HEAT | {"low": 2, "high": 9}),
         ([{"heat": {"low": 2}}, {"heat": {"low": None}}], HEAT),
         ([{"heat": {"high": None}}, {"heat": {"low": 90}}], {"least_size": 1, "low": 90}),
-        ([{"heat": {"low": 2}}, {"heat": None}], None),
-        ([{"heat": None}, {"heat": None}, {"heat": {"low": 2}}], {"low": 2}),
-        ([{"heat": None}, None], HEAT),
+        ([{"heat": {"low": 2, "high": None}}, {"heat": None}], HEAT),
+        ([{"heat": dict.fromkeys(HEAT)}], None),
+        ([{"heat": dict.fromkeys(HEAT)}, None], HEAT),
         ([{"other": {"low": 2}}, {"other": None}], HEAT),
     ],
 )

@@ -133,7 +133,8 @@ class Detection(Group):
         "time between pages on a stream with no fault, such as 7d (default: 30d)"
     )
     rules: Rules | None = _setting(
-        "for a channel: low, high, direction, least_size, only_while or ignore; as in flow.low=2"
+        "for a channel: low, high, direction, least_size, for, only_while, ignore or kind; "
+        "as in flow.low=2"
     )
     maintenance: Windows | None = _setting(
         "when nothing is learnt or paged, such as 'Sun 22:00-04:00'"

@@ -121,13 +121,10 @@ class Control:
             case "configure", (changes,):
                 _check_changes(changes)
                 configured = self.settings.of_stream(name, "detection")
-                overrides = self._fleet.overrides.get(name, {})
-                changes = _key_by_key(changes, configured, overrides)
-                overrides = patched(overrides, changes, configured)
+                overrides = patched(self._fleet.overrides.get(name, {}), changes, configured)
                 if len(overrides.get("rules", ())) > MAX_CHANNELS:
                     raise ValueError(f"a stream has rules for at most {MAX_CHANNELS} channels")
                 parameters(merged(configured, overrides))
-                return (changes,)
         return arguments
 
 
@@ -138,16 +135,3 @@ def _check_changes(changes: Mapping[str, Any]) -> None:
         if key not in ADJUSTABLE:
             raise ValueError(f"the body: {no_such_setting(key, ADJUSTABLE)}")
         checked(key, value)
-
-
-def _key_by_key(changes: dict[str, Any], *layers: Mapping[str, Any]) -> dict[str, Any]:
-    """The changes, with a null for a whole rule spelt as a null for each key that it has now.
-
-    In the log, a null for a whole rule only undoes earlier changes, as it did in format 2.
-    """
-    if not (rules := dict(changes.get("rules") or {})):
-        return changes
-    for channel in [channel for channel, rule in rules.items() if rule is None]:
-        keys = [key for layer in layers for key in layer.get("rules", {}).get(channel, ())]
-        rules[channel] = dict.fromkeys(keys) or None
-    return changes | {"rules": rules}
