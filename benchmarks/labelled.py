@@ -67,7 +67,7 @@ def routine(data, name):
 
 
 def telemetry(data):
-    fields = {"ASD": "asd", "SMD": "smd", "Cloud": "cloud"}
+    fields = {"ASD": "asd", "SMD": "smd", "Cloud": "cloud", "WSD": "wsd"}
     families = {name: list(field(data, prefix)) for name, prefix in fields.items()}
     return families | {"NAB": list(nab(data))}
 
@@ -87,6 +87,7 @@ class Count(NamedTuple):
     incidents: int
     false: int
     delays: list  # in rows, one for each incident that was hit
+    repeats: int  # pages for the worsening of an incident that had been hit
 
     @property
     def f1(self):
@@ -94,14 +95,21 @@ class Count(NamedTuple):
         return 2 * hits / max(hits + self.incidents + self.false, 1)
 
 
+class Page(NamedTuple):
+    row: int
+    is_worsening: bool = False
+
+
 def count(streams, pages_of_each):
-    incidents, false, delays = 0, 0, []
+    incidents, false, delays, repeats = 0, 0, [], 0
     for stream, pages in zip(streams, pages_of_each, strict=True):
-        unused = [row for row in pages if stream.labels[row] >= 0]
+        unused = [page for page in pages if stream.labels[page.row] >= 0]
         for first, last in spans(stream.labels == 1):
             incidents += 1
-            if hits := [row for row in unused if first - EARLY <= row <= last + LATE]:
-                unused.remove(hits[0])
-                delays.append(hits[0] - first)
+            if within := [page for page in unused if first - EARLY <= page.row <= last + LATE]:
+                used = [within[0], *(page for page in within[1:] if page.is_worsening)]
+                unused = [page for page in unused if page not in used]
+                delays.append(within[0].row - first)
+                repeats += len(used) - 1
         false += len(unused)
-    return Count(incidents, false, delays)
+    return Count(incidents, false, delays, repeats)

@@ -1,6 +1,6 @@
 """Pages on real streams, on machines with habits and for broken sensors, beside simple peers.
 
-Settings were chosen on every second file of each family, starting with the first.
+The score's weights were chosen on every second file of each family but WSD, starting with the first.
 """
 
 import numpy as np
@@ -15,11 +15,15 @@ HALVES = {"all files": slice(None), "chose settings": slice(0, None, 2), "rest":
 
 
 def watch(rows, times, **settings):
-    """The rows that paged, and whether an incident was open at each row."""
+    """The pages, and whether an incident was open at each row."""
     events = Monitor(**settings).update_many(rows, times=times).events
-    pages = [event.row for event in events if event.kind == "incident"]
+    pages = [
+        labelled.Page(event.row, event.kind == "worsened")
+        for event in events
+        if event.kind in ("incident", "worsened")
+    ]
     steps = np.zeros(len(rows))
-    np.add.at(steps, pages, 1)
+    np.add.at(steps, [page.row for page in pages if not page.is_worsening], 1)
     np.add.at(steps, [event.row for event in events if event.kind == "resolved"], -1)
     return pages, steps.cumsum() > 0
 
@@ -46,7 +50,13 @@ def telemetry(families):
 
 def outcome(count, open_share):
     delay = f"{np.median(count.delays):.0f}" if count.delays else ""
-    return f"{len(count.delays)} of {count.incidents}", count.false, f"{open_share:.1%}", delay
+    return (
+        f"{len(count.delays)} of {count.incidents}",
+        count.false,
+        count.repeats,
+        f"{open_share:.1%}",
+        delay,
+    )
 
 
 def habits(runs):
@@ -55,9 +65,9 @@ def habits(runs):
         false = caught = 0
         for seed in range(runs):
             run = machine(np.random.default_rng(seed), False)
-            false += sum(row >= run.learnt for row in watch(run.rows, run.times)[0])
+            false += sum(page.row >= run.learnt for page in watch(run.rows, run.times)[0])
             run = machine(np.random.default_rng(seed), True)
-            caught += any(0 <= row - run.fault <= run.limit for row in watch(*run[:2])[0])
+            caught += any(0 <= page.row - run.fault <= run.limit for page in watch(*run[:2])[0])
         table.append([machine.__name__.replace("_", " "), false, caught])
     print_table(f"Machines, in {runs} runs", ["Machine", "False pages", "Faults caught"], table)
 
@@ -66,7 +76,9 @@ def broken_sensors(streams):
     paged = {}
     for stream in streams:
         for kind, start, rows, times in machines.broken_sensors(stream):
-            paged.setdefault(kind, []).append(any(row >= start for row in watch(rows, times)[0]))
+            paged.setdefault(kind, []).append(
+                any(page.row >= start for page in watch(rows, times)[0])
+            )
     shares = [[f"{np.mean(each):.2f}" for each in paged.values()]]
     print_table(f"Broken sensors paged in {machines.BROKEN_ROWS} rows", list(paged), shares)
 
@@ -90,10 +102,18 @@ def main():
     for name, streams in labelled.plants(options.data).items():
         pages, open_share = watch_all(streams)
         details.append([name, *outcome(labelled.count(streams, pages), open_share)])
-    office = labelled.routine(options.data, "office")
-    pages, open_share = watch_all([office])
-    details.append(["the office", *outcome(labelled.count([office], pages), open_share)])
-    header = ["Family", "Paged", "False pages", "Normal rows in an incident", "Median delay"]
+    for name in ("office", "transformer"):
+        streams = [labelled.routine(options.data, name)]
+        pages, open_share = watch_all(streams)
+        details.append([name, *outcome(labelled.count(streams, pages), open_share)])
+    header = [
+        "Family",
+        "Paged",
+        "False pages",
+        "Worsened",
+        "Normal rows in an incident",
+        "Median delay",
+    ]
     print_table("Pages", header, details)
     habits(2 if options.quick else 10)
     broken_sensors([*families["ASD"], labelled.routine(options.data, "transformer")])

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from river import drift
 
-from benchmarks.labelled import spans
+from benchmarks.labelled import Page, spans
 
 
 def _pages(flags):
-    return [first for first, _ in spans(np.asarray(flags))]
+    return [Page(first) for first, _ in spans(np.asarray(flags))]
 
 
 def trailing_range(stream):
@@ -50,7 +50,7 @@ def adwin(stream):
 
 
 def blind_timer(stream):
-    return list(range(300, len(stream.rows), 300))
+    return list(map(Page, range(300, len(stream.rows), 300)))
 
 
 PEERS = {

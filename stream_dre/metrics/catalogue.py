@@ -43,7 +43,7 @@ STREAM = (
     _of_stream("outliers_total", "Rows flagged as outliers."),
     _of_stream("rejected_total", "Rows and lines that were not watched.", "reason"),
     _of_stream("blanked_cells_total", "Cells read as missing, in rows that were kept.", "reason"),
-    _of_stream("gaps_total", "Pauses in the timestamps of more than 2.5 usual steps."),
+    _of_stream("gaps_total", "Pauses of over 2.5 usual steps, or 8 where rows come irregularly."),
     _of_stream("clock_resets_total", "Times that a clock which was set back was followed."),
     _of_stream("change_score", "Latest divergence, as a multiple of the alarm level."),
     _of_stream("change_score_peak", "Highest change score, held until every scraper has seen it."),
