@@ -1,6 +1,6 @@
 """Pages on real streams, on machines with habits and for broken sensors, beside simple peers.
 
-The score's weights were chosen on every second file of each family but WSD, starting with the first.
+The score's weights were chosen on every second file of each family but WSD.
 """
 
 import numpy as np
