@@ -6,8 +6,8 @@ import numpy as np
 
 from stream_dre.conditioning.kernels.memory import modes, signals
 from stream_dre.incidents.arrays import Arrays
-from stream_dre.incidents.kernels import spans
-from stream_dre.incidents.kernels.state import ABSENT, FROZEN, GRAVE, GROSS, LONG_RUN
+from stream_dre.incidents.kernels import excursions, spans
+from stream_dre.incidents.kernels.state import ABSENT, FROZEN, GROSS, LONG_RUN
 
 # A lasting grave state is an operating mode, usual at any hour, once it has filled this share of a
 # new channel's rows.
@@ -29,7 +29,7 @@ def release(arrays: Arrays, position: int, how: str) -> None:
     elif excursion["in_habit_learning"]:
         is_learnt = not reasons & (GROSS | LONG_RUN) or watch["incident_rows"] >= MODE_SHARE * rows
     else:
-        is_learnt = not reasons & GRAVE
+        is_learnt = not excursions.is_grave(reasons, excursion["seconds"])
     if not is_learnt:
         channel["epochs"]["pending"] = excursion["pending"]
         channel["modes"]["extremes"][modes.PENDING] = -math.inf

@@ -17,8 +17,8 @@ def compile_kernels(settings: Settings) -> None:
     times = np.arange(1000.0) + 100 * (np.arange(1000) > 500)
     extras = [{"kind": "ab"[int(row[0] > 0)]} for row in rows]
     tables = [settings.of_stream(name, "detection") for name in [None, *settings.streams]]
-    for method, has_target in {(each.get("method", "ulsif"), "target" in each) for each in tables}:
-        monitor = Monitor(method=method, target="y" if has_target else None)
+    for has_target in {"target" in each for each in tables}:
+        monitor = Monitor(target="y" if has_target else None)
         for part in (slice(1), slice(1, None)):
             monitor.update_many(rows[part], names, times[part], extras=extras[part])
         monitor.status()
@@ -27,4 +27,4 @@ def compile_kernels(settings: Settings) -> None:
 
 
 if __name__ == "__main__":
-    compile_kernels(Settings(streams={"other": {"method": "kliep", "target": "y"}}))
+    compile_kernels(Settings(streams={"other": {"target": "y"}}))

@@ -36,6 +36,10 @@ class TestRecurringFaults:
         assert plant.fault(45 * MINUTE, then=WEEK, bearing=600)
         assert plant.fault(45 * MINUTE, bearing=300)
 
+    def test_nor_does_a_mild_fault(self, plant):
+        assert plant.fault(45 * MINUTE, then=WEEK, bearing=70)
+        assert plant.monitor.bands()["bearing"].high < 63 * plant.scale
+
     def test_a_daily_fault_pages_daily_says_so_and_widens_no_band(self, plant):
         for day in range(40):
             [page] = plant.fault(30 * MINUTE, bearing=600)
@@ -47,6 +51,12 @@ class TestRecurringFaults:
         for size in first * 1.12 ** np.arange(34):
             pages = plant.fault(20 * MINUTE, then=2 * DAY, bearing=60 + size)
             assert pages or size < 15, size
+
+    @pytest.mark.parametrize("step", [15 * MINUTE, HOUR])
+    def test_nor_can_those_of_a_single_reading(self, step):
+        plant = Plant(step, 1)
+        for size in 5 * 1.12 ** np.arange(34):
+            assert plant.fault(step, then=2 * DAY, bearing=60 + size) or size < 15, size
 
     def test_a_daily_outage_in_working_hours_pages_daily(self, new):
         plant = new({"requests": (working_hours, 1)}, history=4 * WEEK + 10 * HOUR)
@@ -333,6 +343,15 @@ class TestWhatHasStopped:
             assert "missed its daily peak" in page.summary and page.time - start < 6 * HOUR
             assert plant.monitor.open_incidents and plant.run(3 * DAY) == []
         assert plant.endings == ["recovered"] * 3
+
+    def test_a_job_that_has_moved_is_learnt_at_its_new_time(self, new):
+        plant = new({"load": (nightly_job, 1.5)})
+        rng = np.random.default_rng(1)
+
+        def later(times):
+            return rng.normal(nightly_job(times - 6 * HOUR), 1.5)
+
+        assert plant.run(WEEK, load=later) and not plant.run(2 * WEEK, load=later)
 
     def test_a_job_that_ran_while_nobody_watched_is_not_missed(self, new):
         plant = new({"load": (nightly_job, 1.5)}, history=4 * WEEK + 110 * MINUTE)

@@ -2,6 +2,7 @@
 
 import math
 
+from stream_dre._durations import DAY
 from stream_dre._numerics.jit import inline, inner
 from stream_dre.conditioning.kernels.clock import Clock
 from stream_dre.conditioning.kernels.memory import calendar, signals
@@ -159,10 +160,18 @@ def _rank(sighting: Sighting) -> tuple[bool, bool, float]:
 
 
 @inline
+def is_grave(reasons: int, seconds: float) -> bool:
+    """A job that comes within the day was only late, and may have moved."""
+    return reasons & (GRAVE if seconds > DAY else GRAVE & ~MISSED_JOB) != 0
+
+
+@inline
 def may_be_habit(excursion: Excursion, group: Group) -> bool:
     """Whether its readings may be learnt at their time of day."""
     is_real = excursion.resembles_real or group.is_real
-    return not is_real and (excursion.in_habit_learning or not excursion.reasons & GRAVE)
+    return not is_real and (
+        excursion.in_habit_learning or not is_grave(excursion.reasons, excursion.seconds)
+    )
 
 
 @inline
@@ -175,7 +184,8 @@ def learn(channel: Channel, watch: Watch, group: Group, stream: memory.Stream) -
         lasted, dial, position = age - group.opened.age, channel.calendar, stream.position
         keeps_time = may_be_habit(excursion, group) and lasted < spans.LONGEST_HABIT
         is_outage = watch.reasons & SEVERE != 0 and channel.value < channel.band[LOW]
-        dial.is_suspect |= keeps_time and (lasted > spans.LONGEST_JOB or is_outage)
+        may_be_job = excursion.in_habit_learning and lasted <= spans.LONGEST_JOB and not is_outage
+        dial.is_suspect |= keeps_time and not may_be_job
         if not may_be_habit(excursion, group):
             calendar.withdraw(dial, position, excursion.next_slot, position.slot)
             excursion.next_slot, dial.is_withdrawn = position.slot + 1, True

@@ -123,6 +123,9 @@ def _judge_value(
         excused_rows = ROWS_ON_THE_WAY
     if watch.unusual.rows > excused_rows and _counts(watch.unusual, rule, now):
         is_gross = watch.severe.rows > 0 and spans.has_lasted(spans.GROSS, watch.severe, now)
+        if found.source == EARLIER_RANGE and now.step >= spans.GROSS.seconds:
+            # The score cannot see what the range was stretched to take in, so one slow row must do.
+            is_gross = watch.severe.rows > 0
         return reasons | GROSS * is_gross
 
     # What does not page is learnt, but for glitches, severe readings and those called normal.

@@ -25,7 +25,7 @@ EMPTY = LOWEST
 EMPTY_CELL = pack(EMPTY, EMPTY, EMPTY, EMPTY)
 ALL_BUT_THE_LOW = pack(HIGHEST, EMPTY, HIGHEST, HIGHEST)
 CODES_PER_E_FOLD = 1000.0  # so a code is good to 0.1% of its distance from the origin
-ROUNDING = 8 / CODES_PER_E_FOLD  # units by which a code may overstate a value within the range
+ROUNDING = 4 / CODES_PER_E_FOLD  # two steps of the codes, whose lowest bit is taken
 FARTHEST_ORIGIN, WIDEST_RANGE = 100.0, 1e6  # factors beyond which the codes fail
 DAILY_HABIT = 4  # days with an incident at one time, from which it is no outage but a habit
 FEWEST_DAYS = 4
@@ -60,7 +60,8 @@ class Calendar:
     unit: float  # 0 until the channel has a range
     explained: float  # the share of the cells' variance that the time of day explains
     quiet_jump: float  # the size of the jumps in the quietest hours
-    # The pending readings are from a long incident or an outage. The lowest bit of a code says so.
+    # The pending readings are from an incident, other than a new stream's job.
+    # A code's lowest bit says so.
     is_suspect: bool
     is_withdrawn: bool  # or from a fault that may not be learnt
     is_weekly: bool
@@ -94,6 +95,12 @@ def resolves(calendar: Calendar, level: float, width: float) -> bool:
 @inline
 def _zero(calendar: Calendar, signal: int) -> float:
     return (calendar.origin, -calendar.origin, 0.0, 0.0)[signal]
+
+
+@inline
+def rounding(calendar: Calendar, signal: int, value: float) -> float:
+    """By how much a code may overstate this value."""
+    return ROUNDING * (calendar.unit + abs(value - _zero(calendar, signal)))
 
 
 @inner
@@ -259,12 +266,12 @@ def _extremes(calendar: Calendar, first: int, stop: int) -> int:
 
 
 @inner
-def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool) -> None:
+def _look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool) -> None:
     """Find the extremes that two days like today reached around this time.
 
-    A high on the same weekday needs no second, as it may be a weekly job's. Readings from a long
-    incident do, and count only on their own weekday until they have come on several days; never
-    during an incident. While a new level settles, everything counts.
+    A high on the same weekday needs no second, as it may be a weekly job's. Suspect readings
+    do, and count only on their own weekday until they have come on several days; never during an
+    incident. While a new level settles, everything counts.
     """
     largest = seconded = EMPTY_CELL
     seen = days = middles = jumps = weekday = 0
@@ -297,3 +304,13 @@ def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool)
     has_peak = days >= FEWEST_DAYS_FOR_A_PEAK
     calendar.least_peak = _decode(calendar, 0, second_peak) if has_peak else -math.inf
     calendar.typical = _decode(calendar, 0, middles / (2 * max(days, 1)))
+
+
+@inline
+def look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool) -> None:
+    """Whether suspect readings count is known only once they are counted, so it may look twice."""
+    for _ in range(2):
+        was_habit = calendar.suspects >= DAILY_HABIT
+        _look_up(calendar, places, is_lenient, is_held)
+        if was_habit == (calendar.suspects >= DAILY_HABIT):
+            break

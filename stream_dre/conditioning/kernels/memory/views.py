@@ -73,7 +73,7 @@ def set_views(channel: Channel) -> None:
     for signal in range(2):
         # The calendar rounds outwards, which would put a floor of 0 below 0.
         for exact in (ranges.usual[signal], ranges.record[signal]):
-            if abs(now[signal] - exact) < calendar.ROUNDING * dial.unit:
+            if abs(now[signal] - exact) < calendar.rounding(dial, signal, exact):
                 now[signal] = exact
                 break
     # What is usual for the time of day is within range, however rare it is in all.
