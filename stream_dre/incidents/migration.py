@@ -64,7 +64,6 @@ def _convert_maintenance(arrays: Arrays, tally: Any, clock: Any) -> None:
 def _convert_open_incidents(arrays: Arrays, old: State) -> None:
     """They count as told, so that the upgrade itself pages nobody."""
     rows, age = arrays.mark
-    arrays.watches["recent_peak"] = old["watches"]["echo"]
     for place in arrays.places().values():
         group, was = arrays.groups[place], old["groups"][place]
         group["opened"] = group["paged"] = group["joined"] = rows - was["rows"], was["opened"]

@@ -44,9 +44,6 @@ LONG_RATE = 0.032
 LONG_GAIN = 0.8
 LONG_CAP = 0.62  # on a term, so that a spike does not pass for a lasting fault
 ONSET = 0.9  # share of the long window that the short must rise above, to open an incident
-REPAGE_DISCOUNT = 0.9  # and likewise of the peak in the channel's latest incident, as that fades
-REPAGE_ROWS = 300.0
-REPAGE_CAP = 0.68
 WIDTH_POWER = 0.42
 WIDEST = 64  # channels; among more, a single one would count for too little
 RIDGE = 0.003
@@ -123,9 +120,6 @@ def weigh(channel: Channel, rule: Rule, covers: Records[Cover], age: float, foun
 def advance_windows(watch: Watch, term: float) -> None:
     watch.short += (term + TINY - watch.short) * SHORT_RATE
     watch.long += (min(term, LONG_CAP) + TINY - watch.long) * LONG_RATE
-    watch.recent_peak = watch.recent_peak * (1 - 1 / REPAGE_ROWS) + TINY
-    if watch.group != FREE:
-        watch.recent_peak = max(watch.recent_peak, min(watch.short, REPAGE_CAP))
 
 
 @inline
@@ -133,7 +127,7 @@ def short_term(watch: Watch) -> float:
     """What a channel adds to its group's short window. To open an incident, that must be new."""
     if watch.group != FREE:
         return watch.short
-    return max(watch.short - ONSET * watch.long - REPAGE_DISCOUNT * watch.recent_peak, 0.0)
+    return max(watch.short - ONSET * watch.long, 0.0)
 
 
 @inline

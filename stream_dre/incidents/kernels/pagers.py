@@ -17,12 +17,6 @@ def needed(pager: Pager) -> float:
 
 
 @inline
-def count_page(pager: Pager) -> None:
-    pager.pages += 1
-    pager.recent_pages += 1
-
-
-@inline
 def fade(pager: Pager) -> None:
     pager.recent_pages = pager.recent_pages * (1 - 1 / RECENT_ROWS) + TINY
 
@@ -35,4 +29,5 @@ def follow(pager: Pager, score: float, breaks_rule: bool) -> None:
         pager.is_open = pager.calm < CALM_ROWS
     elif score >= needed(pager) or breaks_rule:
         pager.is_open = True
-        count_page(pager)
+        pager.pages += 1
+        pager.recent_pages += 1

@@ -118,7 +118,6 @@ class Blips:
 class Watch:
     short: float  # the channel's term in the basis function, as a mean over each test window
     long: float
-    recent_peak: float  # of `short` in its latest incident, as that fades
     distance: float  # of its value outside its range, in ranges
     reasons: int
     group: int
