@@ -1,5 +1,6 @@
 """Fills the disk cache with one estimator's kernels: `python -m stream_dre.cli.precompile PART`."""
 
+import gc
 import sys
 
 import numpy as np
@@ -32,4 +33,5 @@ def compile_part(part: str) -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # The compiler makes millions of objects, and this process is about to end.
     compile_part(sys.argv[1])

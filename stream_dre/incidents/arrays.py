@@ -50,8 +50,8 @@ class Arrays:
 
     def places(self) -> dict[int, int]:
         """Each open incident's place among the groups, by its number."""
-        found = np.flatnonzero(self.groups["members"]).tolist()
-        return dict(sorted(zip(self.groups["number"][found].tolist(), found, strict=True)))
+        numbers, members = self.groups["number"].tolist(), self.groups["members"].tolist()
+        return dict(sorted((numbers[place], place) for place, count in enumerate(members) if count))
 
     def dump(self) -> State:
         records = {"tally": self.tallies, "watches": self.watches, "groups": self.groups}

@@ -3,7 +3,6 @@
 The kernel judges the rows, and stops whenever one of these steps is due.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +25,6 @@ from stream_dre.incidents.verdicts import Conduct, Values
 
 MEMBER_SHARE = 0.15  # of the leading channel's evidence, for another to be in the incident too
 LEAST_EVIDENCE = 0.05  # a channel with less has none to speak of
-STILL_MOVING = 0.05  # ranges in half a day
 
 
 class Life:
@@ -44,7 +42,7 @@ class Life:
                 notices.append(self._end(place, "recovered"))
             elif group["is_worse"]:
                 notices.append(self._page(place, "worsened"))
-            elif group["is_due"] and self._has_settled(place):
+            elif group["has_settled"]:
                 notices.append(self._end(place, "settled"))
             elif group["loses_a_channel"]:
                 self._let_calm_channels_go(place)
@@ -183,24 +181,6 @@ class Life:
             return Notice("incident", entry.amend(**reading.start(arrays, entry.incident)))
         row, time = reading.present(arrays)
         return Notice("worsened", replace(entry.incident, row=row, time=time))
-
-    def _has_settled(self, place: int) -> bool:
-        """Whether it was mild for two half days, and went no further in the second."""
-        arrays = self._arrays
-        group, members = arrays.groups[place], arrays.members(place)
-        excursions = arrays.watches["excursion"]
-        earlier = excursions["earlier_distance"][members]
-        recent = excursions["distances"][members] / np.maximum(excursions["rows"][members], 1)
-        is_mild = max(math.hypot(*earlier), math.hypot(*recent)) < SEVERITY_LIMIT
-        is_still = (recent - earlier <= STILL_MOVING).all()
-        is_real = group["is_real"] or excursions["resembles_real"][members].any()
-        has_settled = is_mild and is_still and group["half_days_without_rule"] >= 2 and not is_real
-
-        group["reviewed"] = arrays.mark
-        group["half_days_without_rule"] += 1
-        excursions["earlier_distance"][members] = recent
-        excursions["distances"][members] = excursions["rows"][members] = 0
-        return has_settled
 
     def _let_calm_channels_go(self, place: int) -> None:
         arrays = self._arrays

@@ -56,12 +56,15 @@ class Log(dict[int, Entry]):
 
     def like(self, conduct: Conduct, number: int) -> Incident | None:
         """The latest earlier incident in which the channel did the same; a real one if any."""
-        alike = [
-            entry.incident
-            for entry in list(self.values())
-            if entry.incident.number < number and any(map(conduct.is_like, entry.conduct))
-        ]
-        return max(alike, key=lambda each: (each.verdict == "real", each.number), default=None)
+        found = None
+        for entry in reversed(list(self.values())):
+            incident = entry.incident
+            is_wanted = incident.number < number and (not found or incident.verdict == "real")
+            if is_wanted and any(map(conduct.is_like, entry.conduct)):
+                if incident.verdict == "real":
+                    return incident
+                found = incident
+        return found
 
     def drop_channel(self, position: int) -> None:
         owners: list[Entry | Verdict] = [*self.values(), *self.inherited]

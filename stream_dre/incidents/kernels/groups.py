@@ -2,7 +2,8 @@
 
 import math
 
-from stream_dre._numerics.jit import inline
+from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.records import Records
 from stream_dre.conditioning.kernels.clock import Clock
 from stream_dre.incidents.kernels import evidence, spans
 from stream_dre.incidents.kernels.state import (
@@ -18,6 +19,7 @@ from stream_dre.incidents.kernels.state import (
 )
 
 HOLD = 0.65  # score above which an incident stays open
+STILL_MOVING = 0.05  # ranges in half a day
 RULE_SEVERITY = 1.5  # so that four sensors failing together are severe
 
 
@@ -57,8 +59,26 @@ def add(group: Group, watch: Watch, now: Clock) -> None:
     group.loses_a_channel |= watch.is_leaving
 
 
+@inner
+def _review(group: Group, place: int, watches: Records[Watch], now: Clock) -> bool:
+    """Whether it was mild for two half days, and went no further in the second."""
+    earlier = recent = 0.0
+    may_settle = group.half_days_without_rule >= 2 and not group.is_real
+    for position in range(len(watches)):
+        excursion = watches[position].excursion
+        if watches[position].group == place:
+            distance = excursion.distances / max(excursion.rows, 1)
+            earlier, recent = earlier + excursion.earlier_distance**2, recent + distance**2
+            may_settle &= distance - excursion.earlier_distance <= STILL_MOVING
+            may_settle &= not excursion.resembles_real
+            excursion.earlier_distance, excursion.distances, excursion.rows = distance, 0.0, 0
+    spans.set_mark(group.reviewed, now)
+    group.half_days_without_rule += 1
+    return may_settle and max(earlier, recent) < SEVERITY_LIMIT**2
+
+
 @inline
-def follow(group: Group, tally: Tally, now: Clock) -> bool:
+def follow(group: Group, place: int, watches: Records[Watch], tally: Tally, now: Clock) -> bool:
     """Bring an open incident up to the latest row. Returns whether its life must take a step."""
     group.severity = max(group.severity, math.sqrt(group.squares))
     if group.reasons & (LIMIT | DEAD | LIKE_REAL):
@@ -73,5 +93,6 @@ def follow(group: Group, tally: Tally, now: Clock) -> bool:
     spreaders = min(group.members, spans.MOST_SPREADERS)
     group.is_spreading &= not spans.has_passed(spans.SPREADING, group.joined, now, spreaders)
     group.is_over = spans.has_passed(spans.CALM, group.active, now)
-    group.is_due = group.score >= HOLD and spans.has_passed(spans.HALF_DAY, group.reviewed, now)
-    return group.is_worse or group.is_over or group.is_due or group.loses_a_channel
+    is_due = group.score >= HOLD and spans.has_passed(spans.HALF_DAY, group.reviewed, now)
+    group.has_settled = is_due and _review(group, place, watches, now)
+    return group.is_worse or group.is_over or group.has_settled or group.loses_a_channel

@@ -153,7 +153,7 @@ def run(
         for number in range(1, len(incidents)):
             group = incidents[number]
             if group.members:
-                takes_step |= groups.follow(group, tally, now)
+                takes_step |= groups.follow(group, number, watches, tally, now)
                 is_ordinary &= now.rows - group.opened.rows < REFERENCE_INCIDENT_ROWS
         tally.pages = (
             free.score >= pagers.needed(tally.pagers[0]) or free.reasons & PAGING_RULES != 0

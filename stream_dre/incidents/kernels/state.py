@@ -197,7 +197,7 @@ class Group:
     is_worse: bool
     is_over: bool
     loses_a_channel: bool
-    is_due: bool  # for a review
+    has_settled: bool
 
 
 class Reference:
