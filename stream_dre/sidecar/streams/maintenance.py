@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from stream_dre._durations import DAY, MINUTE
 from stream_dre.conditioning.zones import find_zone
+from stream_dre.incidents.kernels.maintenance import is_scheduled
 from stream_dre.incidents.settings import window_table
 from stream_dre.monitor import Monitor
 
@@ -49,7 +50,4 @@ def is_due(monitor: Monitor, now: float, declared_until: float) -> bool:
         return now < declared_until
     zone = find_zone(monitor.timezone) if monitor.timezone else UTC
     local = datetime.fromtimestamp(now, zone).replace(tzinfo=UTC).timestamp()
-    return any(
-        0 <= ((local - start) % period if period else local - start) < end - start
-        for start, end, period in _windows(tuple(monitor.maintenance), monitor.timezone)
-    )
+    return is_scheduled(_windows(tuple(monitor.maintenance), monitor.timezone), local)
