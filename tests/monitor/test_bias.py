@@ -45,6 +45,16 @@ def test_rows_batches_and_restored_state_give_the_same_incidents():
     assert [event.channels for event in found if event.kind == "incident"] == [("lab",), ("flow",)]
 
 
+def test_a_bias_that_grows_pages_again_and_its_sentence_follows_it():
+    table, monitor = plant(2400, factor=1.05), Monitor(target="lab")
+    table[1800:, 0] += 30
+    events = monitor.update_many(table, NAMES).events
+    first, second = (event for event in events if event.incident)
+    assert (first.kind, second.kind, second.incident) == ("incident", "worsened", 1)
+    assert first.severity < 3 < second.severity and 1800 < second.row < 1850
+    assert monitor.open_incidents[0].readings["lab"].value == pytest.approx(82.5, abs=3)
+
+
 def test_late_labels_page_too():
     table, monitor, events = plant(1300), Monitor(target="lab"), []
     for row, (_, flow, heat) in enumerate(table.tolist()):

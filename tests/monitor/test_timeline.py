@@ -143,6 +143,19 @@ def test_one_time_in_the_far_future_costs_no_row():
     assert (status["samples"], status["gaps"]) == (200, 0)
 
 
+def test_a_gap_that_the_next_row_takes_back_was_one_wrong_stamp():
+    times = START + SECONDS + 72_000 * (SECONDS == 200)
+    np.testing.assert_array_equal(admit(times)[1].clocks[201:], times[201:])
+    status = watch(times)
+    assert (status["gaps"], status["clock_resets"], status["out_of_order"]) == (0, 0, 1)
+
+
+@pytest.mark.parametrize("step", [0.1, 300])
+def test_a_new_sampling_rate_is_followed_within_a_few_rows(step):
+    times = START + np.r_[SECONDS, 399 + step * np.arange(1, 200)]
+    assert not missed_rows(times)[404:].any() and watch(times)["gaps"] <= 3
+
+
 def test_gaps_are_counted_and_jitter_is_not():
     times = np.arange(1000) + np.random.default_rng(0).uniform(-0.3, 0.3, 1000)
     times[300:] += 5
