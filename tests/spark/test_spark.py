@@ -85,7 +85,7 @@ def in_order(events):
 
 
 def collect(events):
-    times = {name: sql.col(name).cast("double") for name in ("time", "started_time")}
+    times = {name: sql.col(name).cast("double") for name in events.columns if name.endswith("time")}
     rows = [row.asDict(True) for row in events.withColumns(times).drop("partition").collect()]
     return in_order({name: cell for name, cell in row.items() if cell is not None} for row in rows)
 
