@@ -7,7 +7,8 @@ import numpy as np
 from stream_dre.conditioning.kernels.memory import modes, signals
 from stream_dre.incidents.arrays import Arrays
 from stream_dre.incidents.kernels import excursions, spans
-from stream_dre.incidents.kernels.state import ABSENT, FROZEN, GROSS, LONG_RUN
+from stream_dre.incidents.kernels.state import ABSENT, FROZEN, GROSS, LONG_RUN, SEVERITY_LIMIT
+from stream_dre.incidents.verdicts import Conduct
 
 # A lasting grave state is an operating mode, usual at any hour, once it has filled this share of a
 # new channel's rows.
@@ -49,8 +50,9 @@ def release(arrays: Arrays, position: int, how: str) -> None:
     excursion["latest"] = 0, 0.0
 
 
-def begin_new_normal(arrays: Arrays, position: int) -> None:
-    arrays.watches["baseline_until"][position] = 0.0
+def begin_new_normal(arrays: Arrays, conduct: Conduct) -> None:
+    position = conduct.channel
+    _move_baseline(arrays.watches[position], conduct, arrays.age)
     channel = arrays.memory.channels[position]
     channel["settling_until"], channel["is_stale"] = arrays.age + spans.ACCEPTANCE, True
     # The way back to the old normal is no fault, however sudden.
@@ -59,6 +61,18 @@ def begin_new_normal(arrays: Arrays, position: int) -> None:
         if readings["count"]:
             way_back = readings["mean"] + excursion["usual"]["limits"][1 - side]
             pending[signals.JUMP + 1 - side] = max(pending[signals.JUMP + 1 - side], way_back)
+
+
+def _move_baseline(watch: np.void, conduct: Conduct, age: float) -> None:
+    """The range will span the old level and the new, but a severe step is no part of its width."""
+    baseline = watch["baseline"]
+    baseline["limits"], baseline["unit"] = conduct.limits, conduct.unit
+    watch["baseline_until"] = 0.0
+    for values in conduct.values:
+        baseline["limits"][values.side] = max(values.farthest, conduct.limits[values.side])
+        baseline["unit"] = max(baseline["unit"], values.farthest - values.nearest)
+        if values.typical - conduct.limits[values.side] >= SEVERITY_LIMIT * conduct.unit > 0:
+            watch["baseline_until"] = age + spans.BASELINE
 
 
 def _take_as_it_is(watch: np.void, channel: np.void) -> None:

@@ -211,7 +211,7 @@ class Life:
             entry.conduct.append(conduct)
             learning.release(arrays, position, how)
             if how != "recovered" and not entry.incident.verdict:
-                learning.begin_new_normal(arrays, position)
+                learning.begin_new_normal(arrays, conduct)
             watch["group"], watch["is_leaving"] = FREE, False
         group["members"] -= len(positions)
         self.has_new_verdicts |= bool(entry.incident.verdict)

@@ -257,6 +257,13 @@ class TestVerdicts:
         assert plant.run(DAY, bearing=level) + plant.run(6 * WEEK) == []
         assert plant.fault(HOUR, bearing=level) and not plant.fault(HOUR, bearing=40)
 
+    @pytest.mark.parametrize(("later", "rise"), [(6 * DAY, 50), (2 * WEEK, 20)])
+    def test_a_large_step_that_was_accepted_does_not_hide_the_next_fault(self, plant, later, rise):
+        plant.run(2 * HOUR, bearing=300)
+        plant.monitor.accept()
+        assert plant.run(later, bearing=300) == []
+        assert plant.run(HOUR, bearing=300 + rise)
+
     def test_a_level_that_was_called_normal_becomes_the_range_if_it_stays(self, plant):
         plant.run(HOUR, bearing=95)
         plant.mark_latest("normal")
