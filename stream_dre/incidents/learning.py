@@ -68,6 +68,8 @@ def _move_baseline(watch: np.void, conduct: Conduct, age: float) -> None:
     baseline = watch["baseline"]
     baseline["limits"], baseline["unit"] = conduct.limits, conduct.unit
     watch["baseline_until"] = 0.0
+    if watch["excursion"]["in_habit_learning"]:
+        return
     for values in conduct.values:
         baseline["limits"][values.side] = max(values.farthest, conduct.limits[values.side])
         baseline["unit"] = max(baseline["unit"], values.farthest - values.nearest)
