@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from stream_dre._cells import Extras, Newcomers, as_floats, as_key, mostly_text, split, split_frame
 from stream_dre._numerics.jit import is_reading
+from stream_dre._numerics.records import Floats
 
-Floats = NDArray[np.float64]
 Row = float | Sequence[Any] | Mapping[Any, Any] | NDArray[Any]
 State = dict[str, Any]
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 
 
 @dataclass(frozen=True)

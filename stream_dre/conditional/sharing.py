@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.conditional.classifier import ProbabilisticClassifier
 from stream_dre.ratio.basis import Rows
 from stream_dre.ratio.estimator import Estimator

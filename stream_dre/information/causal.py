@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from stream_dre._stream import Floats, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_number
 from stream_dre.information.independence import independence_test
 from stream_dre.information.least_squares import SquaredInformation, squared_mutual_information
 from stream_dre.information.product_basis import SELECTION_ROWS, WIDTHS, draw_rows, take

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from stream_dre._stream import Floats, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_number
 from stream_dre.information.least_squares import SquaredInformation
 from stream_dre.information.product_basis import SELECTION_ROWS, WIDTHS, draw_rows
 from stream_dre.information.variables import LEAST_ROWS

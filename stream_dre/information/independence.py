@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.information.variables import read_pair
 from stream_dre.ratio.blocks import MAX_BLOCKS, MEMORIES, Blocks, memory
 from stream_dre.ratio.inputs import check_limit

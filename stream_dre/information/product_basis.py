@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.cluster import kmeans_plusplus
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.ratio.basis import Rows, chunks, gaussian, squared_distances, subsample
 
 Pair = Sequence[Floats]

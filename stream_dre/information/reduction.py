@@ -5,7 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from stream_dre._stream import Floats, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_number
 from stream_dre.information.least_squares import SquaredInformation
 from stream_dre.information.product_basis import CENTRES, SELECTION_ROWS, WIDTHS, draw_rows, take
 from stream_dre.information.variables import LEAST_ROWS, read_variable

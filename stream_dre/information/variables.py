@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.ratio.basis import CLASS_DISTANCE, median_distance, ranker
 from stream_dre.ratio.inputs import check_paired, holds_labels, read_labels, read_table
 

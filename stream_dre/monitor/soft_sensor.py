@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from stream_dre._cells import Extras
-from stream_dre._stream import Floats, State
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import State
 from stream_dre._times import known
 from stream_dre.monitor.bias_trace import BiasTrace
 

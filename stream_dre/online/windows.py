@@ -7,8 +7,8 @@ import numpy as np
 from river import base
 
 from stream_dre._numerics.jit import bind, is_reading
-from stream_dre._numerics.records import restore
-from stream_dre._stream import Floats, Row, State, StreamEstimator, check_choice, check_number
+from stream_dre._numerics.records import Floats, restore
+from stream_dre._stream import Row, State, StreamEstimator, check_choice, check_number
 from stream_dre.online.kernels import sliding
 from stream_dre.online.kernels.state import COEFFICIENTS, EXTRA, allocate
 

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from stream_dre._stream import Floats, State
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import State
 from stream_dre.conditioning.conditioner import Conditioner
 from stream_dre.conditioning.forecaster import Forecaster
 from stream_dre.conditioning.kernels.planes import FLIPPED, PLANES, VALUE

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from river import base
 
-from stream_dre._stream import Floats, Row, State, StreamEstimator, check_choice, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import Row, State, StreamEstimator, check_choice, check_number
 from stream_dre._times import all_to_seconds, is_plain, to_seconds
 from stream_dre.conditioning.kernels.planes import PLANES
 from stream_dre.outliers.context import Conditioned, Context

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from stream_dre._numerics.jit import bind, typed
-from stream_dre._numerics.records import restore
-from stream_dre._stream import Floats, State
+from stream_dre._numerics.records import Floats, restore
+from stream_dre._stream import State
 from stream_dre.outliers.kernels import scoring
 from stream_dre.outliers.kernels.calibration import DEFAULT_RARITY
 from stream_dre.outliers.kernels.state import (

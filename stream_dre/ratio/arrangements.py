@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.ratio.aspects import Aspect
 from stream_dre.ratio.basis import CHUNK_ROWS, ROUNDING, chunks
 from stream_dre.ratio.blocks import Blocks

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.ratio.basis import ROUNDING, Rows, ranker
 from stream_dre.ratio.encoding import Categories, Encoding
 from stream_dre.ratio.permutation import Basis, column_bases, joint_bases, whitened

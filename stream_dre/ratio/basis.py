@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 
 Rows = NDArray[Any]
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_dre._stream import Floats, check_choice, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_choice, check_number
 from stream_dre.ratio.log_model import LogModel
 from stream_dre.ratio.solvers import Loss
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from stream_dre._stream import Floats, check_choice, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_choice, check_number
 from stream_dre.ratio.basis import ROUNDING, SPIKE, chunks, subsample, whitening
 from stream_dre.ratio.estimator import RatioEstimator
 from stream_dre.ratio.inputs import check_limit

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.fft import dct
 from scipy.special import softmax
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.ratio.basis import ROUNDING
 from stream_dre.ratio.blocks import RESTLESS
 

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.ratio.basis import Scaling, chunks
 from stream_dre.ratio.encoding import Encoding, encode_samples
 from stream_dre.ratio.inputs import Names, column_order, read_table

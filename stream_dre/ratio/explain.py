@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_dre._stream import Floats, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_number
 from stream_dre.ratio.basis import (
     DISTANCE_ROWS,
     ROUNDING,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.ratio.basis import (
     CHUNK_CELLS,
     CLASS_DISTANCE,

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq
 
-from stream_dre._stream import Floats, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_number
 from stream_dre.ratio.basis import (
     CHUNK_CELLS,
     WIDTH_FACTORS,

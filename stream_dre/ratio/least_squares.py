@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 
 # Keeps a left-out value finite for a row that alone decides its own fit.
 LEAST_SLACK = 1e-9

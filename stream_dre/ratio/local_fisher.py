@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.ratio.basis import gaussian, inverse_root, squared_distances
 from stream_dre.ratio.rotations import orthonormal
 

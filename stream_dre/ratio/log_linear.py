@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.ratio.log_model import LogModel, bounded_exp
 from stream_dre.ratio.solvers import Loss
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.ratio.basis import WIDTH_FACTORS, Design, GaussianBasis, subsample
 from stream_dre.ratio.inputs import candidates
 from stream_dre.ratio.kernel_model import KernelModel

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.ratio.log_model import LogModel, bounded_exp
 from stream_dre.ratio.solvers import Loss
 

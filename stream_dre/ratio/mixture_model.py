@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.ratio.basis import ROUNDING, Rows, squared_distances, subsample
 from stream_dre.ratio.log_model import bounded_exp
 

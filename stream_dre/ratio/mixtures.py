@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._stream import Floats, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_number
 from stream_dre.ratio.basis import subsample
 from stream_dre.ratio.estimator import RatioEstimator
 from stream_dre.ratio.inputs import check_limit

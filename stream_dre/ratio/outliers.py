@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._stream import Floats, check_choice
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_choice
 from stream_dre.ratio.basis import (
     SCALING_ROWS,
     Scaling,

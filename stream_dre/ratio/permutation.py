@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from stream_dre._stream import Floats, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_number
 from stream_dre.ratio.basis import (
     RANKING_ROWS,
     ROUNDING,

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import expm
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 
 Objective = Callable[[Floats], tuple[float, Floats]]
 Turn = tuple[Callable[[float], Floats], float]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 
 Mask = NDArray[np.bool_]
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.ratio.basis import ROUNDING, Design, chunks
 from stream_dre.ratio.least_squares import moments
 

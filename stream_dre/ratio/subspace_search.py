@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.ratio.basis import gaussian, point_gradients, squared_distances, subsample
 from stream_dre.ratio.least_squares import solve_ridge
 from stream_dre.ratio.rotations import climb, extensions

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.ratio.arrangements import Arrangements
 from stream_dre.ratio.aspects import Aspect, joint_views, pair_view, split_aspects
 from stream_dre.ratio.basis import (

@@ -8,9 +8,9 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_dre._numerics.records import Floats
 from stream_dre.readers.cells.units import in_units
 
-Floats = NDArray[np.float64]
 Extras = dict[str, str | float]
 
 REJECT_REASONS = (

@@ -8,7 +8,8 @@ import numpy as np
 from river import base
 
 from stream_dre._cells import as_number
-from stream_dre._stream import Floats, Row, State, StreamEstimator
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import Row, State, StreamEstimator
 from stream_dre.regression import storage
 from stream_dre.regression.kernels.run import LEARN, OBSERVE, PREDICT
 from stream_dre.regression.learner import Design, Learner

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 
 STEP_MEMORY, ERROR_MEMORY = 300, 100  # labels; chosen on the files of benchmarks.weighted_models
 LARGEST_NEEDED_STEP = 3.0  # times the offered one, so that one wild answer earns no lasting trust

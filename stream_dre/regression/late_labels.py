@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from river import base
 
-from stream_dre._stream import Floats, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_number
 
 
 def observe_one(model: Any, x: Any) -> None:

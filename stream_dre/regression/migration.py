@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._stream import Floats, State
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import State
 from stream_dre.regression.indicators import Indicators
 from stream_dre.regression.kernels.ledger import SAMPLED, slot_of
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from stream_dre._cells import Extras
-from stream_dre._stream import Floats, State
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import State
 from stream_dre.regression.kernels import state as layout
 from stream_dre.regression.weighting import WeightingRegressor
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from river.conf import Interval
 
-from stream_dre._stream import Floats, Row, check_choice, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import Row, check_choice, check_number
 from stream_dre.regression.base import StreamRegressor
 from stream_dre.regression.error_estimate import estimate_error
 from stream_dre.regression.kernels import state as layout

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from river import base
 
-from stream_dre._stream import Floats, check_choice, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_choice, check_number
 from stream_dre.regression.base import read_label
 from stream_dre.regression.copies import LARGEST_NEEDED_STEP, Copy, StepFit, TypicalError
 from stream_dre.regression.forgetting import ForgettingRegressor

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.incidents import Incident
 from stream_dre.report.picture import Picture
 from stream_dre.report.ticks import Ticks, number_ticks, time_ticks

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.report.chart import Chart, Envelope, Panel, zigzag
 from stream_dre.report.ticks import number_ticks
 

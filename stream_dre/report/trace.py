@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.incidents import Incident
 from stream_dre.report.batch import Report
 from stream_dre.report.chart import MAX_PANELS, Chart, Envelope, Panel

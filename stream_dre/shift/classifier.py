@@ -7,7 +7,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 
-from stream_dre._stream import Floats, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_number
 from stream_dre.ratio.estimator import Estimator
 from stream_dre.ratio.inputs import check_paired, read_classes
 from stream_dre.ratio.selection import folds

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._stream import Floats, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_number
 from stream_dre.ratio.inputs import read_column, read_samples, read_table
 from stream_dre.shift.features import learning_matrix, leverages, make_basis, second_moment
 from stream_dre.shift.weights import read_weights

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._stream import Floats, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_number
 from stream_dre.ratio.basis import ROUNDING
 from stream_dre.ratio.inputs import read_column, read_table
 from stream_dre.shift.features import Basis, learning_matrix, make_basis, second_moment

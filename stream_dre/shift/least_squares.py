@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import column_or_1d
 
-from stream_dre._stream import Floats, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_number
 from stream_dre.ratio.basis import magnitude
 from stream_dre.ratio.estimator import Estimator
 from stream_dre.ratio.inputs import read_column

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_dre._stream import Floats, check_choice
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_choice
 from stream_dre.ratio.basis import ROUNDING
 from stream_dre.ratio.inputs import read_table
 from stream_dre.shift.designs import Design, Goal, least_variance

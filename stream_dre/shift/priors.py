@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import nnls
 
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.ratio.basis import inverse_root, subsample
 from stream_dre.ratio.inputs import check_paired, read_labels, read_samples
 from stream_dre.shift.features import make_basis, second_moment

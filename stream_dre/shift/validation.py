@@ -9,7 +9,8 @@ from river.base import Classifier
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
-from stream_dre._stream import Floats, check_choice, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_choice, check_number
 from stream_dre.ratio.inputs import check_paired, read_column
 from stream_dre.shift.weights import read_weights
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._stream import Floats, check_number
+from stream_dre._numerics.records import Floats
+from stream_dre._stream import check_number
 from stream_dre.ratio import ULSIF
 from stream_dre.ratio.encoding import read_columns
 from stream_dre.ratio.inputs import Table, read_row_weights, read_table

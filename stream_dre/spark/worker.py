@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 
 from stream_dre import checkpoint
-from stream_dre._stream import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.monitor import REASONS, Alert, Monitor
 
 COUNTS = ("samples", "incidents", "changes", "outliers", "burst", "degraded", *REASONS)

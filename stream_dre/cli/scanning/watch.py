@@ -8,12 +8,12 @@ import numpy as np
 
 from stream_dre import checkpoint
 from stream_dre._durations import WEEK
+from stream_dre._numerics.records import Floats
 from stream_dre._times import known
 from stream_dre.cli.scanning.explain import Explainer
 from stream_dre.cli.scanning.job import Job, Record
 from stream_dre.monitor import Picture, Report
 from stream_dre.readers import MAX_CHANNELS, Batch, in_units
-from stream_dre.readers.batch import Floats
 from stream_dre.report import Trace
 
 # A monitor keeps only the latest incidents' pictures, so they are fetched after so many rows.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_dre.readers.batch import Floats
+from stream_dre._numerics.records import Floats
 
 MIN_ROWS = 20
 ROWS_SEEN = 500

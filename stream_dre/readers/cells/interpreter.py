@@ -6,7 +6,8 @@ from itertools import chain
 
 import numpy as np
 
-from stream_dre.readers.batch import Batch, Floats, Parsed
+from stream_dre._numerics.records import Floats
+from stream_dre.readers.batch import Batch, Parsed
 from stream_dre.readers.cells.counters import MIN_ROWS, ROWS_SEEN, counting_columns
 from stream_dre.readers.cells.decimals import Decimals
 from stream_dre.readers.cells.local_times import in_utc

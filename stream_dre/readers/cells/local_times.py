@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from stream_dre._durations import FIRST_EPOCH
-from stream_dre.readers.batch import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.readers.cells.dates import EPOCH
 from stream_dre.readers.cells.memory import StreamMemory
 from stream_dre.readers.cells.times import LAST_EPOCH, UTC_EPOCH, Times

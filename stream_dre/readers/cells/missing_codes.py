@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stream_dre.readers.batch import Floats, Parsed
+from stream_dre._numerics.records import Floats
+from stream_dre.readers.batch import Parsed
 from stream_dre.readers.cells.memory import Column
 from stream_dre.readers.options import MISSING_CODES
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from fastnumbers import try_array
 
-from stream_dre.readers.batch import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.readers.cells.units import is_known_unit
 
 BLANKS = frozenset([

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre.readers.batch import Batch, Extras, Floats, Parsed
+from stream_dre._numerics.records import Floats
+from stream_dre.readers.batch import Batch, Extras, Parsed
 from stream_dre.readers.cells.missing_codes import codes_for
 from stream_dre.readers.cells.names import find, is_chosen, kind_of_name, tidy_name
 from stream_dre.readers.cells.numbers import spelled_number

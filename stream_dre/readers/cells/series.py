@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre.readers.batch import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.readers.cells.counters import MIN_ROWS
 from stream_dre.readers.cells.names import bare_name, find, tidy_name, word_set
 from stream_dre.readers.cells.numbers import plain_numbers

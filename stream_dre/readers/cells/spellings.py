@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stream_dre.readers.batch import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.readers.limits import NAMES_REMEMBERED
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, compress
 from typing import Any
 
-from stream_dre.readers.batch import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.readers.cells.numbers import plain_numbers
 
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre.readers.batch import Floats, Parsed
+from stream_dre._numerics.records import Floats
+from stream_dre.readers.batch import Parsed
 from stream_dre.readers.cells.numbers import plain_numbers
 from stream_dre.readers.cells.roles import Roles
 from stream_dre.readers.cells.table import Table

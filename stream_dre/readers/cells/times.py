@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_dre._durations import DAY, FIRST_EPOCH
-from stream_dre.readers.batch import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.readers.cells import dates
 from stream_dre.readers.cells.numbers import is_blank, plain_numbers
 from stream_dre.readers.options import TIME_UNITS_A_SECOND, ReadOptions

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre.readers.batch import Floats
+from stream_dre._numerics.records import Floats
 from stream_dre.readers.cells.decimals import Decimals
 from stream_dre.readers.cells.memory import Column, StreamMemory
 from stream_dre.readers.cells.names import tidy_name

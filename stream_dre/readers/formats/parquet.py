@@ -6,7 +6,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from stream_dre.readers.batch import Floats, InputError, Parsed
+from stream_dre._numerics.records import Floats
+from stream_dre.readers.batch import InputError, Parsed
 from stream_dre.readers.cells.interpreter import Interpreter
 from stream_dre.readers.cells.names import column_names
 from stream_dre.readers.cells.numbers import plain_numbers

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_dre.readers.batch import Floats, InputError
+from stream_dre._numerics.records import Floats
+from stream_dre.readers.batch import InputError
 
 TEXT_FORMAT_REFUSAL = (
     "this is Prometheus's text format, which holds one scrape and no history: "

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from stream_dre._numerics.records import Floats
 from stream_dre._times import iso_utc
-from stream_dre.readers.batch import Floats, InputError, Parsed
+from stream_dre.readers.batch import InputError, Parsed
 from stream_dre.readers.options import ReadOptions
 from stream_dre.readers.prometheus.answers import Series, series_name
 from stream_dre.readers.prometheus.client import Refused, Server, TimedOut, TooMuch
