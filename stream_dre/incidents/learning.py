@@ -56,11 +56,11 @@ def begin_new_normal(arrays: Arrays, conduct: Conduct) -> None:
     channel = arrays.memory.channels[position]
     channel["settling_until"], channel["is_stale"] = arrays.age + spans.ACCEPTANCE, True
     # The way back to the old normal is no fault, however sudden.
-    excursion, pending = arrays.watches["excursion"][position], channel["epochs"]["pending"]
-    for side, readings in enumerate(excursion["readings"]):
-        if readings["count"]:
-            way_back = readings["mean"] + excursion["usual"]["limits"][1 - side]
-            pending[signals.JUMP + 1 - side] = max(pending[signals.JUMP + 1 - side], way_back)
+    pending = channel["epochs"]["pending"]
+    for values in conduct.values:
+        other_side = 1 - values.side
+        way_back = values.typical + conduct.limits[other_side]
+        pending[signals.JUMP + other_side] = max(pending[signals.JUMP + other_side], way_back)
 
 
 def _move_baseline(watch: np.void, conduct: Conduct, age: float) -> None:

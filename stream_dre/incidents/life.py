@@ -110,7 +110,7 @@ class Life:
         places, watches = list(arrays.places().values()), arrays.watches
         spreading = [place for place in places if arrays.groups[place]["is_spreading"]]
         vacant = [place for place in range(1, len(arrays.groups)) if place not in places]
-        strengths = np.maximum(watches["short"], evidence.LONG_GAIN * watches["long"])
+        strengths = evidence.strength(watches["short"], watches["long"])
         is_free, breaks_rule = watches["group"] == FREE, watches["reasons"] & PAGING_RULES != 0
         leading = strengths[is_free].max(initial=LEAST_EVIDENCE * breaks_rule[is_free].any())
         stand_out = is_free & (breaks_rule | (strengths >= MEMBER_SHARE * leading))

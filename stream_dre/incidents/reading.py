@@ -27,9 +27,9 @@ def present(arrays: Arrays) -> tuple[int, float | None]:
 
 def severity(arrays: Arrays, place: int) -> float:
     """That of the latest row."""
-    watches = arrays.watches
-    by_rule = groups.RULE_SEVERITY * (watches["reasons"] & (LIMIT | DEAD) != 0)
-    return math.hypot(*np.maximum(watches["distance"], by_rule)[watches["group"] == place].tolist())
+    watches, members = arrays.watches, arrays.members(place)
+    distances, reasons = watches["distance"][members].tolist(), watches["reasons"][members].tolist()
+    return math.hypot(*map(groups.severity, distances, reasons))
 
 
 def read(
@@ -102,7 +102,6 @@ def _subject(arrays: Arrays, position: int, sighting: Any) -> sentences.Subject:
         name=name,
         unit=arrays.units.get(name, ""),
         sighting=sighting,
-        is_rate=bool(sighting["is_rate"]),
         is_angle=channel["kind"] == ANGLE,
         is_timed=not math.isnan(arrays.clock["time"]),
         partner=arrays.names[channel["modes"]["partner"]],

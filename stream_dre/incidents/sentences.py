@@ -21,7 +21,6 @@ class Subject(NamedTuple):
     name: Hashable
     unit: str
     sighting: Any
-    is_rate: bool
     is_angle: bool
     is_timed: bool
     partner: Hashable
@@ -52,7 +51,7 @@ def describe_bias(name: Hashable, band: Band, unit: str) -> str:
 
 def _describe(subject: Subject) -> str:
     name, seen, unit = subject.name, subject.sighting, f" {subject.unit}" if subject.unit else ""
-    if subject.is_rate:
+    if seen["is_rate"]:
         name, unit = f"the rate of {name}", f"{unit} a {'second' if subject.is_timed else 'row'}"
     band, figure, reason = Band(*seen["band"].tolist()), float(seen["figure"]), seen["reason"]
     if reason == state.LIMIT:

@@ -7,6 +7,8 @@ from typing import Any, Literal
 from stream_dre._times import iso_utc, known
 from stream_dre.incidents import Band, Incident
 
+TIME_FIELDS = ("time", "started_time", "ended_time")
+
 _OF_A_PAGE = (
     *("incident", "row", "time", "started_row", "started_time"),
     *("severity", "channels", "readings"),
@@ -79,7 +81,7 @@ class Event:
         fields: dict[str, Any] = {"event": self.kind}
         for name in _FIELDS[self.kind]:
             value = getattr(self, name)
-            if name.endswith("time") and value is not None:
+            if name in TIME_FIELDS and value is not None:
                 value = format_time(value)
             elif name == "readings":
                 value = {str(channel): band_fields(band) for channel, band in value.items()}

@@ -10,6 +10,7 @@ from pyspark.sql import functions as sql
 from stream_dre._durations import WEEK
 from stream_dre._stream import MAX_CHANNELS, check_number
 from stream_dre.monitor import Monitor
+from stream_dre.report.events import TIME_FIELDS
 from stream_dre.spark.listener import OBSERVATION
 from stream_dre.spark.worker import COUNTS, RANK, TIME, Worker
 
@@ -82,8 +83,7 @@ def watch(
         table = rows.select(stream, numbers).repartition("stream")
         table = table.sortWithinPartitions("stream", table["numbers"][TIME], table["numbers"][RANK])
         found = _parse(table.mapInArrow(worker.backfill, "json string"))
-    times = "time", "started_time", "ended_time"
-    found = found.withColumns({field: as_time(found[field]) for field in times})
+    found = found.withColumns({field: as_time(found[field]) for field in TIME_FIELDS})
     if summaries:
         return found.drop("alerts")
     return found.where(found["event"] != "summary").drop("counts", "alerts")

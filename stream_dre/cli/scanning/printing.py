@@ -7,6 +7,7 @@ from stream_dre._times import iso_utc
 from stream_dre.cli.scanning.bursts import Bursts
 from stream_dre.cli.scanning.job import Job, Record
 from stream_dre.cli.scanning.summary_text import in_stream, listed, summary_lines
+from stream_dre.report.events import TIME_FIELDS
 from stream_dre.report.words import Clock, counted, is_date, length_text, number_text
 from stream_dre.sidecar.notices import printable
 
@@ -34,7 +35,7 @@ class Printer:
 
     def _json(self, record: Record) -> Iterator[str]:
         fields = {name: value for name, value in record.items() if name != "text"}
-        for name in ("time", "started_time", "ended_time"):
+        for name in TIME_FIELDS:
             if fields.get(name) is not None:
                 fields[name] = json_time(fields[name], self.zoned)
         yield json.dumps(fields if self._file is None else fields | {"file": self._file})

@@ -9,6 +9,9 @@ benchmarks/paging.py and on its simulated machines.
 """
 
 import math
+from typing import Any
+
+import numpy as np
 
 from stream_dre._numerics.jit import inline, inner
 from stream_dre._numerics.records import Records
@@ -131,9 +134,9 @@ def short_term(watch: Watch) -> float:
 
 
 @inline
-def strength(short: float, long: float) -> float:
-    """The basis function's mean over the test window that shows most."""
-    return max(short, LONG_GAIN * long)
+def strength(short: Any, long: Any) -> Any:
+    """The basis function's mean over the test window that shows most. It takes arrays too."""
+    return np.maximum(short, LONG_GAIN * long)
 
 
 @inline

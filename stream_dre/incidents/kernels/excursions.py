@@ -182,11 +182,12 @@ def learn(channel: Channel, watch: Watch, group: Group, stream: memory.Stream) -
         return
     if watch.group != FREE:
         lasted, dial, position = age - group.opened.age, channel.calendar, stream.position
-        keeps_time = may_be_habit(excursion, group) and lasted < spans.LONGEST_HABIT
+        is_learnable = may_be_habit(excursion, group)
+        keeps_time = is_learnable and lasted < spans.LONGEST_HABIT
         is_outage = watch.reasons & SEVERE != 0 and channel.value < channel.band[LOW]
         may_be_job = excursion.in_habit_learning and lasted <= spans.LONGEST_JOB and not is_outage
         dial.is_suspect |= keeps_time and not may_be_job
-        if not may_be_habit(excursion, group):
+        if not is_learnable:
             calendar.withdraw(dial, position, excursion.next_slot, position.slot)
             excursion.next_slot, dial.is_withdrawn = position.slot + 1, True
     is_starting = 0 < watch.unusual.rows <= ROWS_BEFORE_AN_EPOCH_ENDS or watch.reasons & LONG_RUN

@@ -37,15 +37,15 @@ def worth_a_page(reasons: int) -> int:
 
 
 @inline
-def severity(watch: Watch) -> float:
-    return max(watch.distance, RULE_SEVERITY if watch.reasons & (LIMIT | DEAD) else 0.0)
+def severity(distance: float, reasons: int) -> float:
+    return max(distance, RULE_SEVERITY if reasons & (LIMIT | DEAD) else 0.0)
 
 
 @inline
 def add(group: Group, watch: Watch, now: Clock) -> None:
     group.short += evidence.short_term(watch)
     group.long += watch.long
-    group.squares += severity(watch) ** 2
+    group.squares += severity(watch.distance, watch.reasons) ** 2
     group.reasons |= watch.reasons
     if watch.group == FREE:
         return

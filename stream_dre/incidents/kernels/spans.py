@@ -37,6 +37,11 @@ ACCEPTANCE_AT_ANY_HOUR = DAY  # after which the calendar has
 BASELINE = 4 * WEEK  # as long as the long memory holds a reading
 
 
+@inline
+def _fills(span: Span, rows: float, seconds: float) -> bool:
+    return rows >= span.most_rows or (rows >= span.fewest_rows and seconds >= span.seconds)
+
+
 class Mark:
     """A place in the stream."""
 
@@ -51,8 +56,7 @@ def set_mark(mark: Mark, now: Clock) -> None:
 
 @inline
 def has_passed(span: Span, since: Mark, now: Clock, times: int = 1) -> bool:
-    rows, seconds = (now.rows - since.rows) / times, (now.age - since.age) / times
-    return rows >= span.most_rows or (rows >= span.fewest_rows and seconds >= span.seconds)
+    return _fills(span, (now.rows - since.rows) / times, (now.age - since.age) / times)
 
 
 class Streak:
@@ -72,6 +76,4 @@ def extend(streak: Streak, goes_on: bool, now: Clock) -> None:
 @inline
 def has_lasted(span: Span, streak: Streak, now: Clock) -> bool:
     """A reading stands for the time until the next. The tenth of a step allows for jitter."""
-    seconds = now.age - streak.began + 1.1 * now.step
-    rows = streak.rows
-    return rows >= span.most_rows or (rows >= span.fewest_rows and seconds >= span.seconds)
+    return _fills(span, streak.rows, now.age - streak.began + 1.1 * now.step)
