@@ -34,6 +34,9 @@ class Incident:
     summary
         One plain sentence. Like the channels and readings, it follows an open incident, and
         tells of the worst once the readings are back.
+    rarity
+        The longest `page_interval`, in seconds, at which its evidence would have paged. None if a
+        rule paged, as those do at any.
     limits
         For each channel whose reading breaks a limit, which one: "low" or "high".
     ended_row, ended_time
@@ -60,6 +63,7 @@ class Incident:
     ended_row: int | None = None
     ended_time: float | None = None
     limits: dict[Hashable, str] = field(default_factory=dict)
+    rarity: float | None = None
 
 
 class Notice(NamedTuple):

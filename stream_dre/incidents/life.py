@@ -15,6 +15,7 @@ from stream_dre.incidents.arrays import Arrays
 from stream_dre.incidents.events import Incident, Notice
 from stream_dre.incidents.kernels import evidence, groups, spans
 from stream_dre.incidents.kernels.state import (
+    BLIP,
     FREE,
     GRAVE,
     PAGING_RULES,
@@ -177,6 +178,9 @@ class Life:
         group["was_severe"] |= reading.severity(arrays, place) >= SEVERITY_LIMIT
         entry = self.log[int(group["number"])]
         entry.incident = reading.read(arrays, self.log, entry.incident, place, first=news)
+        by_rule = any(arrays.watches["reasons"][arrays.members(place)] & PAGING_RULES & ~BLIP)
+        score = max(float(arrays.tally["score"]), 1.0) ** (1 / 0.75)
+        entry.amend(rarity=None if by_rule else 30 * DAY * score)
         if kind == "incident":
             return Notice("incident", entry.amend(**reading.start(arrays, entry.incident)))
         row, time = reading.present(arrays)
