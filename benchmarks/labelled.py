@@ -76,6 +76,15 @@ def plants(data):
     return {"SKAB": list(skab(data)), "Tennessee Eastman": list(tennessee_eastman(data))}
 
 
+def involved_channels(data):
+    """By stream: each incident's first and last row, and the columns that its makers name."""
+    involved = {}
+    for file, first, last, names in pd.read_csv(data / "field" / "channels.csv").to_numpy():
+        columns = [int(name.removeprefix("m")) - 1 for name in names.split()]
+        involved.setdefault(file.split(".")[0], []).append((first, last, columns))
+    return involved
+
+
 def spans(flags):
     """The first and last row of each group of flags."""
     rows = np.flatnonzero(flags)

@@ -11,7 +11,7 @@ from stream_dre._numerics.jit import bind
 from stream_dre._numerics.records import Floats, dtype_of, restore_parts, widened
 from stream_dre._stream import State
 from stream_dre.conditioning.kernels import clock, planes, rates
-from stream_dre.conditioning.kernels.memory import calendar, modes
+from stream_dre.conditioning.kernels.memory import calendar, modes, signals
 from stream_dre.conditioning.kernels.memory import rows as kernels
 from stream_dre.conditioning.kernels.memory.channel import COUNTER, UNDECLARED, Channel
 from stream_dre.conditioning.kernels.memory.local_time import Cycle
@@ -19,6 +19,13 @@ from stream_dre.conditioning.zones import zone_table
 
 # Shared by all streams, which is safe because kernels hold the interpreter lock.
 WORK = np.zeros(kernels.WORK)
+_BY_SIGNAL = (("signals", "latest"), ("epochs", "pending"), ("epochs", "extremes"))
+
+
+def with_all_signals(stored: Any) -> Floats:
+    """Checkpoint formats 2 and 3 lack the signals from the residual on, up to the runs."""
+    lacking = signals.SIGNALS - np.shape(stored)[-1]
+    return np.insert(stored, [signals.RESIDUAL] * lacking, -np.inf, axis=-1)
 
 
 def cycle_of(period: Duration | None) -> tuple[float, float]:
@@ -123,3 +130,5 @@ class Conditioner:
         restore_parts(self.stream, state["stream"])
         if not restore_parts(self.channels, state["channels"]):
             self.channels["is_stale"] = True
+            for part, name in _BY_SIGNAL:
+                self.channels[part][name] = with_all_signals(state["channels"][part][name])

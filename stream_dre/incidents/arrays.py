@@ -1,5 +1,6 @@
 """One stream's records, which the kernel writes and the rest of this package reads."""
 
+import math
 from collections.abc import Hashable
 from typing import Any
 
@@ -10,12 +11,15 @@ from stream_dre._numerics.records import dtype_of, restore_parts
 from stream_dre._stream import State
 from stream_dre.conditioning.conditioner import Conditioner
 from stream_dre.incidents.kernels import state
+from stream_dre.incidents.model import Model, shipped
 
 
 class Arrays:
     """Fields are reached by name, as in `tally["score"]`; `kernels.state` describes them."""
 
-    def __init__(self, period: Duration | None = None) -> None:
+    def __init__(self, period: Duration | None = None, model: Model | None = None) -> None:
+        self.model = model or shipped()
+        self.settings: Any = np.zeros(1, dtype_of(state.Settings))
         self.names: tuple[Hashable, ...] = ()
         self.units: dict[Hashable, str] = {}
         self.memory = Conditioner(period)
@@ -43,6 +47,10 @@ class Arrays:
     def mark(self) -> tuple[int, float]:
         """The present, as a `spans.Mark`."""
         return int(self.clock["rows"]), self.age
+
+    def rarity(self, share: float) -> float:
+        """The `page_interval` at which this share of the ratio that now pages would just page."""
+        return self.model.interval_for(self.settings["level"].item() + math.log(max(share, 1.0)))
 
     def members(self, place: int) -> list[int]:
         """The channels of the group in that place."""

@@ -20,9 +20,11 @@ from stream_dre.incidents.events import Band, Incident, Learnt, Notice
 from stream_dre.incidents.kernels import run as kernels
 from stream_dre.incidents.kernels import spans, state
 from stream_dre.incidents.life import Life
+from stream_dre.incidents.model import Model
 
 ADJUSTABLE = ("page_interval", "rules", "maintenance", "timezone")
-_OTHER_THRESHOLDS = [settings.threshold(interval) for interval in settings.COMPARED_INTERVALS]
+_OTHER_INTERVALS = [settings.interval_seconds(each) for each in settings.COMPARED_INTERVALS]
+_NO_EXAMPLES = np.zeros(0, dtype_of(state.Example))
 
 
 class IncidentDetector:
@@ -38,10 +40,11 @@ class IncidentDetector:
         maintenance: Sequence[str] = (),
         timezone: str | None = None,
         period: Duration | None = None,
+        model: Model | None = None,
     ) -> None:
-        self._arrays = Arrays(period)
+        self._arrays = Arrays(period, model)
         self._life = Life(self._arrays)
-        self._settings: Any = np.zeros(1, dtype_of(state.Settings))
+        self._settings, self._examples = self._arrays.settings, _NO_EXAMPLES
         self._settings["cycle"], self._settings["pages"] = self._arrays.memory.cycle, True
         self._run: Any = None
         self._one_row: tuple[Any, ...] = ()
@@ -62,7 +65,12 @@ class IncidentDetector:
         wanted = {name: getattr(self, name) for name in ADJUSTABLE} | changes
         settings.check_settings(**wanted)
         vars(self).update(wanted)
-        self._settings["thresholds"] = settings.threshold(self.page_interval), *_OTHER_THRESHOLDS
+        intervals = settings.interval_seconds(self.page_interval), *_OTHER_INTERVALS
+        level, *others = map(self._arrays.model.level_for, intervals)
+        self._settings["level"], self._settings["other_levels"] = (
+            level,
+            np.exp(others) / np.exp(level),
+        )
         self._windows = settings.window_table(self.maintenance, self.timezone)
         self._arrays.memory.zone = zone_table(self.timezone)
         self._apply_rules()
@@ -109,10 +117,20 @@ class IncidentDetector:
         self._settings["pages"] = False
         self.run(rows, times, np.zeros(len(rows), np.int64))
         self._settings["pages"] = True
-        arrays.tallies["pagers"] = np.zeros((), dtype_of(state.Pager))
+        arrays.tallies["other_pagers"] = np.zeros((), dtype_of(state.Pager))
+        peaks = arrays.watches["peaks"].copy()
         arrays.watches[:] = np.zeros((), arrays.watches.dtype)
+        arrays.watches["peaks"] = peaks
         # A channel that history had need not be sent any more.
         arrays.memory.channels["signals"]["latest"][:, ABSENCE] = -math.inf
+
+    def describe(self, rows: Floats, times: Floats) -> Any:
+        """Watch rows. Returns each reading that the ratio was evaluated on, as `state.Example`s."""
+        examples = self._examples = np.empty(rows.size, dtype_of(state.Example))
+        self._arrays.tally["examples"] = 0
+        self.run(rows, times, np.arange(len(rows)))
+        self._examples = _NO_EXAMPLES
+        return examples[: self._arrays.tally["examples"]].copy()
 
     def notices(self) -> list[Notice]:
         """What the latest row paged or ended."""
@@ -159,16 +177,15 @@ class IncidentDetector:
 
     def pages_at(self) -> dict[str, int]:
         """About how many pages each of some values of `page_interval` would have given."""
-        own = self._settings["thresholds"][0, 0]
-        found, *others = self._arrays.tally["pagers"]["pages"].tolist()
-        declared = self.opened - found
-        counted = dict(zip(_OTHER_THRESHOLDS, (n + declared for n in others), strict=True))
+        own = settings.interval_seconds(self.page_interval)
+        counts = self._arrays.tally["other_pagers"]["pages"].tolist()
+        counted = dict(zip(_OTHER_INTERVALS, counts, strict=True))
         pages = {}
-        for interval, level in zip(settings.COMPARED_INTERVALS, counted, strict=True):
-            # A higher threshold cannot page more, though the rough counts might say so.
-            low, high = sorted((own, level))
+        for name, interval in zip(settings.COMPARED_INTERVALS, counted, strict=True):
+            # A longer interval cannot page more, though the rough counts might say so.
+            low, high = sorted((own, interval))
             between = [n for other, n in counted.items() if low <= other <= high and other != own]
-            pages[interval] = int((max if level < own else min)([self.opened, *between]))
+            pages[name] = int((max if interval < own else min)([self.opened, *between]))
         return pages
 
     def mark(self, number: int, verdict: str) -> list[Notice]:
@@ -184,6 +201,7 @@ class IncidentDetector:
 
     def declare(self, incident: Incident) -> Notice:
         """Open, under the next number, an incident that was found elsewhere."""
+        self._arrays.tally["other_pagers"]["pages"] += 1
         return Notice("incident", self._life.declare(incident))
 
     def revise(self, number: int, **changes: Any) -> Incident:
@@ -232,7 +250,8 @@ class IncidentDetector:
     def _state(self) -> tuple[Any, ...]:
         arrays, memory = self._arrays, self._arrays.memory
         learnt = memory.stream, memory.channels, arrays.tallies, arrays.watches, arrays.groups
-        return *learnt, self._settings, self._rules, self._covers, self._windows, memory.zone, WORK
+        fitted = self._settings, arrays.model.curves, self._examples
+        return *learnt, *fitted, self._rules, self._covers, self._windows, memory.zone, WORK
 
     def _apply_rules(self) -> None:
         names, memory = self._arrays.names, self._arrays.memory
@@ -249,7 +268,7 @@ class IncidentDetector:
 
     def _apply_verdicts(self) -> None:
         given = self._life.log.verdicts(self._arrays.age)
-        self._covers = verdicts.tabulate(given, self._rules, self._settings)
+        self._covers = verdicts.tabulate(given, self._rules)
         self._life.has_new_verdicts = False
         if self._one_row:
             self.bind(*self._one_row)

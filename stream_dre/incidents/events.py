@@ -34,6 +34,9 @@ class Incident:
     summary
         One plain sentence. Like the channels and readings, it follows an open incident, and
         tells of the worst once the readings are back.
+    why
+        What makes the leading channel stand out, in plain words: a rule, or the features that give
+        most of its ratio.
     rarity
         The longest `page_interval`, in seconds, at which its evidence would have paged. None if a
         rule paged, as those do at any.
@@ -63,6 +66,7 @@ class Incident:
     ended_row: int | None = None
     ended_time: float | None = None
     limits: dict[Hashable, str] = field(default_factory=dict)
+    why: tuple[str, ...] = ()
     rarity: float | None = None
 
 

@@ -34,6 +34,8 @@ def release(arrays: Arrays, position: int, how: str) -> None:
     if not is_learnt:
         channel["epochs"]["pending"] = excursion["pending"]
         channel["modes"]["extremes"][modes.PENDING] = -math.inf
+        peaks = watch["peaks"]
+        peaks["pending"] = peaks["latest"] = peaks["straying"]["pending"] = 0.0
         if reasons & LONG_RUN:  # which began before it stood out
             channel["epochs"]["pending"][signals.REPEATS :] = -math.inf
 
@@ -43,7 +45,6 @@ def release(arrays: Arrays, position: int, how: str) -> None:
         # So a fault that grows a little each time cannot stretch the range ahead of itself.
         watch["baseline"], watch["baseline_until"] = excursion["usual"], age + spans.BASELINE
 
-    channel["views"]["peak"] = 0.0
     latest = channel["signals"]["latest"]
     latest[signals.MEAN] = latest[signals.VALUE] - latest[signals.JUMP]  # it still holds the fault
     channel["held"] = channel["stays_gauge"] = False
@@ -82,4 +83,6 @@ def _take_as_it_is(watch: np.void, channel: np.void) -> None:
     watch["is_muted"] = watch["reasons"] & (ABSENT | FROZEN) != 0
     if watch["reasons"] & LONG_RUN:
         channel["signals"]["has_two_states"] = channel["job"]["is_awaited"] = False
-    watch["short"] = watch["long"] = watch["distance"] = watch["reasons"] = 0
+    watch["ratio"] = watch["persisting"] = watch["lasting"] = watch["distance"] = watch[
+        "reasons"
+    ] = 0

@@ -13,19 +13,14 @@ from stream_dre.conditioning.kernels.memory.calendar import SLOTS
 from stream_dre.incidents import learning, reading
 from stream_dre.incidents.arrays import Arrays
 from stream_dre.incidents.events import Incident, Notice
-from stream_dre.incidents.kernels import evidence, groups, spans
+from stream_dre.incidents.kernels import groups, spans
 from stream_dre.incidents.kernels.state import (
-    BLIP,
     FREE,
     GRAVE,
-    PAGING_RULES,
     SEVERITY_LIMIT,
 )
 from stream_dre.incidents.log import Entry, Log
 from stream_dre.incidents.verdicts import Conduct, Values
-
-MEMBER_SHARE = 0.15  # of the leading channel's evidence, for another to be in the incident too
-LEAST_EVIDENCE = 0.05  # a channel with less has none to speak of
 
 
 class Life:
@@ -111,10 +106,7 @@ class Life:
         places, watches = list(arrays.places().values()), arrays.watches
         spreading = [place for place in places if arrays.groups[place]["is_spreading"]]
         vacant = [place for place in range(1, len(arrays.groups)) if place not in places]
-        strengths = evidence.strength(watches["short"], watches["long"])
-        is_free, breaks_rule = watches["group"] == FREE, watches["reasons"] & PAGING_RULES != 0
-        leading = strengths[is_free].max(initial=LEAST_EVIDENCE * breaks_rule[is_free].any())
-        stand_out = is_free & (breaks_rule | (strengths >= MEMBER_SHARE * leading))
+        stand_out = (watches["group"] == FREE) & (watches["reasons"] != 0)
         positions = np.flatnonzero(stand_out).tolist()
         if not positions or not (spreading or arrays.tally["pages"]):
             return []
@@ -135,9 +127,6 @@ class Life:
         self._join(place, positions)
         incident = self.declare(Incident(0, row, time, row, time, 0.0, (), {}, ""))
         group["number"] = incident.number
-        pager = arrays.tally["pagers"][0]
-        pager["pages"] += 1
-        pager["recent_pages"] += 1
         notice = self._page(place, "incident")
         excursions = arrays.watches["excursion"][positions]
         entry = self.log[incident.number]
@@ -154,9 +143,12 @@ class Life:
         group["joined"] = group["active"] = arrays.mark
         group["last_row"], group["last_time"] = tally["row"], tally["time"]
         group["is_spreading"] = True
+        ratio = arrays.watches["ratio"][positions].max()
+        group["highest_ratio"] = max(group["highest_ratio"], ratio)
         for position in positions:
             watch, channel = arrays.watches[position], arrays.memory.channels[position]
             watch["group"], channel["held"] = place, True
+            group["all_reasons"] |= watch["reasons"]
             channel["stays_gauge"] = arrays.age - channel["epochs"]["first_began"] > DAY
             excursion = watch["excursion"]
             excursion["latest"] = arrays.mark
@@ -178,9 +170,6 @@ class Life:
         group["was_severe"] |= reading.severity(arrays, place) >= SEVERITY_LIMIT
         entry = self.log[int(group["number"])]
         entry.incident = reading.read(arrays, self.log, entry.incident, place, first=news)
-        by_rule = any(arrays.watches["reasons"][arrays.members(place)] & PAGING_RULES & ~BLIP)
-        score = max(float(arrays.tally["score"]), 1.0) ** (1 / 0.75)
-        entry.amend(rarity=None if by_rule else 30 * DAY * score)
         if kind == "incident":
             return Notice("incident", entry.amend(**reading.start(arrays, entry.incident)))
         row, time = reading.present(arrays)

@@ -85,9 +85,8 @@ class Log(dict[int, Entry]):
             channels = tuple(map(as_key, fields["channels"]))
             bands = dict(zip(channels, (Band(*band) for band in fields["readings"]), strict=True))
             limits = {as_key(name): limit for name, limit in fields["limits"]}
-            incident = Incident(
-                **fields | {"channels": channels, "readings": bands, "limits": limits}
-            )
+            rebuilt = {"channels": channels, "readings": bands, "limits": limits}
+            incident = Incident(**fields | rebuilt | {"why": tuple(fields["why"])})
             spans = [*saved["ages"]], [*saved["slots"]]
             self[incident.number] = Entry(incident, *spans, _conduct(saved))
         self.inherited = [Verdict(v["kind"], v["age"], _conduct(v)) for v in state["inherited"]]

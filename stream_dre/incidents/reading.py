@@ -13,7 +13,7 @@ from stream_dre.incidents import sentences
 from stream_dre.incidents.arrays import Arrays
 from stream_dre.incidents.events import Band, Incident
 from stream_dre.incidents.kernels import groups
-from stream_dre.incidents.kernels.state import BLIP, BLIP_ROWS, DEAD, LIMIT, LONG_RUN
+from stream_dre.incidents.kernels.state import DEAD, LIMIT, LONG_RUN, PAGING_RULES
 from stream_dre.incidents.log import Log
 from stream_dre.incidents.verdicts import Conduct
 
@@ -53,8 +53,7 @@ def read(
     is_out = (watches["reasons"] != 0) & (not at_worst)
     sightings = {p: excursions["sighting" if is_out[p] else "worst"][p] for p in members}
     breaks_rule = watches["reasons"] & (LIMIT | DEAD) != 0
-    evidence = np.maximum(watches["short"], watches["long"]) + breaks_rule
-    evidence += watches["blip"]["size"] * (watches["reasons"] & BLIP != 0)
+    evidence = np.maximum(watches["ratio"], breaks_rule)
     if not is_out[members].any():
         evidence = excursions["worst"]["distance"]
     lead, *others = sorted(members, key=lambda p: (p not in first, not is_out[p], -evidence[p]))
@@ -65,7 +64,8 @@ def read(
     summary = sentences.summarise(
         _subject(arrays, lead, sightings[lead]), [names[p] for p in others], like
     )
-    worst = float(arrays.groups[place]["severity"])
+    group = arrays.groups[place]
+    by_rule = group["all_reasons"] & PAGING_RULES
     limits = {
         names[p]: "high" if excursions["broke_high"][p] else "low"
         for p in members
@@ -73,7 +73,9 @@ def read(
     }
     return replace(
         incident,
-        severity=worst,
+        severity=float(group["severity"]),
+        rarity=None if by_rule else arrays.rarity(float(group["highest_ratio"])),
+        why=sentences.why(sightings[lead], arrays.model),
         channels=tuple(bands),
         readings=bands,
         summary=summary,
@@ -86,12 +88,9 @@ def start(arrays: Arrays, incident: Incident) -> dict[str, Any]:
     excursion = arrays.watches["excursion"][arrays.names.index(incident.channels[0])]
     seen, step = excursion["sighting"], float(arrays.clock["step"])
     row, time = int(excursion["row"]), known(excursion["time"])
-    if seen["reason"] & LONG_RUN:
-        seconds = float(seen["seconds"]) - step
-    elif seen["reason"] == BLIP:
-        seconds = BLIP_ROWS * step
-    else:
+    if not seen["reason"] & LONG_RUN:
         return {"started_row": row, "started_time": time}
+    seconds = float(seen["seconds"]) - step
     row = max(incident.row - round(seconds / step), 0) if step else incident.row
     return {"started_row": row, "started_time": incident.time and incident.time - seconds}
 

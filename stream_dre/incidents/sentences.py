@@ -10,9 +10,21 @@ from stream_dre.conditioning.kernels.memory import channel as views
 from stream_dre.conditioning.kernels.memory.signals import TURN
 from stream_dre.incidents.events import Band, Incident
 from stream_dre.incidents.kernels import state
+from stream_dre.incidents.model import Model
 
 NAMED_OTHERS = 2
 MOST_DIGITS = 12
+
+_RULES = {
+    state.LIMIT: "it is beyond a limit that was set for it",
+    state.ABSENT: "its readings have stopped",
+    state.ZERO: "it reads zero where it never does",
+    state.FROZEN: "it has stopped moving",
+    state.OVERSTAYED: "it has stayed in one state for too long",
+    state.MISSED_JOB: "its daily peak has not come",
+    state.LIKE_REAL: "it is like an incident that was marked real",
+    state.GROSS: "it is severe, and it lasts",
+}
 
 
 class Subject(NamedTuple):
@@ -40,6 +52,13 @@ def summarise(subject: Subject, others: Sequence[Hashable], like: Incident | Non
     if like:
         sentence += f"; like incident {like.number}" + ", marked real" * (like.verdict == "real")
     return sentence
+
+
+def why(sighting: Any, model: Model) -> tuple[str, ...]:
+    """The rule that a reading broke, or else the features that gave most of its ratio."""
+    if rule := _RULES.get(int(sighting["reason"])):
+        return (f"by rule: {rule}",)
+    return model.explain(sighting["features"])
 
 
 def describe_bias(name: Hashable, band: Band, unit: str) -> str:
@@ -77,12 +96,13 @@ def _describe(subject: Subject) -> str:
     if reason == state.MISSED_JOB:
         [peak] = subject.amounts(figure)
         return f"{name} has missed its daily peak of {peak}{unit} or more, due {lasted} ago"
-    if reason == state.BLIP:
-        before, value = subject.amounts(figure, band.value)
-        return f"{name} went from {before} to {value}{unit} and back, as many channels did at once"
     if not band.low <= band.value <= band.high:
         return f"{name} {'rose' if band.value > band.high else 'fell'} to {value}{unit}; {usually}"
-    if seen["source"] == views.STEP:
+    if seen["source"] == state.FAR_FROM_EXPECTED:
+        value, expected = subject.amounts(band.value, band.expected)
+        moved = "rose" if band.value > band.expected else "fell"
+        return f"{name} {moved} to {value}{unit}; usually about {expected}{unit}{_context(subject)}"
+    if seen["source"] == state.JUMPED:
         before, value = subject.amounts(figure, band.value)
         moved = "jumped" if band.value > figure else "dropped"
         return f"{name} {moved} from {before} to {value}{unit}, far faster than it usually moves"

@@ -19,9 +19,6 @@ Rules = Mapping[Hashable, Mapping[str, Any]]
 
 DEFAULT_PAGE_INTERVAL = "30d"
 COMPARED_INTERVALS = ("1d", "7d", "30d", "90d", "1y")
-# Needless pages on the real files of benchmarks/paging.py fall as the threshold to about the
-# inverse of this power.
-THRESHOLD_POWER = 0.75
 MOST_WINDOWS = 64
 
 _RULE_KEYS = ("low", "high", "direction", "least_size", "for", "only_while", "ignore", "kind")
@@ -48,7 +45,7 @@ def check_settings(
     timezone: str | None = None,
 ) -> None:
     """Raise a ValueError that names the first setting that is wrong."""
-    threshold(page_interval)
+    interval_seconds(page_interval)
     window_table(maintenance, timezone)
     if rules is not None and not isinstance(rules, Mapping):
         raise ValueError(f"rules must map channels to their rules, not {rules!r}")
@@ -56,12 +53,11 @@ def check_settings(
         _check_rule(f"the rule for {channel!r}", rule)
 
 
-def threshold(page_interval: Duration) -> float:
-    """The evidence that pages, as a multiple of the default's."""
+def interval_seconds(page_interval: Duration) -> float:
     seconds = duration_seconds("page_interval", page_interval)
     if seconds < MINUTE:
         raise ValueError(f"page_interval must be a minute or more, not {page_interval!r}")
-    return float((seconds / duration_seconds("", DEFAULT_PAGE_INTERVAL)) ** THRESHOLD_POWER)
+    return seconds
 
 
 def is_named_counter(name: Hashable) -> bool:

@@ -41,9 +41,8 @@ class Conduct:
     values: list[Values]
     limits: list[float]  # of its range before: the high, and the negated low
     unit: float
-    jump: float = 0.0  # the largest, like the next two
+    jump: float = 0.0  # the largest, like the next
     seconds: float = 0.0
-    blip: float = 0.0
 
     @classmethod
     def of(cls, channel: int, excursion: Any) -> "Conduct":
@@ -55,7 +54,7 @@ class Conduct:
             if count
         ]
         usual = excursion["usual"]["limits"].tolist(), float(excursion["usual"]["unit"])
-        sizes = (float(excursion[name]) for name in ("jump", "seconds", "blip"))
+        sizes = (float(excursion[name]) for name in ("jump", "seconds"))
         return cls(channel, int(excursion["reasons"]), values, *usual, *sizes)
 
     @classmethod
@@ -97,13 +96,12 @@ class Verdict:
         return self.age + spans.ACCEPTANCE if self.kind == state.ACCEPTED else math.inf
 
 
-def tabulate(verdicts: Iterable[Verdict], rules: Any, settings: Any) -> Any:
-    """Write what the verdicts allow into the rules and the settings. Returns the covers."""
+def tabulate(verdicts: Iterable[Verdict], rules: Any) -> Any:
+    """Write what the verdicts allow into the rules. Returns the covers."""
     given = [(verdict, conduct) for verdict in verdicts for conduct in verdict.conduct]
     given.sort(key=lambda pair: pair[1].channel)
     for name in ("normal_jump", "normal_runs", "normal_seconds", "real_reasons"):
         rules[name] = 0
-    settings["normal_blip"] = 0.0
     covers, channels = [], []
     for verdict, conduct in given:
         covers += [_cover(verdict, conduct, values) for values in conduct.values]
@@ -116,10 +114,7 @@ def tabulate(verdicts: Iterable[Verdict], rules: Any, settings: Any) -> Any:
             rule["normal_seconds"] = max(rule["normal_seconds"], LENGTH_SLACK * conduct.seconds)
             if not conduct.values:
                 rule["normal_jump"] = max(rule["normal_jump"], SIZE_SLACK * conduct.jump)
-            settings["normal_blip"] = max(settings["normal_blip"].item(), conduct.blip)
     rules["normal_runs"] &= ~rules["real_reasons"]
-    if (rules["real_reasons"] & state.BLIP).any():
-        settings["normal_blip"] = 0.0
     positions = np.arange(len(rules))
     rules["first_cover"] = np.searchsorted(channels, positions)
     rules["stop_cover"] = np.searchsorted(channels, positions, "right")

@@ -11,6 +11,8 @@ from stream_dre.incidents.kernels.state import SEVERITY_LIMIT
 from stream_dre.monitor.soft_sensor import SoftSensor
 
 SETTLES_AFTER = 2048  # labels, and at least a day
+CAUTION_POWER = 0.75  # of the page interval in months, by which the test's threshold is scaled
+WHY = ("by rule: its labels keep to one side of what their inputs imply",)
 
 
 class BiasIncidents:
@@ -83,7 +85,8 @@ class BiasIncidents:
     def _follow_settings(self) -> None:
         if self._incidents.page_interval is not self._page_interval:
             self._page_interval = interval = self._incidents.page_interval
-            self._sensor.bias_test.set_caution(settings.threshold(interval))
+            months = settings.interval_seconds(interval) / (30 * DAY)
+            self._sensor.bias_test.set_caution(months**CAUTION_POWER)
 
     def _describe(self, bias: float, row: int, time: float) -> Incident:
         test, name = self._sensor.bias_test, self._target
@@ -95,4 +98,5 @@ class BiasIncidents:
         severity = max(abs(bias) / test.reach - 1, 0.0) / 2
         summary = sentences.describe_bias(name, band, self._incidents.units.get(name, ""))
         started = test.started_row, known(test.started_time)
-        return Incident(0, row, known(time), *started, severity, (name,), {name: band}, summary)
+        shown = severity, (name,), {name: band}, summary
+        return Incident(0, row, known(time), *started, *shown, why=WHY)

@@ -27,6 +27,8 @@ def upgraded(state: State, version: int, target: Any, period: Duration | None) -
     if version == 2:
         clock = state["timeline"]["arrays"]["progress"]["clock"]
         return state | {"incidents": incidents.from_format_2(state["incidents"], clock)}
+    if version == 3:
+        return state | {"incidents": incidents.from_format_3(state["incidents"])}
     return state
 
 

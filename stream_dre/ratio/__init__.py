@@ -1,5 +1,6 @@
 """Batch density-ratio estimators, and the two-sample tools built on them."""
 
+from stream_dre.ratio.additive import MonotoneRatio
 from stream_dre.ratio.bregman import Bregman, BregmanRatio
 from stream_dre.ratio.d3 import D3
 from stream_dre.ratio.divergences import kl_divergence, pearson_divergence
@@ -27,6 +28,7 @@ __all__ = [
     "KernelDensityRatio",
     "LogLinearKLIEP",
     "LogisticRatio",
+    "MonotoneRatio",
     "PPCAMixtureKLIEP",
     "TwoSampleResult",
     "explain_change",

@@ -23,13 +23,18 @@ class LogisticRatio(LogModel):
     """
 
     def _losses(self, numerator_rows: int, denominator_rows: int) -> tuple[Loss, Loss]:
-        odds = np.log(numerator_rows / denominator_rows)
-        # Every row counts alike, and the smaller sample's weights add up to 1.
-        fewer = min(numerator_rows, denominator_rows)
-        return (
-            functools.partial(_log_loss, sign=-1, offset=odds, weight=numerator_rows / fewer),
-            functools.partial(_log_loss, sign=1, offset=odds, weight=denominator_rows / fewer),
-        )
+        return logistic_losses(numerator_rows, denominator_rows)
+
+
+def logistic_losses(numerator_rows: int, denominator_rows: int) -> tuple[Loss, Loss]:
+    """The loss of a log ratio at a numerator row, and at a denominator row."""
+    odds = np.log(numerator_rows / denominator_rows)
+    # Every row counts alike, and the smaller sample's weights add up to 1.
+    fewer = min(numerator_rows, denominator_rows)
+    return (
+        functools.partial(_log_loss, sign=-1, offset=odds, weight=numerator_rows / fewer),
+        functools.partial(_log_loss, sign=1, offset=odds, weight=denominator_rows / fewer),
+    )
 
 
 def _log_loss(

@@ -11,7 +11,7 @@ TIME_FIELDS = ("time", "started_time", "ended_time")
 
 _OF_A_PAGE = (
     *("incident", "row", "time", "started_row", "started_time"),
-    *("severity", "channels", "readings", "rarity"),
+    *("severity", "channels", "readings", "why", "rarity"),
 )
 _FIELDS = {
     "outlier": ("row", "time", "channels", "score"),
@@ -47,6 +47,8 @@ class Event:
         usual range.
     summary
         An incident in one sentence. A change in how often something occurs has one too.
+    why
+        The rule or the features that made it page, in plain words.
     rarity
         The longest `page_interval`, in seconds, that would have paged. None if a rule paged.
     how
@@ -77,6 +79,7 @@ class Event:
     how: str | None = None
     ended_row: int | None = None
     ended_time: float | None = None
+    why: tuple[str, ...] = ()
     rarity: float | None = None
 
     def to_dict(self, format_time: Callable[[float], Any] = iso_utc) -> dict[str, Any]:
@@ -111,6 +114,7 @@ def page_event(incident: Incident, kind: Literal["incident", "worsened"] = "inci
         severity=incident.severity,
         readings=incident.readings,
         summary=incident.summary,
+        why=incident.why,
         rarity=incident.rarity,
     )
 

@@ -22,7 +22,8 @@ _EVENT = (
     "started_time double, size double, shares array<double>, channels array<string>, score double, "
     "incident bigint, severity double, "
     "readings map<string, struct<value double, expected double, low double, high double>>, "
-    "rarity double, summary string, how string, ended_row bigint, ended_time double, "
+    "why array<string>, rarity double, summary string, "
+    "how string, ended_row bigint, ended_time double, "
     "counts map<string, bigint>, alerts string"
 )
 

@@ -6,7 +6,7 @@ import pytest
 from benchmarks import machines
 from stream_dre._numerics.records import dtype_of
 from stream_dre.conditioning.kernels import planes
-from stream_dre.incidents.kernels import evidence, state
+from stream_dre.incidents.kernels import state
 from tests.incidents.watching import MONDAY, Watched, plant
 
 DAY = 1440

@@ -23,9 +23,10 @@ NEARLY_ZERO = 0.05  # of the amount by which that distance exceeds the width
 def is_zero_where_it_never_is(channel: Channel, knows_habits: bool) -> bool:
     """A channel that is zero at some hours is judged at the others, if it keeps to the clock."""
     view = TIME if knows_habits and channel.clock_trust == 1 else RECORD
-    high, twin_high = channel.views[view].limits
+    high, twin_high = channel.limits[view]
     nearer, width = -min(high, twin_high), high + twin_high
     is_zero = abs(channel.value) <= NEARLY_ZERO * max(nearer - width, 0.0)
+    width = max(width, channel.ranges.unit)
     is_clear = nearer > max(CLEAR_SHARE * width, CLEAR_QUANTA * channel.signals.quantum)
     return is_zero and is_clear and channel.kind != ANGLE
 

@@ -9,11 +9,10 @@ from stream_dre.conditioning.kernels.memory import calendar, signals
 from stream_dre.conditioning.kernels.memory import rows as memory
 from stream_dre.conditioning.kernels.memory.channel import DRIFT, MODE, RANGE, Channel
 from stream_dre.conditioning.kernels.planes import EXPECTED, HIGH, LOW, VALUE
-from stream_dre.incidents.kernels import spans
+from stream_dre.incidents.kernels import peaks, spans
 from stream_dre.incidents.kernels.covers import outwards
 from stream_dre.incidents.kernels.state import (
     ABSENT,
-    BLIP,
     DOWN,
     EARLIER_RANGE,
     FREE,
@@ -57,12 +56,12 @@ def _begin(channel: Channel, watch: Watch, stream: memory.Stream, tally: Tally) 
     excursion.reasons = excursion.told = excursion.worst.reason = 0
     excursion.resembles_real = False
     excursion.in_habit_learning = in_habit_learning(channel, now)
-    excursion.jump = excursion.seconds = excursion.blip = 0.0
+    excursion.jump = excursion.seconds = 0.0
     has_baseline = now.age < watch.baseline_until
-    limits = watch.baseline.limits if has_baseline else channel.views[RANGE].limits
     excursion.usual.unit = watch.baseline.unit if has_baseline else channel.ranges.unit
     for side in range(2):
-        excursion.readings[side].count, excursion.usual.limits[side] = 0, limits[side]
+        limit = watch.baseline.limits[side] if has_baseline else channel.limits[RANGE, side]
+        excursion.readings[side].count, excursion.usual.limits[side] = 0, limit
     for signal in range(signals.SIGNALS):
         excursion.pending[signal] = channel.epochs.pending[signal]
 
@@ -88,8 +87,10 @@ def _sight(seen: Sighting, channel: Channel, watch: Watch, rule: Rule, found: Fi
     seen.reason, seen.source, seen.distance = leading, found.source, watch.distance
     seen.limits[0], seen.limits[1] = found.limits[0], found.limits[1]
     seen.seconds, seen.follows_clock = found.run_seconds, channel.clock_trust > 0.5
-    by_mode = channel.views[MODE].limits
+    by_mode = channel.limits[MODE]
     seen.follows_partner = by_mode[0] == channel.band[HIGH] or by_mode[1] == -channel.band[LOW]
+    for feature in range(len(seen.features)):
+        seen.features[feature] = found.features[feature]
     seen.is_rate = channel.counter.is_counter
     if leading == LIMIT:
         if seen.is_rate and not rule.limits_rate:  # so its band is that of another quantity
@@ -103,8 +104,6 @@ def _sight(seen: Sighting, channel: Channel, watch: Watch, rule: Rule, found: Fi
         seen.figure = channel.job.peak
     elif leading == OVERSTAYED:
         seen.figure = 1.0 if latest[signals.STAY] else 0.0
-    elif leading == BLIP:
-        seen.band[VALUE], seen.figure = watch.blip.value, watch.blip.before
     elif found.source == EARLIER_RANGE and found.is_outside:
         seen.band[LOW], seen.band[HIGH] = -found.limits[1], found.limits[0]
         seen.band[EXPECTED] = 0.5 * (found.limits[0] - found.limits[1])
@@ -121,11 +120,13 @@ def note(channel: Channel, watch: Watch, rule: Rule, stream: memory.Stream, tall
     is_new = not excursion.latest.rows or spans.has_passed(
         spans.SAME_EXCURSION, excursion.latest, now
     )
-    if is_new and watch.group == FREE:
+    is_waiting = max(watch.unusual.rows, watch.beyond_limit.rows) > 1
+    if is_new and watch.group == FREE and not (is_waiting and excursion.is_waiting):
         _begin(channel, watch, stream, tally)
-    spans.set_mark(excursion.latest, now)
+    excursion.is_waiting = not watch.reasons
     if not watch.reasons:
         return
+    spans.set_mark(excursion.latest, now)
     if watch.reasons & MISSED_JOB & ~excursion.reasons:
         excursion.next_slot = min(excursion.next_slot, channel.job.slot)
     excursion.reasons |= watch.reasons
@@ -137,8 +138,6 @@ def note(channel: Channel, watch: Watch, rule: Rule, stream: memory.Stream, tall
         _add(excursion.readings[side], outwards(channel.value, side))
     if watch.reasons & LONG_RUN:
         excursion.seconds = max(excursion.seconds, found.run_seconds)
-    if watch.reasons & BLIP:
-        excursion.blip = max(excursion.blip, tally.blips.peak)
     if channel.value == channel.value:
         excursion.jump = max(excursion.jump, abs(channel.signals.latest[signals.JUMP]))
     if watch.reasons & LIMIT:
@@ -192,6 +191,9 @@ def learn(channel: Channel, watch: Watch, group: Group, stream: memory.Stream) -
             excursion.next_slot, dial.is_withdrawn = position.slot + 1, True
     is_starting = 0 < watch.unusual.rows <= ROWS_BEFORE_AN_EPOCH_ENDS or watch.reasons & LONG_RUN
     memory.learn(channel, age, keeps_time, not is_starting)
+    if channel.value == channel.value and channel.ranges.known:
+        latest, resolution = channel.signals.latest, channel.ranges.resolution
+        peaks.add(watch.peaks, latest, watch.straying, resolution, watch.group == FREE)
     if not channel.epochs.filled:
         for signal in range(signals.SIGNALS):
             excursion.pending[signal] = -math.inf

@@ -5,7 +5,7 @@ import math
 from stream_dre._numerics.jit import inline, inner
 from stream_dre._numerics.records import Records
 from stream_dre.conditioning.kernels.clock import Clock
-from stream_dre.incidents.kernels import evidence, spans
+from stream_dre.incidents.kernels import spans
 from stream_dre.incidents.kernels.state import (
     DEAD,
     FREE,
@@ -18,14 +18,13 @@ from stream_dre.incidents.kernels.state import (
     Watch,
 )
 
-HOLD = 0.65  # score above which an incident stays open
 STILL_MOVING = 0.05  # ranges in half a day
 RULE_SEVERITY = 1.5  # so that four sensors failing together are severe
 
 
 @inline
 def clear(group: Group) -> None:
-    group.short = group.long = group.squares = 0.0
+    group.ratio = group.squares = 0.0
     group.reasons = group.untold = 0
     group.loses_a_channel = False
 
@@ -43,8 +42,7 @@ def severity(distance: float, reasons: int) -> float:
 
 @inline
 def add(group: Group, watch: Watch, now: Clock) -> None:
-    group.short += evidence.short_term(watch)
-    group.long += watch.long
+    group.ratio = max(group.ratio, watch.ratio)
     group.squares += severity(watch.distance, watch.reasons) ** 2
     group.reasons |= watch.reasons
     if watch.group == FREE:
@@ -83,16 +81,17 @@ def follow(group: Group, place: int, watches: Records[Watch], tally: Tally, now:
     group.severity = max(group.severity, math.sqrt(group.squares))
     if group.reasons & (LIMIT | DEAD | LIKE_REAL):
         group.half_days_without_rule = 0
-    if group.score >= HOLD:
+    group.highest_ratio = max(group.highest_ratio, group.ratio)
+    group.all_reasons |= group.reasons
+    if group.reasons:
         spans.set_mark(group.active, now)
-        if group.reasons:
-            group.last_row, group.last_time = tally.row, tally.time
+        group.last_row, group.last_time = tally.row, tally.time
     turns_severe = group.squares >= SEVERITY_LIMIT**2 and not group.was_severe
     may_page = spans.has_passed(spans.JUST_PAGED, group.paged, now)
     group.is_worse = may_page and (turns_severe or group.untold != 0)
     spreaders = min(group.members, spans.MOST_SPREADERS)
     group.is_spreading &= not spans.has_passed(spans.SPREADING, group.joined, now, spreaders)
     group.is_over = spans.has_passed(spans.CALM, group.active, now)
-    is_due = group.score >= HOLD and spans.has_passed(spans.HALF_DAY, group.reviewed, now)
+    is_due = group.reasons != 0 and spans.has_passed(spans.HALF_DAY, group.reviewed, now)
     group.has_settled = is_due and _review(group, place, watches, now)
     return group.is_worse or group.is_over or group.has_settled or group.loses_a_channel

@@ -7,14 +7,12 @@ from stream_dre._numerics.jit import inline, inner
 from stream_dre._numerics.records import Records
 from stream_dre.conditioning.kernels.clock import Clock, is_timed
 from stream_dre.conditioning.kernels.memory import signals
-from stream_dre.conditioning.kernels.memory.channel import Channel
-from stream_dre.conditioning.kernels.memory.views import FEWEST_MOVES
+from stream_dre.conditioning.kernels.memory.channel import FEWEST_MOVES, Channel
 from stream_dre.conditioning.kernels.planes import EXPECTED, HIGH, LOW
 from stream_dre.incidents.kernels import covers as verdicts
-from stream_dre.incidents.kernels import dead, evidence, excursions, spans
+from stream_dre.incidents.kernels import dead, excursions, features, spans
 from stream_dre.incidents.kernels.covers import outwards
 from stream_dre.incidents.kernels.state import (
-    BLIP,
     DOWN,
     EARLIER_RANGE,
     FROZEN,
@@ -78,9 +76,8 @@ def _examine(
     side = UP if value > expected else DOWN
     if abs(value - expected) < rule.least_size:
         return 0
-    evidence.weigh(channel, rule, covers, now.age, found)
+    reasons = UNUSUAL if features.describe(channel, watch, rule, covers, now.age, found) else 0
     found.distance = _in_ranges(channel, found.excess, channel.ranges.unit)
-    reasons = UNUSUAL if found.term else 0
     if not rule.sides >> side & 1:
         return reasons
 
@@ -126,7 +123,8 @@ def _judge_value(
         if found.source == EARLIER_RANGE and now.step >= spans.GROSS.seconds:
             # The score cannot see what the range was stretched to take in, so one slow row must do.
             is_gross = watch.severe.rows > 0
-        return reasons | GROSS * is_gross
+        found.is_described = reasons & UNUSUAL != 0
+        return reasons & ~UNUSUAL | GROSS * is_gross
 
     # What does not page is learnt, but for glitches, severe readings and those called normal.
     distance, unit = _in_ranges(channel, outside, channel.ranges.unit), channel.ranges.unit
@@ -138,7 +136,7 @@ def _judge_value(
             spans.extend(watch.let_pass, True, now)
             watch.is_withheld = not spans.has_lasted(spans.NEW_LEVEL, watch.let_pass, now)
         watch.is_withheld |= reasons != 0 and found.distance > GLITCH and not is_coarse
-    found.term = found.distance = 0.0
+    found.distance = 0.0
     return 0
 
 
@@ -166,7 +164,7 @@ def _may_stand_out(channel: Channel, watch: Watch, rule: Rule, age: float) -> bo
     value, baseline = channel.value, watch.baseline.limits
     is_outside = (value < channel.band[LOW]) | (value > channel.band[HIGH])
     is_outside |= (age < watch.baseline_until) & ((value > baseline[0]) | (-value > baseline[1]))
-    return evidence.is_beyond_a_margin(channel) | is_outside | (rule.real_reasons != 0)
+    return features.is_candidate(channel, watch) | is_outside | (rule.real_reasons != 0)
 
 
 @inline
@@ -174,9 +172,9 @@ def judge(
     channel: Channel, watch: Watch, rule: Rule, covers: Records[Cover], now: Clock, found: Finding
 ) -> None:
     """Set the channel's reasons. A row without its reading leaves those of the last one."""
-    value, reasons = channel.value, watch.reasons & ~(LONG_RUN | BLIP)
-    found.term = found.distance = 0.0
-    found.is_outside = found.resembles_real = False
+    value, reasons = channel.value, watch.reasons & ~LONG_RUN
+    found.distance = watch.straying = 0.0
+    found.is_described = found.is_outside = found.resembles_real = False
     watch.is_muted &= channel.signals.moved_at < now.age or value != value
     watch.is_withheld = watch.is_muted
     watch.let_pass.rows += watch.is_muted
@@ -195,8 +193,8 @@ def judge(
             reasons |= _judge_value(channel, watch, rule, covers, now, found)
         else:
             watch.unusual.rows = watch.severe.rows = 0
-        watch.distance = found.distance
-        evidence.advance_windows(watch, found.term)
+        watch.distance, watch.ratio = found.distance, 0.0
+        features.add_running_means(watch, found)
     limited = excursions.limited_value(channel, rule)
     if limited == limited:
         spans.extend(watch.beyond_limit, not rule.low <= limited <= rule.high, now)

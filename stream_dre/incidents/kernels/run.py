@@ -1,36 +1,39 @@
 """The loop over rows: read each against the long memory, judge it, and learn it."""
 
+import math
+
 from stream_dre._numerics.jit import inline, inner, kernel
 from stream_dre._numerics.records import Floats, Integers, Records
 from stream_dre.conditioning.kernels import planes
-from stream_dre.conditioning.kernels.clock import Clock, is_timed
+from stream_dre.conditioning.kernels.clock import Clock
 from stream_dre.conditioning.kernels.memory import rows as memory
 from stream_dre.conditioning.kernels.memory import signals
 from stream_dre.conditioning.kernels.memory.channel import Channel
 from stream_dre.incidents.kernels import (
-    blips,
-    evidence,
     excursions,
+    features,
     groups,
     judging,
     maintenance,
     pagers,
+    peaks,
+    ratio,
 )
 from stream_dre.incidents.kernels.state import (
-    BLIP,
+    FEATURES,
     FREE,
     OTHER_INTERVALS,
     PAGING_RULES,
+    UNUSUAL,
     Cover,
+    Example,
+    Finding,
     Group,
     Rule,
     Settings,
     Tally,
     Watch,
 )
-
-LEVEL = 2.7  # the root divergence that pages, at the default interval
-REFERENCE_INCIDENT_ROWS = 34  # of an incident still enter the ratio's reference
 
 
 @inline
@@ -49,28 +52,50 @@ def _look_away(channel: Channel, watch: Watch, now: Clock) -> None:
 
 @inline
 def _drop_evidence(watch: Watch) -> None:
-    watch.short = watch.long = watch.distance = watch.reasons = 0
+    watch.ratio = watch.persisting = watch.lasting = watch.distance = watch.reasons = 0
+
+
+@inline
+def _find_company(
+    channels: Records[Channel], watches: Records[Watch], rules: Records[Rule], found: Finding
+) -> None:
+    found.width, found.surprises = 0, 0.0
+    for position in range(len(channels)):
+        channel, watch = channels[position], watches[position]
+        watch.surprise = 0.0
+        if channel.ranges.known and _is_watched(rules[position], channels):
+            if channel.value == channel.value:
+                watch.surprise = features.jump_surprise(channel, watch)
+            found.width, found.surprises = found.width + 1, found.surprises + watch.surprise
+    if found.width > 1:
+        peaks.follow(found.company, found.surprises / math.sqrt(found.width), True)
 
 
 @inner
-def _score(
-    incidents: Records[Group], tally: Tally, settings: Settings, pooling: float, blip: float
-) -> None:
-    highest, reasons = 0.0, 0
+def _evaluate(curves: ratio.Curves, level: float, watch: Watch, found: Finding) -> None:
+    watch.ratio = math.exp(ratio.log_ratio(curves, found.features) - level)
+    watch.reasons |= UNUSUAL * (watch.ratio >= ratio.HOLD)
+
+
+@inner
+def _write(example: Example, watch: Watch, position: int, tally: Tally) -> None:
+    example.row, example.channel = tally.row, position
+    example.is_ruled = watch.reasons & PAGING_RULES != 0
+    for feature in range(FEATURES):
+        example.features[feature] = tally.finding.features[feature]
+    tally.examples += 1
+
+
+@inline
+def _score(incidents: Records[Group], tally: Tally, settings: Settings, now: Clock) -> None:
+    highest, by_rule = 0.0, False
     for number in range(len(incidents)):
-        group = incidents[number]
-        if number == FREE or group.members:
-            test_mean = pooling * evidence.strength(group.short, group.long)
-            divergence = evidence.root_divergence(tally.reference, test_mean) / LEVEL
-            by_rule = group.reasons & PAGING_RULES != 0
-            group.score = max(divergence / settings.thresholds[0], 1.0 * by_rule)
-            highest, reasons = max(highest, divergence), reasons | group.reasons & PAGING_RULES
-    tally.score = max(highest / settings.thresholds[0], 1.0 * (reasons != 0))
-    for number in range(1 + OTHER_INTERVALS):
-        pagers.fade(tally.pagers[number])
-        if number:
-            score = max(highest, blip) / settings.thresholds[number]
-            pagers.follow(tally.pagers[number], score, reasons & ~BLIP != 0)
+        highest = max(highest, incidents[number].ratio)
+        by_rule |= incidents[number].reasons & PAGING_RULES != 0
+    tally.score = max(ratio.score(highest), 1.0 * by_rule)
+    for number in range(OTHER_INTERVALS if tally.score else 0):
+        share = highest / settings.other_levels[number]
+        pagers.follow(tally.other_pagers[number], share, by_rule, now)
 
 
 @kernel
@@ -81,6 +106,8 @@ def run(
     watches: Records[Watch],
     incidents: Records[Group],
     all_settings: Records[Settings],
+    all_curves: Records[ratio.Curves],
+    examples: Records[Example],
     rules: Records[Rule],
     covers: Records[Cover],
     windows: Floats,
@@ -95,11 +122,11 @@ def run(
 ) -> int:
     """Take the rows from `start` until an incident's life must take a step.
 
-    Returns the row to go on from if it must, and otherwise 0.
+    Returns the row to go on from if it must, and otherwise 0. Readings are written to `examples`
+    while that has room.
     """
     stream, tally, settings = streams[0], tallies[0], all_settings[0]
     now, width, free = stream.clock, len(channels), incidents[FREE]
-    known, pooling = 0, 1.0
     for row in range(start, len(rows)):
         memory.read(stream, channels, settings.cycle, zone, work, rows[row], times[row], out, row)
         tally.row, tally.time = numbers[row], now.time if times[row] == times[row] else times[row]
@@ -116,27 +143,22 @@ def run(
         for number in range(len(incidents)):
             groups.clear(incidents[number])
             is_spreading |= incidents[number].is_spreading
-        basis, counted, blip = 0.0, 0, 0.0
-        if width >= blips.FEWEST_CHANNELS and is_timed(now) and now.step >= blips.SHORTEST_STEP:
-            blip = blips.weigh(channels, watches, tally.blips, now, settings.normal_blip)
-        has_blip = blip > settings.thresholds[0] and not is_spreading
+        _find_company(channels, watches, rules, tally.finding)
         for position in range(width):
             channel, watch, rule = channels[position], watches[position], rules[position]
             if out[planes.FLIPPED, row, position]:
                 _drop_evidence(watch)
+                peaks.forget(watch.peaks)
                 watch.baseline_until = watch.excursion.usual.unit = 0.0
             if _is_watched(rule, channels):
                 own_covers = covers[rule.first_cover : rule.stop_cover]
                 judging.judge(channel, watch, rule, own_covers, now, tally.finding)
-                counted += channel.ranges.known
-                if has_blip and blips.counts(watch.blip, rule):
-                    watch.reasons |= BLIP
-                    watch.distance = max(watch.distance, blips.distance(watch.blip, channel))
+                if tally.finding.is_described:
+                    _evaluate(all_curves[0], settings.level, watch, tally.finding)
+                    if tally.examples < len(examples):
+                        _write(examples[tally.examples], watch, position, tally)
                 if watch.reasons or watch.unusual.rows or watch.beyond_limit.rows:
                     excursions.note(channel, watch, rule, stream, tally)
-                    # A fault that is never learnt must not make the stream seem restless either.
-                    if excursions.may_be_habit(watch.excursion, incidents[watch.group]):
-                        basis += tally.finding.term
             else:
                 if not rule.ignore:
                     _look_away(channel, watch, now)
@@ -144,24 +166,16 @@ def run(
                     _drop_evidence(watch)
                 watch.is_withheld = not rule.ignore
             groups.add(incidents[watch.group], watch, now)
-        if counted != known:
-            known, pooling = counted, evidence.pooling(counted)
 
-        _score(incidents, tally, settings, pooling, blip)
+        _score(incidents, tally, settings, now)
         scores[row] = tally.score
-        is_ordinary, takes_step = True, False
+        takes_step = False
         for number in range(1, len(incidents)):
-            group = incidents[number]
-            if group.members:
-                takes_step |= groups.follow(group, number, watches, tally, now)
-                is_ordinary &= now.rows - group.opened.rows < REFERENCE_INCIDENT_ROWS
-        tally.pages = (
-            free.score >= pagers.needed(tally.pagers[0]) or free.reasons & PAGING_RULES != 0
-        )
-        tally.joins = is_spreading and free.score > groups.HOLD
+            if incidents[number].members:
+                takes_step |= groups.follow(incidents[number], number, watches, tally, now)
+        tally.pages = free.reasons & PAGING_RULES != 0 or free.ratio >= 1
+        tally.joins = is_spreading and free.reasons != 0
 
-        if is_ordinary:
-            evidence.learn_reference(tally.reference, pooling * basis)
         for position in range(width):
             watch = watches[position]
             excursions.learn(channels[position], watch, incidents[watch.group], stream)

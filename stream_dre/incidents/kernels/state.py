@@ -1,35 +1,80 @@
 """What the incident detector keeps beside the long memory."""
 
+from enum import IntEnum, auto
 from typing import Annotated
 
 from stream_dre._numerics.records import Floats, Records
+from stream_dre.conditioning.kernels.memory.channel import VIEWS
 from stream_dre.conditioning.kernels.memory.local_time import Cycle
 from stream_dre.conditioning.kernels.memory.signals import SIGNALS
+from stream_dre.incidents.kernels.peaks import Peaks, Stretches
 from stream_dre.incidents.kernels.spans import Mark, Streak
 
 MOST_OPEN = 7  # incidents; further faults join the newest
 FREE = 0  # the group of the channels that are in no incident
 OTHER_INTERVALS = 5
-BLIP_ROWS = 5  # within which a blip is over
 SEVERITY_LIMIT = 3.0  # ranges, from which a reading is severe; about twenty deviations of noise
 
 # Why a channel stands out, one bit for each. Its sentence tells of the lowest.
 LIMIT, ABSENT, ZERO, FROZEN, OVERSTAYED, MISSED_JOB = (1 << bit for bit in range(6))
-LIKE_REAL, GROSS, SEVERE, BLIP, UNUSUAL = (1 << bit for bit in range(6, 11))
+LIKE_REAL, GROSS, SEVERE, UNUSUAL = (1 << bit for bit in range(6, 10))
 LONG_RUN = ABSENT | FROZEN | OVERSTAYED | MISSED_JOB
 DEAD = LONG_RUN | ZERO
 GRAVE = DEAD | LIKE_REAL | SEVERE
-PAGING_RULES = LIMIT | DEAD | LIKE_REAL | GROSS | BLIP
+PAGING_RULES = LIMIT | DEAD | LIKE_REAL | GROSS
 
-EARLIER_RANGE = -1  # in place of a view: the range as it was before earlier incidents
+# What a sentence may tell of in place of a view. The first is the range before earlier incidents.
+EARLIER_RANGE, JUMPED, FAR_FROM_EXPECTED = -1, VIEWS, VIEWS + 1
 UP, DOWN = range(2)  # sides, in the order of a signal and its negated twin
 NORMAL, ACCEPTED, REAL = range(3)  # verdicts
+
+
+class Feature(IntEnum):
+    """What the ratio is a function of. `incidents.model` says each in words."""
+
+    RESIDUAL_OVER_EVERYDAY = 0
+    RESIDUAL_OVER_USUAL = auto()
+    RESIDUAL_OVER_RECENT = auto()
+    FALL = auto()
+    JUMP_OVER_EVERYDAY = auto()
+    JUMP_OVER_RANGE = auto()
+    BEYOND_RECORD = auto()
+    OUTSIDE_RANGE = auto()
+    OUTSIDE_MODE = auto()
+    DRIFT = auto()
+    PERSISTING = auto()
+    LASTING = auto()
+    COMPANY = auto()
+    # These describe the channel, and not its reading.
+    CLOCK = auto()
+    WIDTH = auto()
+    USUAL_COMPANY = auto()
+    USUAL_STRAYING = auto()
+    RECENT_STRAYING = auto()
+    SHORT_HISTORY = auto()
+    COARSENESS = auto()
+
+
+FEATURES = len(Feature)
+
+
+class Example:
+    """A reading that the ratio was evaluated on, as its fit needs it."""
+
+    row: int
+    channel: int
+    is_ruled: bool  # a rule paged for it
+    features: Annotated[Floats, FEATURES]
 
 
 class Finding:
     """What the reading that is being judged shows."""
 
-    term: float  # in the basis function
+    width: int  # the row's watched channels, and the sum of their jumps' surprise
+    surprises: float
+    company: Stretches  # that sum, over the root of the width
+    features: Annotated[Floats, FEATURES]
+    is_described: bool
     excess: float  # the farthest outside any view's limits
     distance: float  # the same in ranges
     source: int  # the view that gives most of the evidence
@@ -52,6 +97,7 @@ class Sighting:
     distance: float
     follows_clock: bool  # its band is that of the time of day
     follows_partner: bool  # or that of the mode
+    features: Annotated[Floats, FEATURES]
 
 
 class Readings:
@@ -81,12 +127,12 @@ class Excursion:
     reasons: int  # all that it has had
     told: int  # LIMIT and GRAVE, once a page has stood for them
     broke_high: bool  # if it broke a limit: the upper one
+    is_waiting: bool  # for further readings to bear out its first
     resembles_real: bool
     in_habit_learning: bool
     readings: Annotated[Records[Readings], 2]
-    jump: float  # the largest, like the next two
+    jump: float  # the largest, like the next
     seconds: float
-    blip: float
     usual: Range  # when it began
     pending: Annotated[Floats, SIGNALS]  # the epoch's extremes when it began
     sighting: Sighting  # the latest
@@ -96,28 +142,12 @@ class Excursion:
     earlier_distance: float  # their mean in the half day before
 
 
-class Blip:
-    values: Annotated[Floats, BLIP_ROWS]  # rings
-    jumps: Annotated[Floats, BLIP_ROWS]
-    noise: float  # the mean size of a jump
-    size: float  # of the latest, like the next two
-    value: float
-    before: float
-
-
-class Blips:
-    """How often the stream has them, and how large."""
-
-    row: int  # of the latest, like `age` and `peak`
-    age: float
-    peak: float
-    recent: float
-    usual: float
-
-
 class Watch:
-    short: float  # the channel's term in the basis function, as a mean over each test window
-    long: float
+    ratio: float  # of its latest reading, as a share of the one that pages
+    surprise: float  # of its latest jump
+    straying: float  # the sum of the features that are 0 for an ordinary reading
+    persisting: float  # running means of that
+    lasting: float
     distance: float  # of its value outside its range, in ranges
     reasons: int
     group: int
@@ -131,7 +161,7 @@ class Watch:
     incident_rows: int  # that it has spent in any
     baseline: Range  # what severity is measured against, until this age:
     baseline_until: float
-    blip: Blip
+    peaks: Peaks
     excursion: Excursion
 
 
@@ -172,16 +202,16 @@ class Group:
     """The channels of one open incident, or those that are in none."""
 
     # Summed over its channels at the latest row.
-    short: float
-    long: float
+    ratio: float
     squares: float
     reasons: int
     untold: int
-    score: float
 
     members: int
     number: int
-    severity: float  # the highest so far
+    severity: float  # the highest so far, like the next
+    highest_ratio: float
+    all_reasons: int  # that it has had
     told: int
     was_severe: bool  # when it paged
     is_real: bool
@@ -200,20 +230,11 @@ class Group:
     has_settled: bool
 
 
-class Reference:
-    products: Annotated[Floats, 2, 2]  # uLSIF's H, for the constant and the basis function
-    means: Annotated[Floats, 2]  # scratch, like the next two
-    coefficients: Annotated[Floats, 2]
-    factor: Annotated[Floats, 2, 2]
-    rows: float
-
-
 class Pager:
-    """Counts pages at one threshold. The first is the real one."""
+    """Counts the pages that another `page_interval` would have given."""
 
     pages: int
-    recent_pages: float
-    calm: int
+    active: Mark
     is_open: bool
 
 
@@ -230,9 +251,8 @@ class Maintenance:
 
 class Tally:
     finding: Finding
-    reference: Reference
-    blips: Blips
-    pagers: Annotated[Records[Pager], 1 + OTHER_INTERVALS]
+    other_pagers: Annotated[Records[Pager], OTHER_INTERVALS]
+    examples: int  # that have been written
     maintenance: Maintenance
     numbered: int  # incidents so far
     score: float
@@ -244,6 +264,6 @@ class Tally:
 
 class Settings:
     cycle: Cycle
-    thresholds: Annotated[Floats, 1 + OTHER_INTERVALS]
-    normal_blip: float  # the largest that a person has called normal
+    level: float  # the log ratio that pages
+    other_levels: Annotated[Floats, OTHER_INTERVALS]  # their ratios, as shares of that one
     pages: bool  # False while history is only learnt

@@ -1,16 +1,15 @@
 """One channel's memory, and the ranges that are read from it.
 
-Tuned numbers in this package come from the search that `incidents.kernels.evidence` describes.
+The numbers in this package were set by hand and by search, on the files of `benchmarks.paging`.
 """
 
 import math
 from typing import Annotated
 
 from stream_dre._numerics.jit import inline, inner
-from stream_dre._numerics.records import Floats, Records
+from stream_dre._numerics.records import Floats
 from stream_dre.conditioning.kernels.memory import calendar, epochs, jobs, modes
 from stream_dre.conditioning.kernels.memory.signals import (
-    JUMP,
     MEAN,
     REPEATS,
     ROUNDING,
@@ -21,9 +20,9 @@ from stream_dre.conditioning.kernels.memory.signals import (
 from stream_dre.conditioning.kernels.rates import Counter
 
 # The views of a reading: its value against the record, the usual range, this time of day and this
-# mode; its running mean against the older epochs; and its jump.
-RECORD, RANGE, TIME, MODE, DRIFT, STEP = range(6)
-VIEWS = 6
+# mode; and its running mean against the older epochs.
+RECORD, RANGE, TIME, MODE, DRIFT = range(5)
+VIEWS = 5
 
 # What a rule says that a channel is. Without one, its readings show whether it is a counter.
 UNDECLARED, GAUGE, COUNTER, ANGLE = range(4)
@@ -32,24 +31,17 @@ USUAL_RANK = 2  # what two epochs reached is usual
 UNIT_RANK = 4  # a range's width is read further in, where a few incidents cannot stretch it
 RECORD_SHARE = 0.11  # of the record's width, which is all the width that rare spikes have
 RECORD_CAP = 10.0  # widths; a wilder record is a glitch
-VALUE_IN_JUMP = 0.3  # so that a smooth channel's slightest step is not a large one
-DRIFT_WIDTHS = 3.0  # of the running mean's range stand for the values', if spikes stretch that
 OLD_SHARE = 0.8  # of the epochs, that a running mean is compared with
 # A channel that has hardly moved has not shown its range, and this share of its level stands in.
 LEVEL_SHARE, LEVEL_MOVES = 0.25, 16.0
 STEADY_COVER = 0.7  # share of its range that an epoch of independent readings covers
-AUTOCORRELATION_POWER = 0.22
+FEWEST_MOVES = 8  # from which the smallest is taken for the step of a quantised channel
+QUANTUM_CAP = 0.3  # of the range or level; a larger step is no rounding
+UNSEEN_SHARE = 0.2  # of the width by which the true range may be wider
+FINEST_SHARE = 0.01  # of the range, below which no difference matters
 SHORT_HISTORY = 40.0  # readings at which a steady channel's ranges count double
 SHORTEST_HISTORY = 100.0  # readings below which only gross faults count
 AUTOCORRELATED_HISTORY_POWER = 2.4
-
-
-class View:
-    limits: Annotated[Floats, 2]  # of the signal and its twin; infinite while unknown
-    units: Annotated[Floats, 2]
-    habit: float  # how far beyond the limits an epoch usually goes
-    peak: float  # how far this one has
-    margins: Annotated[Floats, 2]
 
 
 class Ranges:
@@ -62,12 +54,10 @@ class Ranges:
     everyday: Annotated[Floats, SIGNALS]  # what many epochs reached
     old_mean: Annotated[Floats, 2]
     unit: float
-    jump_unit: float
-    drift_unit: float
+    resolution: float  # a difference that noise, rounding or a short history could make
     # Factors by which the true range may be wider than the one that was seen.
     short_history_factor: float
     few_samples_factor: float  # the same, where autocorrelation makes the history shorter still
-    autocorrelation_factor: float
     known: bool
 
 
@@ -87,7 +77,7 @@ class Channel:
     counter: Counter
     signals: Signals
     ranges: Ranges
-    views: Annotated[Records[View], VIEWS]
+    limits: Annotated[Floats, VIEWS, 2]  # of each view's signal and its twin; infinite if unknown
     epochs: epochs.Epochs
     calendar: calendar.Calendar
     modes: modes.Modes
@@ -107,16 +97,14 @@ def forget(channel: Channel, age: float) -> None:
     epochs.drop_pending(history, age)
     for signal in range(SIGNALS):
         signals.latest[signal] = 0.0
-    for view in range(VIEWS):
-        channel.views[view].habit = channel.views[view].peak = 0.0
     channel.spread, channel.band[0], channel.modes.partner = 1.0, math.nan, -1
     calendar.restart(channel.calendar, 0.0, 0.0)
 
 
-@inner
-def _width(ranges: Ranges, signal: int) -> float:
-    inner_width = ranges.common[signal] + ranges.common[signal + 1]
-    record_width = ranges.record[signal] + ranges.record[signal + 1]
+@inline
+def _width(ranges: Ranges) -> float:
+    inner_width = ranges.common[VALUE] + ranges.common[VALUE + 1]
+    record_width = ranges.record[VALUE] + ranges.record[VALUE + 1]
     if inner_width > 0:
         record_width = min(record_width, RECORD_CAP * inner_width)
     return max(inner_width, 0.0) + RECORD_SHARE * record_width
@@ -153,16 +141,16 @@ def read_ranges(channel: Channel, age: float) -> None:
         return
     size = min(abs(signals.level), max(abs(ranges.record[VALUE]), abs(ranges.record[VALUE + 1])))
     least = size * (LEVEL_SHARE / (1 + (signals.moves / LEVEL_MOVES) ** 2) + ROUNDING)
-    ranges.unit, ranges.jump_unit = _width(ranges, VALUE) + least, _width(ranges, JUMP) + least
-    ranges.jump_unit += VALUE_IN_JUMP * ranges.unit
-    steady_width = DRIFT_WIDTHS * (_width(ranges, MEAN) + signals.noise) + least
-    ranges.drift_unit = min(ranges.unit, steady_width)
+    ranges.unit = _width(ranges) + least
     dependence, readings = _dependence(history, ranges.unit, least), max(signals.readings, 1)
     shortness = SHORT_HISTORY / readings
     ranges.short_history_factor = 1 + shortness + (SHORTEST_HISTORY / readings) ** 2
     ranges.few_samples_factor = ranges.short_history_factor + shortness * (
         dependence**AUTOCORRELATED_HISTORY_POWER - 1
     )
-    ranges.autocorrelation_factor = dependence**AUTOCORRELATION_POWER
+    quantum = min(signals.quantum, QUANTUM_CAP * max(ranges.unit, abs(signals.level)))
+    quantum = quantum if signals.moves >= FEWEST_MOVES else 0.0
+    unseen = FINEST_SHARE + UNSEEN_SHARE * (ranges.few_samples_factor - 1)
+    ranges.resolution = 0.5 * (signals.noise + quantum) + unseen * ranges.unit
     if not calendar.resolves(channel.calendar, signals.level, ranges.unit):
         calendar.restart(channel.calendar, signals.level, ranges.unit)

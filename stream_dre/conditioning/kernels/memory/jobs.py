@@ -6,6 +6,7 @@ from stream_dre.conditioning.kernels.memory import calendar
 from stream_dre.conditioning.kernels.memory.calendar import Calendar, Position
 
 LEAST_PEAK = 0.4  # of the channel's range, above the low at that time
+SUDDEN_SHARE = 0.5  # of that rise, which a job makes in one jump and a daily wave does not
 LEEWAY_SLOTS = 4  # by which a job may be early or late
 LEEWAY = 2 * HOUR
 
@@ -24,7 +25,9 @@ class Job:
 def expect(job: Job, dial: Calendar, position: Position, unit: float, age: float) -> None:
     """Await the peak of this time of day, unless it came early."""
     low = -dial.usual[1]
-    if job.is_awaited or not dial.least_peak - low > LEAST_PEAK * unit:
+    rise = dial.least_peak - low
+    is_job = rise > LEAST_PEAK * unit and dial.habitual_jump > SUDDEN_SHARE * rise
+    if job.is_awaited or not is_job:
         return
     leeway = LEEWAY_SLOTS + abs(position.shift)
     job.level, job.due = 0.5 * (low + dial.least_peak), position.slot + leeway + position.reach

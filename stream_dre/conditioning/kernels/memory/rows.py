@@ -201,7 +201,7 @@ def _measure(channel: Channel, value: float, now: clock.Clock, position: calenda
 def _report(channel: Channel, out: Floats, row: int, number: int) -> None:
     expected = low = high = math.nan
     if channel.ranges.known:
-        by_time, by_mode = channel.views[TIME].limits, channel.views[MODE].limits
+        by_time, by_mode = channel.limits[TIME], channel.limits[MODE]
         low, high = -min(by_time[1], by_mode[1]), min(by_time[0], by_mode[0])
         if low > high:
             low, high = -by_time[1], by_time[0]
@@ -211,7 +211,10 @@ def _report(channel: Channel, out: Floats, row: int, number: int) -> None:
     out[planes.VALUE, row, number], out[planes.EXPECTED, row, number] = channel.value, expected
     out[planes.LOW, row, number], out[planes.HIGH, row, number] = low, high
     out[planes.SPREAD, row, number] = channel.spread
-    band = channel.band
+    residual, latest, band = channel.value - expected, channel.signals.latest, channel.band
+    is_known = residual == residual
+    latest[signals.RESIDUAL] = residual if is_known else -math.inf
+    latest[signals.RESIDUAL + 1] = -residual if is_known else -math.inf
     band[0] = channel.value if channel.value == channel.value else band[0]
     band[planes.EXPECTED], band[planes.LOW], band[planes.HIGH] = expected, low, high
 

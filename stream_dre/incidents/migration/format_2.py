@@ -13,14 +13,16 @@ import numpy as np
 
 from stream_dre._numerics.records import restore_parts
 from stream_dre._stream import State
+from stream_dre.conditioning.conditioner import with_all_signals
 from stream_dre.conditioning.kernels.memory.signals import ABSENCE, JUMP, REPEATS, STAY
 from stream_dre.incidents.arrays import Arrays
 from stream_dre.incidents.kernels import groups, spans, state
 from stream_dre.incidents.kernels.dead import SHORTEST_RUN, STAY_FACTOR
+from stream_dre.incidents.migration.format_3 import NEW_FIELDS, prepare_for_the_ratio
 from stream_dre.incidents.verdicts import Conduct, Values, Verdict
 
 # By the number that format 2 gave each rule.
-_REASONS = (0, state.LIMIT, state.ABSENT, state.FROZEN, state.OVERSTAYED, state.BLIP)
+_REASONS = (0, state.LIMIT, state.ABSENT, state.FROZEN, state.OVERSTAYED, state.UNUSUAL)
 
 
 def from_format_2(old: State, stream_clock: Any) -> State:
@@ -28,10 +30,11 @@ def from_format_2(old: State, stream_clock: Any) -> State:
     arrays = Arrays()
     arrays.load(old)
     _convert_memory(arrays, old["memory"], stream_clock)
+    prepare_for_the_ratio(arrays, old)
     _convert_maintenance(arrays, old["tally"][0], old["memory"]["stream"]["clock"][0])
     _convert_open_incidents(arrays, old)
     _unlearn_severe_incidents(arrays, old["log"])
-    entries = [_entry(arrays, entry) for entry in old["log"]]
+    entries = [_entry(arrays, old["memory"]["channels"]["ranges"], entry) for entry in old["log"]]
     inherited = [asdict(verdict) for verdict in _unlogged_verdicts(arrays, old)]
     return arrays.dump() | {"log": {"entries": entries, "inherited": inherited}}
 
@@ -71,10 +74,11 @@ def _convert_open_incidents(arrays: Arrays, old: State) -> None:
         group["last_row"], group["last_time"] = arrays.tally["row"], arrays.tally["time"]
         group["was_severe"] = group["severity"] >= state.SEVERITY_LIMIT
         for position in arrays.members(place):
-            _convert_member(arrays, position, old["watches"][position], float(was["opened"]))
+            _convert_member(arrays, position, old, float(was["opened"]))
 
 
-def _convert_member(arrays: Arrays, position: int, old: Any, opened: float) -> None:
+def _convert_member(arrays: Arrays, position: int, saved: State, opened: float) -> None:
+    old, ranges = saved["watches"][position], saved["memory"]["channels"]["ranges"][position]
     watch, channel = arrays.watches[position], arrays.memory.channels[position]
     reasons = _REASONS[old["rule"]] | state.UNUSUAL * bool(old["episode"]["run"])
     reasons |= state.SEVERE * bool(old["distance"] >= state.SEVERITY_LIMIT)
@@ -89,7 +93,7 @@ def _convert_member(arrays: Arrays, position: int, old: Any, opened: float) -> N
     excursion["in_habit_learning"] = (
         opened - channel["epochs"]["first_began"] < spans.HABIT_LEARNING
     )
-    excursion["usual"] = channel["ranges"]["usual"][:2], channel["ranges"]["unit"]
+    excursion["usual"] = ranges["usual"][:2], ranges["unit"]
     excursion["pending"] = -math.inf
     for side in range(2):
         if old["episode"]["sides"] >> side & 1 and pending[side] > -math.inf:
@@ -109,27 +113,29 @@ def _unlearn_severe_incidents(arrays: Arrays, log: list[State]) -> None:
                 arrays.memory.unlearn(position, start, stop, range(first, last + 1))
 
 
-def _entry(arrays: Arrays, old: State) -> State:
-    conduct = [_conduct(arrays, position, reached) for position, reached in old["members"]]
-    for each in conduct:
-        each.blip = old["blip"]
+def _entry(arrays: Arrays, ranges: Any, old: State) -> State:
+    conduct = [_conduct(arrays, ranges, position, reached) for position, reached in old["members"]]
     ended = {f"ended_{what}": old["incident"][f"resolved_{what}"] for what in ("row", "time")}
-    incident = old["incident"] | ended | {"limits": []}
+    incident = old["incident"] | ended | {"limits": []} | NEW_FIELDS
     return old | {"incident": incident, "conduct": [asdict(each) for each in conduct]}
 
 
 def _conduct(
-    arrays: Arrays, position: int, reached: list[float], spans_all: bool = False
+    arrays: Arrays, stored: Any, position: int, reached: list[float], spans_all: bool = False
 ) -> Conduct:
     """Only the extremes were kept. The readings are taken to have spread as far as usual ones."""
-    ranges, step = arrays.memory.channels["ranges"][position], float(arrays.clock["step"])
+    ranges, step = stored[position], float(arrays.clock["step"])
+    reached = with_all_signals(reached).tolist()
     limits, unit = ranges["common"][:2].tolist(), float(ranges["unit"])
     values = []
     for side in range(2):
         if (farthest := reached[side]) > -math.inf:
             nearest = min(limits[side], farthest) if spans_all else farthest - unit
             values.append(Values(side, nearest, farthest - unit / 2, farthest))
-    stay, usual_stay = max(reached[STAY:]) * step, ranges["usual"][STAY:].max() * step
+    stay, usual_stay = (
+        max(reached[STAY:]) * step,
+        with_all_signals(ranges["usual"])[STAY:].max() * step,
+    )
     runs = {state.FROZEN: reached[REPEATS] * step, state.ABSENT: reached[ABSENCE] * step}
     runs = {reason: seconds for reason, seconds in runs.items() if seconds > SHORTEST_RUN * step}
     runs |= {state.OVERSTAYED: stay} if stay > STAY_FACTOR * usual_stay > 0 and not values else {}
@@ -145,7 +151,8 @@ def _unlogged_verdicts(arrays: Arrays, old: State) -> Iterator[Verdict]:
         is_logged = (logged.reshape(-1, len(accepted["extremes"])) == accepted["extremes"]).any(0)
         extremes, until = np.where(is_logged, -math.inf, accepted["extremes"]), accepted["until"]
         if until > arrays.age and extremes.max() > -math.inf:
-            conduct = [_conduct(arrays, position, extremes.tolist(), spans_all=True)]
+            ranges = old["memory"]["channels"]["ranges"]
+            conduct = [_conduct(arrays, ranges, position, extremes.tolist(), spans_all=True)]
             if until == math.inf:
                 yield Verdict(state.NORMAL, arrays.age, conduct)
             else:

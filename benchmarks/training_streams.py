@@ -1,0 +1,94 @@
+"""Labelled streams that are not servers', so that the fitted ratio suits machines too."""
+
+import numpy as np
+from scipy.signal import lfilter
+
+from benchmarks import labelled, machines
+from benchmarks.labelled import Stream
+from benchmarks.machines import DAY, MONDAY
+
+# The benchmarks and tests use lower seeds, so none of their runs is trained on.
+FIRST_SEED = 1000
+FAULT_ROWS, FAULT_EVERY, FIRST_FAULT = 48, 1100, 3000
+
+
+def machines_with_habits(runs=4):
+    for machine in machines.MACHINES + machines.OTHER_KINDS:
+        for seed in range(FIRST_SEED, FIRST_SEED + runs):
+            run = machine(np.random.default_rng(seed), True)
+            stop = run.fault + run.limit
+            labels = np.zeros(len(run.rows), int)
+            labels[: run.learnt], labels[run.fault :] = -1, 1
+            yield Stream(machine.__name__, run.rows[:stop], run.times[:stop], labels[:stop])
+
+
+def with_faults(stream, rng):
+    """A real stream in which, now and then, one channel is shifted, ramped or made noisy."""
+    rows, labels = stream.rows.copy(), stream.labels.copy()
+    labels[: FIRST_FAULT // 2] = -1
+    for start in range(FIRST_FAULT, len(rows) - FAULT_ROWS, FAULT_EVERY):
+        channel = rng.integers(rows.shape[1])
+        width = np.ptp(stream.rows[start - FIRST_FAULT : start, channel])
+        shapes = np.ones(FAULT_ROWS), np.linspace(0, 2, FAULT_ROWS), rng.normal(0, 0.5, FAULT_ROWS)
+        size = width * rng.uniform(0.5, 1.2) * rng.choice([-1, 1])
+        rows[start : start + FAULT_ROWS, channel] += size * shapes[rng.integers(len(shapes))]
+        labels[start : start + FAULT_ROWS] = 1
+    return Stream(stream.name, rows, stream.times, labels)
+
+
+def real_streams_with_faults(data, runs=3):
+    table, times = labelled.read(data / "skab-anomaly-free.csv", ";")
+    pump = Stream("pump", np.array(table, float, order="C"), times, np.zeros(len(table), int))
+    for stream in (pump, labelled.routine(data, "office")):
+        for seed in range(FIRST_SEED, FIRST_SEED + runs):
+            yield with_faults(stream, np.random.default_rng(seed))
+
+
+def with_slight_faults(seed):
+    """Steady noise at a row a second or a minute, in which a channel moves a little, and stays."""
+    rng = np.random.default_rng(seed)
+    length, start = rng.choice([1200, 4000]), 300
+    memory = rng.choice([0, 0.5, 0.8])
+    rows = lfilter([(1 - memory**2) ** 0.5], [1, -memory], rng.normal(size=(length, 6)), axis=0)
+    rows[-start:, 0] += rng.uniform(3, 6) * rng.choice([-1, 1])
+    labels = (np.arange(length) >= length - start).astype(int)
+    labels[: length // 3] = -1
+    return Stream("slight", rows, MONDAY + rng.choice([1.0, 60.0]) * np.arange(length), labels)
+
+
+def error_ratio(rng, seconds):
+    """Few requests come at night, so that one error is then a large share."""
+    requests = rng.poisson(3 + 400 * np.maximum(np.sin(2 * np.pi * seconds / DAY), 0) ** 2)
+    return rng.binomial(requests, 0.01) / np.maximum(requests, 1)
+
+
+def solar_power(rng, seconds):
+    sun = np.maximum(-np.cos(2 * np.pi * seconds / DAY), 0)
+    weather = rng.normal(size=int(seconds[-1] // DAY) + 1)[(seconds // DAY).astype(int)]
+    clouds = lfilter([0.5], [1, -0.9], rng.normal(size=len(seconds)))
+    return sun * (0.2 + 0.8 / (1 + np.exp(-2 * (weather + clouds + 0.5))))
+
+
+def heavy_tailed_latency(rng, seconds):
+    return 100 + 5 * rng.standard_t(3, len(seconds))
+
+
+RESTLESS = (error_ratio, solar_power, heavy_tailed_latency)
+
+
+def restless(make, seed, step=300.0):
+    """Two weeks to learn from, and then 16 days with no fault."""
+    seconds = np.arange(0, 30 * DAY, step)
+    values = make(np.random.default_rng(seed), seconds)
+    return Stream(
+        make.__name__, values[:, None], MONDAY + seconds, -(seconds < 14 * DAY).astype(int)
+    )
+
+
+def collections(data):
+    quiet = [restless(make, FIRST_SEED + seed) for make in RESTLESS for seed in range(4)]
+    return labelled.plants(data) | {
+        "machines": [*machines_with_habits(), *quiet],
+        "slight faults": [with_slight_faults(FIRST_SEED + seed) for seed in range(30)],
+        "faults put in": list(real_streams_with_faults(data)),
+    }
