@@ -4,34 +4,54 @@ With --write, the fit to all collections replaces stream_dre/incidents/model.jso
 """
 
 import math
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import orjson
 import pandas as pd
 
-from benchmarks import labelled
+from benchmarks import labelled, training_streams
+from benchmarks.common import arguments, print_table
+from benchmarks.paging_peers import trailing_range
 from stream_dre.incidents import IncidentDetector
 from stream_dre.incidents.kernels.ratio import KNOTS
 from stream_dre.incidents.kernels.state import Feature
-from stream_dre.incidents.model import Model
+from stream_dre.incidents.model import FILE, NAMES, Model
 from stream_dre.ratio import MonotoneRatio
 
-NAMES = [feature.name.lower() for feature in Feature]
-# The ratio falls with these, and rises with all others.
-DIRECTIONS = [-1 if feature > Feature.CLOCK else 1 for feature in Feature]
+# For each kind of incident, the features that its ratio rises with, and those that it falls with.
+KINDS = {
+    "sudden": (
+        "residual_over_everyday residual_over_usual residual_over_recent fall jump_over_everyday "
+        "jump_over_range beyond_record outside_range outside_mode persisting company "
+        "rare_company slow_rows clock",
+        "width usual_company usual_straying recent_straying short_history coarseness",
+    ),
+    "lasting": (
+        "drift lasting persisting outside_range outside_mode beyond_record",
+        "width usual_company usual_straying short_history jumpy_hour jumpy_days",
+    ),
+}
+DIRECTIONS = [
+    [(name in rises.split()) - (name in falls.split()) for name in NAMES]
+    for rises, falls in KINDS.values()
+]
 STRETCH = 32  # ordinary rows, of which the strongest reading stands for all
 FIRST_ROWS = 400  # are taken as ordinary where they have no label, to show a short history
-LONGEST_ONSET = 400  # rows of an incident that its strongest reading is taken from
-DRAWS = 500  # incidents from each collection of telemetry, so that all count alike
-FEWEST_INCIDENTS = 40  # a collection with fewer counts for less
-OTHERS_WEIGHT = 0.5  # of a collection that is not telemetry
-RIDGE = 1e-3
+MOST_STRETCHES = 2000  # of a collection; the weaker ones would not move the fit
+DRAWS = 400  # incidents from each collection, so that all count alike
+FEWEST_INCIDENTS = 25  # a collection with fewer counts for less
+RIDGE = 1.5e-3
 LEVELS = np.arange(-2.0, 1.1, 1.0)  # beside the one at which an incident is as likely as not
+JSON_OPTIONS = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
 
+# The readings are described with this, so that no earlier fit has a say in the next.
 RULES_ALONE = Model(
-    knots=dict.fromkeys(NAMES, [0.0] * KNOTS),
-    slopes=dict.fromkeys(NAMES, [0.0] * (KNOTS - 1)),
-    intercept=0.0,
+    ends=dict.fromkeys(NAMES, [0.0, 1.0]),
+    heights=dict.fromkeys(NAMES, [[0.0] * KNOTS] * len(KINDS)),
+    intercepts=[0.0] * len(KINDS),
     level=100.0,
     level_slope=1.0,
 )
@@ -60,9 +80,9 @@ def count(streams, model):
     return labelled.count(streams, pages)
 
 
-def _bagged(stream, model, involved):
+def _bagged(stream, involved):
     """The stream's readings, and each one's bag, which is 0 if it belongs in none."""
-    found = _detector(stream, model).describe(stream.rows, stream.times)
+    found = _detector(stream, RULES_ALONE).describe(stream.rows, stream.times)
     rows = np.arange(len(stream.rows))
     bags = np.where((stream.labels == 0) | (rows < FIRST_ROWS), 1 + rows // STRETCH, 0)
     bags[found["row"][found["is_ruled"]]] = 0
@@ -70,7 +90,7 @@ def _bagged(stream, model, involved):
     for first, last in spans:
         bags[max(first - labelled.EARLY, 0) : last + STRETCH] = 0
     for number, (first, last) in enumerate(spans, 1):
-        bags[max(first - 1, 0) : min(last + labelled.LATE, first + LONGEST_ONSET)] = -number
+        bags[max(first - 1, 0) : last + labelled.LATE] = -number
     bags = bags[found["row"]]
     for first, last, channels in involved.get(stream.name, ()):
         is_within = (first - 1 <= found["row"]) & (found["row"] < last + labelled.LATE)
@@ -78,17 +98,20 @@ def _bagged(stream, model, involved):
     return found["features"][bags != 0].astype(np.float32), bags[bags != 0]
 
 
-def describe(streams, model, involved, weight):
-    features, bags = zip(*(_bagged(stream, model, involved) for stream in streams), strict=True)
+def describe(streams, involved):
+    features, bags = zip(*(_bagged(stream, involved) for stream in streams), strict=True)
     bags = [own * len(bags) + np.sign(own) * number for number, own in enumerate(bags)]
     incidents = sum(len(labelled.spans(stream.labels == 1)) for stream in streams)
-    weight *= DRAWS / max(incidents, FEWEST_INCIDENTS)
+    weight = DRAWS / max(incidents, FEWEST_INCIDENTS)
     return Examples(np.vstack(features), np.concatenate(bags), weight)
 
 
 def _sample(examples, score, rng):
     """The strongest reading of each incident and of each stretch, drawn by their weight."""
-    strongest = pd.Series(score(examples.features)).groupby(examples.bags).idxmax()
+    scores = pd.Series(score(examples.features))
+    strongest = scores.groupby(examples.bags).idxmax()
+    ranks = scores[strongest].rank(method="first", ascending=False).to_numpy()
+    strongest = strongest[(ranks <= MOST_STRETCHES) | (strongest.index < 0)]
     draws = np.floor(examples.weight + rng.random(len(strongest))).astype(int)
     chosen = np.repeat(strongest.to_numpy(), draws)
     is_incident = examples.bags[chosen] < 0
@@ -103,19 +126,60 @@ def fit(collections):
     estimator = MonotoneRatio(directions=DIRECTIONS, n_knots=KNOTS, ridge=RIDGE)
 
     def score(features):
-        return features[:, : Feature.CLOCK].sum(axis=1)
+        return features[:, : Feature.SLOW_ROWS].sum(axis=1)
 
     for _ in range(3):
         rng = np.random.default_rng(0)
         drawn = [_sample(examples, score, rng) for examples in collections]
         numerator, denominator = map(np.vstack, zip(*drawn, strict=True))
         score = estimator.fit(numerator, denominator).ratio
-    knots, slopes = (
-        {
-            name: [float(f"{each:.4g}") for each in row]
-            for name, row in zip(NAMES, table, strict=True)
-        }
-        for table in (estimator.knots_, estimator.slopes_)
-    )
+    ends = dict(zip(NAMES, estimator.knots_[:, [0, -1]].round(3).tolist(), strict=True))
+    heights = dict(zip(NAMES, estimator.heights_.swapaxes(0, 1).round(2).tolist(), strict=True))
     level = math.log(len(denominator) / len(numerator))
-    return Model(knots, slopes, round(estimator.intercept_, 3), level, 1.0)
+    return Model(ends, heights, estimator.intercepts_.round(3).tolist(), level, 1.0)
+
+
+def calibrate(model, collections, telemetry):
+    """Take the level with the best mean F1, and see how needless pages fall as it rises."""
+    levels = model.level + LEVELS
+    counts = [
+        {name: count(streams, replace(model, level=level)) for name, streams in collections.items()}
+        for level in levels
+    ]
+    f1 = [np.mean([c.f1 for c in by_name.values() if c.incidents]) for by_name in counts]
+    grid = np.linspace(levels[0], levels[-1], 81)
+    level = grid[np.polynomial.Polynomial.fit(levels, f1, 2)(grid).argmax()]
+    false = [sum(c.false for name, c in by_name.items() if name in telemetry) for by_name in counts]
+    slope = np.polyfit(-np.log(false), levels, 1)[0]
+    return replace(model, level=round(level, 2), level_slope=round(slope, 2))
+
+
+def main():
+    parser = arguments(__doc__)
+    parser.add_argument("--write", action="store_true", help="replace the shipped coefficients")
+    options = parser.parse_args()
+    telemetry = labelled.telemetry(options.data)
+    collections = telemetry | training_streams.collections(options.data)
+    involved = labelled.involved_channels(options.data)
+    examples = {name: describe(streams, involved) for name, streams in collections.items()}
+
+    def fit_without(left_out):
+        kept = {name: streams for name, streams in collections.items() if name != left_out}
+        return calibrate(fit([examples[name] for name in kept]), kept, telemetry)
+
+    fitted = fit_without(None)
+    if options.write:
+        Path(str(FILE)).write_bytes(orjson.dumps(fitted, option=JSON_OPTIONS))
+    if options.quick:
+        return
+    scores = []
+    for name, streams in telemetry.items():
+        peer = labelled.count(streams, list(map(trailing_range, streams)))
+        scores.append([count(streams, fit_without(name)).f1, count(streams, fitted).f1, peer.f1])
+    rows = zip([*telemetry, "**mean**"], [*scores, np.mean(scores, axis=0)], strict=True)
+    table = [[name, *(f"{f1:.3f}" for f1 in row)] for name, row in rows]
+    print_table("Paging F1", ["Collection", "Left out", "Fitted", "Trailing range"], table)
+
+
+if __name__ == "__main__":
+    main()

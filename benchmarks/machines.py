@@ -149,6 +149,24 @@ def slow_slide(rng, faulty):
     return _run([heat], times, 7, fault, 4 * 288)
 
 
+def rare_errors(rng, faulty):
+    """One row in a thousand has an error, until every one has."""
+    times, _, _ = _clock(14, 60)
+    errors, fault = rng.random(len(times)) < 0.001, len(times) - 60
+    errors[fault:] |= faulty
+    return _run([errors], times, 7, fault, 30)
+
+
+def server_that_stalls(rng, faulty):
+    """Twelve channels swing slowly and share a nightly job. All dip briefly, within range."""
+    times, hours, _ = _clock(12, 300)
+    swings = 10 * np.sin(2 * np.pi * (times - MONDAY)[:, None] / rng.uniform(2, 3, 12) / DAY)
+    rows = 50 + swings + rng.normal(0, 0.2, swings.shape) + 5 * (hours // 0.25 == 12)[:, None]
+    fault = len(times) - 140
+    rows[fault : fault + 2] -= 2.5 * faulty
+    return _run(rows.T, times, 7, fault, 6)
+
+
 def plain_noise(rng, faulty):
     """Four channels at one row a second. One moves by eight deviations."""
     rows = rng.normal(size=(30_000, 4))
@@ -166,6 +184,8 @@ OTHER_KINDS = [
     solar_panel,
     broken_relation,
     slow_slide,
+    rare_errors,
+    server_that_stalls,
     plain_noise,
 ]
 BREAKS_AT = (5000, 6100, 7200)

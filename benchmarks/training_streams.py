@@ -1,5 +1,7 @@
 """Labelled streams that are not servers', so that the fitted ratio suits machines too."""
 
+import itertools
+
 import numpy as np
 from scipy.signal import lfilter
 
@@ -9,11 +11,13 @@ from benchmarks.machines import DAY, MONDAY
 
 # The benchmarks and tests use lower seeds, so none of their runs is trained on.
 FIRST_SEED = 1000
+SEEN_IN_SEVERAL_CHANNELS = machines.pump_with_three_speeds, machines.server_that_stalls
 FAULT_ROWS, FAULT_EVERY, FIRST_FAULT = 48, 1100, 3000
 
 
-def machines_with_habits(runs=4):
-    for machine in machines.MACHINES + machines.OTHER_KINDS:
+def with_one_fault(kinds, runs):
+    """Each run ends when its fault should have paged."""
+    for machine in kinds:
         for seed in range(FIRST_SEED, FIRST_SEED + runs):
             run = machine(np.random.default_rng(seed), True)
             stop = run.fault + run.limit
@@ -73,7 +77,12 @@ def heavy_tailed_latency(rng, seconds):
     return 100 + 5 * rng.standard_t(3, len(seconds))
 
 
-RESTLESS = (error_ratio, solar_power, heavy_tailed_latency)
+def steady_growth(rng, seconds):
+    """After two weeks it rises by one deviation of its noise in three to ten days."""
+    return rng.normal(100 + np.maximum(seconds / DAY - 14, 0) / rng.uniform(3, 10))
+
+
+RESTLESS = (error_ratio, solar_power, heavy_tailed_latency, steady_growth)
 
 
 def restless(make, seed, step=300.0):
@@ -86,9 +95,11 @@ def restless(make, seed, step=300.0):
 
 
 def collections(data):
-    quiet = [restless(make, FIRST_SEED + seed) for make in RESTLESS for seed in range(4)]
+    seeds = range(FIRST_SEED, FIRST_SEED + 12)
+    quiet = [restless(*each) for each in itertools.product(RESTLESS, seeds, (300.0, 3600.0))]
     return labelled.plants(data) | {
-        "machines": [*machines_with_habits(), *quiet],
+        "machines": [*with_one_fault(machines.MACHINES + machines.OTHER_KINDS, 4), *quiet],
+        "several channels": list(with_one_fault(SEEN_IN_SEVERAL_CHANNELS, 16)),
         "slight faults": [with_slight_faults(FIRST_SEED + seed) for seed in range(30)],
         "faults put in": list(real_streams_with_faults(data)),
     }

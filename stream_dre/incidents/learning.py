@@ -56,12 +56,6 @@ def begin_new_normal(arrays: Arrays, conduct: Conduct) -> None:
     _move_baseline(arrays.watches[position], conduct, arrays.age)
     channel = arrays.memory.channels[position]
     channel["settling_until"], channel["is_stale"] = arrays.age + spans.ACCEPTANCE, True
-    # The way back to the old normal is no fault, however sudden.
-    pending = channel["epochs"]["pending"]
-    for values in conduct.values:
-        other_side = 1 - values.side
-        way_back = values.typical + conduct.limits[other_side]
-        pending[signals.JUMP + other_side] = max(pending[signals.JUMP + other_side], way_back)
 
 
 def _move_baseline(watch: np.void, conduct: Conduct, age: float) -> None:

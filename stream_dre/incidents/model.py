@@ -16,11 +16,12 @@ from stream_dre.incidents.kernels.state import Feature
 
 FILE = files("stream_dre.incidents") / "model.json"
 DEFAULT_INTERVAL = 30 * DAY
+NAMES = [feature.name.lower() for feature in Feature]
 LEAST_SHARE = 0.15  # of a reading's evidence, for what gave it to be named
 
 _FAR = "it is much further from its expected value than on other days"
+_TOGETHER = "other channels jumped at the same moment"
 _SUDDEN = "it jumped further than it does on other days"
-_LASTING = "it has been unusual for some time"
 # The other features describe the channel, and not its reading.
 _WORDS = {
     Feature.RESIDUAL_OVER_EVERYDAY: _FAR,
@@ -33,33 +34,33 @@ _WORDS = {
     Feature.OUTSIDE_RANGE: "it is outside its usual range",
     Feature.OUTSIDE_MODE: "it does not fit what its most similar channel reads",
     Feature.DRIFT: "its average has moved",
-    Feature.PERSISTING: _LASTING,
-    Feature.LASTING: _LASTING,
-    Feature.COMPANY: "other channels jumped at the same moment",
+    Feature.PERSISTING: "it has been unusual for several readings",
+    Feature.LASTING: "it has been unusual for a long while",
+    Feature.COMPANY: _TOGETHER,
+    Feature.RARE_COMPANY: _TOGETHER,
 }
 
 
 @dataclass(frozen=True)
 class Model:
-    """`knots` and `slopes` are by the features' names.
+    """`ends` and `heights` are by the features' names, and as in `ratio.Curves`.
 
     `level` is the log ratio that pages at the default interval. It rises by `level_slope` for each
     factor of e in the interval.
     """
 
-    knots: dict[str, list[float]]
-    slopes: dict[str, list[float]]
-    intercept: float
+    ends: dict[str, list[float]]
+    heights: dict[str, list[list[float]]]
+    intercepts: list[float]
     level: float
     level_slope: float
 
     @functools.cached_property
     def curves(self) -> Any:
         """As the kernel takes them."""
-        tables = (
-            [table[each.name.lower()] for each in Feature] for table in (self.knots, self.slopes)
-        )
-        return np.array([(*tables, self.intercept)], dtype_of(ratio.Curves))
+        ends, heights = ([table[name] for name in NAMES] for table in (self.ends, self.heights))
+        record = ends, np.swapaxes(heights, 0, 1), self.intercepts
+        return np.array([record], dtype_of(ratio.Curves))
 
     def level_for(self, seconds: float) -> float:
         return self.level + self.level_slope * math.log(seconds / DEFAULT_INTERVAL)
@@ -69,12 +70,12 @@ class Model:
 
     def explain(self, features: Floats) -> tuple[str, ...]:
         """What gave most of a reading's ratio, the weightiest first."""
-        knots, slopes = self.curves["knots"][0], self.curves["slopes"][0]
-        ramps = features[:, None].clip(knots[:, :-1], knots[:, 1:]) - knots[:, :-1]
-        contributions, parts = (
-            (ramps * slopes).sum(axis=1).tolist(),
-            dict.fromkeys(_WORDS.values(), 0.0),
-        )
+        [(ends, heights, intercepts)] = self.curves
+        places = (features - ends[:, 0]) / (ends[:, 1] - ends[:, 0]) * (ratio.KNOTS - 1)
+        shares = (places[:, None] - np.arange(ratio.KNOTS - 1)).clip(0, 1)
+        by_kind = (shares * np.diff(heights)).sum(axis=2)
+        contributions = by_kind[np.argmax(intercepts + by_kind.sum(axis=1))].tolist()
+        parts = dict.fromkeys(_WORDS.values(), 0.0)
         for feature, words in _WORDS.items():
             parts[words] += contributions[feature]
         least = LEAST_SHARE * sum(parts.values())

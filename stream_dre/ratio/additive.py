@@ -1,8 +1,7 @@
 """A ratio that moves one way with each column, fitted by probabilistic classification."""
 
-from collections.abc import Sequence
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import optimize
 
 from stream_dre._numerics.records import Floats
@@ -12,19 +11,22 @@ from stream_dre.ratio.log_model import bounded_exp
 from stream_dre.ratio.logistic import logistic_losses
 
 # A curve is flat beyond the higher of these quantiles of the two samples.
-NUMERATOR_REACH, DENOMINATOR_REACH = 0.8, 0.99
+NUMERATOR_REACH, DENOMINATOR_REACH = 0.98, 0.99
+FIRST_RISE = 0.3  # of every ramp, so that each kind starts with a share of the rows
 
 
 class MonotoneRatio(RatioEstimator):
     """Logistic regression on ramps, read as a density ratio as in `LogisticRatio`.
 
     The log ratio is a sum of one curve for each column. A curve is linear between its knots, flat
-    beyond them, and either never falls or never rises. So each column's part can be read off.
+    beyond them, and either never falls or never rises. So each column's part can be read off. If
+    the numerator is a mixture of several kinds, the ratio is a sum of one such term for each.
 
     Parameters
     ----------
     directions
-        For each column, 1 if the ratio rises with it and -1 if it falls. By default all rise.
+        For each column, 1 if the ratio rises with it, -1 if it falls, and 0 if it has no say. By
+        default all rise. Give one row of these for each kind.
     n_knots
         How many knots a curve has. They are evenly spaced, so take logarithms of skewed columns.
     ridge
@@ -32,21 +34,24 @@ class MonotoneRatio(RatioEstimator):
 
     Attributes
     ----------
-    knots_, slopes_
-        For each column, its knots, and its slope between each two of them.
-    intercept_
-        The log ratio where all columns are at or below their first knots.
+    knots_
+        For each column, its knots.
+    heights_
+        For each kind and column, the curve at each knot. It is 0 at the first.
+    intercepts_
+        For each kind, its log ratio where all columns are at or below their first knots.
 
     Examples
     --------
     >>> rng = np.random.default_rng(0)
     >>> new, old = rng.normal(1, 1, 50_000), rng.normal(0, 1, 50_000)
-    >>> MonotoneRatio(n_knots=3).fit(numerator=new, denominator=old).slopes_.round(1)
-    array([[1., 1.]])
+    >>> ratio = MonotoneRatio(n_knots=3).fit(numerator=new, denominator=old)
+    >>> np.log(ratio.ratio([0.0, 1.0, 2.0])).round(1)  # the truth is x - 0.5
+    array([-0.5,  0.5,  1.5])
     """
 
     def __init__(
-        self, *, directions: Sequence[int] | None = None, n_knots: int = 5, ridge: float = 1e-4
+        self, *, directions: ArrayLike | None = None, n_knots: int = 5, ridge: float = 1e-4
     ) -> None:
         self.directions = directions
         self.n_knots = n_knots
@@ -56,9 +61,9 @@ class MonotoneRatio(RatioEstimator):
         check_number("ridge", self.ridge, 0)
         check_number("n_knots", self.n_knots, 2, whole=True)
         width = numerator.shape[1]
-        directions = np.ones(width) if self.directions is None else np.asarray(self.directions)
-        if directions.shape != (width,) or (abs(directions) != 1).any():
-            raise ValueError(f"directions must be 1 or -1 for each of the {width} columns")
+        directions = np.atleast_2d(np.ones(width) if self.directions is None else self.directions)
+        if directions.shape[1:] != (width,) or not np.isin(directions, (-1, 0, 1)).all():
+            raise ValueError(f"directions must be 1, -1 or 0 for each of the {width} columns")
         lowest = np.minimum(numerator.min(axis=0), denominator.min(axis=0))
         highest = np.maximum(
             [np.quantile(np.unique(column), NUMERATOR_REACH) for column in numerator.T],
@@ -66,28 +71,38 @@ class MonotoneRatio(RatioEstimator):
         )
         self.knots_ = np.linspace(lowest, highest, self.n_knots, axis=1)
 
-        # The ramps are scaled to rise by 1, so that the penalty does not depend on units.
-        gaps = np.diff(self.knots_)
-        scales = np.divide(directions[:, None], gaps, out=np.zeros_like(gaps), where=gaps > 0)
-        designs = [self._ramps(rows) * scales.ravel() for rows in (numerator, denominator)]
+        # A coefficient is a ramp's whole rise, so that the penalty does not depend on units.
+        signs = np.repeat(directions, self.n_knots - 1, axis=1)
+        kinds, designs = len(signs), (self._ramps(numerator), self._ramps(denominator))
         losses = logistic_losses(len(numerator), len(denominator))
 
         def objective(coefficients: Floats) -> tuple[float, Floats]:
-            intercept, rises = coefficients[0], coefficients[1:]
-            total, gradient = self.ridge * rises @ rises, np.r_[0.0, 2 * self.ridge * rises]
+            intercepts, rises = coefficients[:kinds], coefficients[kinds:].reshape(signs.shape)
+            total = self.ridge * float((rises**2).sum())
+            by_intercepts, by_rises = np.zeros(kinds), 2 * self.ridge * rises
             for design, loss in zip(designs, losses, strict=True):
-                values, derivatives, _ = loss(intercept + design @ rises)
+                terms = intercepts[:, None] + (rises * signs) @ design.T
+                logs = np.logaddexp.reduce(terms)
+                values, derivatives, _ = loss(logs)
+                shares = np.exp(terms - logs) * derivatives / len(design)
                 total += values.mean()
-                gradient += np.r_[derivatives.sum(), derivatives @ design] / len(design)
-            return total, gradient
+                by_intercepts += shares.sum(axis=1)
+                by_rises += shares @ design * signs
+            return total, np.r_[by_intercepts, by_rises.ravel()]
 
-        bounds = [(None, None), *[(0, None)] * gaps.size]
-        fitted = optimize.minimize(objective, np.zeros(1 + gaps.size), jac=True, bounds=bounds).x
-        self.intercept_, self.slopes_ = float(fitted[0]), fitted[1:].reshape(gaps.shape) * scales
+        bounds = [(None, None)] * kinds + [(0, None)] * signs.size
+        start = np.r_[np.zeros(kinds), np.full(signs.size, FIRST_RISE)]
+        fitted = optimize.minimize(objective, start, jac=True, bounds=bounds).x
+        self.intercepts_ = fitted[:kinds]
+        rises = (fitted[kinds:] * signs.ravel()).reshape(kinds, width, -1)
+        self.heights_ = np.pad(rises.cumsum(axis=2), [(0, 0), (0, 0), (1, 0)])
 
     def _ratio(self, rows: Floats) -> Floats:
-        return bounded_exp(self.intercept_ + self._ramps(rows) @ self.slopes_.ravel())
+        rises = np.diff(self.heights_).reshape(len(self.heights_), -1)
+        return bounded_exp(self.intercepts_ + self._ramps(rows) @ rises.T).sum(axis=1)
 
     def _ramps(self, rows: Floats) -> Floats:
-        starts, stops = self.knots_[:, :-1], self.knots_[:, 1:]
-        return (np.clip(rows[:, :, None], starts, stops) - starts).reshape(len(rows), -1)
+        """Each goes from 0 to 1 between two knots."""
+        starts, gaps = self.knots_[:, :-1], np.diff(self.knots_)
+        shares = (rows[:, :, None] - starts) / np.where(gaps > 0, gaps, np.inf)
+        return shares.clip(0, 1).reshape(len(rows), -1)

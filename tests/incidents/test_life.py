@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import machines
-from stream_dre._numerics.records import dtype_of
 from stream_dre.conditioning.kernels import planes
-from stream_dre.incidents.kernels import state
 from tests.incidents.watching import MONDAY, Watched, plant
 
 DAY = 1440
@@ -115,13 +113,12 @@ def test_many_channels_that_blip_together_page_until_that_is_called_normal():
     rows[9 * 288 + 144 :][:2] -= 2.5
     rows[11 * 288 + 150 :][:2] -= 2.5
     watched = Watched(300, range(12)).feed(rows[: 10 * 288])
-    [page] = [page for page in watched.pages if "and back" in page.summary]
-    assert abs(page.started_row - 9 * 288 - 144) <= 1
-    unmarked = copy.deepcopy(watched).feed(rows[10 * 288 :]).pages
-    assert sum("and back" in other.summary for other in unmarked) == 2
+    page = watched.pages[-1]
+    assert 0 <= page.row - 9 * 288 - 144 < 2 and len(page.channels) > 6
+    assert "other channels jumped at the same moment" in page.why
+    assert copy.deepcopy(watched).feed(rows[10 * 288 :]).pages[-1].row >= 11 * 288 + 150
     watched.mark(page.number, "normal")
-    later = watched.feed(rows[10 * 288 :]).pages
-    assert [other for other in later if "and back" in other.summary] == [page]
+    assert watched.feed(rows[10 * 288 :]).pages[-1] == page
 
 
 def test_minutes_of_history_are_enough_for_a_gross_fault():
@@ -158,27 +155,6 @@ def test_a_longer_page_interval_pages_less():
     assert counts[0] > counts[1] > counts[2]
     guessed = runs[1].pages_at()
     assert guessed["30d"] == counts[1] and 0.5 < guessed["1d"] / counts[0] < 2
-
-
-def test_the_score_is_the_divergence_of_the_least_squares_ratio():
-    basis = np.random.default_rng(0).exponential(0.1, 300).clip(max=evidence.REFERENCE_CAP)
-    reference = np.zeros(1, dtype_of(state.Reference)).view(np.recarray)[0]
-    for value in basis:
-        evidence.learn_reference(reference, value)
-    design = np.c_[np.ones(350), np.r_[np.zeros(50), basis]]
-    means = np.array([1, 0.8])
-    products = design.T @ design / 350 + np.diag([0, evidence.RIDGE])
-    divergence = means @ np.linalg.solve(products, means) / 2 - 0.5
-    assert evidence.root_divergence(reference, 0.8) == pytest.approx(np.sqrt(2 * divergence))
-
-
-def test_the_same_reading_scores_less_against_a_memory_of_frequent_strays():
-    rows = plant(3020)
-    rows[3000:, 0] += 10
-    calm = Watched().feed(rows[:3000])
-    restless = copy.deepcopy(calm)
-    restless._arrays.tallies["reference"]["products"][0, 1] += 0.05, 0.2
-    assert restless.feed(rows[3000:]).score < 0.6 * calm.feed(rows[3000:]).score
 
 
 def test_rows_batches_and_restored_state_agree():

@@ -16,13 +16,15 @@ REGULAR = 6.0  # times the mean stay; with longer ones the channel keeps to no d
 # A range keeps clear of zero if its nearer end is this share of its width away, and this many of
 # the channel's smallest steps.
 CLEAR_SHARE, CLEAR_QUANTA = 0.1, 5.0
+PUNCTUAL = 0.8  # share of its variance that the time of day explains
 NEARLY_ZERO = 0.05  # of the amount by which that distance exceeds the width
 
 
 @inline
 def is_zero_where_it_never_is(channel: Channel, knows_habits: bool) -> bool:
     """A channel that is zero at some hours is judged at the others, if it keeps to the clock."""
-    view = TIME if knows_habits and channel.clock_trust == 1 else RECORD
+    keeps_time = channel.calendar.is_weekly or channel.calendar.explained > PUNCTUAL
+    view = TIME if knows_habits and keeps_time else RECORD
     high, twin_high = channel.limits[view]
     nearer, width = -min(high, twin_high), high + twin_high
     is_zero = abs(channel.value) <= NEARLY_ZERO * max(nearer - width, 0.0)

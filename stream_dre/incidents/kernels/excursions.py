@@ -192,7 +192,7 @@ def learn(channel: Channel, watch: Watch, group: Group, stream: memory.Stream) -
     is_starting = 0 < watch.unusual.rows <= ROWS_BEFORE_AN_EPOCH_ENDS or watch.reasons & LONG_RUN
     memory.learn(channel, age, keeps_time, not is_starting)
     if channel.value == channel.value and channel.ranges.known:
-        latest, resolution = channel.signals.latest, channel.ranges.resolution
+        latest, resolution = channel.signals.latest, channel.ranges.jump_resolution
         peaks.add(watch.peaks, latest, watch.straying, resolution, watch.group == FREE)
     if not channel.epochs.filled:
         for signal in range(signals.SIGNALS):

@@ -2,8 +2,10 @@
 
 import math
 
+from stream_dre._durations import MINUTE
 from stream_dre._numerics.jit import inline, inner
 from stream_dre._numerics.records import Records
+from stream_dre.conditioning.kernels.clock import Clock
 from stream_dre.conditioning.kernels.memory.channel import DRIFT, MODE, RECORD, TIME, Channel
 from stream_dre.conditioning.kernels.memory.signals import JUMP, MEAN, RESIDUAL, VALUE
 from stream_dre.conditioning.kernels.memory.views import beyond
@@ -27,10 +29,11 @@ from stream_dre.incidents.kernels.state import (
 LEAST_EXCESS, LEAST_JUMP = 1.0, 1.8
 MEAN_NOISE = 0.3  # the share of a reading's noise that a running mean keeps
 # Two running means tell a fault that lasts from a spike, so each row's straying is capped.
-PERSISTING_ROWS, LASTING_ROWS, MOST_STRAYING = 4.0, 32.0, 4.0
+PERSISTING_ROWS, LASTING_ROWS, MOST_STRAYING = 3.0, 32.0, 4.0
 MOST_SURPRISE = 2.0  # of one channel's jump, so that company takes many
 LEAST_RATIO, MOST_RATIO = 0.5, 100.0
 RANGE_STEP = 0.2  # of a range, as the unit of a distance
+USUAL_COMPANIONS = 1.5  # channels that may jump with it, as when a machine starts
 LEAST_COMPANY = 0.3
 TINY = 1e-30  # stops a fading mean short of slow, subnormal numbers
 
@@ -45,13 +48,25 @@ _VIEWS = (
 @inline
 def _over(size: float, reference: float, resolution: float) -> float:
     """The logarithm of a size over a reference. Neither is known better than the resolution."""
-    ratio = (size + resolution + TINY) / (max(reference, 0.0) + resolution + TINY)
+    size, reference = size + resolution, max(reference, 0.0) + resolution
+    ratio = size / reference if size != reference else 1.0
     return math.log(min(max(ratio, LEAST_RATIO), MOST_RATIO))
 
 
 @inline
 def _in_units(size: float, unit: float) -> float:
-    return math.log(min(1 + size / (unit + TINY), MOST_RATIO))
+    return _over(size, 0.0, unit)
+
+
+@inline
+def _resolution(channel: Channel, view: int) -> float:
+    """A running mean keeps only some of the noise, and none of the rounding."""
+    ranges = channel.ranges
+    return (
+        MEAN_NOISE * (ranges.resolution - ranges.quantum / 2)
+        if view == DRIFT
+        else ranges.resolution
+    )
 
 
 @inline
@@ -61,7 +76,7 @@ def jump_surprise(channel: Channel, watch: Watch) -> float:
     usual = watch.peaks.usual[JUMPS + (jump < 0)]
     if not abs(jump) > max(usual, 1.5 * channel.calendar.habitual_jump) or not usual:
         return 0.0
-    return min(_over(abs(jump), usual, channel.ranges.resolution), MOST_SURPRISE)
+    return min(_over(abs(jump), usual, channel.ranges.jump_resolution), MOST_SURPRISE)
 
 
 @inline
@@ -71,7 +86,7 @@ def is_candidate(channel: Channel, watch: Watch) -> bool:
     found = watch.surprise > math.log(LEAST_JUMP)
     for side in range(2):
         found |= max(beyond(channel, TIME, side), beyond(channel, MODE, side)) > least
-        found |= beyond(channel, DRIFT, side) > MEAN_NOISE * least
+        found |= beyond(channel, DRIFT, side) > LEAST_EXCESS * _resolution(channel, DRIFT)
         found |= latest[RESIDUAL + side] > channel.ranges.everyday[RESIDUAL + side] + least
     return found
 
@@ -92,6 +107,9 @@ def _allowed(channel: Channel, rule: Rule, covers: Records[Cover], side: int, ag
     """The most that a move to this side may count for, after all that the operator has said."""
     if not rule.sides >> side & 1:
         return 0.0
+    # While a new normal settles, the way back to the old one is no fault, however sudden.
+    if age < channel.settling_until and beyond(channel, TIME, side) <= 0:
+        return 0.0
     return verdicts.distance_to_normal(covers, channel.value, side, age, False)
 
 
@@ -108,7 +126,7 @@ def _describe_excess(
             continue
         to_normal = verdicts.distance_to_normal(covers, channel.value, side, age, view == TIME)
         excess = min(excess, to_normal)
-        resolution = ranges.resolution * (MEAN_NOISE if view == DRIFT else 1.0)
+        resolution = _resolution(channel, view)
         tail = ranges.tail[(MEAN if view == DRIFT else VALUE) + side]
         spread = 2 * resolution + 0.5 * tail
         unit = RANGE_STEP * (ranges.unit + resolution) if view == RECORD else spread
@@ -134,7 +152,7 @@ def _describe_residual(channel: Channel, watch: Watch, allowed: float, found: Fi
     ):
         features[feature] = _over(size, max(reference, habit), resolution)
     if side == DOWN and channel.value >= 0:
-        features[Feature.FALL] = size / (channel.band[EXPECTED] + TINY)
+        features[Feature.FALL] = size / channel.band[EXPECTED]
     if size > everyday + LEAST_EXCESS * resolution and not found.is_outside:
         found.is_outside, found.source = True, FAR_FROM_EXPECTED
 
@@ -145,10 +163,12 @@ def _describe_jump(channel: Channel, rule: Rule, allowed: float, found: Finding)
     ranges, jump = channel.ranges, channel.signals.latest[JUMP]
     side, size = int(jump < 0), min(abs(jump), allowed)
     is_return = beyond(channel, TIME, 1 - side) > -0.5 * abs(jump)
-    if is_return or size <= max(rule.normal_jump, ranges.resolution):
+    if is_return or size <= max(rule.normal_jump, ranges.jump_resolution):
         return False
     everyday = max(ranges.everyday[JUMP + side], channel.calendar.habitual_jump)
-    found.features[Feature.JUMP_OVER_EVERYDAY] = max(_over(size, everyday, ranges.resolution), 0.0)
+    found.features[Feature.JUMP_OVER_EVERYDAY] = max(
+        _over(size, everyday, ranges.jump_resolution), 0.0
+    )
     found.features[Feature.JUMP_OVER_RANGE] = _in_units(
         size, RANGE_STEP * (ranges.unit + ranges.resolution)
     )
@@ -157,13 +177,13 @@ def _describe_jump(channel: Channel, rule: Rule, allowed: float, found: Finding)
 
 @inner
 def describe(
-    channel: Channel, watch: Watch, rule: Rule, covers: Records[Cover], age: float, found: Finding
+    channel: Channel, watch: Watch, rule: Rule, covers: Records[Cover], now: Clock, found: Finding
 ) -> bool:
     """Find the features of the reading itself. Returns whether anything in it stands out."""
     latest, ranges, features = channel.signals.latest, channel.ranges, found.features
     for feature in range(len(features)):
         features[feature] = 0.0
-    found.excess, found.source = 0.0, JUMPED
+    found.excess, found.source, age = 0.0, JUMPED, now.age
     _describe_excess(channel, rule, covers, age, found)
     allowed = _allowed(channel, rule, covers, int(latest[RESIDUAL] < 0), age)
     _describe_residual(channel, watch, allowed, found)
@@ -174,22 +194,33 @@ def describe(
     watch.straying += features[Feature.OUTSIDE_MODE] + features[Feature.DRIFT]
     watch.straying = min(watch.straying, MOST_STRAYING)
 
-    company = (found.surprises - watch.surprise) / math.sqrt(found.width)
+    company = found.surprises - watch.surprise - USUAL_COMPANIONS * MOST_SURPRISE
+    company = max(company, 0.0) / math.sqrt(found.width)
     features[Feature.COMPANY] = _in_units(company, found.company.typical + LEAST_COMPANY)
+    features[Feature.RARE_COMPANY] = _in_units(company, 1.0)
     features[Feature.USUAL_COMPANY] = found.company.typical
+    side = int(latest[JUMP] < 0)
+    usual = watch.peaks.usual[JUMPS + side]
+    features[Feature.JUMPY_HOUR] = _over(
+        channel.calendar.habitual_jump, usual, ranges.jump_resolution
+    )
+    features[Feature.JUMPY_DAYS] = _over(
+        ranges.everyday[JUMP + side], usual, ranges.jump_resolution
+    )
     features[Feature.WIDTH] = math.log(found.width)
+    features[Feature.SLOW_ROWS] = math.log(max(now.usual_step / MINUTE, 1.0))
     features[Feature.CLOCK] = channel.clock_trust
     features[Feature.USUAL_STRAYING] = watch.peaks.straying.typical
     features[Feature.RECENT_STRAYING] = watch.peaks.recent[STRAYING]
     features[Feature.SHORT_HISTORY] = math.log(ranges.few_samples_factor)
-    features[Feature.COARSENESS] = min(channel.signals.quantum / (ranges.resolution + TINY), 2.0)
+    features[Feature.COARSENESS] = ranges.quantum / ranges.resolution if ranges.quantum else 0.0
     return found.is_outside or (has_jumped and watch.surprise > math.log(LEAST_JUMP))
 
 
 @inline
 def add_running_means(watch: Watch, found: Finding) -> None:
-    straying = watch.straying + TINY
-    watch.persisting += (straying - watch.persisting) * (1 / PERSISTING_ROWS)
-    watch.lasting += (straying - watch.lasting) * (1 / LASTING_ROWS)
+    """The features are those of the readings before this one, which a single spike leaves at 0."""
     found.features[Feature.PERSISTING] = watch.persisting
     found.features[Feature.LASTING] = watch.lasting
+    watch.persisting += (watch.straying + TINY - watch.persisting) * (1 / PERSISTING_ROWS)
+    watch.lasting += (watch.straying + TINY - watch.lasting) * (1 / LASTING_ROWS)

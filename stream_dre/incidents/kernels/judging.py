@@ -76,7 +76,7 @@ def _examine(
     side = UP if value > expected else DOWN
     if abs(value - expected) < rule.least_size:
         return 0
-    reasons = UNUSUAL if features.describe(channel, watch, rule, covers, now.age, found) else 0
+    reasons = UNUSUAL if features.describe(channel, watch, rule, covers, now, found) else 0
     found.distance = _in_ranges(channel, found.excess, channel.ranges.unit)
     if not rule.sides >> side & 1:
         return reasons
@@ -120,9 +120,6 @@ def _judge_value(
         excused_rows = ROWS_ON_THE_WAY
     if watch.unusual.rows > excused_rows and _counts(watch.unusual, rule, now):
         is_gross = watch.severe.rows > 0 and spans.has_lasted(spans.GROSS, watch.severe, now)
-        if found.source == EARLIER_RANGE and now.step >= spans.GROSS.seconds:
-            # The score cannot see what the range was stretched to take in, so one slow row must do.
-            is_gross = watch.severe.rows > 0
         found.is_described = reasons & UNUSUAL != 0
         return reasons & ~UNUSUAL | GROSS * is_gross
 

@@ -1,7 +1,8 @@
 """The density ratio of incidents' readings over ordinary ones, and the score that is made of it.
 
-Its logarithm is a sum of one piecewise linear curve for each feature. `benchmarks.fit_ratio` fits
-the curves and the level that pages.
+Incidents are a mixture of two kinds, sudden and lasting, so the ratio is a sum of two terms. The
+logarithm of each is a sum of one piecewise linear curve for each feature. `benchmarks.fit_ratio`
+fits the curves, and the level that pages.
 """
 
 import math
@@ -11,30 +12,29 @@ from stream_dre._numerics.jit import inline, inner
 from stream_dre._numerics.records import Floats
 from stream_dre.incidents.kernels.state import FEATURES
 
-KNOTS = 5
-HOLD = math.exp(-2.5)  # of the ratio that pages, from which a reading stands out
+KINDS, KNOTS = 2, 9
+HOLD = math.exp(-3.5)  # of the ratio that pages, from which a reading stands out
 
 
 class Curves:
-    knots: Annotated[Floats, FEATURES, KNOTS]
-    slopes: Annotated[Floats, FEATURES, KNOTS - 1]
-    intercept: float
-
-
-@inline
-def contribution(curves: Curves, feature: int, value: float) -> float:
-    total = 0.0
-    for ramp in range(KNOTS - 1):
-        start, stop = curves.knots[feature, ramp], curves.knots[feature, ramp + 1]
-        total += curves.slopes[feature, ramp] * (min(max(value, start), stop) - start)
-    return total
+    ends: Annotated[Floats, FEATURES, 2]  # between which the knots are evenly spaced
+    heights: Annotated[Floats, KINDS, FEATURES, KNOTS]
+    intercepts: Annotated[Floats, KINDS]
 
 
 @inner
-def log_ratio(curves: Curves, features: Floats) -> float:
-    total = curves.intercept
-    for feature in range(FEATURES):
-        total += contribution(curves, feature, features[feature])
+def evaluate(curves: Curves, features: Floats) -> float:
+    total = 0.0
+    for kind in range(KINDS):
+        term = curves.intercepts[kind]
+        for feature in range(FEATURES):
+            first, last = curves.ends[feature, 0], curves.ends[feature, 1]
+            share = (features[feature] - first) / (last - first)
+            place = min(share, 1.0) * (KNOTS - 1) if share > 0 else 0.0
+            knot = min(int(place), KNOTS - 2)
+            low, high = curves.heights[kind, feature, knot], curves.heights[kind, feature, knot + 1]
+            term += low + (place - knot) * (high - low)
+        total += math.exp(term)
     return total
 
 

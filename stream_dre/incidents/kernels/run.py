@@ -73,7 +73,7 @@ def _find_company(
 
 @inner
 def _evaluate(curves: ratio.Curves, level: float, watch: Watch, found: Finding) -> None:
-    watch.ratio = math.exp(ratio.log_ratio(curves, found.features) - level)
+    watch.ratio = ratio.evaluate(curves, found.features) * math.exp(-level)
     watch.reasons |= UNUSUAL * (watch.ratio >= ratio.HOLD)
 
 

@@ -19,7 +19,7 @@ class Span(NamedTuple):
 
 
 UNUSUAL = Span(MINUTE, 1.0, 4.0)  # readings that count; fewer are outliers
-GROSS = Span(10 * MINUTE, 2.0, 5.0)  # severe readings that page by rule
+GROSS = Span(10 * MINUTE, 1.0, 5.0)  # severe readings that page by rule
 JUST_PAGED = Span(15 * MINUTE, 1.0, 60.0)
 # An incident takes in further channels until none has joined for this long for each that it has.
 SPREADING, MOST_SPREADERS = Span(2 * HOUR, 4.0, 42.0), 10

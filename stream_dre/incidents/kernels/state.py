@@ -45,7 +45,9 @@ class Feature(IntEnum):
     PERSISTING = auto()
     LASTING = auto()
     COMPANY = auto()
+    RARE_COMPANY = auto()
     # These describe the channel, and not its reading.
+    SLOW_ROWS = auto()
     CLOCK = auto()
     WIDTH = auto()
     USUAL_COMPANY = auto()
@@ -53,6 +55,8 @@ class Feature(IntEnum):
     RECENT_STRAYING = auto()
     SHORT_HISTORY = auto()
     COARSENESS = auto()
+    JUMPY_HOUR = auto()
+    JUMPY_DAYS = auto()
 
 
 FEATURES = len(Feature)

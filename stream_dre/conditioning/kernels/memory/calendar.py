@@ -28,6 +28,7 @@ CODES_PER_E_FOLD = 1000.0  # so a code is good to 0.1% of its distance from the 
 ROUNDING = 4 / CODES_PER_E_FOLD  # two steps of the codes, whose lowest bit is taken
 FARTHEST_ORIGIN, WIDEST_RANGE = 100.0, 1e6  # factors beyond which the codes fail
 DAILY_HABIT = 4  # days with an incident at one time, from which it is no outage but a habit
+NEW_HABIT = 3  # like days in succession with a jump at one time, from which it is habitual
 FEWEST_DAYS = 4
 FEWEST_DAYS_FOR_A_PEAK = 7
 WIDEST_REACH = 4  # slots on each side of now
@@ -55,7 +56,8 @@ class Calendar:
     usual: Annotated[Floats, KEPT]  # the extremes around this time of day; -inf while unknown
     typical: float
     least_peak: float  # the value that all like days but one reached around this time
-    habitual_jump: float  # the largest around this time on an average day, or on each same weekday
+    # The largest around this time on an average day, each same weekday, or each of the last days.
+    habitual_jump: float
     origin: float
     unit: float  # 0 until the channel has a range
     explained: float  # the share of the cells' variance that the time of day explains
@@ -274,6 +276,7 @@ def _look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool
     incident. While a new level settles, everything counts.
     """
     largest = seconded = EMPTY_CELL
+    lately = EMPTY
     seen = days = middles = jumps = weekday = 0
     lowest_peak = second_peak = HIGHEST
     weekly, suspects, doubts = EMPTY, 0, calendar.suspects < DAILY_HABIT and not is_lenient
@@ -285,11 +288,13 @@ def _look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool
         high, low = part(codes, 0), part(codes, 1)
         is_suspect = (high | low) & 1
         suspects, seen = suspects + is_suspect, seen + (high != EMPTY)
+        jump = max(part(codes, 2), part(codes, 3))
+        if high != EMPTY and seen <= NEW_HABIT:
+            lately = jump if seen == 1 else min(lately, jump)
         if high != EMPTY and not (is_suspect and (is_held or (weekday and doubts))):
             days, middles = days + 1, middles + high - low
             second_peak = min(second_peak, max(lowest_peak, high))
             lowest_peak = min(lowest_peak, high)
-            jump = max(part(codes, 2), part(codes, 3))
             jumps += jump
             if not weekday:
                 weekly = jump if weekly == EMPTY else min(weekly, jump)
@@ -300,7 +305,7 @@ def _look_up(calendar: Calendar, places: Floats, is_lenient: bool, is_held: bool
     for signal in range(KEPT):
         usual = _decode(calendar, signal, part(seconded if rank else largest, signal))
         calendar.usual[signal] = usual if seen >= FEWEST_DAYS and days > rank else -math.inf
-    calendar.habitual_jump = _decode(calendar, 2, max(jumps / max(days, 1), weekly))
+    calendar.habitual_jump = _decode(calendar, 2, max(jumps / max(days, 1), weekly, lately))
     has_peak = days >= FEWEST_DAYS_FOR_A_PEAK
     calendar.least_peak = _decode(calendar, 0, second_peak) if has_peak else -math.inf
     calendar.typical = _decode(calendar, 0, middles / (2 * max(days, 1)))

@@ -54,7 +54,9 @@ class Ranges:
     everyday: Annotated[Floats, SIGNALS]  # what many epochs reached
     old_mean: Annotated[Floats, 2]
     unit: float
-    resolution: float  # a difference that noise, rounding or a short history could make
+    quantum: float  # the step of a quantised channel
+    jump_resolution: float  # a difference that noise or rounding could make
+    resolution: float  # or a short history, which has shown its jumps sooner than its range
     # Factors by which the true range may be wider than the one that was seen.
     short_history_factor: float
     few_samples_factor: float  # the same, where autocorrelation makes the history shorter still
@@ -149,8 +151,10 @@ def read_ranges(channel: Channel, age: float) -> None:
         dependence**AUTOCORRELATED_HISTORY_POWER - 1
     )
     quantum = min(signals.quantum, QUANTUM_CAP * max(ranges.unit, abs(signals.level)))
-    quantum = quantum if signals.moves >= FEWEST_MOVES else 0.0
-    unseen = FINEST_SHARE + UNSEEN_SHARE * (ranges.few_samples_factor - 1)
-    ranges.resolution = 0.5 * (signals.noise + quantum) + unseen * ranges.unit
+    ranges.quantum = quantum if signals.moves >= FEWEST_MOVES else 0.0
+    blur = 0.5 * (signals.noise + ranges.quantum) + FINEST_SHARE * ranges.unit
+    ranges.jump_resolution = blur + UNSEEN_SHARE * least
+    unseen = (ranges.few_samples_factor - 1) * ranges.unit
+    ranges.resolution = ranges.jump_resolution + UNSEEN_SHARE * unseen
     if not calendar.resolves(channel.calendar, signals.level, ranges.unit):
         calendar.restart(channel.calendar, signals.level, ranges.unit)

@@ -16,8 +16,9 @@ from stream_dre.conditioning.kernels.memory.channel import (
 from stream_dre.conditioning.kernels.memory.signals import JUMP, MEAN, VALUE
 
 # The time of day is trusted in step with the share of variance that it explains, from here
-LEAST_EXPLAINED = 0.22
+LEAST_EXPLAINED = 0.16
 EXPLAINED_SPAN = 0.25  # and over this much more
+CHANCE_EXPLAINED = 0.8  # over the number of days: what long runs at random hours seem to explain
 HABITUAL_JUMP = 3.0  # times the jumps of a quiet hour
 JUMP_IN_MOVES = 4.0  # the largest jump of plain noise, in mean moves
 LEAST_SPREAD = 1.5  # at a time of habitual jumps
@@ -28,7 +29,8 @@ def set_views(channel: Channel) -> None:
     """Called when the ranges or the time of day have moved on."""
     ranges, dial, limits = channel.ranges, channel.calendar, channel.limits
     now = dial.usual
-    trust = min(max((dial.explained - LEAST_EXPLAINED) / EXPLAINED_SPAN, 0.0), 1.0)
+    explained = dial.explained - CHANCE_EXPLAINED / max(dial.surveys, 1)
+    trust = min(max((explained - LEAST_EXPLAINED) / EXPLAINED_SPAN, 0.0), 1.0)
     trust = max(trust, 1.0 * dial.is_weekly) if now[VALUE] > -math.inf else 0.0
     channel.clock_trust = trust
     for side in range(2):
