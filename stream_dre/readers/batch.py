@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from stream_dre._numerics.records import Floats
 from stream_dre.readers.cells.units import in_units
 
 Extras = dict[str, str | float]
+_Key = TypeVar("_Key")
 
 REJECT_REASONS = (
     "malformed", "line_too_long", "too_deep", "too_many_channels", "no_numbers", "no_stream"
@@ -108,11 +110,11 @@ class Batch:
                 yield row, name, cell
 
 
-def positions_of(streams: Sequence[str]) -> dict[str, list[int]]:
-    """The rows of each stream."""
+def positions_of(keys: Sequence[_Key]) -> dict[_Key, list[int]]:
+    """Where each key comes, such as the rows of each stream."""
     positions = defaultdict(list)
-    for position, name in enumerate(streams):
-        positions[name].append(position)
+    for position, key in enumerate(keys):
+        positions[key].append(position)
     return positions
 
 
@@ -166,6 +168,10 @@ class Parsed:
     @property
     def rows(self) -> int:
         return sum(map(len, self.batches))
+
+    @property
+    def rejected_lines(self) -> set[int]:
+        return set(self.unread[""][0] if "" in self.unread else ())
 
     def reject(self, line: int, reason: str, explanation: str) -> None:
         self.rejected[reason] += 1

@@ -69,29 +69,11 @@ class MessageReader:
             else:
                 yield self._read_documents([each for _, each in run if each], options, stream)
 
-    def read_value(
-        self, body: bytes, channel: str, options: ReadOptions, stream: str
-    ) -> Parsed | None:
-        """Read a bare value or an object as one channel's. None if the body is neither."""
-        try:
-            text = Decoder(options.encoding).decode(body, final=True)
-        except InputError:
-            return None
-        if is_undecodable(text):
-            return None
-        try:
-            content = load(text)
-        except BadRow:
-            content = text.strip()
-            if "\n" in content or content.startswith(("{", "[")) or point_in(content):
-                return None
-        if len(rows := rows_in(content)) != 1:
-            return None
-        record: Record = {}
-        for key, cell in (rows[0] if type(rows[0]) is dict else {"value": rows[0]}).items():
-            is_time = kind_of_name(key) == "time" or key == options.time_column
-            record[key if is_time else channel if key == "value" else f"{channel}.{key}"] = cell
-        return self._read_documents([_Document(record)], options, stream)
+    def read_values(self, records: list[Record], options: ReadOptions, stream: str) -> Parsed:
+        """Read records from `value_in` that have the same keys. The first is line 1, and so on."""
+        out, interpreter = Parsed(), Interpreter(options, source=stream, memory=self._memory)
+        read_records(records, range(1, len(records) + 1), None, interpreter, out)
+        return out
 
     def _read_or_reject(self, body: bytes, options: ReadOptions, stream: str | None) -> Parsed:
         try:
@@ -109,6 +91,29 @@ class MessageReader:
         series = [document.series for document in documents if document.series is not None]
         read_records(contents, [1] * len(contents), series or None, interpreter, out)
         return out
+
+
+def value_in(body: bytes, channel: str, options: ReadOptions) -> Record | None:
+    """A bare value or an object, under one channel's name. None if the body is neither."""
+    try:
+        text = Decoder(options.encoding).decode(body, final=True)
+    except InputError:
+        return None
+    if is_undecodable(text):
+        return None
+    try:
+        content = load(text)
+    except BadRow:
+        content = text.strip()
+        if "\n" in content or content.startswith(("{", "[")) or point_in(content):
+            return None
+    if len(rows := rows_in(content)) != 1:
+        return None
+    record: Record = {}
+    for key, cell in (rows[0] if type(rows[0]) is dict else {"value": rows[0]}).items():
+        is_time = kind_of_name(key) == "time" or key == options.time_column
+        record[key if is_time else channel if key == "value" else f"{channel}.{key}"] = cell
+    return record if len(rows_in(record)) == 1 else None
 
 
 def _document_in(body: bytes, format: str | None, options: ReadOptions) -> _Document | None:

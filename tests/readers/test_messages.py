@@ -7,6 +7,7 @@ import pytest
 
 from stream_dre.readers import Batch, MessageReader, ReadOptions, Row, parse, stack
 from stream_dre.readers.batch import concatenate
+from stream_dre.readers.messages import value_in
 from tests.readers.reading import columns_of, listed, streams_of
 
 
@@ -114,8 +115,8 @@ def test_messages_of_any_kind_keep_their_order_and_a_bad_one_harms_no_other():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
 def test_a_value_is_read_as_its_channels(encoding):
-    parsed = MessageReader().read_value("21.5 °C".encode(encoding), "heat", ReadOptions(), "s")
-    (batch,) = parsed.batches
+    record = value_in("21.5 °C".encode(encoding), "heat", ReadOptions())
+    (batch,) = MessageReader().read_values([record], ReadOptions(), "s").batches
     assert (columns_of(batch), batch.units) == ({"heat": [21.5]}, {"heat": "°C"})
 
 

@@ -2,9 +2,13 @@ import json
 import math
 
 import pytest
+from paho.mqtt.client import MQTTMessage
 
 from stream_dre.readers import Row
+from stream_dre.sidecar.dispatcher import Dispatcher
+from stream_dre.sidecar.settings import Settings
 from stream_dre.sidecar.sources.mqtt.joining import Joiner
+from stream_dre.sidecar.sources.mqtt.messages import MessageRows
 from stream_dre.sidecar.sources.mqtt.topics import Topics
 
 
@@ -53,3 +57,18 @@ def test_an_unfinished_row_outlives_the_process():
     second = Joiner(json.loads(json.dumps(first.take_changes())))
     second.resume(100)
     assert feed(second, ("b", 2, 100), ("a", 3, 100)) == [{"a": 1, "b": 2}]
+
+
+@pytest.mark.parametrize("together", [1, 5, 100])
+def test_values_keep_their_rows_however_many_are_read_together(together):
+    sent = [("a", "1"), ("b", "10 ms"), ("a", "2"), ("b", "20 ms"), ("a", "3"), ("b", "30 ms")]
+    sent += [("a", "ERR"), ("b", "40 ms"), ("a", "5"), ("b", "0.05 s"), ("a", "6"), ("b", "60 ms")]
+    messages = []
+    for channel, payload in sent:
+        messages.append(MQTTMessage(topic=f"pump/{channel}".encode()))
+        messages[-1].payload = payload.encode()
+    rows = MessageRows(Dispatcher(Settings(), None), Topics(["{stream}/{channel}"]))
+    records = [rows.record(messages[at : at + together], 0.0) for at in range(0, 12, together)]
+    found = [row for each in records for batch in each.batches for row in batch.values.tolist()]
+    assert found == [[1, 10], [2, 20], [3, 30], [5, 40], [6, 50]]
+    assert [fault for each in records for fault in each.rejected] == [("pump", "no_reading", 1)]

@@ -5,12 +5,14 @@ import functools
 import math
 import zlib
 from collections.abc import Iterator
-from typing import Any
 
 from paho.mqtt.client import MQTTMessage
 
 from stream_dre.readers import Batch, Parsed, ReadOptions, Row, stack
+from stream_dre.readers.batch import positions_of
 from stream_dre.readers.cells.names import housekeeping, is_chosen, kind_of_name
+from stream_dre.readers.formats.documents import Record as Cells
+from stream_dre.readers.messages import value_in
 from stream_dre.sidecar.dispatcher import Dispatcher
 from stream_dre.sidecar.sources.mqtt.joining import Joiner
 from stream_dre.sidecar.sources.mqtt.topics import Topics
@@ -48,7 +50,8 @@ class MessageRows:
         record = Record(receipts={"mqtt": receipts})
         rows: list[Row | Batch] = []
         waiting: dict[str, list[bytes]] = {}
-        read_value, largest = self._admission.reader.read_value, self._dispatcher.settings.max_body
+        values: list[tuple[str, Cells]] = []
+        largest = self._dispatcher.settings.max_body
         for message in messages:
             try:
                 topic, payload = message.topic, bytes(message.payload)
@@ -72,10 +75,12 @@ class MessageRows:
                 # Rows that may be of a waiting stream must not overtake its earlier ones.
                 if channel or (options.stream_column and stream not in waiting):
                     rows += self._read_waiting(waiting, record)
-                if channel and (part := read_value(payload, channel, options, stream)):
-                    rows += self._join(part, stream, now, record)
+                if channel and (cells := value_in(payload, channel, options)) is not None:
+                    values.append((stream, cells))
                 else:
+                    rows += self._join(values, now, record)
                     waiting.setdefault(stream, []).append(payload)
+        rows += self._join(values, now, record)
         rows += self._read_waiting(waiting, record)
         rows += self.joiner.overdue(now)
         record.batches = self._admission.record(Parsed(stack(rows)), None).batches
@@ -93,14 +98,27 @@ class MessageRows:
                     yield dataclasses.replace(batch, streams=batch.streams or [stream] * len(batch))
         waiting.clear()
 
-    def _join(self, part: Parsed, stream: str, now: float, record: Record) -> Iterator[Row | Batch]:
-        """The rows that one channel's message finishes."""
-        self._count_faults(part, stream, record)
-        for batch in part.batches:
-            if batch.streams is None:
-                yield from self.joiner.add(_only_row(batch, stream), now)
-            else:
-                yield batch
+    def _join(
+        self, values: list[tuple[str, Cells]], now: float, record: Record
+    ) -> Iterator[Row | Batch]:
+        """Read each channel's values together too, and join them in their order of arrival."""
+        parts: dict[int, Row] = {}
+        groups = positions_of([(stream, *cells) for stream, cells in values])
+        for (stream, *_), places in groups.items():
+            options = self._admission.read_options(stream)
+            group = [values[place][1] for place in places]
+            parsed = self._admission.reader.read_values(group, options, stream)
+            self._count_faults(parsed, stream, record)
+            rejected = parsed.rejected_lines
+            kept = (place for line, place in enumerate(places, start=1) if line not in rejected)
+            for batch in parsed.batches:
+                if batch.streams is None:
+                    parts.update(zip(kept, _rows_of(batch, stream), strict=False))
+                else:
+                    yield batch
+        for place in sorted(parts):
+            yield from self.joiner.add(parts[place], now)
+        values.clear()
 
     def _count_faults(self, parsed: Parsed, stream: str, record: Record) -> None:
         if parsed.rejected or parsed.blanked:
@@ -109,7 +127,8 @@ class MessageRows:
             record.blanked += counted.blanked
 
 
-def _only_row(batch: Batch, stream: str) -> Row:
-    time: Any = math.nan if batch.times is None else batch.times.item()
-    extras = batch.extras[0] if batch.extras else None
-    return Row(stream, batch.names, batch.values[0].tolist(), time, extras, batch.units)
+def _rows_of(batch: Batch, stream: str) -> Iterator[Row]:
+    times = [math.nan] * len(batch) if batch.times is None else batch.times.tolist()
+    extras = batch.extras or [None] * len(batch)
+    for values, time, cells in zip(batch.values.tolist(), times, extras, strict=True):
+        yield Row(stream, batch.names, values, time, cells, batch.units)
