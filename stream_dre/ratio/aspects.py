@@ -55,8 +55,10 @@ def split_aspects(
     aspects, series = [], []
     for position, (column, *pair) in enumerate(zip(encoding.columns, one, other, strict=True)):
         if isinstance(column, Categories):
-            aspects.append(Aspect(position, len(column.levels) + 1))
-            series.append([column.codes(cells) for cells in pair])
+            aspects.append(Aspect(position, len(column.indicators)))
+            tables = [column.encode(cells) for cells in pair]
+            commonest_first = np.argsort(-sum(t.sum(axis=0) for t in tables), kind="stable")
+            series.append([table[:, commonest_first].argmax(axis=1) for table in tables])
             continue
         gaps = [np.isnan(values) for values in pair]
         if not any(own.all() for own in gaps):

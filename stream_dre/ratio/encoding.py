@@ -6,10 +6,12 @@ Short of rare values the map is one to one, so it leaves a density ratio as it w
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.preprocessing import OneHotEncoder
 
 from stream_dre._cells import as_number
 from stream_dre._numerics.records import Floats
@@ -45,22 +47,26 @@ class Numbers:
         return np.column_stack([filled, gaps]) if self.has_gaps else filled[:, None]
 
 
-@dataclass(frozen=True)
 class Categories:
-    """An indicator for each of `levels`, among which None is a gap, and one for all the rest."""
+    """An indicator for each common value, of which a gap may be one, and one for the rare ones."""
 
-    levels: tuple[Hashable, ...]
-
-    @property
-    def indicators(self) -> list[bool]:
-        return [True] * (len(self.levels) + 1)
-
-    def codes(self, cells: Rows) -> NDArray[np.intp]:
-        code = {level: position for position, level in enumerate(self.levels)}
-        return np.array([code.get(cell, len(code)) for cell in cells.tolist()], np.intp)
+    def __init__(self, cells: Rows) -> None:
+        self._encoder = OneHotEncoder(
+            min_frequency=2,
+            max_categories=MOST_LEVELS + 1,
+            handle_unknown="infrequent_if_exist",
+            sparse_output=False,
+        ).fit(_as_texts(cells))
+        self.indicators = [True] * len(self._encoder.get_feature_names_out())
 
     def encode(self, cells: Rows) -> Floats:
-        return np.eye(len(self.levels) + 1)[self.codes(cells)]
+        return self._encoder.transform(_as_texts(cells))
+
+
+def _as_texts(cells: Rows) -> Rows:
+    """scikit-learn sorts a column's values, so they must be of one type. 1.0 is the same as 1."""
+    values = (int(cell) if isinstance(cell, Real) and cell % 1 == 0 else cell for cell in cells)
+    return np.array([["" if value is None else str(value)] for value in values], object)
 
 
 @dataclass(frozen=True)
@@ -156,9 +162,7 @@ def _kind(*parts: Any) -> Numbers | Categories:
         counts = Counter(cells.tolist())
         words = sum(count for cell, count in counts.items() if as_number(cell) is None)
         if any(map(_is_categorical, parts)) or 2 * words > len(cells) - counts[None]:
-            # Ties go by the text, since their order of appearance would favour the first sample.
-            common = sorted(counts, key=lambda cell: (-counts[cell], str(cell)))[:MOST_LEVELS]
-            return Categories(tuple(cell for cell in common if counts[cell] > 1))
+            return Categories(cells)
         values = np.array([as_number(cell) for cell in cells], np.float64)
     present = values[~np.isnan(values)]
     middle = np.quantile(present, 0.5, method="lower") if len(present) else 0.0
