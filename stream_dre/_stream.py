@@ -4,7 +4,6 @@ import functools
 import inspect
 import math
 import operator
-import pickle
 import struct
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from numbers import Integral, Real
@@ -94,11 +93,6 @@ class StreamEstimator:
         self._numbered = state["numbered"]
         self._newcomers.load(state.get("waiting_keys", []))
         self._add_channels([as_key(name) for name in state["channels"]])
-
-    @property
-    def _raw_memory_usage(self) -> int:
-        """For river, whose own count would follow the bound kernels into shared tables."""
-        return len(pickle.dumps(self._dump()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (type(self), self._parameters(), self._dump())

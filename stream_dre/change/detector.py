@@ -86,6 +86,7 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         self.period = period
         self.window = window
         self.last_change: Change | None = None
+        self._drift_detected = False
         self._empty_rows = 0
         self._finds_rates = True  # a Monitor has turned its counters into rates already
 
@@ -105,6 +106,11 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
     def warming_up(self) -> bool:
         """True while no channel has a reference, so that no change can be found."""
         return not (self._model and self._model.watched.item() or self._frequencies.is_watching)
+
+    @property
+    def drift_detected(self) -> bool:
+        """Whether the latest row raised an alarm."""
+        return self._drift_detected
 
     @property
     def warning_detected(self) -> bool:

@@ -72,6 +72,11 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
     (0, 1.7)
     """
 
+    def __new__(cls, model: Any = None, *_: Any, **__: Any) -> "ImportanceWeighted":
+        if cls is ImportanceWeighted:
+            cls = _Classifier if isinstance(_final_step(model), base.Classifier) else _Regressor
+        return super().__new__(cls)
+
     def __init__(
         self,
         model: Any = None,
@@ -84,9 +89,7 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         seed: int | None = 0,
     ) -> None:
         model = ForgettingRegressor(forgetting=1.0) if model is None else model
-        kind: Any = model
-        while hasattr(kind, "_last_step"):  # a pipeline
-            kind = kind._last_step
+        kind = _final_step(model)
         if not isinstance(kind, base.Regressor | base.Classifier):
             raise ValueError(f"model must be a river regressor or classifier, not {model!r}")
         check_choice("shift", shift, DIFFERENT)
@@ -109,11 +112,7 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
 
     @property
     def _wrapped_model(self) -> Any:
-        return self.model
-
-    @property
-    def _last_step(self) -> Any:
-        """By this river learns whether it has a regressor or a classifier."""
+        """The one abstract member of river's `Wrapper`."""
         return self.model
 
     @property
@@ -265,6 +264,23 @@ class ImportanceWeighted(base.Wrapper, base.Estimator):
         if count:
             self._training.note(stamps, shares, count)
             self._queue += self._draw(shares, count)
+
+
+# river's metrics tell a regressor from a classifier by its class.
+class _Regressor(ImportanceWeighted, base.Regressor):
+    __doc__ = ImportanceWeighted.__doc__
+
+
+class _Classifier(ImportanceWeighted, base.Classifier):
+    __doc__ = ImportanceWeighted.__doc__
+
+
+# river shows this name, and a pipeline finds its step by it.
+_Regressor.__name__ = _Classifier.__name__ = ImportanceWeighted.__name__
+
+
+def _final_step(model: Any) -> Any:
+    return _final_step(model[-1]) if hasattr(model, "steps") else model
 
 
 def _distance(shares: Floats, counts: Floats) -> float:
