@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.extending import is_jitted, register_jitable
 
 from stream_dre._numerics.uncompiled import uncompiled
 
@@ -23,10 +24,8 @@ _KERNEL_IMPORT = re.compile(r"^from stream_dre([\w.]*) import (\([^)]*\)|.*)", r
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "arcp", "nsz"},
     "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
+    "_nrt": False,  # numba documents it under `register_jitable`
 }
-_JIT_IS_OFF = numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 
 
 @functools.cache
@@ -47,26 +46,41 @@ def _fingerprint(path: Path) -> str:
     return hashlib.sha256(text).hexdigest()[:12]
 
 
+def can_cache(function: Callable[..., Any]) -> bool:
+    """Whether numba finds a writable folder for the function's machine code."""
+    try:
+        numba.njit(cache=True)(function)
+    except RuntimeError:
+        return False
+    return True
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and cache it on disk where a folder is writable."""
-    if _JIT_IS_OFF:
-        return uncompiled(function)
     # numba names the cache after the function, and would miss an edit in another file.
     function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename))
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:
-        return numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(cache=can_cache(function), **_OPTIONS)(function)
+    return compiled if is_jitted(compiled) else uncompiled(function)
 
 
 def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. Python calls run it uncompiled, for tests."""
-    return numba.extending.register_jitable(**_OPTIONS)(function)
+    # Left unset, the option would pass from an `inline` caller to all that lies below it.
+    return register_jitable(forceinline=False, **_OPTIONS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Like `inner`, for a small function in a hot loop: it is always merged into its caller."""
-    return numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def spliced(function: Callable[..., Any]) -> Any:
+    """Like `inner`, for a short function that calls long ones: it is compiled only in its caller.
+
+    numba optimises each function anew with all that it calls, so every level of calls costs
+    seconds of a first run. Splicing a long function, or one with many callers, costs more still.
+    """
+    return numba.njit(inline="always", **_OPTIONS)(function)
 
 
 class _Calls(NamedTuple):
@@ -97,7 +111,11 @@ def _calls_for(compiled: Any, arguments: tuple[Any, ...]) -> _Calls:
     # numba takes most of a millisecond to type a record array, too long to spend on every stream.
     key = (compiled, *map(_kind, arguments))
     if key not in _calls:
-        call = compiled if _JIT_IS_OFF else compiled.compile(tuple(map(numba.typeof, arguments)))
+        call = compiled
+        if is_jitted(compiled):
+            signature = tuple(map(numba.typeof, arguments))
+            compiled.compile(signature)
+            call = compiled.get_overload(signature)
         _calls[key] = _Calls(lambda values: call(*values), lambda *values: call(*values))
     return _calls[key]
 

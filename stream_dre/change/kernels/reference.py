@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.jit import inline, inner, spliced
 from stream_dre._numerics.order import UNSIGNED
 from stream_dre._numerics.records import Floats, Singles
 from stream_dre._numerics.simd import (
@@ -137,7 +137,7 @@ def _rescale_sums(channel: Channel, lengths: Vector, inflate: bool) -> None:
         )
 
 
-@inner
+@spliced
 def renew(
     channel: Channel,
     forecast: Forecast,

@@ -2,7 +2,7 @@
 
 import math
 
-from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.jit import inline, inner, spliced
 from stream_dre._numerics.records import Records, Singles
 from stream_dre.outliers.kernels import calibration, placing, ratio, screening
 from stream_dre.outliers.kernels.state import (
@@ -42,7 +42,7 @@ def _drop_inliers(detector: Detector, channels: Records[Channel]) -> None:
         channels[j].is_pinned = False
 
 
-@inner
+@spliced
 def _refit(
     detector: Detector,
     channels: Records[Channel],
@@ -87,7 +87,7 @@ def _recalibrate(detector: Detector, channels: Records[Channel]) -> None:
     samples.calibrated = samples.age
 
 
-@inline
+@spliced
 def catch_up(
     detector: Detector,
     channels: Records[Channel],

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from stream_dre._numerics.jit import Single, inline, inner
+from stream_dre._numerics.jit import Single, inline, inner, spliced
 from stream_dre._numerics.linalg import dot
 from stream_dre._numerics.order import quantile
 from stream_dre._numerics.records import Singles
@@ -177,7 +177,7 @@ def _weigh(inliers: int, rows: int, stop: int, scratch: Scratch) -> None:
         scratch.denominator[i] = (i < rows) / rows
 
 
-@inner
+@spliced
 def refit(
     ratio: Ratio, samples: Samples, points: Singles, metric: Singles, scratch: Scratch
 ) -> None:

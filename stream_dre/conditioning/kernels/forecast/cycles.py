@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.jit import inner, spliced
 from stream_dre._numerics.order import UNSIGNED
 from stream_dre._numerics.records import Singles
 from stream_dre._numerics.simd import LANES, lane_sum, load, splat
@@ -105,7 +105,7 @@ def _still_repeats(values: Singles, count: int, cycle: int) -> bool:
     return _mismatch(latest, length, cycle) < _STILL_DIPS * worst
 
 
-@inline
+@spliced
 def _find_cycle(values: Singles, count: int, cycle: int, work: Singles) -> int:
     """The lag at which `values` repeat, trying `cycle` first, or 0."""
     coarsest = (count - 1) // _SEARCH_LENGTH + 1
@@ -119,7 +119,7 @@ def _find_cycle(values: Singles, count: int, cycle: int, work: Singles) -> int:
     return _refine(values, count, cycle)
 
 
-@inline
+@spliced
 def _carry_over_change(forecast: Forecast, values: Singles, work: Singles) -> None:
     """A new level moves the earlier cycles with it; after any other change they are no guide."""
     ring, cycle = forecast.ring, forecast.cycle
@@ -136,7 +136,7 @@ def _carry_over_change(forecast: Forecast, values: Singles, work: Singles) -> No
     ring.stored = ring.regime_ticks
 
 
-@inner
+@spliced
 def settle_cycle(forecast: Forecast, values: Singles, given: int, work: Singles) -> None:
     """Decide which cycle to take out. Past changes are searched too: they may have been it."""
     ring, cycle = forecast.ring, forecast.cycle
