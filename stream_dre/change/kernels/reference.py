@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from stream_dre._numerics.jit import inline, inner, spliced
+from stream_dre._numerics.jit import inline, spliced
 from stream_dre._numerics.order import UNSIGNED
 from stream_dre._numerics.records import Floats, Singles
 from stream_dre._numerics.simd import (
@@ -17,25 +17,21 @@ from stream_dre._numerics.simd import (
     load,
     maximum,
     splat,
-    sqrt,
     store,
     where,
 )
-from stream_dre.change.kernels.basis import FUNCTIONS, KNOT_PROBABILITY, LOCATION, REACH
+from stream_dre.change.kernels.basis import KNOT_PROBABILITY, LOCATION, REACH
 from stream_dre.change.kernels.excess import (
     inflate_variance_for_short_reference,
-    inflation,
     measure_excess,
 )
 from stream_dre.change.kernels.grading import noise
-from stream_dre.change.kernels.limits import LENGTH
 from stream_dre.change.kernels.state import Channel, Reference, Settings
 from stream_dre.conditioning.kernels.forecast.fit import (
     ERRORS,
     LONE_SPIKES,
     is_full,
     refit,
-    widening,
 )
 from stream_dre.conditioning.kernels.forecast.state import Fit, Forecast
 
@@ -111,9 +107,6 @@ def _learn_errors(channel: Channel, forecast: Forecast, number: int, work: Singl
     _place_knots(reference, errors, fit.rows, kept, fit)
     measure_excess(channel, errors, fit.rows)
     store(reference.means, 0, load(reference.means, 0) * (not fit.is_constant))
-    wider = widening(forecast)
-    store(reference.knots, 0, load(reference.knots, 0) * wider)
-    store(reference.knot_slopes, 0, load(reference.knot_slopes, 0) / wider)
 
 
 @inline
@@ -124,19 +117,6 @@ def _still_fits(channel: Channel, window: int) -> bool:
     return channel.is_watched and channel.reference.fits_to_spare > 0 and drift < _STILL_FITS
 
 
-@inner
-def _rescale_sums(channel: Channel, lengths: Vector, inflate: bool) -> None:
-    """Sums that grew under a lenient fit must not alarm just because the next is stricter."""
-    for function in range(FUNCTIONS):
-        deviations = sqrt(maximum(inflation(channel.reference, function, lengths), 1.0))
-        sums = load(channel.windows.sums, function * LANES)
-        store(
-            channel.windows.sums,
-            function * LANES,
-            sums * deviations if inflate else sums / deviations,
-        )
-
-
 @spliced
 def renew(
     channel: Channel,
@@ -144,7 +124,6 @@ def renew(
     values: Singles,
     number: int,
     settings: Settings,
-    now: Singles,
     work: Singles,
     gram: Floats,
 ) -> bool:
@@ -154,8 +133,6 @@ def renew(
         reference.fits_to_spare -= 1
         fit.next_at = forecast.ring.readings + window
         return False
-    lengths = load(now, LENGTH * LANES)
-    _rescale_sums(channel, lengths, np.bool_(False))
     is_ready = refit(forecast, values, settings.forecast, settings.is_fixed, work, gram)
     # Until a given cycle has come round, its edges would alarm.
     channel.is_watched = is_ready and (forecast.cycle.depth > 0 or not forecast.cycle.length)
@@ -170,5 +147,4 @@ def renew(
     is_sharp = fit.is_constant or fit.blur < fit.error_size
     is_plain = is_sharp and not forecast.cycle.length
     reference.fits_to_spare = _SPARE_FITS if is_plain and is_full(forecast, window) else 0
-    _rescale_sums(channel, lengths, np.bool_(True))
     return True

@@ -20,7 +20,6 @@ LEAST_EXCESS = 0.01  # mean, of the tail: a value that recurs must not leave it 
 PRIOR_EXCESS = 0.4  # over the number of channels, added to its total: few channels, long tails
 COMMON_ROWS = 4  # stored inliers that make a strangeness common, whatever the histogram says
 DRIFT = 0.02  # of a recurring value's strangeness between fits
-TIED_SHARE = 1 / 3  # of a bin's rows count as beyond any place in it, since they may be equal
 GROSS_MARGIN = 0.5  # of rarity, past the threshold or the default one
 
 
@@ -45,8 +44,7 @@ def rarity(calibration: Calibration, strangeness: float) -> float:
     position = _position(strangeness)
     place = int(position)
     share = calibration.shares[place]
-    beyond = max(calibration.shares[place + 1], TIED_SHARE * share)
-    share += (beyond - share) * (position - place)
+    share += (calibration.shares[place + 1] - share) * (position - place)
     return min(abs(math.log10(share)), calibration.anchor_rarity)
 
 

@@ -26,7 +26,6 @@ YOUNG_GROWTH = 0.3  # of the inliers between fits, while they are being gathered
 # From the false-flag benchmark.
 CALIBRATION_MEMORY = 64.0  # in rows between false flags
 CALIBRATION_INTERVAL = 256  # rows; during a crowd of outliers the ratio is fitted as often
-GROSS_REACH = 0.3  # past the gross limit, at which a gross row is counted at most
 CALM_MEMORY = 640.0  # rows, while the calibration is too blunt
 AGE_SHARE = 0.4  # of the model's age, if that is less: a young one's scores are soon out of date
 
@@ -121,12 +120,9 @@ def _screen(detector: Detector, strangeness: float, rarity: float) -> bool:
     screening.weigh(screen, rarity, rate)
     if is_crowded or not screening.counts_as_clean(screen, age, strangeness > limit, rate):
         return False
-    they_recur = screening.gross_rows_recur(screen, age)
-    calibration.count(
-        detector.calibration, strangeness if they_recur else min(strangeness, limit + GROSS_REACH)
-    )
+    calibration.count(detector.calibration, strangeness)
     if _is_gathering(detector.samples):
-        return strangeness <= limit or they_recur
+        return strangeness <= limit or screening.gross_rows_recur(screen, age)
     return rarity < calibration.DEFAULT_RARITY
 
 

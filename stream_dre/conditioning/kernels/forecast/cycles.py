@@ -21,7 +21,6 @@ SHORTEST_CYCLE = 64
 _SEARCH_LENGTH = 512  # block means
 _LONGEST_LAG = 0.45  # of the values searched
 _DIP, _DIP_PER_LAG = 0.55, 0.7  # the fewer times a lag has come round, the deeper it must dip
-_DISTANT, _BETTER_MULTIPLE = 1.3, 0.8  # a lag so much longer must dip so much deeper to win
 _TIE = 1e-4
 _STILL_DIPS, _FRACTIONS = 0.6, (2, 3, 5, 7)  # of the worst mismatch at these fractions of a cycle
 _MULTIPLES, _WIDEST_DIP = (1, 1, 2, 3, 5), 1 / 12  # parabolas span at most so much of a cycle
@@ -78,8 +77,7 @@ def _search(values: Singles, count: int, step: int, work: Singles) -> int:
     for lag in range(1, longest):
         mismatch = _mismatch(work, length, lag)
         total += mismatch
-        margin = _BETTER_MULTIPLE if best and lag > _DISTANT * best else 1.0
-        needed = min(margin * best_ratio - _TIE, _DIP - _DIP_PER_LAG * lag / length)
+        needed = min(best_ratio - _TIE, _DIP - _DIP_PER_LAG * lag / length)
         if lag * step >= SHORTEST_CYCLE and mismatch * lag < needed * total:
             best, best_ratio = lag, mismatch * lag / total
     if not 0 < best < longest - 2:
@@ -156,8 +154,6 @@ def settle_cycle(forecast: Forecast, values: Singles, given: int, work: Singles)
         if count > 3 * SHORTEST_CYCLE:
             clean(work[0], count, work[1], work[2])
             length = _find_cycle(work[1], count, cycle.length, work[2])
-    if length and not cycle.length and ring.regime_ticks > 2 * length:
-        ring.stored = ring.regime_ticks  # the cycle is this regime's own
     cycle.length = length
     if not length or ring.stored < length + FIRST_FIT:
         cycle.depth = 0

@@ -134,9 +134,9 @@ def refit(
     forecast.spikes.gate = _SPIKE_ERRORS * error + fit.blur
     _replay(forecast, sample, total, work)
     usual_error = _usual_error(work[ERRORS], fit.rows, forecast.spikes.gate)
-    fit.inverse_error = 1.0 / max(
-        usual_error * widening(forecast), _QUANTUM_ERROR * least_move, _FINEST
-    )
+    # Akaike's final prediction error: forecasts miss by more on rows they were not fitted to.
+    usual_error *= 1.0 + 2.0 * terms / fit.rows
+    fit.inverse_error = 1.0 / max(usual_error, _QUANTUM_ERROR * least_move, _FINEST)
     fit.next_at = ring.readings + (settings.window if full else int(_GROWTH * fit.rows))
 
     if abs(centre) > _FAR_FROM_ORIGIN * span > 0 and not cycle.depth and not fit.is_held:
@@ -146,9 +146,3 @@ def refit(
         for i in range(len(values)):
             values[i] -= centre
     return True
-
-
-@inline
-def widening(forecast: Forecast) -> float:
-    """Akaike's final prediction error: forecasts miss by more on rows they were not fitted to."""
-    return 1.0 + 2.0 * forecast.predictor.terms / forecast.fit.rows
