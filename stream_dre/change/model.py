@@ -16,7 +16,7 @@ from stream_dre.change.kernels.pairs import first_block
 from stream_dre.change.kernels.state import CROSS_SECTION_ROWS, Channel, Pairs, Stream
 from stream_dre.conditioning.forecaster import Forecaster, stored_readings, work_space
 from stream_dre.conditioning.kernels.forecast.ring import LONGEST_GAP
-from stream_dre.conditioning.phase import realign
+from stream_dre.conditioning.phase_alignment import realign
 
 NONE_MISSED = np.zeros(1, np.int64)
 STREAM, CHANNEL, PAIRS = (dtype_of(record, CACHE_LINE) for record in (Stream, Channel, Pairs))

@@ -99,6 +99,13 @@ def test_river_evaluates_it_alone_and_in_a_pipeline():
     assert evaluate.progressive_val_score(polls, ImportanceWeighted(), metrics.MAE()).get() < 1
 
 
+def test_river_sees_its_kind_and_name_also_after_pickling():
+    pipeline = preprocessing.StandardScaler() | ImportanceWeighted(naive_bayes.GaussianNB())
+    pipeline = pickle.loads(pickle.dumps(pipeline))
+    assert isinstance(pipeline["ImportanceWeighted"], ImportanceWeighted)
+    assert metrics.Accuracy().works_with(pipeline) and not metrics.MAE().works_with(pipeline)
+
+
 def test_gaps_and_text_do_not_poison_the_model():
     X, y = line(800)
     model = ImportanceWeighted(tree.HoeffdingTreeRegressor(leaf_prediction="mean"))

@@ -29,7 +29,7 @@ from stream_dre.change.kernels.state import (
     Stream,
 )
 from stream_dre.change.kernels.windows import best_scores, leading_function, phase
-from stream_dre.conditioning.kernels.forecast.ring import LONGEST_GAP
+from stream_dre.conditioning.kernels.forecast.ring import LONGEST_GAP, slot
 from stream_dre.conditioning.kernels.forecast.state import Forecast
 
 # Rows of the work space. `explain` leaves each channel's strength and role in the first two.
@@ -63,7 +63,7 @@ def _value(channel: Channel, function: int, age: int) -> float:
 @inline
 def _indicator_value(channel: Channel, forecast: Forecast, values: Singles, age: int) -> float:
     indicator = channel.indicator
-    value = values[(forecast.ring.position - 1 - age) & (len(values) - 1)]
+    value = values[slot(values, forecast.ring.position - 1 - age)]
     share = indicator.ones / indicator.rows
     if math.isnan(value) or age >= forecast.ring.regime_ticks:
         return 0.0

@@ -30,9 +30,9 @@ from stream_dre.change.kernels.state import Channel, Reference
 from stream_dre.conditioning.kernels.forecast.state import Forecast
 
 _SHORT, _MIDDLE, _LONG = 5.0, 19.0, 79.0  # spans over which the excess is measured
-_CHANCE = 1.8  # times sqrt(span / rows): a measured excess below this is taken for chance
-_TAILS = 2.0  # dependence fattens the tails of sums by more than it widens them
-_BEYOND = 2.0  # and a longer window may have this many times the excess measured
+_CHANCE_EXCESS = 1.8  # times sqrt(span / rows): a measured excess below this is taken for chance
+_FAT_TAIL_FACTOR = 2.0  # dependence fattens the tails of sums by more than it widens them
+_LONG_WINDOW_FACTOR = 2.0  # and a longer window may have this many times the excess measured
 _LEAST_VARIANCE = 0.05  # to divide by
 _BURST_SPAN, _BURST_VARIANCE = 8.0, 2.0
 
@@ -41,7 +41,7 @@ _MEMORY_ROWS = np.zeros(LANES, np.float32)  # more of them, by function, where t
 _MEMORY_ROWS[:MARGINALS] = 40, 20, 20, 20
 _CREST_ROWS = 64.0  # the same for the location: the crest of a slow wave looks flat that long
 _SHORT_REFERENCE = 400.0  # rows, beyond which the allowance for it fades faster
-_WANDERING = 0.05
+_WANDERING_EXCESS = 0.05
 _TERM_ERROR = 0.5  # over the rows, for each entry in the covariance of the forecast's terms
 _MOST_MISFIT = 1.5  # over the rows, for all functions but the location
 LOCATION_SPAN, _OTHER_SPAN = 200.0, 60.0  # window lengths, beyond which the allowance is flat
@@ -100,9 +100,10 @@ def measure_excess(channel: Channel, errors: Singles, rows: int) -> None:
         (_LONG, long_squares),
     ):
         ratio = (smoothed / rows - means * means) * span / variances
-        excess = maximum(ratio - 1.0 - _CHANCE * math.sqrt(span / rows), 0.0) * _TAILS
+        chance = _CHANCE_EXCESS * math.sqrt(span / rows)
+        excess = maximum(ratio - 1.0 - chance, 0.0) * _FAT_TAIL_FACTOR
         slopes = maximum(slopes, excess / span)
-        caps = maximum(caps, _BEYOND * excess)
+        caps = maximum(caps, _LONG_WINDOW_FACTOR * excess)
     store(reference.means, 0, means)
     store(reference.excess_slopes, 0, slopes)
     store(reference.excess_caps, 0, caps)
@@ -125,7 +126,7 @@ def inflate_variance_for_short_reference(
     is_location, crest = lanes < LOCATION + 1, _CREST_ROWS / rows
     shortness = (_DOUBLING_ROWS + load(_MEMORY_ROWS, 0) * has_memory) / rows
     extras = shortness * shortness * min(_SHORT_REFERENCE / rows, 1.0)
-    extras += _WANDERING * predictor.wanders
+    extras += _WANDERING_EXCESS * predictor.wanders
     misfit = _TERM_ERROR * predictor.terms * (predictor.terms + 1)
     extras += where(
         is_location, misfit / rows + crest * crest * crest * crest, min(misfit, _MOST_MISFIT) / rows

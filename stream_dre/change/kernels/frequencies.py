@@ -16,7 +16,7 @@ from stream_dre._numerics.simd import (
 from stream_dre.change.kernels.counts import log_likelihood_ratio, run_inflation
 
 BLOCK = 32  # rows between tests
-RING = LANES  # blocks in the longest window; each length has a lane
+RECENT_BLOCKS = LANES  # blocks in the longest window; each length has a lane
 LEAST_REFERENCE = 2  # blocks
 # The age of an item that has not begun, and of one that begins with the next block.
 NOT_STARTED, WAITING = -2, -1
@@ -33,9 +33,9 @@ class Item:
 
     mask: int  # a bit for each row of the block that is being filled
     age: int  # blocks since it began
-    counts: Annotated[Bytes, RING]  # newest first
-    block_onsets: Annotated[Bytes, RING]  # rows that have it after one that has not
-    earlier_count: Single  # before the ring
+    counts: Annotated[Bytes, RECENT_BLOCKS]  # newest first
+    block_onsets: Annotated[Bytes, RECENT_BLOCKS]  # rows that have it after one that has not
+    earlier_count: Single  # before the recent blocks
     earlier_rows: Single
     earlier_onsets: Single
     onsets: Single
@@ -113,13 +113,13 @@ def _bits(mask: int) -> int:
 @inner
 def _push(item: Item, test: Test) -> None:
     is_full = item.earlier_rows >= test.reference_rows
-    if item.age >= RING and not (test.fixed and is_full):
+    if item.age >= RECENT_BLOCKS and not (test.fixed and is_full):
         fading = 1 - BLOCK / item.earlier_rows if is_full else 1.0
-        item.earlier_count = fading * item.earlier_count + item.counts[RING - 1]
+        item.earlier_count = fading * item.earlier_count + item.counts[RECENT_BLOCKS - 1]
         item.earlier_rows = fading * item.earlier_rows + BLOCK
-        item.earlier_onsets = fading * item.earlier_onsets + item.block_onsets[RING - 1]
+        item.earlier_onsets = fading * item.earlier_onsets + item.block_onsets[RECENT_BLOCKS - 1]
         item.past_expected *= fading
-    for back in range(RING - 1, 0, -1):
+    for back in range(RECENT_BLOCKS - 1, 0, -1):
         item.counts[back] = item.counts[back - 1]
         item.block_onsets[back] = item.block_onsets[back - 1]
     item.counts[0] = _bits(item.mask)
@@ -132,7 +132,8 @@ def _count_onsets(item: Item) -> None:
     """A change looks like a long run, so the latest blocks are left out: all, once it has more."""
     count, rows = float(item.earlier_count), float(item.earlier_rows)
     item.onsets = item.earlier_onsets
-    for back in range(min(max(item.age - RING, 2), RING), min(item.age, RING)):
+    left_out = min(max(item.age - RECENT_BLOCKS, 2), RECENT_BLOCKS)
+    for back in range(left_out, min(item.age, RECENT_BLOCKS)):
         count += item.counts[back]
         rows += BLOCK
         item.onsets += item.block_onsets[back]
@@ -147,18 +148,18 @@ def _stickiness(expected: float, onsets: float) -> float:
 @inner
 def _judge(item: Item, test: Test, level: float) -> None:
     """Find the window that differs most from the rows before it."""
-    blocks, ring_count = min(item.age, RING), 0
+    blocks, recent_count = min(item.age, RECENT_BLOCKS), 0
     for back in range(blocks):
-        ring_count += item.counts[back]
+        recent_count += item.counts[back]
     item.score = 0
-    if item.earlier_count + ring_count == 0:
+    if item.earlier_count + recent_count == 0:
         return
     spans, recent = load(LANE_NUMBERS, 0) + 1.0, splat(0.0)
     for back in range(blocks):
         recent += (spans > back) * item.counts[back]
     count, rows = splat(item.earlier_count), splat(item.earlier_rows)
     if not (test.fixed and item.earlier_rows >= test.reference_rows):
-        count, rows = count + (ring_count - recent), rows + (blocks - spans) * BLOCK
+        count, rows = count + (recent_count - recent), rows + (blocks - spans) * BLOCK
     evidence = log_likelihood_ratio(recent, spans * BLOCK, count + recent, rows + spans * BLOCK)
     evidence *= (spans > test.lasting_blocks - 1) * (spans < blocks + 1)
     evidence *= rows > LEAST_REFERENCE * BLOCK - 1

@@ -31,7 +31,7 @@ _SPREAD_TERM, _TAIL_TERM = 1.9, 1.55
 _HIDING_CHANNELS = 16  # that may all drift unseen; were there more, some would show it
 COUPLING_STRIDE = 16  # rows between two measurements
 _LONGER_DELAYS = 2.0  # long windows couple copies that slow scores do not; chosen on such copies
-_NUDGE = 0.01  # lets the power method start, and find a factor that comes later
+_POWER_METHOD_OFFSET = 0.01  # lets the power method start, and find a factor that comes later
 
 
 @inline
@@ -93,8 +93,9 @@ def measure_coupling(
             store(following, first, load(following, first) + slopes * factor[number])
         following[number] = factor[number] + lane_sum(loadings)
     eigenvalue = math.sqrt(dot(following, following, width))
+    offset = _POWER_METHOD_OFFSET / math.sqrt(width)
     for number in range(width):
-        factor[number] = following[number] / max(eigenvalue, _NUDGE) + _NUDGE / math.sqrt(width)
+        factor[number] = following[number] / max(eigenvalue, _POWER_METHOD_OFFSET) + offset
     at_once = 2 * max(lane_sum(instant) - math.sqrt(2 * lane_sum(chance)), 0.0)
     in_time = 2 * _LONGER_DELAYS * max(lane_sum(delayed), 0.0)
     group.coupling = at_once + in_time

@@ -24,6 +24,7 @@ from stream_dre._numerics.simd import (
 from stream_dre.change.kernels.counts import NEARLY_ZERO, log_likelihood_ratio, run_inflation
 from stream_dre.change.kernels.limits import KEEP, SHORTEST_WINDOW
 from stream_dre.change.kernels.state import LONGEST_WINDOW, Channel, Indicator
+from stream_dre.conditioning.kernels.forecast.ring import slot
 from stream_dre.conditioning.kernels.forecast.state import Forecast
 
 MANY_VALUES = 3
@@ -98,7 +99,7 @@ def resume(
     """Begin the new regime with the later half of the `ticks` that showed it."""
     stop = forecast.ring.position
     for tick in range(stop - min(ticks // 2, forecast.ring.stored), stop):
-        value = values[tick & (len(values) - 1)]
+        value = values[slot(values, tick)]
         if not math.isnan(value):
             _count(indicator, value)
     indicator.block_independence = indicator.earlier_independence = independence

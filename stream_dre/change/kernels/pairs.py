@@ -64,7 +64,9 @@ def first_block(number: int) -> int:
 
 
 @inline
-def publish(channel: Channel, grade: int, cross_section: Singles, number: int, row: int) -> None:
+def write_cross_section(
+    channel: Channel, grade: int, cross_section: Singles, number: int, row: int
+) -> None:
     """Show the pairs this channel's score, and how nearly independent its rows are."""
     cross_section[row % PAIR_STRIDE, number] = score = BASIS[grade, LOCATION]
     level, slow = cross_section[LEVELS, number], cross_section[SLOW_SCORES, number]

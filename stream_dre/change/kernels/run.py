@@ -18,7 +18,7 @@ from stream_dre.change.kernels.groups import (
 )
 from stream_dre.change.kernels.indicators import MANY_VALUES, advance_indicator
 from stream_dre.change.kernels.kliep import kliep_score
-from stream_dre.change.kernels.pairs import advance_pairs, publish
+from stream_dre.change.kernels.pairs import advance_pairs, write_cross_section
 from stream_dre.change.kernels.reference import renew
 from stream_dre.change.kernels.response import release_if_normal, start_afresh
 from stream_dre.change.kernels.state import (
@@ -125,13 +125,8 @@ def run(
 
         for number in range(width):
             channel = channels[number]
-            publish(
-                channel,
-                _grade(channel, forecasts[number], number),
-                cross_section,
-                number,
-                stream.rows,
-            )
+            grade = _grade(channel, forecasts[number], number)
+            write_cross_section(channel, grade, cross_section, number, stream.rows)
 
         best = reported = pooled = splat(0.0)
         leading = np.float32(0.0)

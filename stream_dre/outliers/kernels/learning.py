@@ -117,7 +117,7 @@ def _screen(detector: Detector, strangeness: float, rarity: float) -> bool:
     screen, age, limit = detector.screen, detector.samples.age, detector.calibration.gross_limit
     is_crowded = screening.is_crowded(screen)  # before the row's own evidence
     rate = detector.calibration.screening_rate
-    screening.weigh(screen, rarity, rate)
+    screening.update_evidence(screen, rarity, rate)
     if is_crowded or not screening.counts_as_clean(screen, age, strangeness > limit, rate):
         return False
     calibration.count(detector.calibration, strangeness)

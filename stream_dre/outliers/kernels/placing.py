@@ -18,7 +18,7 @@ SWEEPS = 2  # over the missing channels, each time moving one to its best value
 
 
 @inner
-def _reshape(size: float, tail: float, width: int) -> float:
+def _rescale_tail(size: float, tail: float, width: int) -> float:
     """Draw in a channel's heavy tail, lest it drown the other channels.
 
     Among many channels one alone would be lost in the sum. So stretch what passes the size that
@@ -76,7 +76,8 @@ def place(
         present += 1
         scratch.deviations[j] = scratch.point[j] = deviation
         if size > TAIL_START:
-            scratch.point[j] = math.copysign(_reshape(size, channel.tail, len(channels)), deviation)
+            size = _rescale_tail(size, channel.tail, len(channels))
+            scratch.point[j] = math.copysign(size, deviation)
     return present
 
 

@@ -165,7 +165,7 @@ def _tabulate(
 
 
 @inner
-def _weigh(inliers: int, rows: int, stop: int, scratch: Scratch) -> None:
+def _weigh_inliers(inliers: int, rows: int, stop: int, scratch: Scratch) -> None:
     """No one vouches for the inliers, so an isolated one is likelier an outlier that slipped in."""
     for i in range(inliers):
         scratch.strangeness[i] = scratch.totals[i]
@@ -187,7 +187,7 @@ def refit(
     metrics.refit(points, inliers, metric, scratch)
     _choose_basis(ratio, inliers, points, metric, scratch)
     _tabulate(ratio, inliers, rows, points, metric, scratch)
-    _weigh(inliers, rows, _padded(rows), scratch)
+    _weigh_inliers(inliers, rows, _padded(rows), scratch)
     table.fit(
         scratch.design[:],
         CENTRES,

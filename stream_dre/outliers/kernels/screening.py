@@ -6,7 +6,7 @@ from stream_dre.outliers.kernels.state import Screen
 # Page's cumulative sum for rare rows making up 8% of the stream instead of 1%.
 RARE = 2.0
 EVIDENCE_FOR, EVIDENCE_AGAINST = 2.08, -0.073
-CONVINCED, MOST_EVIDENCE = 6.0, 12.0
+CROWD_EVIDENCE, MOST_EVIDENCE = 6.0, 12.0
 # The rest are from the false-flag benchmark, and the tests of crowds and steps.
 BURST = 48  # rows: a clean stream's extremes may come in bursts, which must be counted in full
 PATIENCE = 4096  # rows, after which frequent outliers are the stream's own way
@@ -22,11 +22,12 @@ TAKEOVER_SHARE, TAKEOVER_MEMORY = 0.7, 48.0  # of rare rows: the inliers no long
 
 
 @inline
-def weigh(screen: Screen, rarity: float, rate: float) -> None:
+def update_evidence(screen: Screen, rarity: float, rate: float) -> None:
     screen.lull = 0.0 if rarity > RARE and 10**-rarity < NEAR_FLAG * rate else screen.lull + rate
     step = EVIDENCE_FOR if rarity > RARE else EVIDENCE_AGAINST
     screen.evidence = min(max(screen.evidence + step, 0.0), MOST_EVIDENCE)
-    screen.spell = min(max(screen.spell + (1 if screen.evidence > CONVINCED else -1), 0), 2 * BURST)
+    spell = screen.spell + (1 if screen.evidence > CROWD_EVIDENCE else -1)
+    screen.spell = min(max(spell, 0), 2 * BURST)
     screen.waited = max(screen.waited + is_crowded(screen) - WAIT_RECOVERY, 0.0)
     share = screen.strange_share + ((rarity > RARE) - screen.strange_share) / TAKEOVER_MEMORY
     screen.strange_share = max(share, 1e-30)  # no subnormals
@@ -35,7 +36,7 @@ def weigh(screen: Screen, rarity: float, rate: float) -> None:
 @inline
 def is_crowded(screen: Screen) -> bool:
     """Whether outliers have lately become frequent."""
-    is_lasting = screen.evidence > CONVINCED and screen.spell > BURST
+    is_lasting = screen.evidence > CROWD_EVIDENCE and screen.spell > BURST
     return is_lasting and screen.is_patient and screen.waited < PATIENCE
 
 

@@ -12,7 +12,7 @@ import math
 from stream_dre._numerics.jit import inline, inner
 from stream_dre._numerics.records import Singles
 from stream_dre._numerics.simd import LANES, lane_sum, load, splat
-from stream_dre.regression.kernels.mixture import follow
+from stream_dre.regression.kernels.mixture import fading_mean
 from stream_dre.regression.kernels.state import IMPORTANCE, SCORE, Calibration, Model
 
 LEAST_SCORE, GREATEST_SCORE, BISECTIONS = 2.0**-6, 2.0**10, 10
@@ -42,7 +42,9 @@ def even_weight(agreement: float, rows: float) -> float:
 
 
 @inner
-def _quantile(table: Singles, stop: int, scale: float, even: float, needed: float) -> float:
+def _weighted_quantile(
+    table: Singles, stop: int, scale: float, even: float, needed: float
+) -> float:
     """The score below which `scale` times the importances, each plus `even`, sum to `needed`."""
     low, high = LEAST_SCORE, GREATEST_SCORE
     for _ in range(BISECTIONS):
@@ -70,8 +72,9 @@ def calibrate(model: Model, table: Singles, stop: int) -> None:
             even_weight(model.calibration.agreement, rows),
         )
         total = lane_sum(masses) * scale + even * rows
-        weighted = _quantile(table, stop, scale, even, min(level * (total + 1), ALL * total))
-        plain = _quantile(table, stop, 0.0, 1.0, level * rows)
+        needed = min(level * (total + 1), ALL * total)
+        weighted = _weighted_quantile(table, stop, scale, even, needed)
+        plain = _weighted_quantile(table, stop, 0.0, 1.0, level * rows)
         model.calibration.quantile = model.plan.normal_quantile * weighted / plain
 
 
@@ -83,9 +86,9 @@ def note_error(
     calibration.scored += 1
     count, error, sign = calibration.scored, abs(miss), math.copysign(1.0, miss)
     agreement, calibration.last_sign = sign * calibration.last_sign, sign
-    calibration.agreement = follow(calibration.agreement, agreement, count, USUAL_LABELS)
-    calibration.recent_error = follow(calibration.recent_error, error, count, RECENT_LABELS)
-    calibration.usual_error = follow(calibration.usual_error, error, count, USUAL_LABELS)
+    calibration.agreement = fading_mean(calibration.agreement, agreement, count, USUAL_LABELS)
+    calibration.recent_error = fading_mean(calibration.recent_error, error, count, RECENT_LABELS)
+    calibration.usual_error = fading_mean(calibration.usual_error, error, count, USUAL_LABELS)
     if is_missed == is_missed:
         stretch = calibration.stretch + STRETCH_RATE / (delay + LEAST_DELAY) * (
             is_missed - miss_rate

@@ -13,19 +13,19 @@ from stream_dre.regression.kernels.state import EXPERTS, LOCAL, MAX_LINES, MIXTU
 
 # Chosen on benchmarks.regimes and the real files of benchmarks.late_labels.
 LONG_RUN, LATELY = 2000, 100  # labels
-SPREADING = 0.03  # shares the weight among experts that are alike
-HANDICAP = 0.05  # where lines do as well they get the weight, since only they extrapolate
+WEIGHT_RIDGE = 0.03  # shares the weight among experts that are alike
+NONLINEAR_PENALTY = 0.05  # where lines do as well they get the weight, since only they extrapolate
 STEPS = 2
 CORRECTION_MEMORIES = (2, 32)  # labels
 TINY = 1e-24  # keeps the products clear of slow, subnormal numbers
 LEAP = 8.0  # times the usual squared error
 LEAP_MEMORY, LEAPS_BEGIN, LEAPS_END = 4, 0.55, 0.1  # labels, and shares of them
-AS_GOOD = 1.35
+TAKEOVER_ERROR_RATIO = 1.35
 FORGETS_START = 4  # a running mean weighs its n-th value as n to one less than this power
 
 
 @inline
-def follow(mean: Vector, value: Vector, count: int, memory: float) -> Vector:
+def fading_mean(mean: Vector, value: Vector, count: int, memory: float) -> Vector:
     """A running mean that soon forgets the errors of a model's first days."""
     return mean + (value - mean) * max(FORGETS_START / (count + FORGETS_START - 1), 1 / memory)
 
@@ -40,13 +40,14 @@ def _improve_weights(mixture: Mixture, slopes: Singles) -> None:
     store(slopes, 0, total)
     best = worst = -1
     for i in range(EXPERTS):
-        slopes[i] += SPREADING * products[i, i] * weights[i] + HANDICAP * least * (i >= MAX_LINES)
+        penalty = NONLINEAR_PENALTY * least * (i >= MAX_LINES)
+        slopes[i] += WEIGHT_RIDGE * products[i, i] * weights[i] + penalty
         if best < 0 or slopes[i] < slopes[best]:
             best = i
         if weights[i] > 0 and (worst < 0 or slopes[i] > slopes[worst]):
             worst = i
     own = products[best, best] + products[worst, worst]
-    curvature = (1 + SPREADING) * own - 2 * products[best, worst]
+    curvature = (1 + WEIGHT_RIDGE) * own - 2 * products[best, worst]
     if slopes[worst] > slopes[best] and curvature > 0:
         moved = min(weights[worst], (slopes[worst] - slopes[best]) / curvature)
         weights[best] += moved
@@ -59,14 +60,13 @@ def score(mixture: Mixture, misses: Singles, spare: Singles) -> None:
     mixture.scored += 1
     count, usual = mixture.scored, mixture.usual_errors
     for e in range(MIXTURE + 1):
-        mixture.errors[e] = follow(mixture.errors[e], misses[e] ** 2, count, LATELY)
+        mixture.errors[e] = fading_mean(mixture.errors[e], misses[e] ** 2, count, LATELY)
     for k, memory in enumerate(CORRECTION_MEMORIES):
         mixture.corrections[k] -= (misses[LOCAL] + mixture.corrections[k]) / memory
     for i in range(EXPERTS):
         products = load(misses, 0) * misses[i] + TINY
-        store(
-            mixture.products[i], 0, follow(load(mixture.products[i], 0), products, count, LONG_RUN)
-        )
+        means = fading_mean(load(mixture.products[i], 0), products, count, LONG_RUN)
+        store(mixture.products[i], 0, means)
     for _ in range(STEPS):
         _improve_weights(mixture, spare)
 
@@ -75,6 +75,6 @@ def score(mixture: Mixture, misses: Singles, spare: Singles) -> None:
         error = misses[k * MIXTURE] ** 2
         if count > LATELY / 2 and usual[k] > 0:
             error = min(error, (LEAP + 1) * usual[k])
-        usual[k] = follow(usual[k], error, count, LONG_RUN)
+        usual[k] = fading_mean(usual[k], error, count, LONG_RUN)
     leaps = mixture.leaping > (LEAPS_END if mixture.taken_over else LEAPS_BEGIN)
-    mixture.taken_over = leaps and count > LATELY and usual[0] < AS_GOOD * usual[1]
+    mixture.taken_over = leaps and count > LATELY and usual[0] < TAKEOVER_ERROR_RATIO * usual[1]

@@ -12,7 +12,7 @@ from stream_dre._numerics.jit import inner, spliced
 from stream_dre._numerics.order import UNSIGNED
 from stream_dre._numerics.records import Singles
 from stream_dre._numerics.simd import LANES, lane_sum, load, splat
-from stream_dre.conditioning.kernels.forecast.ring import gather
+from stream_dre.conditioning.kernels.forecast.ring import gather, slot
 from stream_dre.conditioning.kernels.forecast.samples import clean
 from stream_dre.conditioning.kernels.forecast.state import FIRST_FIT, Forecast
 
@@ -128,7 +128,7 @@ def _carry_over_change(forecast: Forecast, values: Singles, work: Singles) -> No
         if span * forecast.fit.inverse_scale < _SAME_SHAPE:
             since = ring.regime_ticks + cycle.changed_ticks
             for tick in range(ring.position - ring.stored, ring.position - since):
-                values[tick & (len(values) - 1)] += centre
+                values[slot(values, tick)] += centre
             return
     cycle.length = 0
     ring.stored = ring.regime_ticks

@@ -19,6 +19,12 @@ LONG_GAP = 4  # usual spacings
 
 
 @inline
+def slot(values: Singles, tick: int) -> int:
+    """Where a ring holds this tick. Its length is a power of two."""
+    return tick & (len(values) - 1) & UNSIGNED
+
+
+@inline
 def encode(ring: Ring, reading: float) -> Single:
     """Count a reading, and return it as the ring stores it."""
     if not ring.stored:
@@ -56,7 +62,7 @@ def append(forecast: Forecast, values: Singles, window: int) -> None:
     ring, cycle = forecast.ring, forecast.cycle.length
     if ring.gap > window // 4 and not cycle:
         return
-    values[ring.position & (len(values) - 1)] = np.float32(np.nan) if ring.gap else ring.last_value
+    values[slot(values, ring.position)] = np.float32(np.nan) if ring.gap else ring.last_value
     ring.position += 1
     ring.stored = min(ring.stored + 1, window)
     ring.regime_ticks = min(ring.regime_ticks + 1, window)
@@ -87,11 +93,11 @@ def skip_ticks(forecast: Forecast, values: Singles, window: int, count: int) -> 
 @inline
 def usual_value(values: Singles, tick: int, cycle: Cycle) -> float:
     """What the channel read at this phase: one cycle ago, or the middle of the last three."""
-    mask = len(values) - 1
-    a = values[(tick - cycle.length) & mask]
+    a = values[slot(values, tick - cycle.length)]
     if cycle.depth == 1:
         return a
-    b, c = values[(tick - 2 * cycle.length) & mask], values[(tick - 3 * cycle.length) & mask]
+    b = values[slot(values, tick - 2 * cycle.length)]
+    c = values[slot(values, tick - 3 * cycle.length)]
     if math.isnan(a + b + c):
         # The mean of two is about as noisy as the median of three. One alone is noisier.
         return np.float32(0.5) * (b + c if math.isnan(a) else a + c if math.isnan(b) else a + b)
@@ -104,7 +110,7 @@ def gather(forecast: Forecast, values: Singles, ticks: int, out: Singles, raw: b
     count, stop = 0, forecast.ring.position
     subtracts = forecast.cycle.depth > 0 and not raw
     for tick in range(stop - ticks, stop):
-        value = values[tick & (len(values) - 1) & UNSIGNED]
+        value = values[slot(values, tick)]
         if subtracts:
             value -= usual_value(values, tick, forecast.cycle)
         if not math.isnan(value):

@@ -10,7 +10,7 @@ from stream_dre.conditioning.kernels.forecast.state import Forecast
 from stream_dre.conditioning.kernels.forecast.step import observe, residual, restart
 
 # Fifteen residuals in a row beyond three, or most of thirty, are no chance under any fit.
-_MISS, _MISS_SPAN, _LOST = 3.0, 16, 0.6
+_MISS, _MISS_SPAN, _RESTART_MISS_RATE = 3.0, 16, 0.6
 
 
 @inline
@@ -18,7 +18,7 @@ def _adopt_new_regime(forecast: Forecast, size: float) -> None:
     if size == size and forecast.fit.next_at:
         # The tiny term keeps the rate from decaying into slow subnormal numbers.
         forecast.miss_rate += ((size > _MISS) + 1e-20 - forecast.miss_rate) / _MISS_SPAN
-        if forecast.miss_rate > _LOST:
+        if forecast.miss_rate > _RESTART_MISS_RATE:
             restart(forecast, np.int64(_MISS_SPAN - 1))
 
 

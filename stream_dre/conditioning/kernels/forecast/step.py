@@ -13,6 +13,7 @@ from stream_dre.conditioning.kernels.forecast.ring import (
     LONG_GAP,
     SMALLEST_UNIT,
     encode,
+    slot,
     usual_value,
 )
 from stream_dre.conditioning.kernels.forecast.state import Drift, Fit, Forecast
@@ -80,10 +81,12 @@ def _follow_drift(drift: Drift, usual: float, cycle: int) -> float:
 
 
 @inner
-def _without_echo(forecast: Forecast, values: Singles, value: Single, usual: Single) -> Single:
+def _usual_without_spike(
+    forecast: Forecast, values: Singles, value: Single, usual: Single
+) -> Single:
     """With one cycle to go by, a spike in it would come round again as an error."""
-    tick, mask = forecast.ring.position - forecast.cycle.length, len(values) - 1
-    middle = median_of_three(values[(tick - 1) & mask], usual, values[(tick + 1) & mask])
+    tick = forecast.ring.position - forecast.cycle.length
+    middle = median_of_three(values[slot(values, tick - 1)], usual, values[slot(values, tick + 1)])
     was_spike = abs(usual - middle) * forecast.fit.inverse_scale > forecast.spikes.gate
     return middle if was_spike and abs(value - middle) < abs(value - usual) else usual
 
@@ -103,7 +106,7 @@ def observe(forecast: Forecast, values: Singles, reading: float) -> Single:
     if cycle.depth:
         usual = usual_value(values, ring.position, cycle)
         if cycle.depth == 1:
-            usual = _without_echo(forecast, values, value, usual)
+            usual = _usual_without_spike(forecast, values, value, usual)
         value -= usual
         if fit.is_held and not math.isnan(usual):
             value += np.float32(_follow_drift(forecast.drift, usual, cycle.length))
