@@ -6,7 +6,6 @@ Short of rare values the map is one to one, so it leaves a density ratio as it w
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -61,12 +60,6 @@ class Categories:
 
     def encode(self, cells: Rows) -> Floats:
         return self._encoder.transform(_as_texts(cells))
-
-
-def _as_texts(cells: Rows) -> Rows:
-    """scikit-learn sorts a column's values, so they must be of one type. 1.0 is the same as 1."""
-    values = (int(cell) if isinstance(cell, Real) and cell % 1 == 0 else cell for cell in cells)
-    return np.array([["" if value is None else str(value)] for value in values], object)
 
 
 @dataclass(frozen=True)
@@ -151,6 +144,16 @@ def _is_categorical(column: Any) -> bool:
 def _objects(column: Any) -> Rows:
     cells = np.asarray(column, object).tolist()
     return np.fromiter((None if is_missing(cell) else cell for cell in cells), object, len(cells))
+
+
+def _as_texts(cells: Rows) -> Rows:
+    """scikit-learn sorts a column's values, so they must be of one type."""
+    return np.array([[_as_text(cell)] for cell in cells], object)
+
+
+def _as_text(cell: Any) -> str:
+    is_whole = isinstance(cell, int | float) and cell % 1 == 0  # 1.0 is the same category as 1
+    return "" if cell is None else str(int(cell) if is_whole else cell)
 
 
 def _kind(*parts: Any) -> Numbers | Categories:
