@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stream_dre._numerics.jit import bind, typed
-from stream_dre._numerics.records import Floats, restore, restore_parts
+from stream_dre._numerics.records import Floats, restore
 from stream_dre._stream import State
 from stream_dre.outliers.kernels import scoring
 from stream_dre.outliers.kernels.calibration import DEFAULT_RARITY
@@ -105,7 +105,7 @@ class Scorer:
         model.channels["has_started"] = True  # unless the saved ones can say
         for name in ("channels", "values_seen"):
             if state.get(name) is not None:
-                restore_parts(getattr(model, name), state[name])
+                restore({name: getattr(model, name)}, {name: state[name]})
         inliers = state["inliers"][:, :INLIERS]
         model.points[:, FIRST_INLIER : FIRST_INLIER + inliers.shape[1]] = inliers
         if not restore(self._fit(), state.get("fit")):

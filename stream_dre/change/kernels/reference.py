@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from stream_dre._numerics.jit import inline, spliced
+from stream_dre._numerics.jit import inline, inner, spliced
 from stream_dre._numerics.order import UNSIGNED
 from stream_dre._numerics.records import Floats, Singles
 from stream_dre._numerics.simd import (
@@ -17,22 +17,20 @@ from stream_dre._numerics.simd import (
     load,
     maximum,
     splat,
+    sqrt,
     store,
     where,
 )
-from stream_dre.change.kernels.basis import KNOT_PROBABILITY, LOCATION, REACH
+from stream_dre.change.kernels.basis import FUNCTIONS, KNOT_PROBABILITY, LOCATION, REACH
 from stream_dre.change.kernels.excess import (
     inflate_variance_for_short_reference,
+    inflation,
     measure_excess,
 )
 from stream_dre.change.kernels.grading import noise
+from stream_dre.change.kernels.limits import LENGTH
 from stream_dre.change.kernels.state import Channel, Reference, Settings
-from stream_dre.conditioning.kernels.forecast.fit import (
-    ERRORS,
-    LONE_SPIKES,
-    is_full,
-    refit,
-)
+from stream_dre.conditioning.kernels.forecast.fit import ERRORS, LONE_SPIKES, is_full, refit
 from stream_dre.conditioning.kernels.forecast.state import Fit, Forecast
 
 _NARROWEST = 1e-12  # between two knots
@@ -117,6 +115,19 @@ def _still_fits(channel: Channel, window: int) -> bool:
     return channel.is_watched and channel.reference.fits_to_spare > 0 and drift < _STILL_FITS
 
 
+@inner
+def _rescale_sums(channel: Channel, lengths: Vector, inflate: bool) -> None:
+    """Sums that grew under a lenient fit must not alarm just because the next is stricter."""
+    for function in range(FUNCTIONS):
+        deviations = sqrt(maximum(inflation(channel.reference, function, lengths), 1.0))
+        sums = load(channel.windows.sums, function * LANES)
+        store(
+            channel.windows.sums,
+            function * LANES,
+            sums * deviations if inflate else sums / deviations,
+        )
+
+
 @spliced
 def renew(
     channel: Channel,
@@ -124,6 +135,7 @@ def renew(
     values: Singles,
     number: int,
     settings: Settings,
+    now: Singles,
     work: Singles,
     gram: Floats,
 ) -> bool:
@@ -133,6 +145,8 @@ def renew(
         reference.fits_to_spare -= 1
         fit.next_at = forecast.ring.readings + window
         return False
+    lengths = load(now, LENGTH * LANES)
+    _rescale_sums(channel, lengths, np.bool_(False))
     is_ready = refit(forecast, values, settings.forecast, settings.is_fixed, work, gram)
     # Until a given cycle has come round, its edges would alarm.
     channel.is_watched = is_ready and (forecast.cycle.depth > 0 or not forecast.cycle.length)
@@ -147,4 +161,5 @@ def renew(
     is_sharp = fit.is_constant or fit.blur < fit.error_size
     is_plain = is_sharp and not forecast.cycle.length
     reference.fits_to_spare = _SPARE_FITS if is_plain and is_full(forecast, window) else 0
+    _rescale_sums(channel, lengths, np.bool_(True))
     return True

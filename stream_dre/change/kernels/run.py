@@ -104,7 +104,8 @@ def run(
                 skip_ticks(forecast, values, window, lost)
             # Fits that fall due together are spread over rows, to bound the time of each row.
             if is_due(forecast) and (refits <= width // LANES or settings.forecast.is_complete):
-                refits += renew(channel, forecast, values, number, settings, work, gram)
+                now = schedule[phase(channel)]
+                refits += renew(channel, forecast, values, number, settings, now, work, gram)
                 stream.has_new_reference |= forecast.fit.is_held
             if not settings.forecast.is_complete:
                 reading = rows[row, number]

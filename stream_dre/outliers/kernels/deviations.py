@@ -41,7 +41,7 @@ def in_habit(deviation: float, value: float, low: float, high: float, spread: fl
 @inline
 def has_shifted(channel: Channel, deviation: float) -> bool:
     """A channel that stays out has changed. It is left aside until its forecast has caught up."""
-    return channel.misses > SHIFTED and abs(deviation) > MISS
+    return (channel.misses > SHIFTED or channel.left_in_habit) and abs(deviation) > MISS
 
 
 @inline
@@ -75,6 +75,7 @@ def learn(
 ) -> None:
     # The tiny terms keep these averages from decaying into slow, subnormal numbers.
     channel.misses += ((abs(deviation) > MISS) + 1e-20 - channel.misses) / MISS_MEMORY
+    channel.left_in_habit = (is_habit | channel.left_in_habit) & (abs(deviation) > MISS)
     move, step = residual - channel.residual, value - channel.value
     channel.residual = residual
     if not channel.is_pinned:

@@ -122,6 +122,7 @@ class Channel:
     contrary: float  # recent share of moves that the residual made the other way
     bulk: float  # recent mean of the capped squared deviations
     misses: float  # recent share of large deviations
+    left_in_habit: bool  # it has been out ever since a habit moved it
     tail: float  # mean excess of the large deviations
     tail_rows: float  # behind it
     has_started: bool
