@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.jit import inline, inner, spliced
 from stream_dre._numerics.order import UNSIGNED
 from stream_dre._numerics.records import Floats, Singles
 from stream_dre._numerics.simd import (
@@ -30,13 +30,7 @@ from stream_dre.change.kernels.excess import (
 from stream_dre.change.kernels.grading import noise
 from stream_dre.change.kernels.limits import LENGTH
 from stream_dre.change.kernels.state import Channel, Reference, Settings
-from stream_dre.conditioning.kernels.forecast.fit import (
-    ERRORS,
-    LONE_SPIKES,
-    is_full,
-    refit,
-    widening,
-)
+from stream_dre.conditioning.kernels.forecast.fit import ERRORS, LONE_SPIKES, is_full, refit
 from stream_dre.conditioning.kernels.forecast.state import Fit, Forecast
 
 _NARROWEST = 1e-12  # between two knots
@@ -111,9 +105,6 @@ def _learn_errors(channel: Channel, forecast: Forecast, number: int, work: Singl
     _place_knots(reference, errors, fit.rows, kept, fit)
     measure_excess(channel, errors, fit.rows)
     store(reference.means, 0, load(reference.means, 0) * (not fit.is_constant))
-    wider = widening(forecast)
-    store(reference.knots, 0, load(reference.knots, 0) * wider)
-    store(reference.knot_slopes, 0, load(reference.knot_slopes, 0) / wider)
 
 
 @inline
@@ -137,7 +128,7 @@ def _rescale_sums(channel: Channel, lengths: Vector, inflate: bool) -> None:
         )
 
 
-@inner
+@spliced
 def renew(
     channel: Channel,
     forecast: Forecast,

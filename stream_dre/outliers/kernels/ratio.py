@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from stream_dre._numerics.jit import Single, inline, inner
+from stream_dre._numerics.jit import Single, inline, inner, spliced
 from stream_dre._numerics.linalg import dot
 from stream_dre._numerics.order import quantile
 from stream_dre._numerics.records import Singles
@@ -165,7 +165,7 @@ def _tabulate(
 
 
 @inner
-def _weigh(inliers: int, rows: int, stop: int, scratch: Scratch) -> None:
+def _weigh_inliers(inliers: int, rows: int, stop: int, scratch: Scratch) -> None:
     """No one vouches for the inliers, so an isolated one is likelier an outlier that slipped in."""
     for i in range(inliers):
         scratch.strangeness[i] = scratch.totals[i]
@@ -177,7 +177,7 @@ def _weigh(inliers: int, rows: int, stop: int, scratch: Scratch) -> None:
         scratch.denominator[i] = (i < rows) / rows
 
 
-@inner
+@spliced
 def refit(
     ratio: Ratio, samples: Samples, points: Singles, metric: Singles, scratch: Scratch
 ) -> None:
@@ -187,7 +187,7 @@ def refit(
     metrics.refit(points, inliers, metric, scratch)
     _choose_basis(ratio, inliers, points, metric, scratch)
     _tabulate(ratio, inliers, rows, points, metric, scratch)
-    _weigh(inliers, rows, _padded(rows), scratch)
+    _weigh_inliers(inliers, rows, _padded(rows), scratch)
     table.fit(
         scratch.design[:],
         CENTRES,

@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from stream_dre._numerics.jit import inline, inner
+from stream_dre._numerics.jit import inner, spliced
 from stream_dre._numerics.order import UNSIGNED
 from stream_dre._numerics.records import Singles
 from stream_dre._numerics.simd import LANES, lane_sum, load, splat
-from stream_dre.conditioning.kernels.forecast.ring import gather
+from stream_dre.conditioning.kernels.forecast.ring import gather, slot
 from stream_dre.conditioning.kernels.forecast.samples import clean
 from stream_dre.conditioning.kernels.forecast.state import FIRST_FIT, Forecast
 
@@ -21,7 +21,6 @@ SHORTEST_CYCLE = 64
 _SEARCH_LENGTH = 512  # block means
 _LONGEST_LAG = 0.45  # of the values searched
 _DIP, _DIP_PER_LAG = 0.55, 0.7  # the fewer times a lag has come round, the deeper it must dip
-_DISTANT, _BETTER_MULTIPLE = 1.3, 0.8  # a lag so much longer must dip so much deeper to win
 _TIE = 1e-4
 _STILL_DIPS, _FRACTIONS = 0.6, (2, 3, 5, 7)  # of the worst mismatch at these fractions of a cycle
 _MULTIPLES, _WIDEST_DIP = (1, 1, 2, 3, 5), 1 / 12  # parabolas span at most so much of a cycle
@@ -78,8 +77,7 @@ def _search(values: Singles, count: int, step: int, work: Singles) -> int:
     for lag in range(1, longest):
         mismatch = _mismatch(work, length, lag)
         total += mismatch
-        margin = _BETTER_MULTIPLE if best and lag > _DISTANT * best else 1.0
-        needed = min(margin * best_ratio - _TIE, _DIP - _DIP_PER_LAG * lag / length)
+        needed = min(best_ratio - _TIE, _DIP - _DIP_PER_LAG * lag / length)
         if lag * step >= SHORTEST_CYCLE and mismatch * lag < needed * total:
             best, best_ratio = lag, mismatch * lag / total
     if not 0 < best < longest - 2:
@@ -105,7 +103,7 @@ def _still_repeats(values: Singles, count: int, cycle: int) -> bool:
     return _mismatch(latest, length, cycle) < _STILL_DIPS * worst
 
 
-@inline
+@spliced
 def _find_cycle(values: Singles, count: int, cycle: int, work: Singles) -> int:
     """The lag at which `values` repeat, trying `cycle` first, or 0."""
     coarsest = (count - 1) // _SEARCH_LENGTH + 1
@@ -119,7 +117,7 @@ def _find_cycle(values: Singles, count: int, cycle: int, work: Singles) -> int:
     return _refine(values, count, cycle)
 
 
-@inline
+@spliced
 def _carry_over_change(forecast: Forecast, values: Singles, work: Singles) -> None:
     """A new level moves the earlier cycles with it; after any other change they are no guide."""
     ring, cycle = forecast.ring, forecast.cycle
@@ -130,13 +128,13 @@ def _carry_over_change(forecast: Forecast, values: Singles, work: Singles) -> No
         if span * forecast.fit.inverse_scale < _SAME_SHAPE:
             since = ring.regime_ticks + cycle.changed_ticks
             for tick in range(ring.position - ring.stored, ring.position - since):
-                values[tick & (len(values) - 1)] += centre
+                values[slot(values, tick)] += centre
             return
     cycle.length = 0
     ring.stored = ring.regime_ticks
 
 
-@inner
+@spliced
 def settle_cycle(forecast: Forecast, values: Singles, given: int, work: Singles) -> None:
     """Decide which cycle to take out. Past changes are searched too: they may have been it."""
     ring, cycle = forecast.ring, forecast.cycle
@@ -156,8 +154,6 @@ def settle_cycle(forecast: Forecast, values: Singles, given: int, work: Singles)
         if count > 3 * SHORTEST_CYCLE:
             clean(work[0], count, work[1], work[2])
             length = _find_cycle(work[1], count, cycle.length, work[2])
-    if length and not cycle.length and ring.regime_ticks > 2 * length:
-        ring.stored = ring.regime_ticks  # the cycle is this regime's own
     cycle.length = length
     if not length or ring.stored < length + FIRST_FIT:
         cycle.depth = 0
