@@ -43,8 +43,9 @@ class Collector:
         A function of a stream's name and an incident's number that gives the address of a page
         about it, for its alert. One that starts with a slash is at the scraped address.
     catching_up
-        A function of a stream's name that is true while its history is being fed. Its incidents
-        do not alert until then. Without it, history must come with pauses of under 20 seconds.
+        A function of a stream's name that is true while its history is being fed. Neither its
+        incidents nor its silence alert meanwhile. Without it, history must come with pauses of
+        under 20 seconds.
     in_maintenance
         A function of a stream's name that is true during its maintenance, by the wall clock. Its
         silence does not alert meanwhile. A monitor's own clock stops with its rows.
@@ -86,6 +87,7 @@ class Collector:
         self._expire_after = expire_after
         self._paging = Paging(link, catching_up)
         self._in_maintenance = in_maintenance
+        self._excuses = [ask for ask in (in_maintenance, catching_up) if ask]
         self._ledger = Ledger()
         self._lock = threading.Lock()
 
@@ -147,7 +149,7 @@ class Collector:
         return samples
 
     def _excused(self, name: Hashable, samples: list[detail.Sample]) -> list[detail.Sample]:
-        if self._in_maintenance and self._in_maintenance(name):
+        if any(ask(name) for ask in self._excuses):
             return [each for each in samples if each[0] != "silent_after_timestamp_seconds"]
         return samples
 

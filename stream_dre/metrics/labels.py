@@ -14,8 +14,10 @@ _TAKEN = {
     *OF_THE_TARGET,
     *("job", "alertname", "alertstate", "severity", "le", "quantile"),
 }
-_PAIR = r'([A-Za-z_]\w*)="((?:[^"\\]|\\.)*)"'
-_SERIES = re.compile(rf"[^{{]*\{{((?:{_PAIR},?)*)\}}", re.ASCII)
+_PAIR = r'([^{},="]++)="((?:[^"\\]|\\.)*+)"'
+# The labels are in the last braces, since a query's text may stand before them.
+_SERIES = re.compile(rf"\{{((?:{_PAIR},?)*+)\}}\Z")
+_NOT_IN_A_LABEL_NAME = re.compile(r"\W|^(?=\d)", re.ASCII)
 
 
 def label_text(value: Hashable) -> str:
@@ -27,10 +29,13 @@ def labels_of(stream: Hashable) -> dict[str, str]:
 
     >>> list(labels_of('load{instance="db1:9100",team="data"}').items())[1:]
     [('exported_instance', 'db1:9100'), ('team', 'data')]
+    >>> list(labels_of('rate(hits{code="500"}[5m]){service.name="cart"}').items())[1:]
+    [('service_name', 'cart')]
     """
     labels = {"stream": label_text(stream)}
-    if series := _SERIES.fullmatch(labels["stream"]):
-        for name, escaped in re.findall(_PAIR, series[1], re.ASCII):
+    if series := _SERIES.search(labels["stream"]):
+        for written, escaped in re.findall(_PAIR, series[1]):
+            name = _NOT_IN_A_LABEL_NAME.sub("_", written.strip())
             while name in _TAKEN or name in labels or name.startswith("__"):
                 name = f"exported_{name}"
             labels[name] = re.sub(r"\\(.)", lambda m: "\n" if m[1] == "n" else m[1], escaped)

@@ -57,6 +57,8 @@ class Tally:
     # The pages of the open incidents and of the last few resolved ones. It is replaced whole, as
     # other threads read it.
     alerts: tuple[Alert, ...] = ()
+    # Its source says that its newest row is from before the watch began. The next row undoes it.
+    is_history: bool = False
 
     last_pause: float = 0.0
     usual_pause: float = 0.0
@@ -88,7 +90,7 @@ class Tally:
         if now - self.last_sample_at > LONG_PAUSE and self.samples:
             self._note_pause(now - self.last_sample_at, now)
         self.samples += count
-        self.last_sample_at = now
+        self.last_sample_at, self.is_history = now, False
 
     def count_change(self, now: float) -> None:
         self.changes += 1

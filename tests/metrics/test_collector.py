@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry
 
 from stream_dre import Monitor, checkpoint, metrics
 from stream_dre.metrics import CATALOGUE, Collector
+from stream_dre.metrics.labels import labels_of
 from stream_dre.monitor import REASONS, Tally
 from tests.metrics.scraping import scrape
 from tests.monitor.streams import NAMES, stepped, untidy
@@ -164,6 +165,20 @@ def test_a_series_keeps_its_labels_and_cannot_forge_ours():
         "exported_severity": "none",
         "exported_stream": "x",
         "exported___name__": "up",
+    }
+
+
+@pytest.mark.parametrize(
+    "title", ["up", 'rate(hits{code=~"5.."}[5m])', 'hits{a="b"} > hits{c="d"}']
+)
+def test_routing_labels_outlast_braces_in_a_query_and_dots_in_a_label(title):
+    name = title + '{2nd="b",service.name="cart",service_name="{x}",team="shop"}'
+    assert labels_of(name) == {
+        "stream": name,
+        "_2nd": "b",
+        "service_name": "cart",
+        "exported_service_name": "{x}",
+        "team": "shop",
     }
 
 

@@ -48,6 +48,44 @@ def test_it_catches_up_from_its_cursor_and_outlasts_refusals_in_silence(tmp_path
     assert "s3cret" not in f"{shown} {caplog.text} {sidecar.settings}"
 
 
+def test_series_that_ended_in_the_history_page_nobody_until_they_return(tmp_path, monkeypatch):
+    monkeypatch.setattr("stream_dre.metrics.paging.HISTORY_SECONDS", 0)
+    clock = {"now": 60 * (time.time() // 60) - 86_400 + 30}
+    ends = {"gone": clock["now"] - 7200, "north": clock["now"] + 600}
+
+    def answer(form):
+        date = {"Date": time.strftime("%a, %d %b %Y %H:%M:%S GMT", time.gmtime(clock["now"]))}
+        body = matrix(form, *({"__name__": "flow", "site": site} for site in ends))
+        for series, end in zip(body["data"]["result"], ends.values(), strict=True):
+            # Each is over its limit from 20 minutes before its end.
+            times = [at for at, _ in series["values"] if at <= end]
+            series["values"] = [[at, str(at % 7 + 100 * (at > end - 1200))] for at in times]
+        return 200, body, date
+
+    def alerting(sidecar, rows):
+        client = Client(sidecar.url)
+        wait_until(lambda: client.metric("fleet_samples_total") == rows)
+        wait_until(lambda: client.metric("incident_severity", site="north"))
+        names = "incident_severity", "silent_after_timestamp_seconds"
+        return {site: [bool(client.metric(name, site=site)) for name in names] for site in ends}
+
+    with scripted(answer) as (url, _):
+        source = {"prometheus": url, "query": ["flow"], "rules": {"flow": {"high": 50}}}
+        settings = Settings(port=0, state_dir=tmp_path, since="28h", **source)
+        with Sidecar(settings) as sidecar:
+            client = Client(sidecar.url)
+            wait_until(lambda: client.metric("incident_open", site="gone"))
+            rows = client.metric("fleet_samples_total")
+            assert alerting(sidecar, rows) == {"gone": [False, False], "north": [True, True]}
+        # A series that ends while the sidecar is down was live, so it still alerts.
+        clock["now"] += 3600
+        with Sidecar(settings) as sidecar:
+            assert alerting(sidecar, rows + 10) == {"gone": [False, False], "north": [True, True]}
+        ends["gone"] = clock["now"] = clock["now"] + 60
+        with Sidecar(settings) as sidecar:
+            assert alerting(sidecar, rows + 11) == {"gone": [True, True], "north": [True, True]}
+
+
 def test_a_query_flag_is_kept_whole_and_replaces_the_files(tmp_path):
     path = tmp_path / "c.toml"
     path.write_text(

@@ -2,7 +2,9 @@
 
 import base64
 import os
+import re
 import time
+from collections.abc import Sequence
 from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
 from typing import Any
@@ -18,6 +20,7 @@ from stream_dre.readers.prometheus.answers import Series, is_answer, read_answer
 _LONGEST_GET = 2000  # characters of a query; proxies refuse long addresses, and some refuse POST
 _GRACE = 1.25  # times the time-out, so that Prometheus's own account of one comes first
 _CHUNK_BYTES = 1 << 16
+_HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+): *([!-~][ -~]*)", re.ASCII)
 
 
 class Unavailable(OSError):
@@ -50,6 +53,7 @@ class Server:
         token: str | None = None,
         username: str | None = None,
         password: str | None = None,
+        headers: Sequence[str] = (),
         ca: str | None = None,
         cert: str | None = None,
         key: str | None = None,
@@ -70,8 +74,10 @@ class Server:
         self._ahead = 0.0
         username = username or unquote(parts.username or "")
         password = password or unquote(parts.password or "")
-        self._authorization = _authorization((token or "").strip(), username, password)
-        secrets = [self._authorization.partition(" ")[2], password, *self._parameters.values()]
+        self._headers = _headers(headers, _authorization((token or "").strip(), username, password))
+        # A server may repeat a part of a header: a token without its scheme, or one of two tenants.
+        secrets = [part for value in self._headers.values() for part in re.split("[ |]", value)]
+        secrets += [password, *self._parameters.values()]
         self._secrets = sorted(filter(None, secrets), key=len, reverse=True)
         for setting, file in ("ca", ca), ("cert", cert), ("key", key):
             if file and not os.path.exists(file):
@@ -81,7 +87,8 @@ class Server:
         self._options: dict[str, Any] = {
             "verify": os.fspath(ca) if ca else True,
             "cert": (cert, key) if cert and key else cert,
-            "auth": self._authorize if self._authorization else None,
+            "headers": self._headers,
+            "auth": self._authorize if "authorization" in self._headers else None,
             "timeout": _GRACE * timeout,
             "allow_redirects": False,
             "stream": True,
@@ -123,7 +130,8 @@ class Server:
             raise Refused(f"{query:.200}: {self._hide(error)}") from None
 
     def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = self._authorization
+        """Without an `auth`, requests would put a .netrc file's credentials in their place."""
+        request.headers["Authorization"] = self._headers["authorization"]
         return request
 
     def _send(self, form: dict[str, str]) -> tuple[requests.Response, bytearray]:
@@ -162,7 +170,7 @@ class Server:
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             return Refused(
                 f"{message}: check the credentials (prometheus_token, or prometheus_username "
-                "and prometheus_password)"
+                "and prometheus_password), and any tenant (prometheus_header)"
             )
         if response.is_redirect:
             target = self._hide(response.headers["Location"].partition("?")[0].rpartition("@")[2])
@@ -179,6 +187,17 @@ class Server:
         for secret in self._secrets:
             text = text.replace(secret, "...")
         return "".join(letter if letter.isprintable() else " " for letter in text[:300])
+
+
+def _headers(lines: Sequence[str], authorization: str) -> dict[str, str]:
+    headers = {"authorization": authorization} if authorization else {}
+    for line in lines:
+        if not (header := _HEADER.fullmatch(line.strip())):
+            raise ValueError("prometheus_header must be ASCII text such as 'X-Scope-OrgID: shop'")
+        if header[1].lower() in headers:
+            raise ValueError("prometheus_header repeats a header, or the other credentials")
+        headers[header[1].lower()] = header[2]
+    return headers
 
 
 def _authorization(token: str, username: str, password: str) -> str:

@@ -10,6 +10,7 @@ from stream_dre.sidecar.settings.values import (
     Count,
     Duration,
     Expressions,
+    Headers,
     Names,
     Paths,
     PathText,
@@ -108,6 +109,7 @@ class _PrometheusServer(Group):
     prometheus_token: str | None = _secret("bearer token")
     prometheus_username: str | None = _setting("user name")
     prometheus_password: str | None = _secret("password")
+    prometheus_header: Headers | None = _secret("such as 'X-Scope-OrgID: shop'; may be repeated")
     prometheus_ca: PathText | None = _setting("certificates to trust")
     prometheus_cert: PathText | None = _setting("client certificate")
     prometheus_key: PathText | None = _setting("key of the client certificate")

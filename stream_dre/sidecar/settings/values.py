@@ -51,6 +51,10 @@ def _split_codes(texts: Sequence[str]) -> list[str]:
     return [] if list(texts) == ["none"] else _split(texts)
 
 
+def _lines(texts: Sequence[str]) -> list[str]:
+    return [line for text in texts for line in text.splitlines() if line.strip()]
+
+
 def _inline_table(texts: Sequence[str]) -> dict[str, Any]:
     text = ",".join(texts)
     try:
@@ -108,6 +112,7 @@ Names = Annotated[Sequence[str], Spelling("A,B", _split)]
 Paths = Annotated[Sequence[PathText], Spelling("PATH", _split)]
 Codes = Annotated[Sequence[float], Spelling("CODES", _split_codes)]
 Windows = Annotated[Sequence[str], Spelling("WINDOW", functools.partial(_split, separator=";"))]
+Headers = Annotated[Sequence[str], Spelling("'NAME: VALUE'", _lines)]
 Expressions = Annotated[Sequence[str], Spelling("PROMQL", list)]
 # What may stand in a rule is for the incident detector to say.
 Rules = Annotated[

@@ -5,6 +5,7 @@ import logging
 import time
 
 from stream_dre._durations import duration_seconds, duration_text
+from stream_dre.metrics.paging import LIVE_SECONDS
 from stream_dre.readers import InputError
 from stream_dre.readers.prometheus.client import Refused, Server, Unavailable
 from stream_dre.readers.prometheus.history import Cursor, cursors
@@ -17,7 +18,7 @@ from stream_dre.sidecar.sources.source import Source
 
 log = logging.getLogger(__name__)
 
-_SOURCE = "prometheus"
+_SOURCE, _BEGAN = "prometheus", "prometheus began"
 _IDLE_SECONDS = 0.2
 _LONGEST_PAUSE = 30.0  # between tries; from one second, it doubles with each failure
 
@@ -29,6 +30,7 @@ def connect(settings: Settings) -> tuple[Server, list[Query]]:
         token=settings.prometheus_token,
         username=settings.prometheus_username,
         password=settings.prometheus_password,
+        headers=settings.prometheus_header or (),
         ca=settings.prometheus_ca,
         cert=settings.prometheus_cert,
         key=settings.prometheus_key,
@@ -52,6 +54,8 @@ class Poller(Source):
         self._failing: dict[Cursor, tuple[float, float]] = {}
         # For a cursor that is reading history: the streams that it has fed meanwhile.
         self._backfilling: dict[Cursor, set[str]] = {}
+        # For each cursor: the present when it first read. What had ended by then is history.
+        self._began: dict[Cursor, float] = {}
         self._has_ever_read = False
 
     def figures(self) -> dict[str, float]:
@@ -62,6 +66,9 @@ class Poller(Source):
         }
 
     def is_catching_up(self, stream: str) -> bool:
+        monitor = self.dispatcher.fleet.monitors.get(stream)
+        if monitor and monitor.tally.is_history:
+            return True
         return any(stream in streams for streams in list(self._backfilling.values()))
 
     def read(self) -> None:
@@ -84,6 +91,7 @@ class Poller(Source):
         for cursor in self._cursors:
             if (position := self.dispatcher.receipts.get(_SOURCE, cursor.key)) is not None:
                 cursor.resume(position)
+                self._began[cursor] = self.dispatcher.receipts.get(_BEGAN, cursor.key) or position
                 self._has_ever_read = True
         behind = max(cursor.end - cursor.position for cursor in self._cursors)
         log.info("reading %s from %s back", self._server.name, duration_text(max(behind, 0)))
@@ -109,7 +117,10 @@ class Poller(Source):
         for warning in warnings:
             notice("prometheus warning", "%s", warning)
         record = self.dispatcher.admission.record(parsed, None)
-        record.receipts = {_SOURCE: {cursor.key: cursor.position}}
+        began = self._began.setdefault(cursor, cursor.end)
+        record.receipts = {_SOURCE: {cursor.key: cursor.position}, _BEGAN: {cursor.key: began}}
+        old = [name for name in record.streams() if self._newest[name] < began - LIVE_SECONDS]
+        record.commands = [(name, "history") for name in old]
         is_behind = cursor.end - cursor.position > _LONGEST_PAUSE + cursor.step
         if is_behind:
             self._backfilling.setdefault(cursor, set()).update(record.streams())

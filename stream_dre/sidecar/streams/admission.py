@@ -104,7 +104,7 @@ class Admission:
                 capacity.assign(name, None)
                 capacity.stored.pop(name, None)
             elif name in capacity.shares or name in self._fleet.silent:
-                wanted[name] = frozenset()
+                wanted.setdefault(name, frozenset())
                 if command == "configure":
                     record.opened[name] = self._settings.of_stream(name, "detection")
         refused = {}

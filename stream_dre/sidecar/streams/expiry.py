@@ -52,7 +52,7 @@ class Expiry:
                 since = max(tally.last_sample_at, tally.last_rejection_at, self._started)
                 # With an open incident it stays, and so does its alert, until someone ends that.
                 is_silent = now - since > self._shortest and now - since > settings.lifetime(name)
-                if is_silent and not monitor.open_incidents:
+                if is_silent and (tally.is_history or not monitor.open_incidents):
                     expired[name] = since
                     size += share.nbytes
         return expired, forgotten

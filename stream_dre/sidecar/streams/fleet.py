@@ -186,6 +186,8 @@ class Fleet:
             case "end_maintenance", ():
                 monitor.end_maintenance()
                 self.maintained_until.pop(name, None)
+            case "history", ():
+                monitor.tally.is_history = True
             case "configure", (changes,):
                 overrides = patched(self.overrides.get(name, {}), changes, record.opened[name])
                 # Two requests that were checked side by side may contradict each other.
