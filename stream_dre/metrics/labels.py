@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable
 
+from stream_dre.fleet.names import split_labels
 from stream_dre.metrics.catalogue import CATALOGUE
 
 # Prometheus gives these to the sidecar itself, and a restart may change them. The alert rules drop
@@ -14,9 +15,6 @@ _TAKEN = {
     *OF_THE_TARGET,
     *("job", "alertname", "alertstate", "severity", "le", "quantile"),
 }
-_PAIR = r'([^{},="]++)="((?:[^"\\]|\\.)*+)"'
-# The labels are in the last braces, since a query's text may stand before them.
-_SERIES = re.compile(rf"\{{((?:{_PAIR},?)*+)\}}\Z")
 _NOT_IN_A_LABEL_NAME = re.compile(r"\W|^(?=\d)", re.ASCII)
 
 
@@ -33,10 +31,9 @@ def labels_of(stream: Hashable) -> dict[str, str]:
     [('service_name', 'cart')]
     """
     labels = {"stream": label_text(stream)}
-    if series := _SERIES.search(labels["stream"]):
-        for written, escaped in re.findall(_PAIR, series[1]):
-            name = _NOT_IN_A_LABEL_NAME.sub("_", written.strip())
-            while name in _TAKEN or name in labels or name.startswith("__"):
-                name = f"exported_{name}"
-            labels[name] = re.sub(r"\\(.)", lambda m: "\n" if m[1] == "n" else m[1], escaped)
+    for written, value in split_labels(labels["stream"])[1].items():
+        name = _NOT_IN_A_LABEL_NAME.sub("_", written)
+        while name in _TAKEN or name in labels or name.startswith("__"):
+            name = f"exported_{name}"
+        labels[name] = value
     return labels
