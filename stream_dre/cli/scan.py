@@ -33,6 +33,12 @@ _VARIABLES = [name for name in Prometheus.model_fields if name.startswith("prome
 @click.option(
     "--report", type=OutputFile(".html", ".htm"), help="write one HTML page with each incident"
 )
+@click.option(
+    "--known",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="CSV of past incidents: score each --page-interval against them",
+)
 @click.option("--explain", is_flag=True, help="say how the rows after each change differ")
 @click.option("--predictions", is_flag=True, help="print the target of each unlabelled row")
 @click.option(
@@ -58,6 +64,7 @@ def scan(
     stream: str | None,
     jobs: int | None,
     config: Path | None,
+    known: Path | None,
     **options: Any,
 ) -> int:
     """Find incidents, changes and outliers in files or standard input.
@@ -80,11 +87,14 @@ def scan(
     if asks_prometheus and (flags["columns"] or flags["exclude"]):
         raise ValueError("choose Prometheus's series in --query, not by --columns or --exclude")
 
+    from stream_dre.backtest.tickets import read_tickets
     from stream_dre.cli.scanning import Job, scan_all, stream_of
 
     inputs: list[Any] = list(files or ["-"])
     name = stream or (stream_of(inputs[0]) if len(inputs) == 1 else None)
-    job = Job(settings.read_options(name), settings=settings, stream=name, source=stream, **options)
+    reading = settings.read_options(name)
+    options["known"] = known and read_tickets(known, reading)
+    job = Job(reading, settings=settings, stream=name, source=stream, **options)
     if job.predictions and job.options.target is None:
         raise ValueError("--predictions needs a --target")
     if asks_prometheus:

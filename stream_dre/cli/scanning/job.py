@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from stream_dre._durations import Duration
+from stream_dre.backtest.tickets import Tickets
+from stream_dre.incidents import DEFAULT_PAGE_INTERVAL
 from stream_dre.monitor import Monitor
 from stream_dre.readers import ReadOptions
 from stream_dre.sidecar import Settings
@@ -27,11 +30,18 @@ class Job:
     plot: Path | None = None
     report: Path | None = None
     state_dir: Path | None = None
+    known: Tickets | None = None
+    draws_every_ticket: bool = True  # or only those that name the input's one stream
     explain: bool = False
     predictions: bool = False
     max_streams: int = 20_000
     # All rows count as arriving at once, so that a sidecar takes none of their incidents as live.
     started_at: float = field(default_factory=time.time)
+
+    @property
+    def page_interval(self) -> Duration:
+        """The one that all streams share, though a stream's own table may set another."""
+        return self.settings.page_interval or DEFAULT_PAGE_INTERVAL
 
     def new_monitor(self, stream: str | None = None) -> Monitor:
         return Monitor(**self.settings.of_stream(stream or self.stream, "detection"))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stream_dre.cli.scanning.job import Job, Record
+from stream_dre.cli.scanning.misses import Tried, charts_of_misses
 from stream_dre.cli.scanning.summary_text import summary_lines
 from stream_dre.cli.scanning.watch import Outcome
 from stream_dre.report import figure
@@ -33,6 +34,7 @@ class Scanned:
     sections: list[Section]
     checkpoints: dict[str, bytes]
     was_interrupted: bool
+    tried: list[Tried]
 
 
 def check(job: Job) -> None:
@@ -102,7 +104,12 @@ def _write_report(scans: list[Scanned], summary: Record, path: Path) -> None:
     if len(worst) < sum(scan.summary.get("streams", 1) for scan in scans):
         lines.append(f"Drawn below: the {counted(len(worst), 'stream')} with most incidents.")
     title = Path(scans[0].name).name if len(scans) == 1 else counted(len(scans), "file")
-    path.write_text(html.render("scan.html", title=title, summary=lines, sections=worst), "utf-8")
+    card = summary.get("known")
+    misses = card and charts_of_misses(card, [each for scan in scans for each in scan.tried])
+    page = html.render(
+        "scan.html", title=title, summary=lines, sections=worst, card=card, charts_of_misses=misses
+    )
+    path.write_text(page, "utf-8")
     _tell(f"Wrote {path}")
 
 

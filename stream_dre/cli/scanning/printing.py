@@ -23,7 +23,7 @@ class Printer:
         self.zoned = False
         self._job = job
         self._write = write
-        self._file = file
+        self.file = file
         self._hidden = set() if job.all_events else {"outlier", "" if job.explain else "change"}
         self._bursts = Bursts(job.new_monitor().outlier_detector.threshold)
         self._open: dict[tuple[str | None, int], Record] = {}
@@ -38,7 +38,9 @@ class Printer:
         for name in TIME_FIELDS:
             if fields.get(name) is not None:
                 fields[name] = json_time(fields[name], self.zoned)
-        yield json.dumps(fields if self._file is None else fields | {"file": self._file})
+        if card := fields.get("known"):
+            fields["known"] = card.to_dict(lambda time: json_time(time, card.clock.zoned))
+        yield json.dumps(fields if self.file is None else fields | {"file": self.file})
 
     def _text(self, record: Record) -> Iterator[str]:
         if record["event"] in self._hidden:
@@ -49,6 +51,8 @@ class Printer:
             else:
                 lines = (in_stream(shown.get("stream"), line) for line in self._event_lines(shown))
             yield from map(printable, lines)
+        if card := record.get("known"):
+            yield from map(printable, card.lines())
 
     def _aside(self, summary: Record) -> str:
         if unlisted := self._bursts.unlisted:

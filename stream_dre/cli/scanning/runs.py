@@ -8,16 +8,19 @@ from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from typing import Any
 
+from stream_dre.backtest.matching import judge
 from stream_dre.cli.compiling import first_run, usable_cores
 from stream_dre.cli.options import error_line
 from stream_dre.cli.scanning import outputs
 from stream_dre.cli.scanning.console import Console
-from stream_dre.cli.scanning.job import Job
+from stream_dre.cli.scanning.job import Job, Record
+from stream_dre.cli.scanning.misses import STREAMS_DRAWN, Tried
 from stream_dre.cli.scanning.outputs import Scanned
 from stream_dre.cli.scanning.printing import Printer
 from stream_dre.cli.scanning.shards import Shards, start_workers
 from stream_dre.cli.scanning.summary import summarise, total
 from stream_dre.readers import Batch, FileReader, InputError, read_file
+from stream_dre.report.words import Clock
 from stream_dre.sidecar.streams.regroup import in_time_order
 
 # With many streams, each should get a run of rows from one call.
@@ -75,11 +78,27 @@ def _scan(
     summary = summarise(reader, outcomes)
     if job.options.target and summary["rows"] and not summary["channels"]:
         raise InputError(f"{reader.name}: no column but the target holds readings")
-    printer.show([*records, summary])
-    sections = outputs.sections(outcomes, Path(reader.name).name, reader.interpreter.zoned, job)
+    zoned = reader.interpreter.zoned
+    tried = [
+        Tried(o.stream or job.stream or "", o.pages, o.around_tickets, zoned)
+        for o in outcomes
+        if o.pages
+    ]
+    printer.show(records)
+    if printer.file is None:  # Several files are scored together, in their total.
+        _add_scores(summary, tried, job)
+    printer.show([summary])
+    sections = outputs.sections(outcomes, Path(reader.name).name, zoned, job)
     outputs.draw(sections, job.plot)
     saved = {o.stream or job.stream or "": o.checkpoint for o in outcomes if o.checkpoint}
-    return Scanned(reader.name, summary, sections, saved, interrupted)
+    return Scanned(reader.name, summary, sections, saved, interrupted, tried)
+
+
+def _add_scores(summary: Record, tried: list[Tried], job: Job) -> None:
+    if job.known and tried:
+        clock = Clock(job.options.timezone, any(each.zoned for each in tried))
+        streams = [(each.stream, each.pages) for each in tried]
+        summary["known"] = judge(job.known, streams, job.page_interval, clock)
 
 
 def stream_of(path: str) -> str:
@@ -110,7 +129,10 @@ def _gathered(reader: FileReader) -> Iterator[tuple[list[Batch], bool]]:
 
 def _scan_files(paths: list[str], job: Job, processes: int, console: Console) -> int:
     pictures = outputs.picture_paths(job.plot, list(map(stream_of, paths)))
-    jobs = [dataclasses.replace(job, plot=picture) for picture in pictures]
+    jobs = [
+        dataclasses.replace(job, plot=picture, draws_every_ticket=place < STREAMS_DRAWN)
+        for place, picture in enumerate(pictures)
+    ]
     scans: list[Scanned] = []
     with contextlib.ExitStack() as stack:
         if processes > 1:
@@ -125,6 +147,7 @@ def _scan_files(paths: list[str], job: Job, processes: int, console: Console) ->
                 scans.append(ending)
             console.advance(sum(scan.summary["rows"] for scan in scans), done / len(paths))
     summary = total([scan.summary for scan in scans])
+    _add_scores(summary, [each for scan in scans for each in scan.tried], job)
     Printer(job, console.write).show([summary])
     outputs.write(scans, summary, job)
     return 0 if len(scans) == len(paths) else 2

@@ -69,7 +69,8 @@ def _paging_lines(summary: Record) -> Iterator[str]:
     if summary.get("learnt", 1) < 1:
         line += f" Two weeks show a stream's habits; it has learnt {summary['learnt']:.0%} of that."
     yield line
-    if others := [f"{pages:,.0f} at {name}" for name, pages in summary["pages_at"].items()]:
+    others = [f"{pages:,.0f} at {name}" for name, pages in summary["pages_at"].items()]
+    if others and "known" not in summary:  # whose counts are exact
         yield f"Pages with another --page-interval: about {', '.join(others)}."
 
 

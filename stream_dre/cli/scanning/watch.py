@@ -10,8 +10,11 @@ from stream_dre import checkpoint
 from stream_dre._durations import WEEK
 from stream_dre._numerics.records import Floats
 from stream_dre._times import known
+from stream_dre.backtest.tickets import Ticket
+from stream_dre.backtest.trial import Pages, Trial, intervals_with
 from stream_dre.cli.scanning.explain import Explainer
 from stream_dre.cli.scanning.job import Job, Record
+from stream_dre.cli.scanning.misses import Surroundings
 from stream_dre.monitor import Picture, Report
 from stream_dre.readers import MAX_CHANNELS, Batch, in_units
 from stream_dre.report import Trace
@@ -28,6 +31,8 @@ class Outcome:
     trace: Trace | None
     pictures: dict[int, Picture]
     checkpoint: bytes | None
+    pages: Pages | None
+    around_tickets: dict[Ticket, Trace]
 
 
 class Watch:
@@ -35,6 +40,8 @@ class Watch:
         self._stream = stream
         self._job = job
         self._monitor = job.new_monitor(stream)
+        self._trial = job.known and Trial(self._monitor, intervals_with(job.page_interval))
+        self._around = Surroundings(stream, job)
         self._trace = Trace() if job.plot or job.report else None
         self._pictures: dict[int, Picture] = {}
         self._explainer = Explainer(self._monitor.target) if job.explain else None
@@ -46,7 +53,10 @@ class Watch:
         if not self._job.report:
             return self._feed(batch)
         rows = np.arange(len(batch))
-        parts = np.split(rows, rows[_ROWS_BETWEEN_PICTURES::_ROWS_BETWEEN_PICTURES])
+        cuts = rows[_ROWS_BETWEEN_PICTURES::_ROWS_BETWEEN_PICTURES]
+        if batch.times is not None:
+            cuts = np.union1d(cuts, self._around.cuts(batch.times))
+        parts = np.split(rows, cuts)
         return [record for part in parts for record in self._feed(batch.take(part))]
 
     def finish(self) -> tuple[list[Record], Outcome]:
@@ -64,8 +74,9 @@ class Watch:
             status["model"] |= self._errors.figures()
         self._fetch_pictures()
         saved = checkpoint.dumps(monitor) if self._job.state_dir else None
+        pages = self._trial.pages if self._trial else None
         return self._named(records), Outcome(
-            self._stream, status, self._trace, self._pictures, saved
+            self._stream, status, self._trace, self._pictures, saved, pages, self._around.traces
         )
 
     def _feed(self, batch: Batch) -> list[Record]:
@@ -73,7 +84,8 @@ class Watch:
         if batch.units:
             values = in_units(values, batch.names, batch.units, monitor.units)
         arrival = self._job.started_at
-        report = monitor.update_many(values, batch.names, batch.times, arrival, extras=batch.extras)
+        update = (self._trial or monitor).update_many
+        report = update(values, batch.names, batch.times, arrival, extras=batch.extras)
         records = [event.to_dict(float) for event in report.events]
         self._count_time(report.times)
         if batch.extras and len(self._texts) < MAX_CHANNELS:
@@ -81,6 +93,7 @@ class Watch:
             self._texts.update(name for name, value in cells if type(value) is str)
         if self._trace is not None:
             self._trace.add(report)
+            self._around.add(report)
         if any("incident" in record for record in records):
             self._fetch_pictures()
         if report.predictions is not None:
