@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
-    from stream_dre import backtest, checkpoint, conditional, information, metrics, ratio, shift
+    from stream_dre import (
+        backtest,
+        checkpoint,
+        conditional,
+        fleet,
+        information,
+        metrics,
+        ratio,
+        shift,
+    )
     from stream_dre.change import Change, ChangeDetector
     from stream_dre.monitor import Monitor
     from stream_dre.online import OnlineKLIEP, OnlineULSIF
@@ -33,6 +42,7 @@ __all__ = [
     "backtest",
     "checkpoint",
     "conditional",
+    "fleet",
     "information",
     "metrics",
     "ratio",

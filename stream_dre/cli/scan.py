@@ -14,11 +14,13 @@ from stream_dre.cli.options import (
     config_option,
     format_option,
 )
-from stream_dre.sidecar.settings.groups import Detection, Prometheus, Reading
+from stream_dre.sidecar.settings.groups import Detection, Fleets, Prometheus, Reading
 from stream_dre.sidecar.settings.layers import flag_of, gather
 
 # The sidecar declares these, so that a scan is a true trial of it.
-_SETTINGS = [*Detection.model_fields, *Reading.model_fields, *Prometheus.model_fields]
+_SETTINGS = [
+    name for group in (Detection, Fleets, Reading, Prometheus) for name in group.model_fields
+]
 # Credentials are better not given as flags. A sidecar's other variables are not meant for a scan.
 _VARIABLES = [name for name in Prometheus.model_fields if name.startswith("prometheus_")]
 
@@ -89,17 +91,21 @@ def scan(
 
     from stream_dre.backtest.tickets import read_tickets
     from stream_dre.cli.scanning import Job, scan_all, stream_of
+    from stream_dre.sidecar import calls
+    from stream_dre.sidecar.sources.prometheus import connect
 
     inputs: list[Any] = list(files or ["-"])
     name = stream or (stream_of(inputs[0]) if len(inputs) == 1 else None)
     reading = settings.read_options(name)
     options["known"] = known and read_tickets(known, reading)
+    options["calls"] = calls.read_calls(settings)
+    if settings.calls and calls.is_query(settings):
+        options["calls"] = calls.ask_for_calls(connect(settings)[0], settings.calls)
     job = Job(reading, settings=settings, stream=name, source=stream, **options)
     if job.predictions and job.options.target is None:
         raise ValueError("--predictions needs a --target")
     if asks_prometheus:
         from stream_dre.readers.prometheus.history import History
-        from stream_dre.sidecar.sources.prometheus import connect
 
         inputs = [History(*connect(settings))]
     return scan_all(inputs, job, jobs)

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-from stream_dre.fleet.names import matches, split_labels
+from stream_dre._patterns import matches
+from stream_dre.fleet.names import split_labels
 
 
 class Calls:

@@ -19,6 +19,7 @@ DEPARTURE = 0  # the number in its events, which no incident has
 FEWEST_PEERS = 3
 _SLOT = 5 * MINUTE  # in which members' rows are compared, by the last of each
 _LASTING_SLOTS = 6
+_DELAY_SLOTS = 2  # A slot is compared when the next one is over too, so that late rows count.
 # In robust standard deviations among the members: of the readings, and of how far each is from
 # what was expected of it. A member that was always unlike the others passes only the first.
 _APART, _UNEXPECTED = 3.0, 5.0
@@ -63,12 +64,12 @@ class Departures:
         return [self._end(stream, time)] if stream in self.departed else []
 
     def review(self) -> list[tuple[str, Event]]:
-        """The departures and the returns in the slots that have been over for a whole slot."""
+        """The departures and the returns in the slots that are now complete."""
         # One or two wrong clocks must not close the slots that the others have yet to fill.
         leaders = heapq.nlargest(FEWEST_PEERS, self._newest.values())
-        if not leaders or leaders[-1] - 2 <= self._done:
+        if not leaders or leaders[-1] - _DELAY_SLOTS <= self._done:
             return []
-        last = leaders[-1] - 2
+        last = leaders[-1] - _DELAY_SLOTS
         if len(leaders) == FEWEST_PEERS:
             self._done = last
         taken = {stream: self._take(stream, last) for stream in list(self._waiting)}
@@ -100,13 +101,14 @@ class Departures:
                 for at in np.flatnonzero(farthest[member] >= 0).tolist():
                     if not self._turns(stream, farthest[member, at]):
                         continue
-                    time, channel = float(slots[at] * _SLOT), np.nanargmax(distances[member, at])
+                    time = float(slots[at] + _DELAY_SLOTS) * _SLOT
                     if stream in self.departed:
-                        yield stream, self._end(stream, time + _SLOT)
+                        yield stream, self._end(stream, time)
                     else:
                         self.departed.add(stream)
+                        channel = np.nanargmax(distances[member, at])
                         figures = *table[::2, member, at, channel], typical[at, channel]
-                        yield stream, _departure(time + _SLOT, channels[channel], *figures)
+                        yield stream, _departure(time, channels[channel], *figures)
 
     def _turns(self, stream: str, distance: float) -> bool:
         """Whether it has now been away, or half-way back, for long enough."""
@@ -143,7 +145,7 @@ def _departure(time: float, channel: Hashable, value: float, width: float, typic
     severity = float(abs(value - typical) / width) if width else 1.0
     return Event(
         *("incident", 0, time, severity, (channel,)),
-        started_time=time - _LASTING_SLOTS * _SLOT,
+        started_time=time - (_LASTING_SLOTS + _DELAY_SLOTS - 1) * _SLOT,
         incident=DEPARTURE,
         severity=severity,
         summary=f"{channel} is {figures[0]}; its peers read {figures[1]}",

@@ -3,17 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 
 _PAIR = r'([^{},="]++)="((?:[^"\\]|\\.)*+)"'
 # The labels are in the last braces, since a query's text may stand before them.
 _SERIES = re.compile(rf"\{{((?:{_PAIR},?)*+)\}}\Z")
 _FROM_THE_FIRST_DIGIT = re.compile(r"\d.*", re.DOTALL)
 _NAMED_KINDS = 3
-
-
-def matches(name: str, pattern: str) -> bool:
-    return name == pattern or fnmatchcase(name, pattern)
 
 
 def split_labels(stream: str) -> tuple[str, dict[str, str]]:

@@ -1,11 +1,15 @@
 """Replicas: streams that do the same job, and come and go."""
 
+import heapq
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
+from stream_dre import checkpoint
 from stream_dre._durations import MINUTE
-from stream_dre.fleet.names import matches, split_labels
+from stream_dre._patterns import matches
+from stream_dre.fleet.names import split_labels
 from stream_dre.monitor import Monitor
+from stream_dre.monitor.tally import LEAST_SILENCE, PAUSES_IN_SILENCE
 
 # Kubernetes ends a pod's name with an ordinal or random letters, and before them may put a hash.
 _END_OF_A_POD = re.compile(r"(-[b-df-hj-np-tv-xz\d]{5,10}|-[^-]*\d[^-]*)?-[^-]*\Z|\A[^-]*\Z")
@@ -44,22 +48,51 @@ class Peers:
         return title + "{" + ",".join(f'{name}="{value}"' for name, value in labels.items()) + "}"
 
 
-def model_among(members: Iterable[Monitor], time: float) -> Monitor | None:
-    """The member that a new one starts from, at this time: the best taught of those that are well."""
+def model_among(
+    members: Iterable[Monitor], time: float, channels: Iterable[Hashable]
+) -> Monitor | None:
+    """The member that a new one starts from, whose first row has this time and these channels.
+
+    It is the best taught of those that are well. Any other channel of its own would be missed.
+    """
+    given = set(channels)
     fit = (
         each
         for each in members
-        if is_well(each) and (each.stream_time or time) <= time + _CLOCK_SKEW
+        if given.issuperset(each.channels)
+        and not (each.stream_time or time) > time + _CLOCK_SKEW
+        and _is_well(each)
     )
     return max(fit, key=lambda each: each.learnt.seconds, default=None)
 
 
-def is_well(member: Monitor) -> bool:
-    return bool(member.rows) and not member.open_incidents and not member.in_maintenance
+def successor(model: bytes, fresh: Monitor) -> Monitor:
+    """A copy of a member's checkpoint, with the settings and the counts of a fresh monitor."""
+    try:
+        monitor = checkpoint.loads(model, like=fresh)
+    except checkpoint.SettingsChanged:
+        return fresh
+    monitor.tally.load(fresh.tally.dump())
+    return monitor
 
 
-def leavers(members: Mapping[str, Monitor], silent: Iterable[str]) -> list[str]:
+def left_behind(members: Mapping[str, Monitor]) -> set[str]:
+    """The members that have fallen silent, by the times of the others' rows."""
+    times = {name: each.stream_time for name, each in members.items() if each.stream_time}
+    # One wrong clock must not leave all the others behind.
+    present = min(heapq.nlargest(2, times.values()), default=0.0)
+    return {
+        name
+        for name, time in times.items()
+        if present - time > max(LEAST_SILENCE, PAUSES_IN_SILENCE * members[name].step)
+    }
+
+
+def leavers(members: Mapping[str, Monitor], silent: set[str]) -> list[str]:
     """Those of a group's silent members that can go: all, if one of the others is well."""
-    gone = set(silent)
-    is_carried_on = any(is_well(each) for name, each in members.items() if name not in gone)
-    return sorted(gone) if is_carried_on else []
+    is_carried_on = any(_is_well(each) for name, each in members.items() if name not in silent)
+    return sorted(silent) if is_carried_on else []
+
+
+def _is_well(member: Monitor) -> bool:
+    return bool(member.rows) and not member.open_incidents and not member.in_maintenance

@@ -254,6 +254,11 @@ class Monitor(Columns, base.Transformer):
         return known(self._pipeline.timeline.clock["time"])
 
     @property
+    def step(self) -> float:
+        """The usual seconds between rows."""
+        return float(self._pipeline.timeline.clock["step"])
+
+    @property
     def warming_up(self) -> bool:
         """True while no change can be found yet."""
         return self.change_detector.warming_up

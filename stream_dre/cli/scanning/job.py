@@ -32,6 +32,7 @@ class Job:
     state_dir: Path | None = None
     known: Tickets | None = None
     draws_every_ticket: bool = True  # or only those that name the input's one stream
+    calls: list[tuple[str, str]] = field(default_factory=list)
     explain: bool = False
     predictions: bool = False
     max_streams: int = 20_000

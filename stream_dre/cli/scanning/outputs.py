@@ -8,6 +8,7 @@ from pathlib import Path
 
 from stream_dre.cli.scanning.job import Job, Record
 from stream_dre.cli.scanning.misses import Tried, charts_of_misses
+from stream_dre.cli.scanning.situations import Grouper
 from stream_dre.cli.scanning.summary_text import summary_lines
 from stream_dre.cli.scanning.watch import Outcome
 from stream_dre.report import figure
@@ -35,6 +36,8 @@ class Scanned:
     checkpoints: dict[str, bytes]
     was_interrupted: bool
     tried: list[Tried]
+    grouper: Grouper
+    zoned: bool
 
 
 def check(job: Job) -> None:
@@ -101,6 +104,7 @@ def _write_report(scans: list[Scanned], summary: Record, path: Path) -> None:
     every = [section for scan in scans for section in scan.sections]
     worst = sorted(every, key=lambda section: -len(section.chart.incidents))[:MAX_PICTURES]
     lines = list(summary_lines(summary))
+    lines += (f"Situation {s['situation']}: {s['summary']}" for s in summary.get("situations", ()))
     if len(worst) < sum(scan.summary.get("streams", 1) for scan in scans):
         lines.append(f"Drawn below: the {counted(len(worst), 'stream')} with most incidents.")
     title = Path(scans[0].name).name if len(scans) == 1 else counted(len(scans), "file")

@@ -38,6 +38,8 @@ class Printer:
         for name in TIME_FIELDS:
             if fields.get(name) is not None:
                 fields[name] = json_time(fields[name], self.zoned)
+        if paged := fields.get("situations"):
+            fields["situations"] = [s | {"time": json_time(s["time"], self.zoned)} for s in paged]
         if card := fields.get("known"):
             fields["known"] = card.to_dict(lambda time: json_time(time, card.clock.zoned))
         yield json.dumps(fields if self.file is None else fields | {"file": self.file})
@@ -67,6 +69,8 @@ class Printer:
         kind = record["event"]
         if kind == "more outliers":
             return [f"  and {record['count']:,} more, up to row {record['row']}"]
+        if kind in ("situation", "situation_ended"):
+            return self._situation_lines(record)
         where = self._place(record["row"], record["time"])
         if kind in ("incident", "worsened", "resolved"):
             return self._incident_lines(record, where)
@@ -105,6 +109,15 @@ class Printer:
             f"  paged at {where}" + f", {lead} after it began" * (early > 0),
         ]
 
+    def _situation_lines(self, record: Record) -> list[str]:
+        number, summary, when = record["situation"], record["summary"], self._time(record["time"])
+        if record["event"] == "situation_ended":
+            return [f"  situation {number} ended at {when}: {summary}"]
+        again = " again" * bool(record["worsened"])
+        return [f"SITUATION {number}: {summary}", f"  paged{again} at {when}"]
+
     def _place(self, row: int, time: float | None) -> str:
-        clock = Clock(self._job.settings.timezone, self.zoned)
-        return f"row {row}" if time is None else f"row {row} ({clock.text(time)})"
+        return f"row {row}" if time is None else f"row {row} ({self._time(time)})"
+
+    def _time(self, seconds: float) -> str:
+        return Clock(self._job.settings.timezone, self.zoned).text(seconds)

@@ -18,7 +18,8 @@ from stream_dre.cli.scanning.misses import STREAMS_DRAWN, Tried
 from stream_dre.cli.scanning.outputs import Scanned
 from stream_dre.cli.scanning.printing import Printer
 from stream_dre.cli.scanning.shards import Shards, start_workers
-from stream_dre.cli.scanning.summary import summarise, total
+from stream_dre.cli.scanning.situations import Grouper
+from stream_dre.cli.scanning.summary import summarise, total, with_situations
 from stream_dre.readers import Batch, FileReader, InputError, read_file
 from stream_dre.report.words import Clock
 from stream_dre.sidecar.streams.regroup import in_time_order
@@ -61,11 +62,14 @@ def _scan(
         job = dataclasses.replace(job, stream=stream_of(source))
     rows = 0
     interrupted = False
+    grouper = Grouper(job)
     with contextlib.closing(Shards(job, processes)) as shards:
         try:
             for batches, more_ready in _gathered(reader):
                 printer.zoned = reader.interpreter.zoned
-                printer.show(shards.feed(batches, share_out=more_ready))
+                printer.show(grouper.take(shards.feed(batches, share_out=more_ready)))
+                if reader.waiting:
+                    printer.show(grouper.group())
                 rows += sum(map(len, batches))
                 if advance:
                     advance(rows, reader.progress)
@@ -75,7 +79,8 @@ def _scan(
             if not reader.waiting:
                 raise
         records, outcomes = shards.finish()
-    summary = summarise(reader, outcomes)
+    records = grouper.take(records) + grouper.group()
+    summary = with_situations(summarise(reader, outcomes), grouper.summary())
     if job.options.target and summary["rows"] and not summary["channels"]:
         raise InputError(f"{reader.name}: no column but the target holds readings")
     zoned = reader.interpreter.zoned
@@ -91,7 +96,7 @@ def _scan(
     sections = outputs.sections(outcomes, Path(reader.name).name, zoned, job)
     outputs.draw(sections, job.plot)
     saved = {o.stream or job.stream or "": o.checkpoint for o in outcomes if o.checkpoint}
-    return Scanned(reader.name, summary, sections, saved, interrupted, tried)
+    return Scanned(reader.name, summary, sections, saved, interrupted, tried, grouper, zoned)
 
 
 def _add_scores(summary: Record, tried: list[Tried], job: Job) -> None:
@@ -146,9 +151,16 @@ def _scan_files(paths: list[str], job: Job, processes: int, console: Console) ->
             else:
                 scans.append(ending)
             console.advance(sum(scan.summary["rows"] for scan in scans), done / len(paths))
-    summary = total([scan.summary for scan in scans])
+    grouper = Grouper(job)
+    for scan in scans:
+        if "situations" not in scan.summary:
+            grouper.join(scan.grouper)
+    records = grouper.group()
+    summary = with_situations(total([scan.summary for scan in scans]), grouper.summary())
     _add_scores(summary, [each for scan in scans for each in scan.tried], job)
-    Printer(job, console.write).show([summary])
+    printer = Printer(job, console.write)
+    printer.zoned = any(scan.zoned for scan in scans)
+    printer.show([*records, summary])
     outputs.write(scans, summary, job)
     return 0 if len(scans) == len(paths) else 2
 

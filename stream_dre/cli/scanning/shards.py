@@ -1,13 +1,17 @@
 """The streams of one input, watched in this process or shared out among several."""
 
+import functools
 import signal
+from collections import defaultdict
 from concurrent.futures import Future, ProcessPoolExecutor
 from typing import Any
 
 import numpy as np
 
 from stream_dre.cli.scanning.job import Job, Record
+from stream_dre.cli.scanning.replicas import Replicas
 from stream_dre.cli.scanning.watch import Outcome, Watch
+from stream_dre.fleet import Peers
 from stream_dre.readers import Batch, InputError
 from stream_dre.sidecar.streams.regroup import runs
 
@@ -27,18 +31,32 @@ class Shard:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._watches: dict[str | None, Watch] = {}
+        self._peers = Peers(job.settings.peers)
+        self._groups: dict[str, Replicas] = defaultdict(functools.partial(Replicas, job))
 
     def feed(self, batches: list[Batch]) -> list[Record]:
-        records = []
+        records, of_groups = [], defaultdict(list)
         for stream, rows in runs([(None, batch) for batch in batches]):
             if stream not in self._watches:
-                self._watches[stream] = Watch(stream, self._job)
+                if group := stream and self._peers.group_of(stream):
+                    of_groups[group].append((stream, rows))
+                    continue
+                self._watches[stream] = Watch(stream, self._job, self._job.new_monitor(stream))
             records += self._watches[stream].feed(rows)
+        for group, own_runs in of_groups.items():
+            records += self._groups[group].feed(own_runs)
         return records
 
     def finish(self) -> tuple[list[Record], list[Outcome]]:
-        endings = [watch.finish() for watch in self._watches.values()]
-        return [r for records, _ in endings for r in records], [outcome for _, outcome in endings]
+        records, outcomes, watches = [], [], list(self._watches.values())
+        for group in self._groups.values():
+            records += group.retire(set(group.watches))
+            outcomes += group.retired
+            watches += group.watches.values()
+        for last_records, outcome in map(Watch.finish, watches):
+            records += last_records
+            outcomes.append(outcome)
+        return records, outcomes
 
 
 _worker_shard: list[Shard] = []
@@ -51,7 +69,7 @@ def _in_worker(job: Job, method: str, *arguments: Any) -> Any:
 
 
 class Shards:
-    """Deals streams to `processes` shards. One is kept here, beside the reading."""
+    """Deals streams to `processes` shards. One is kept here, and peers share theirs."""
 
     def __init__(self, job: Job, processes: int) -> None:
         self._job = job
@@ -59,6 +77,8 @@ class Shards:
         self._own = Shard(job)
         self._workers: list[ProcessPoolExecutor] = []
         self._shard_of: dict[str, int] = {}
+        self._peers = Peers(job.settings.peers)
+        self._shard_of_group: dict[str, int] = {}
         self._pending: list[Future[list[Record]]] = []
         self._ready: list[Record] = []
 
@@ -97,7 +117,10 @@ class Shards:
             return [(0, batch)]
         for stream in dict.fromkeys(batch.streams):
             if stream not in self._shard_of:
-                self._shard_of[stream] = self._next_shard() if share_out else 0
+                shard = self._next_shard() if share_out else 0
+                if group := self._peers.group_of(stream):
+                    shard = self._shard_of_group.setdefault(group, shard)
+                self._shard_of[stream] = shard
         if len(self._shard_of) > self._job.max_streams:
             raise InputError(
                 f"there are more than {self._job.max_streams:,} streams; "

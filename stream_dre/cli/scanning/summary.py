@@ -73,6 +73,14 @@ def _paging(parts: list[Record]) -> Record:
     }
 
 
+def with_situations(summary: Record, situations: Record) -> Record:
+    """With several streams it is situations that page, and not each incident."""
+    if situations:
+        pages = summary["incidents"] + summary["worsened"]
+        summary["pages_per_week"] *= situations["situation_pages"] / max(pages, 1)
+    return summary | situations
+
+
 def _notes(reader: FileReader, statuses: list[Record]) -> list[str]:
     notes = list(reader.interpreter.notes)
     if reader.newest_first:

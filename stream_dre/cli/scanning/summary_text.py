@@ -37,6 +37,8 @@ def summary_lines(summary: Record, aside: str = "") -> Iterator[str]:
     """`aside` follows the count of changes and outliers."""
     yield _headline(summary)
     yield from (f"  {stretch['text']}" for stretch in summary["unread"][:_NAMES_LISTED])
+    if "situations" in summary:
+        yield f"As a fleet, they page in {counted(len(summary['situations']), 'situation')}."
     yield from _paging_lines(summary)
     lesser = (
         f"{counted(summary['changes'], 'change')} and {counted(summary['outliers'], 'outlier')}"
@@ -70,7 +72,8 @@ def _paging_lines(summary: Record) -> Iterator[str]:
         line += f" Two weeks show a stream's habits; it has learnt {summary['learnt']:.0%} of that."
     yield line
     others = [f"{pages:,.0f} at {name}" for name, pages in summary["pages_at"].items()]
-    if others and "known" not in summary:  # whose counts are exact
+    # The counts for known incidents are exact, and these take no account of situations.
+    if others and not summary.keys() & {"known", "situations"}:
         yield f"Pages with another --page-interval: about {', '.join(others)}."
 
 

@@ -1,7 +1,7 @@
 """One stream during a scan: its monitor, and what is kept for its picture and summary."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,10 @@ from stream_dre.backtest.trial import Pages, Trial, intervals_with
 from stream_dre.cli.scanning.explain import Explainer
 from stream_dre.cli.scanning.job import Job, Record
 from stream_dre.cli.scanning.misses import Surroundings
-from stream_dre.monitor import Picture, Report
+from stream_dre.cli.scanning.situations import News
+from stream_dre.fleet import incident_events
+from stream_dre.fleet.departures import Departures
+from stream_dre.monitor import Event, Monitor, Picture, Report
 from stream_dre.readers import MAX_CHANNELS, Batch, in_units
 from stream_dre.report import Trace
 
@@ -36,15 +39,20 @@ class Outcome:
 
 
 class Watch:
-    def __init__(self, stream: str | None, job: Job) -> None:
+    def __init__(
+        self, stream: str | None, job: Job, monitor: Monitor, peers: Departures | None = None
+    ) -> None:
         self._stream = stream
         self._job = job
-        self._monitor = job.new_monitor(stream)
-        self._trial = job.known and Trial(self._monitor, intervals_with(job.page_interval))
+        self.monitor = monitor
+        self._peers = peers
+        self._inherited = monitor.status() if monitor.rows else {}
+        self._step: float | None = None
+        self._trial = job.known and Trial(self.monitor, intervals_with(job.page_interval))
         self._around = Surroundings(stream, job)
         self._trace = Trace() if job.plot or job.report else None
         self._pictures: dict[int, Picture] = {}
-        self._explainer = Explainer(self._monitor.target) if job.explain else None
+        self._explainer = Explainer(self.monitor.target) if job.explain else None
         self._errors = _Errors()
         self._texts: set[str] = set()
         self._seconds, self._last_time = 0.0, math.nan
@@ -60,7 +68,7 @@ class Watch:
         return [record for part in parts for record in self._feed(batch.take(part))]
 
     def finish(self) -> tuple[list[Record], Outcome]:
-        monitor = self._monitor
+        monitor = self.monitor
         records = self._explainer.finish() if self._explainer else []
         status: Record = monitor.status() | {
             "texts": self._texts,
@@ -70,6 +78,8 @@ class Watch:
             "timezone": monitor.timezone,
             "rules": monitor.rules or {},
         }
+        for count in self._inherited.keys() & {"rows", "gaps", "out_of_order", "clock_resets"}:
+            status[count] -= self._inherited[count]
         if status["model"]:
             status["model"] |= self._errors.figures()
         self._fetch_pictures()
@@ -79,8 +89,16 @@ class Watch:
             self._stream, status, self._trace, self._pictures, saved, pages, self._around.traces
         )
 
+    def retire(self, ends: list[Event]) -> tuple[list[Record], Outcome]:
+        """Finish with a replica that has left. Its incidents end, and its state is not kept."""
+        accepted = self.monitor.accept() if self.monitor.open_incidents else []
+        records, outcome = self.finish()
+        records += self._named([event.to_dict(float) for event in accepted])
+        records.append(News(accepted + ends, has_left=True).of(self._stream))
+        return records, replace(outcome, checkpoint=None)
+
     def _feed(self, batch: Batch) -> list[Record]:
-        monitor, values = self._monitor, batch.values
+        monitor, values = self.monitor, batch.values
         if batch.units:
             values = in_units(values, batch.names, batch.units, monitor.units)
         arrival = self._job.started_at
@@ -101,6 +119,11 @@ class Watch:
             records.sort(key=lambda record: record["row"])
         if self._explainer is not None:
             records = self._explainer.feed(Batch(batch.names, values), records)
+        if self._peers and self._stream:
+            self._peers.add(self._stream, report)
+        if (events := incident_events(report)) or monitor.step != self._step:
+            self._step = monitor.step
+            records.append(News(events, self._step).of(self._stream))
         return self._named(records)
 
     def _count_time(self, times: Floats) -> None:
@@ -113,7 +136,7 @@ class Watch:
     def _fetch_pictures(self) -> None:
         if self._job.report and self._trace is not None:
             for number in sorted(self._trace.incidents)[:_MOST_PICTURES]:
-                if (picture := self._monitor.picture(number)) is not None:
+                if (picture := self.monitor.picture(number)) is not None:
                     self._pictures[number] = picture
 
     def _named(self, records: list[Record]) -> list[Record]:
@@ -131,7 +154,7 @@ class Watch:
         )
         labels, predictions, low, high = figures
         self._errors.add(labels, predictions)
-        if not (self._job.predictions and self._monitor.tally.labels):
+        if not (self._job.predictions and self.monitor.tally.labels):
             return []
         wanted = np.isnan(labels) & np.isfinite(predictions) & self._errors.after_a_label
         return [

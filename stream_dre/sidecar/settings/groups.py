@@ -14,12 +14,14 @@ from stream_dre.sidecar.settings.values import (
     Names,
     Paths,
     PathText,
+    Patterns,
     Period,
     Rules,
     Seconds,
     SecondsOrNever,
     Size,
     Url,
+    Urls,
     WebAddress,
     Windows,
 )
@@ -151,6 +153,17 @@ class Detection(Group):
     label_wait: Count | None = _setting("rows for which a row awaits its label")
 
 
+class Fleets(Group):
+    fleet_page_interval: Duration = _setting("time between needless pages of all streams", "7d")
+    calls: PathText | None = _setting("CSV of caller and callee, or PromQL that has those labels")
+    peers: Patterns = _setting("replicas: a pattern of names, or a label; may be repeated", ())
+    route_by: Names = _setting("labels that keep situations apart (default: team)", ())
+
+
+class Notifying(Group):
+    notify: Urls | None = _secret("where to send pages, as an Apprise URL; may be repeated")
+
+
 class Reading(Group):
     """Fields of `ReadOptions`."""
 
@@ -184,6 +197,8 @@ GROUPS: dict[str, type[Group]] = {
     "MQTT": Mqtt,
     "Prometheus": Prometheus,
     "detection": Detection,
+    "fleets": Fleets,
+    "notifying": Notifying,
     "reading": Reading,
     "expiry": Expiry,
 }

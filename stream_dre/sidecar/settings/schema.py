@@ -3,7 +3,6 @@
 import ipaddress
 import math
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -11,13 +10,16 @@ from pydantic import BeforeValidator, TypeAdapter, ValidationError, model_valida
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from stream_dre._durations import WEEK
+from stream_dre._patterns import matches
 from stream_dre.sidecar.settings.groups import (
     FIELDS,
     GROUPS,
     Detection,
     Expiry,
+    Fleets,
     Lines,
     Mqtt,
+    Notifying,
     Prometheus,
     Querying,
     Reading,
@@ -59,7 +61,9 @@ def _check_heading(queries: Any) -> Any:
     return queries
 
 
-class Settings(Service, Lines, Mqtt, Prometheus, Detection, Reading, Expiry, BaseSettings):
+class Settings(
+    Service, Lines, Mqtt, Prometheus, Detection, Fleets, Notifying, Reading, Expiry, BaseSettings
+):
     """What a sidecar listens to, how it watches each stream, and where it keeps its state.
 
     `streams` maps names, or patterns with `*` and `?`, to settings that hold for those streams
@@ -168,10 +172,6 @@ def checked(name: str, value: Any, place: str | None = None, strict: bool = True
         return adapter.validate_python(value, strict=strict)
     except ValidationError as error:
         raise mistake(place or place_of(error, name), error, _is_secret(name)) from None
-
-
-def matches(name: str, pattern: str) -> bool:
-    return name == pattern or fnmatchcase(name, pattern)
 
 
 def is_loopback(host: str) -> bool:

@@ -113,6 +113,8 @@ Paths = Annotated[Sequence[PathText], Spelling("PATH", _split)]
 Codes = Annotated[Sequence[float], Spelling("CODES", _split_codes)]
 Windows = Annotated[Sequence[str], Spelling("WINDOW", functools.partial(_split, separator=";"))]
 Headers = Annotated[Sequence[str], Spelling("'NAME: VALUE'", _lines)]
+Urls = Annotated[Sequence[str], Spelling("URL", _lines)]
+Patterns = Annotated[Sequence[str], Spelling("PATTERN", _lines)]
 Expressions = Annotated[Sequence[str], Spelling("PROMQL", list)]
 # What may stand in a rule is for the incident detector to say.
 Rules = Annotated[
