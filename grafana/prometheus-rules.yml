@@ -171,6 +171,16 @@ groups:
       summary: '{{ $labels.instance }} cannot read its queries from Prometheus'
       description: Read the sidecar's log for the cause. It catches up once Prometheus
         answers.
+  - alert: StreamDreNotifyFailing
+    expr: increase(stream_dre_notification_failures_total[5m]) > 0 and ignoring (destination)
+      stream_dre_notifications_waiting > 0
+    for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.instance }} cannot notify destination {{ $labels.destination
+        }}'
+      description: Pages are waiting. Check that --notify URL, and try it with --test-notify.
   - alert: StreamDreAlertFlood
     expr: count(ALERTS{alertname=~"StreamDre.+",alertstate="firing"}) > 10000
     for: 0s

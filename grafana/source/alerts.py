@@ -160,6 +160,15 @@ ALERTS = (
         wait="5m",
     ),
     Alert(
+        "StreamDreNotifyFailing",
+        "critical",
+        "increase(stream_dre_notification_failures_total[5m]) > 0 "
+        "and ignoring (destination) stream_dre_notifications_waiting > 0",
+        "{{ $labels.instance }} cannot notify destination {{ $labels.destination }}",
+        "Pages are waiting. Check that --notify URL, and try it with --test-notify.",
+        wait="5m",
+    ),
+    Alert(
         "StreamDreAlertFlood",
         "critical",
         f'count(ALERTS{{alertname=~"StreamDre.+",alertstate="firing"}}) > {QUEUE_CAPACITY}',

@@ -3,8 +3,6 @@
 from grafana.source.alerts import CHANGED, OPEN, SILENT, newly_seen
 from grafana.source.panels import board, finish, graph, number, stream_list
 
-_EACH_OPEN = f"max by (stream, incident) ({OPEN})"
-
 
 def _streams_where(condition):
     return f"count({condition}) or vector(0)"
@@ -16,14 +14,20 @@ def _rate(counter, by=""):
 
 PANELS = (
     stream_list(
-        "Open incidents",
-        "One row for each page. Severity is in widths of the usual range, when it paged.",
+        "Open situations",
+        "One row for each page, under the stream where it most likely began. "
+        "Severity is that stream's, in widths of its usual range, when it paged.",
         OPEN,
         "Severity",
-        by="stream, incident, summary",
+        by="situation, stream, incident, summary",
         span=24,
     ),
-    number("Incidents", "Incidents that are open.", _streams_where(_EACH_OPEN), alarming=True),
+    number(
+        "In an incident",
+        "Streams with an open incident, paged or under the fleet's budget.",
+        _streams_where("stream_dre_incident_open == 1"),
+        alarming=True,
+    ),
     number("Silent", "Streams that stopped sending.", _streams_where(SILENT), alarming=True),
     number(
         "Degraded models",

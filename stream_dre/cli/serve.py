@@ -17,7 +17,8 @@ from stream_dre.sidecar.settings.layers import gather, variable_of
     short_help="Watch live streams, with pages for people and metrics for Prometheus.",
 )
 @config_option(envvar=variable_of("config"))
-def serve(config: Path | None, **flags: Sequence[str]) -> int:
+@click.option("--test-notify", is_flag=True, help="send a test message to each --notify, and stop")
+def serve(config: Path | None, test_notify: bool, **flags: Sequence[str]) -> int:
     """Watch live streams, with pages for people and metrics for Prometheus.
 
     Each flag is also a variable (--state-dir is STREAM_DRE_STATE_DIR) and a key of the TOML file
@@ -28,6 +29,8 @@ def serve(config: Path | None, **flags: Sequence[str]) -> int:
     logging.basicConfig(format="stream-dre: %(message)s")
     logging.getLogger("stream_dre").setLevel(logging.INFO)
     settings = gather(flags, config, variables=[*FIELDS, "config"])
+    if test_notify:
+        return _send_test_messages(settings.notify)
 
     from stream_dre.cli.compiling import first_run
     from stream_dre.sidecar import Sidecar
@@ -36,3 +39,16 @@ def serve(config: Path | None, **flags: Sequence[str]) -> int:
     with first_run(any("target" in settings.of_stream(name, "detection") for name in names)):
         Sidecar(settings).run()
     return 0
+
+
+def _send_test_messages(urls: Sequence[str] | None) -> int:
+    from stream_dre.sidecar.notify.destinations import destinations
+
+    if not urls:
+        raise ValueError("--test-notify needs a --notify URL")
+    failures = 0
+    for destination in destinations(urls):
+        is_sent = destination.send("A test of stream-dre", "Pages will arrive here.")
+        click.echo(f"Destination {destination.name}: {'sent' if is_sent else 'FAILED'}")
+        failures += not is_sent
+    return 2 if failures else 0

@@ -15,7 +15,7 @@ _HORIZON = 4  # intervals, after which an incident no longer counts
 
 
 class Budget:
-    """`streams` is how many there are, and `times` has the latest incidents that may be needless."""
+    """`streams` is how many there are. `times` has the latest incidents that may be needless."""
 
     def __init__(self, interval: float) -> None:
         self.streams = 1

@@ -11,6 +11,7 @@ from scipy.special import ndtri
 
 from stream_dre._durations import MINUTE
 from stream_dre._numerics.records import Floats
+from stream_dre.monitor import Monitor
 from stream_dre.report.batch import Report
 from stream_dre.report.events import Event
 from stream_dre.report.words import number_text
@@ -25,6 +26,8 @@ _DELAY_SLOTS = 2  # A slot is compared when the next one is over too, so that la
 _APART, _UNEXPECTED = 3.0, 5.0
 # Few members may agree by chance, so a deviation is at least this share of their usual range.
 _LEAST_DEVIATION = 1 / 12
+# A channel with one of these is left to its own stream, which knows how to apply them.
+_QUIETING_RULES = {"ignore", "direction", "least_size", "for", "only_while"}
 
 
 class _Rows(NamedTuple):
@@ -44,13 +47,16 @@ class Departures:
         # For each member that may be departing or returning, the slots in succession that say so.
         self._streaks: dict[str, int] = {}
 
-    def add(self, stream: str, report: Report, now: float = np.nan) -> None:
-        """`now` stands in for the time of rows that have none."""
+    def add(self, stream: str, monitor: Monitor, report: Report, now: float = np.nan) -> None:
+        """Take a monitor's latest report. `now` stands in for the time of rows that have none."""
         slots = np.where(np.isnan(report.times), now, report.times) // _SLOT
         is_last = (slots > self._done) & (slots != np.append(slots[1:], np.nan))
-        if is_last.any():
+        if is_last.any() and not monitor.in_maintenance:
             figures = report.values, report.values - report.expected, report.high - report.low
             rows = _Rows(slots[is_last], report.channels, np.stack(figures, axis=-1)[is_last])
+            for column, channel in enumerate(report.channels):
+                if _QUIETING_RULES & ((monitor.rules or {}).get(channel) or {}).keys():
+                    rows.figures[:, column] = np.nan
             waiting = self._waiting[stream]
             if waiting and waiting[-1].slots[0] == rows.slots[0]:
                 waiting.pop()
@@ -77,7 +83,8 @@ class Departures:
         return list(self._compare(taken)) if len(taken) >= FEWEST_PEERS else []
 
     def _take(self, stream: str, last: float) -> list[_Rows]:
-        taken, kept = [], []
+        taken: list[_Rows] = []
+        kept: list[_Rows] = []
         for slots, channels, figures in self._waiting.pop(stream):
             for part, chosen in (taken, slots <= last), (kept, slots > last):
                 if chosen.any():
@@ -92,8 +99,8 @@ class Departures:
         channels = list(dict.fromkeys(name for _, rows in parts for name in rows.channels))
         table = np.full((3, len(taken), len(slots), len(channels)), np.nan)
         for member, rows in parts:
-            at = np.ix_(slots.searchsorted(rows.slots), list(map(channels.index, rows.channels)))
-            table[:, member, *at] = np.moveaxis(rows.figures, -1, 0)
+            places, columns = slots.searchsorted(rows.slots), [*map(channels.index, rows.channels)]
+            table[:, member, places[:, None], columns] = np.moveaxis(rows.figures, -1, 0)
         typical, distances = _distances(*table)
         farthest = np.fmax.reduce(distances, axis=2, initial=-1.0)
         for member, stream in enumerate(taken):
@@ -107,7 +114,8 @@ class Departures:
                     else:
                         self.departed.add(stream)
                         channel = np.nanargmax(distances[member, at])
-                        figures = *table[::2, member, at, channel], typical[at, channel]
+                        value, _, width = table[:, member, at, channel].tolist()
+                        figures = value, width, float(typical[at, channel])
                         yield stream, _departure(time, channels[channel], *figures)
 
     def _turns(self, stream: str, distance: float) -> bool:

@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from stream_dre._durations import HOUR, MINUTE, Duration, duration_seconds
@@ -13,14 +13,16 @@ from stream_dre.fleet.budget import REFERENCE_RARITY, Budget
 from stream_dre.fleet.calls import Calls
 from stream_dre.fleet.following import LASTING_SECONDS, SEVERE, incident_events
 from stream_dre.fleet.names import in_short, split_labels
-from stream_dre.fleet.situation import Gravity, Member, Situation, SituationEvent
+from stream_dre.fleet.situation import Member, Situation, SituationEvent
 from stream_dre.report.batch import Report
 from stream_dre.report.events import Event
 
 # Incidents belong together if they come within the longer of these of each other.
 _SPREAD_SECONDS, _SPREAD_ROWS = 10 * MINUTE, 3
-# A page stands for all that fails in this time, unless that is graver than what it told.
+_TOGETHER_SECONDS = 10.0
+# A page for a severe situation stands for all that fails in this time.
 _JUST_PAGED = HOUR
+_MUCH_WORSE = 2.0  # times the severity at the last page
 # An incident that chance would bring more often than this does not keep a situation spreading.
 _UNLIKELY = 0.25
 # Evidence is summed, and multiplied by this power of the number of streams beyond chance. It is
@@ -71,6 +73,7 @@ class Situations:
         self.calls = Calls(calls)
         self.open: dict[int, Situation] = {}
         self.last_number = 0
+        self.on_change: Callable[[Situation, Member], None] | None = None
         self._route_by = [route_by] if isinstance(route_by, str) else route_by
         self._of_circle: dict[str, dict[int, Situation]] = defaultdict(dict)
         self._of_incident: dict[tuple[str, int], list[Situation]] = {}
@@ -99,17 +102,16 @@ class Situations:
         return self.replay(events, step)
 
     def replay(self, events: Iterable[tuple[str, Event]], step: float) -> list[SituationEvent]:
-        """Add streams' events in the order of their times, with a review after each time."""
-        ordered = sorted(events, key=lambda pair: (_time_of(pair[1]), pair[0]))
+        """Add streams' events in the order of their times, and return the pages and the ends."""
         found = []
-        for _, together in itertools.groupby(ordered, lambda pair: _time_of(pair[1])):
-            for stream, event in together:
+        for turn in in_turns(events):
+            for stream, event in turn:
                 self.add(stream, event, step)
             found += self.review()
         return found
 
-    def add(self, stream: str, event: Event, step: float = 0.0) -> list[Situation]:
-        """Take one of `incident_events`, and return the situations that it has changed."""
+    def add(self, stream: str, event: Event, step: float = 0.0) -> None:
+        """Take one of `incident_events`. What follows from it comes with the next `review`."""
         key, time = (stream, event.incident or 0), _time_of(event)
         own, news = self._of_incident.get(key, []), 0.0
         if event.kind == "resolved":
@@ -126,7 +128,8 @@ class Situations:
         for situation in own:
             _, earlier = self._changed.get(situation.number, (0.0, 0.0))
             self._changed[situation.number] = time, max(news, earlier)
-        return own
+            if self.on_change:
+                self.on_change(situation, situation.members[key])
 
     def review(self) -> list[SituationEvent]:
         """The pages and the ends that follow from what was added."""
@@ -135,7 +138,8 @@ class Situations:
             situation = self.open[number]
             if self._should_page(situation, time, news):
                 situation.pages += 1
-                situation.paged_time, situation.paged_gravity = time, situation.gravity
+                situation.paged_time, situation.paged_severity = time, situation.severity
+                situation.paged_by_rule = situation.has_rule
                 events.append(self.describe(situation))
             if not situation.open_members:
                 self._close(situation)
@@ -199,7 +203,9 @@ class Situations:
             situation.last_time = max(situation.last_time, time)
         member = situation.members[key]
         member.channels, member.summary = list(map(str, page.channels)), page.summary or ""
+        growth = max((page.severity or 0.0) ** 2 - member.severity**2, 0.0)
         member.severity = max(member.severity, page.severity or 0.0)
+        situation.severity = math.sqrt(situation.severity**2 + growth)
         _raise_rarity(situation, member, page.rarity)
         return situation
 
@@ -232,9 +238,26 @@ class Situations:
             return situation.has_rule or situation.rarity * crowd**CROWD_POWER >= level
         if not news:
             return False
-        is_graver = situation.gravity > situation.paged_gravity
-        is_due = situation.is_alone or time - situation.paged_time >= _JUST_PAGED
-        return is_graver or (is_due and news >= level)
+        is_rule, was_mild = news == math.inf, situation.paged_severity < SEVERE
+        is_much_worse = situation.severity >= max(SEVERE, _MUCH_WORSE * situation.paged_severity)
+        if situation.is_alone:
+            return is_much_worse or news >= level
+        if time - situation.paged_time >= _JUST_PAGED:
+            return is_much_worse or is_rule
+        return was_mild and (is_much_worse or (is_rule and not situation.paged_by_rule))
+
+
+def in_turns(events: Iterable[tuple[str, Event]]) -> Iterator[list[tuple[str, Event]]]:
+    """Streams' events in time order, in lists that came together and have no stream twice."""
+    turn: dict[str, Event] = {}
+    began = 0.0
+    for stream, event in sorted(events, key=lambda pair: (_time_of(pair[1]), pair[0])):
+        if turn and (stream in turn or _time_of(event) - began > _TOGETHER_SECONDS):
+            yield list(turn.items())
+            turn = {}
+        began = began if turn else _time_of(event)
+        turn[stream] = event
+    yield list(turn.items())
 
 
 def _prolong(situation: Situation, member: Member, reminder: Event) -> None:
@@ -248,12 +271,9 @@ def _prolong(situation: Situation, member: Member, reminder: Event) -> None:
 def _raise_rarity(situation: Situation, member: Member, rarity: float | None) -> None:
     if rarity is None:
         member.rarity, situation.has_rule = None, True
-        situation.gravity = max(situation.gravity, Gravity.RULE)
     elif member.rarity is not None and rarity > member.rarity:
         situation.rarity += rarity - member.rarity
         member.rarity = rarity
-    if member.severity >= SEVERE:
-        situation.gravity = Gravity.SEVERE
 
 
 def _unfollowed(event: Event) -> Event:

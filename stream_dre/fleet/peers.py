@@ -1,6 +1,7 @@
 """Replicas: streams that do the same job, and come and go."""
 
 import heapq
+import itertools
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
@@ -16,6 +17,7 @@ _END_OF_A_POD = re.compile(r"(-[b-df-hj-np-tv-xz\d]{5,10}|-[^-]*\d[^-]*)?-[^-]*\
 # Labels that say where a pod runs.
 _OF_A_POD = "pod", "instance", "node"
 _CLOCK_SKEW = MINUTE
+_CANDIDATES = 8  # for a model, so that a newcomer costs little in a large group
 
 
 class Peers:
@@ -59,11 +61,14 @@ def model_among(
     fit = (
         each
         for each in members
-        if given.issuperset(each.channels)
+        if not each.warming_up
+        and given.issuperset(each.channels)
         and not (each.stream_time or time) > time + _CLOCK_SKEW
         and _is_well(each)
     )
-    return max(fit, key=lambda each: each.learnt.seconds, default=None)
+    return max(
+        itertools.islice(fit, _CANDIDATES), key=lambda each: each.learnt.seconds, default=None
+    )
 
 
 def successor(model: bytes, fresh: Monitor) -> Monitor:
@@ -78,9 +83,9 @@ def successor(model: bytes, fresh: Monitor) -> Monitor:
 
 def left_behind(members: Mapping[str, Monitor]) -> set[str]:
     """The members that have fallen silent, by the times of the others' rows."""
-    times = {name: each.stream_time for name, each in members.items() if each.stream_time}
+    times = {name: each.stream_time or each.tally.last_sample_at for name, each in members.items()}
     # One wrong clock must not leave all the others behind.
-    present = min(heapq.nlargest(2, times.values()), default=0.0)
+    present = min(heapq.nlargest(2 if len(times) > 2 else 1, times.values()), default=0.0)
     return {
         name
         for name, time in times.items()

@@ -2,16 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
 from stream_dre._times import iso_utc
-
-
-class Gravity(IntEnum):
-    MILD = 0
-    RULE = 1  # a limit or a dead sensor
-    SEVERE = 2
 
 
 @dataclass(slots=True)
@@ -55,6 +48,8 @@ class Situation:
         When the first of its incidents began, and when it last spread.
     pages, paged_time
         How often it has paged, and when it last did. Under the budget, it never has.
+    severity
+        The root sum of the squares of its incidents' severities.
     members
         Its incidents, by their stream and number.
     """
@@ -65,11 +60,12 @@ class Situation:
     last_time: float
     pages: int = 0
     paged_time: float = 0.0
-    paged_gravity: int = Gravity.MILD
+    paged_severity: float = 0.0
+    paged_by_rule: bool = False
     # Sums over the members, so that one more costs the same however many there are.
     open_members: int = 0
     rarity: float = 0.0
-    gravity: int = Gravity.MILD
+    severity: float = 0.0
     has_rule: bool = False
     # How many needless incidents would come by chance while it spreads.
     by_chance: float = 0.0

@@ -27,8 +27,8 @@ STREAM = (
     _of_stream("incident_open", "1 while an incident is open."),
     _of_stream(
         "incident_severity",
-        "An incident's severity at each of its pages, while it should alert; then 0 for an hour.",
-        *("incident", "worsened", "channel", "summary", "url"),
+        "Severity at each page of an incident or situation while it alerts; then 0 for an hour.",
+        *("situation", "incident", "worsened", "channel", "summary", "url"),
     ),
     _of_stream("incident_score", "Latest incident score: 1 pages."),
     _of_stream("incident_score_peak", "Highest incident score, held like the change score's."),
@@ -95,6 +95,12 @@ PROCESS = (
     Metric("mqtt_connected", "1 while the MQTT broker is connected."),
     Metric("prometheus_connected", "1 while every query to Prometheus is answered."),
     Metric("prometheus_lag_seconds", "How much of Prometheus's history waits to be read."),
+    Metric(
+        "open_situations", "Open situations that have paged, or are under the budget.", ("paged",)
+    ),
+    Metric("notifications_total", "Messages delivered.", ("destination",)),
+    Metric("notification_failures_total", "Failed tries to deliver one.", ("destination",)),
+    Metric("notifications_waiting", "Messages that have not reached every destination."),
     Metric("storage_failing", "1 while state cannot be written."),
 )
 

@@ -15,7 +15,7 @@ from stream_dre.metrics import detail
 from stream_dre.metrics.catalogue import CATALOGUE, PREFIX
 from stream_dre.metrics.labels import label_text, labels_of
 from stream_dre.metrics.ledger import TOTALS, Entry, Ledger
-from stream_dre.metrics.paging import Paging, note_lag
+from stream_dre.metrics.paging import Page, Paging, labels_of_page, note_lag
 from stream_dre.monitor import Monitor, Tally
 
 Streams = Mapping[Any, Monitor | Tally]
@@ -49,6 +49,12 @@ class Collector:
     in_maintenance
         A function of a stream's name that is true during its maintenance, by the wall clock. Its
         silence does not alert meanwhile. A monitor's own clock stops with its rows.
+    has_left
+        A function of a stream's name that is true of a replica whose group goes on without it. Its
+        silence does not alert.
+    pages
+        A function that returns the pages of a fleet's situations, which then alert in the place of
+        each stream's incidents.
 
     Examples
     --------
@@ -69,6 +75,8 @@ class Collector:
         link: Callable[[Any, int], str] | None = None,
         catching_up: Callable[[Any], bool] | None = None,
         in_maintenance: Callable[[Any], bool] | None = None,
+        has_left: Callable[[Any], bool] | None = None,
+        pages: Callable[[], Iterable[Page]] | None = None,
     ) -> None:
         check_number("max_streams", max_streams, 0, whole=True)
         if expire_after is not None:
@@ -87,7 +95,8 @@ class Collector:
         self._expire_after = expire_after
         self._paging = Paging(link, catching_up)
         self._in_maintenance = in_maintenance
-        self._excuses = [ask for ask in (in_maintenance, catching_up) if ask]
+        self._excuses = [ask for ask in (in_maintenance, catching_up, has_left) if ask]
+        self._pages = pages
         self._ledger = Ledger()
         self._lock = threading.Lock()
 
@@ -131,12 +140,23 @@ class Collector:
         for name, entry in alerting.items():
             if isinstance(stream := streams[name], Monitor):
                 note_lag(entry, stream.newest_time)
-        for name in alerting.keys() | ledger.withdrawn.keys():
-            withdrawn = ledger.withdrawn.get(name, [])
-            if severities := self._paging.severities(name, alerting.get(name), withdrawn, now):
-                yield labels_of(name), severities
+        for (name, labels), level in self._severities(alerting, now).items():
+            yield labels_of(name), [("incident_severity", level, *labels)]
         yield {}, [("streams", len(live)), ("detailed_streams", len(detailed))]
         yield {}, self._totals()
+
+    def _severities(
+        self, alerting: Mapping[Hashable, Entry], now: float
+    ) -> dict[tuple[Hashable, tuple[str, ...]], float]:
+        paging, ledger = self._paging, self._ledger
+        withdrawn: list[Page] = []
+        if self._pages:
+            pages = list(self._pages())
+        else:
+            pages = [p for n, e in alerting.items() for p in paging.own_pages(n, e.tally.alerts)]
+            withdrawn = [p for n, own in ledger.withdrawn.items() for p in paging.own_pages(n, own)]
+        levels = [*((page, 0.0) for page in withdrawn), *paging.levels(pages, ledger.entries, now)]
+        return {(page.stream, labels_of_page(page)): level for page, level in levels}
 
     def _in_full(
         self, name: Hashable, stream: Monitor | Tally, entry: Entry

@@ -45,6 +45,10 @@ def stream_path(stream: str) -> str:
     return "stream?" + urlencode({"name": stream}, errors="replace")
 
 
+def situation_path(number: int) -> str:
+    return f"situation?number={number}"
+
+
 def incident_path(stream: str, number: int) -> str:
     return "incident?" + urlencode({"stream": stream, "number": number}, errors="replace")
 
@@ -105,6 +109,7 @@ _TEMPLATES.globals |= {
     "layout": svg.layout,
     "side": svg.SIDE,
     "incident_path": incident_path,
+    "situation_path": situation_path,
     "stream_path": stream_path,
     "colours": {
         "reading": chart.READING,

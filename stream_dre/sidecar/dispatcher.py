@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from stream_dre.sidecar.notify.events import EventLog
+from stream_dre.sidecar.pager import Pager
 from stream_dre.sidecar.settings import Settings
 from stream_dre.sidecar.storage.journal import Journal, load
 from stream_dre.sidecar.storage.receipts import Receipts
@@ -33,7 +34,10 @@ class Dispatcher:
 
     def __init__(self, settings: Settings, store: Store | None) -> None:
         self.settings = settings
-        self.fleet = fleet = Fleet(functools.partial(load, store) if store else None)
+        self.fleet = fleet = Fleet(
+            functools.partial(load, store) if store else None, settings.peers
+        )
+        self.pager = Pager(settings, fleet)
         self.backlog = Backlog(fleet)
         max_memory = int(settings.max_memory or default_max_memory())
         self.capacity = Capacity(max_memory, settings.max_streams)
@@ -63,6 +67,10 @@ class Dispatcher:
             recovery = Recovery(self.journal, self.fleet, self.capacity)
             recovery.survey(self.events, self.receipts)
             self._relearning = recovery.streams_to_relearn(self.settings)
+            try:
+                self.pager.restore(self.journal.store.items())
+            except (ValueError, TypeError, LookupError):
+                raise self.journal.store.damaged("a situation cannot be read") from None
             recovery.rebuild(self.events)
             self.backlog.last = recovery.last
             self.admission.read_options.cache_clear()
@@ -77,6 +85,8 @@ class Dispatcher:
         if commands:
             await self._log([Record(commands=commands)], [True])
             self.backlog.drain()
+        await self._publish()
+        self.fleet.news += self.pager.reconcile(time.time())
         await self._publish()
 
     def submit(self, record: Record, wants_outcome: bool = False) -> asyncio.Future[Job | None]:
@@ -188,12 +198,23 @@ class Dispatcher:
                     future.set_result(job)
 
     async def _publish(self) -> None:
-        if self.fleet.events:
+        await self._group()
+        if self.fleet.events or self.pager.changes:
             entries = self.events.numbered(self.fleet.events)
             if self.journal:
-                await self.journal.save_events(entries)
+                await self.journal.save_events(entries, self.pager.changes)
+            else:
+                self.pager.changes.take()
             self.fleet.events.clear()
             self.events.publish(entries)
+
+    async def _group(self) -> None:
+        news, self.fleet.news = self.fleet.news, []
+        turn_ends = time.perf_counter() + _TURN_SECONDS
+        for _ in self.pager.take(news) if news else ():
+            if time.perf_counter() > turn_ends:
+                await asyncio.sleep(0)
+                turn_ends = time.perf_counter() + _TURN_SECONDS
 
     async def _expire(self) -> None:
         if self._expiry.seconds_to_next_step:

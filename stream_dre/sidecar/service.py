@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 import gc
 import json
 import logging
@@ -10,14 +9,19 @@ import signal
 import threading
 import urllib.parse
 import urllib.request
+from collections import Counter
+from collections.abc import Callable
 from typing import Any, Self
 
 import platformdirs
 
 from stream_dre import metrics
 from stream_dre.readers import BLANK_REASONS
+from stream_dre.sidecar.calls import is_query
 from stream_dre.sidecar.dispatcher import Dispatcher
+from stream_dre.sidecar.notify.courier import Courier
 from stream_dre.sidecar.settings import Settings
+from stream_dre.sidecar.sources.calls import CallsPoller
 from stream_dre.sidecar.sources.follow import GrowingFile
 from stream_dre.sidecar.sources.lines import StandardInput
 from stream_dre.sidecar.sources.mqtt.subscriber import Subscriber
@@ -33,7 +37,7 @@ from stream_dre.sidecar.web.commands import Commands
 from stream_dre.sidecar.web.connections import allow_many_files
 from stream_dre.sidecar.web.control import Control
 from stream_dre.sidecar.web.intake import Intake
-from stream_dre.sidecar.web.pages import Pages, incident_link
+from stream_dre.sidecar.web.pages import Pages
 from stream_dre.sidecar.web.server import DRAIN_SECONDS, Server, listen, url_of
 from stream_dre.sidecar.web.views import Views
 
@@ -128,9 +132,10 @@ class Sidecar:
             dispatcher = Dispatcher(settings, store)
             if dispatcher.journal:
                 stack.callback(dispatcher.journal.close)
-            sources = _sources(dispatcher)
+            sources, self.url = _sources(dispatcher), url_of(listener)
+            courier = _courier(dispatcher, sources, self.url)
             control, bodies = Control(dispatcher), Bodies(settings.max_body, default_max_memory())
-            views = Views(dispatcher, control, _collector(dispatcher, control, sources).render)
+            views = Views(dispatcher, control, _collector(dispatcher, sources, courier).render)
             stack.callback(views.close)
             intake = Intake(dispatcher, bodies)
             stack.callback(intake.close)
@@ -140,7 +145,6 @@ class Sidecar:
                 routes.add_to(server.router)
             influx.add_greetings(server.router)
             await port.enter_async_context(server.serving(listener))
-            self.url = url_of(listener)
             log.info("listening on %s", self.url)
 
             await asyncio.to_thread(dispatcher.restore)
@@ -153,23 +157,29 @@ class Sidecar:
             await asyncio.to_thread(compile_kernels, settings)
             views.is_ready = True
             log.info("ready")
-            await self._work(dispatcher, sources, port)
+            await self._work(dispatcher, sources, courier, port)
             if store:
                 log.info("saved %d streams in %s", len(streams), store.path.parent)
 
     async def _work(
-        self, dispatcher: Dispatcher, sources: list[Source], port: contextlib.AsyncExitStack
+        self,
+        dispatcher: Dispatcher,
+        sources: list[Source],
+        courier: Courier | None,
+        port: contextlib.AsyncExitStack,
     ) -> None:
         running = asyncio.ensure_future(dispatcher.run())
         readers = [source.start() for source in sources]
+        sending = [asyncio.ensure_future(courier.run())] if courier else []
         self._started.set()
         while not self._stop_asked:
             ended, _ = await asyncio.wait(
-                [running, *readers], timeout=0.1, return_when=asyncio.FIRST_COMPLETED
+                [running, *readers, *sending], timeout=0.1, return_when=asyncio.FIRST_COMPLETED
             )
             self._stop_asked |= bool(ended)
         for source in sources:
             source.stopping.set()
+        failed = [task for task in sending if not task.cancel()]
         if not running.done():
             log.info("stopping")
             await port.aclose()
@@ -177,9 +187,9 @@ class Sidecar:
                 await asyncio.wait(readers, timeout=DRAIN_SECONDS)
             dispatcher.stop()
         await running
-        for reader in readers:
-            if reader.done():
-                reader.result()
+        for task in [*readers, *failed]:
+            if task.done():
+                task.result()
 
 
 def _sources(dispatcher: Dispatcher) -> list[Source]:
@@ -193,16 +203,31 @@ def _sources(dispatcher: Dispatcher) -> list[Source]:
         sources.append(Subscriber(dispatcher))
     if settings.prometheus:
         sources.append(Poller(dispatcher))
+    if is_query(settings):
+        sources.append(CallsPoller(dispatcher))
     return sources
 
 
+def _catching_up(sources: list[Source]) -> Callable[[str], bool]:
+    return lambda stream: any(source.is_catching_up(stream) for source in sources)
+
+
+def _courier(dispatcher: Dispatcher, sources: list[Source], url: str) -> Courier | None:
+    if not dispatcher.settings.notify:
+        return None
+    return Courier(dispatcher, url, _catching_up(sources))
+
+
 def _collector(
-    dispatcher: Dispatcher, control: Control, sources: list[Source]
+    dispatcher: Dispatcher, sources: list[Source], courier: Courier | None
 ) -> metrics.Collector:
     fleet, settings = dispatcher.fleet, dispatcher.settings
 
     def figures() -> dict[str, Any]:
+        paged = Counter(each.pages > 0 for each in list(dispatcher.pager.situations.open.values()))
         return {
+            "open_situations": {"true": paged[True], "false": paged[False]},
+            **(courier.figures() if courier else {}),
             "backlog_rows": dispatcher.backlog_rows,
             "refused_total": {reason: fleet.refused[reason] for reason in REFUSALS},
             "unassigned_blanked_cells_total": {
@@ -215,13 +240,15 @@ def _collector(
             **{name: value for source in sources for name, value in source.figures().items()},
         }
 
-    def is_catching_up(stream: str) -> bool:
-        return any(source.is_catching_up(stream) for source in sources)
-
-    link = functools.partial(incident_link, settings.public_url)
-    limit = settings.detailed_streams
     return metrics.Collector(
-        fleet.monitors.copy, figures, limit, None, link, is_catching_up, control.in_maintenance
+        fleet.monitors.copy,
+        figures,
+        settings.detailed_streams,
+        expire_after=None,
+        catching_up=_catching_up(sources),
+        in_maintenance=fleet.in_maintenance,
+        has_left=lambda stream: stream in fleet.replicas.absent,
+        pages=dispatcher.pager.pages,
     )
 
 

@@ -51,7 +51,7 @@ def run(*arguments):
 def settings_of(*arguments):
     """The settings that `serve` would run with."""
     flags = serve.make_context("serve", list(arguments)).params
-    config = flags.pop("config")
+    config, _ = flags.pop("config"), flags.pop("test_notify")
     return gather(flags, config, variables=FIELDS)
 
 

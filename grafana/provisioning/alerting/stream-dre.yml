@@ -483,6 +483,44 @@ groups:
       summary: '{{ $labels.instance }} cannot read its queries from Prometheus'
       description: Read the sidecar's log for the cause. It catches up once Prometheus
         answers.
+  - uid: StreamDreNotifyFailing
+    title: StreamDreNotifyFailing
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: stream-dre-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: increase(stream_dre_notification_failures_total[5m]) > 0 and ignoring
+          (destination) stream_dre_notifications_waiting > 0
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+    noDataState: OK
+    execErrState: Error
+    for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.instance }} cannot notify destination {{ $labels.destination
+        }}'
+      description: Pages are waiting. Check that --notify URL, and try it with --test-notify.
   - uid: StreamDreAlertFlood
     title: StreamDreAlertFlood
     condition: B

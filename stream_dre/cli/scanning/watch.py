@@ -120,7 +120,7 @@ class Watch:
         if self._explainer is not None:
             records = self._explainer.feed(Batch(batch.names, values), records)
         if self._peers and self._stream:
-            self._peers.add(self._stream, report)
+            self._peers.add(self._stream, monitor, report)
         if (events := incident_events(report)) or monitor.step != self._step:
             self._step = monitor.step
             records.append(News(events, self._step).of(self._stream))

@@ -21,7 +21,7 @@ _TAIL_BYTES = 1 << 21
 
 class Entry(NamedTuple):
     id: int
-    stream: str
+    stream: str | None
     kind: str
     text: bytes
 

@@ -20,6 +20,7 @@ from stream_dre import checkpoint
 from stream_dre.monitor import Monitor
 from stream_dre.sidecar.notices import notice
 from stream_dre.sidecar.notify.events import EVENTS_KEPT, Entry, EventLog
+from stream_dre.sidecar.storage.items import Changes
 from stream_dre.sidecar.storage.receipts import Receipts
 from stream_dre.sidecar.storage.record import Record
 from stream_dre.sidecar.storage.store import Saved, StorageError, Store
@@ -94,12 +95,19 @@ class Journal:
         streams = [saved(fleet, name, last, since) for name, since in silent_since.items()]
         await self._save("checkpoints", streams=streams)
 
-    async def save_events(self, entries: list[Entry]) -> None:
-        await self._save(
-            "events",
-            events=[(each.id, each.text) for each in entries],
-            drop_events=min(entries[-1].id - EVENTS_KEPT, self._events.written_id),
-        )
+    async def save_events(self, entries: list[Entry], changes: Changes) -> None:
+        """Save events together with what they did to the situations and the outbox."""
+        taken, last_id = changes.take(), self._events.last_id + len(entries)
+        try:
+            await self._save(
+                "events",
+                events=[(each.id, each.text) for each in entries],
+                drop_events=min(last_id - EVENTS_KEPT, self._events.written_id),
+                **taken.for_the_store(),
+            )
+        except StorageError:
+            changes.give_back(taken)
+            raise
 
     @property
     def seconds_to_next_step(self) -> float:

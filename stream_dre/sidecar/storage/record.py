@@ -32,6 +32,8 @@ class Record:
     receipts: dict[str, dict[str, Any]] = field(default_factory=dict)
     # The settings of the streams that start here, return from disk, or are configured anew.
     opened: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # New members of a group of peers, and in base 64 the checkpoint that they start from.
+    heirs: list[tuple[list[str], str]] = field(default_factory=list)
     max_channels: int = 0
     # The streams for whose new channels there is no memory.
     cramped: list[str] = field(default_factory=list)

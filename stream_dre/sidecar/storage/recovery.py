@@ -158,7 +158,7 @@ class Recovery:
         started = time.perf_counter()
         logged = (record for record, _ in records(self._store))
         for was_reported, alike in itertools.groupby(logged, self._was_reported):
-            unreported = len(fleet.events)
+            unreported, ungrouped = len(fleet.events), len(fleet.news)
             for record in alike:
                 record.drop_streams(record.streams().keys() - group)
                 self._drop_what_is_saved(record, fleet.monitors)
@@ -169,7 +169,7 @@ class Recovery:
                 backlog.drain(gathered_too=False)
             backlog.drain()
             if was_reported:
-                del fleet.events[unreported:]
+                del fleet.events[unreported:], fleet.news[ungrouped:]
         return time.perf_counter() - started
 
     def _save_and_unload(self, group: set[str], events: EventLog) -> None:

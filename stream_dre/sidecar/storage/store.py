@@ -1,4 +1,4 @@
-"""The SQLite file in the state folder: a log of rows, checkpoints of streams, and events."""
+"""The SQLite file in the state folder: a log of rows, checkpoints, events and situations."""
 
 import contextlib
 import os
@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 
 import orjson
 
-FORMAT = 2
+from stream_dre.sidecar.storage.items import Items
+
+FORMAT = 3
 _APPLICATION = int.from_bytes(b"sDRE")
 # The tables that each format added.
 _TABLES = {
@@ -25,6 +27,7 @@ _TABLES = {
         "streams (stream TEXT PRIMARY KEY, silent_since REAL, overrides BLOB, "
         "maintained_until REAL)",
     ),
+    3: ("items (owner TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (owner, key))",),
 }
 _PRAGMAS = (
     "journal_mode = WAL",
@@ -130,6 +133,12 @@ class Store:
         for row in self._select("SELECT stream, covers, checkpoint FROM checkpoints"):
             yield Saved(*row, *about.get(row[0], ()))
 
+    def items(self) -> Items:
+        found: Items = {}
+        for owner, key, value in self._select("SELECT * FROM items") if self._format > 2 else ():
+            found.setdefault(owner, {})[key] = orjson.loads(value)
+        return found
+
     def checkpoint(self, stream: str) -> bytes | None:
         """Unlike the other reads, this may be called while another thread writes."""
         with self._lock:
@@ -153,6 +162,8 @@ class Store:
         streams: Iterable[Saved] = (),
         deleted: Iterable[str] = (),
         events: Iterable[tuple[int, bytes]] = (),
+        items: Iterable[tuple[str, str, bytes]] = (),
+        drop_owners: Iterable[str] = (),
         drop_events: int = 0,
         drop_log: int = 0,
     ) -> None:
@@ -170,6 +181,8 @@ class Store:
                 about = name, silent_since, orjson.dumps(overrides), until
                 db.execute("REPLACE INTO streams VALUES (?, ?, ?, ?)", about)
             db.executemany("REPLACE INTO events VALUES (?, ?)", events)
+            db.executemany("REPLACE INTO items VALUES (?, ?, ?)", items)
+            db.executemany("DELETE FROM items WHERE owner = ?", zip(drop_owners))
             db.execute("DELETE FROM events WHERE id <= ?", (drop_events,))
             db.execute("DELETE FROM log WHERE number <= ?", (drop_log,))
 

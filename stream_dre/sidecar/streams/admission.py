@@ -117,6 +117,13 @@ class Admission:
                 columns <= share.columns or capacity.reserve(name, share.widened(columns, limit))
             ):
                 record.cramped.append(name)
+        fleet = self._fleet
+        new = [
+            name
+            for name in record.opened
+            if name not in fleet.monitors and name not in fleet.silent
+        ]
+        fleet.replicas.choose_models(record, {name: wanted[name] for name in new if name in wanted})
         record.rejected, record.blanked = map(self._of_known, (record.rejected, record.blanked))
         if refused:
             commanded = [name for name, *_ in record.commands if name in refused]

@@ -158,6 +158,7 @@ class Backlog:
     def _end(self, job: Job) -> None:
         del self._jobs[job]
         self._fleet.events += job.events
+        self._fleet.news += job.news
         for record in job.records:
             self._fleet.count_unassigned(record)
         self._gathered.discard(job)

@@ -7,7 +7,8 @@ from stream_dre.sidecar.streams.backlog import Backlog
 from stream_dre.sidecar.streams.capacity import Capacity, share_of
 from stream_dre.sidecar.streams.fleet import Fleet
 
-_LONGEST_PAUSE = 60.0
+# A replica that has left must be excused before its silence alerts, which takes a minute.
+_LONGEST_PAUSE = 20.0
 # One step looks at this many streams, or ends once it has found this much to save.
 _STEP_STREAMS, _STEP_BYTES = 200, 1 << 21
 
@@ -32,15 +33,17 @@ class Expiry:
     def step(self) -> tuple[dict[str, float], list[str]]:
         """The streams to take out of memory, with when each fell silent; and those to delete."""
         fleet, settings, now = self._fleet, self._settings, time.time()
+        expired, forgotten, retired, size = {}, [], set(), 0
         if not self._round:
             self._next_round = time.monotonic() + min(self._shortest / 4, _LONGEST_PAUSE)
             self._round = [*fleet.monitors, *fleet.silent]
-        expired, forgotten, size = {}, [], 0
+            leavers = fleet.replicas.leavers(fleet.in_maintenance)
+            retired = {name for name in leavers if not self._backlog.holds(name)}
         for _ in range(_STEP_STREAMS):
             if not self._round or size > _STEP_BYTES:
                 break
             name = self._round.pop()
-            if self._backlog.holds(name):
+            if self._backlog.holds(name) or name in retired:
                 continue
             if name in fleet.silent:
                 if now - max(fleet.silent[name], self._started) > settings.retention(name):
@@ -55,4 +58,4 @@ class Expiry:
                 if is_silent and (tally.is_history or not monitor.open_incidents):
                     expired[name] = since
                     size += share.nbytes
-        return expired, forgotten
+        return expired, [*sorted(retired), *forgotten]

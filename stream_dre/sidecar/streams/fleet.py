@@ -1,13 +1,17 @@
 """The streams of one sidecar, and what records do to them."""
 
 import functools
+import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import orjson
 
+from stream_dre.fleet import Peers, incident_events
+from stream_dre.fleet.departures import DEPARTURE
+from stream_dre.fleet.peers import successor
 from stream_dre.incidents import check_settings
 from stream_dre.monitor import ADJUSTABLE, Event, Monitor
 from stream_dre.readers import Batch, in_units
@@ -16,8 +20,9 @@ from stream_dre.sidecar.settings import merged, patched
 from stream_dre.sidecar.settings.merging import without_none
 from stream_dre.sidecar.storage.record import Record
 from stream_dre.sidecar.streams import maintenance
-from stream_dre.sidecar.streams.job import Job
+from stream_dre.sidecar.streams.job import Job, News
 from stream_dre.sidecar.streams.regroup import rows_of, runs
+from stream_dre.sidecar.streams.replicas import Replicas, inherited
 
 # A call on this many cells takes about ten milliseconds.
 _SLICE_CELLS = 1 << 15
@@ -29,8 +34,11 @@ _NO_ROOM = "too_many_channels"
 class Fleet:
     """Given the same records, each stream reaches the same state, however they are grouped."""
 
-    def __init__(self, load: Callable[[str], Monitor] | None = None) -> None:
+    def __init__(
+        self, load: Callable[[str], Monitor] | None = None, peers: Sequence[str] = ()
+    ) -> None:
         self.monitors: dict[str, Monitor] = {}
+        self.replicas = Replicas(Peers(peers), self.monitors)
         # The streams that are on disk only, and since when.
         self.silent: dict[str, float] = {}
         # What operators have set over HTTP, which beats the settings.
@@ -43,6 +51,7 @@ class Fleet:
         self.expired = 0
         # Whoever stores or reports these empties them.
         self.events: list[dict[str, Any]] = []
+        self.news: list[News] = []
         # The streams that changed since their checkpoints, each with the last record in it.
         self.unsaved: dict[str, int] = {}
         self._load = load
@@ -68,9 +77,15 @@ class Fleet:
         monitor = self.monitors[name]
         return {key: wanted[key] for key in ADJUSTABLE if getattr(monitor, key) != wanted[key]}
 
+    def in_maintenance(self, name: str) -> bool:
+        """By the wall clock, so also while no rows come. Any thread may ask."""
+        monitor, until = self.monitors.get(name), self.maintained_until.get(name, 0.0)
+        return monitor is not None and maintenance.is_due(monitor, time.time(), until)
+
     def wake(self, name: str) -> None:
         assert self._load is not None
         self.monitors[name] = self._load(name)
+        self.replicas.enrol(name)
         del self.silent[name]
 
     def expire(self, name: str, since: float) -> None:
@@ -78,6 +93,9 @@ class Fleet:
         self.expired += 1
         self.events.append({"stream": name, "event": "expired", "rows": self.monitors[name].rows})
         self.unsaved.pop(name, None)
+        now, numbers = time.time(), [each.number for each in self.monitors[name].open_incidents]
+        numbers += [DEPARTURE] * self.replicas.remove(name)
+        self.news += (News.of_end(name, number, now) for number in numbers)
         if self._load:
             del self.monitors[name]
             self.silent[name] = since
@@ -91,8 +109,9 @@ class Fleet:
             job.partly_applied.update(record.streams_beyond_rows())
         self.unsaved.update(dict.fromkeys(job.partly_applied, last.number))
         for record in job.records:
+            models = inherited(record)
             for name, configured in record.opened.items():
-                self._open(name, configured)
+                self._open(name, configured, models.get(name))
                 yield
         cramped = set(last.cramped)
         previous, may_be_saved = "", False
@@ -108,22 +127,27 @@ class Fleet:
             for rows in _slices(run, monitor):
                 self._watch(name, rows, job)
                 yield
+        job.news += (News(*each, 0.0, last.arrived) for each in self.replicas.review())
         for record in job.records:
             self._count(record)
             for name, command, *arguments in record.commands:
                 try:
-                    job.events += _named(name, self._obey(record, name, command, *arguments))
+                    events = self._obey(record, name, command, *arguments)
+                    job.events += _named(name, events)
+                    job.news += (News(name, event, 0.0, record.arrived) for event in events)
                 except Exception as error:  # As with rows, no restart could get past it.
                     job.error = error
                 yield
 
-    def _open(self, name: str, configured: dict[str, Any]) -> None:
+    def _open(self, name: str, configured: dict[str, Any], model: bytes | None) -> None:
         if name in self.silent:
             self.wake(name)
         if name in self.monitors:
             self._configure(name, configured)
         else:
-            self.monitors[name] = Monitor(**configured)
+            fresh = Monitor(**configured)
+            self.monitors[name] = successor(model, fresh) if model else fresh
+            self.replicas.enrol(name)
 
     def _configure(self, name: str, configured: Mapping[str, Any]) -> None:
         if changes := self.adjustments(name, configured):
@@ -150,6 +174,9 @@ class Fleet:
             report = monitor.update_many(values, rows.names, rows.times, now, extras=rows.extras)
             if report.events:
                 job.events += _named(name, report.events)
+            if tally.alerts:
+                job.news += (News(name, e, monitor.step, now) for e in incident_events(report))
+            self.replicas.compare(name, report, now)
         except Exception as error:
             # The rows are in the log already: were this fatal, no restart could get past them.
             monitor.reject("malformed", len(rows), now)
@@ -173,6 +200,8 @@ class Fleet:
         if command in ("delete", "expire"):
             gone = self.monitors.get(name)
             self._forget(name)
+            if self.replicas.remove(name):
+                self.news.append(News.of_end(name, DEPARTURE, record.arrived))
             return gone.accept(record.arrived) if gone and gone.open_incidents else []
         monitor = self.monitors[name]
         match command, arguments:

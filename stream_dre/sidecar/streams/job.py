@@ -4,9 +4,24 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+from stream_dre.monitor import Event
 from stream_dre.sidecar.storage.record import Record
+
+
+class News(NamedTuple):
+    """An event for the situations, the seconds between its stream's rows, and when those came."""
+
+    stream: str
+    event: Event
+    step: float
+    arrived: float
+
+    @classmethod
+    def of_end(cls, stream: str, incident: int, now: float) -> "News":
+        """For an incident that is no longer watched."""
+        return cls(stream, Event("resolved", 0, None, 0.0, (), incident=incident), 0.0, now)
 
 
 @dataclass(slots=True, eq=False)
@@ -16,6 +31,7 @@ class Job:
     rows: int = 0
 
     events: list[dict[str, Any]] = field(default_factory=list)
+    news: list[News] = field(default_factory=list)
     # Rows that a monitor turned away, by reason, and cells for which it had no room.
     unwatched: Counter[str] = field(default_factory=Counter)
     left_out: int = 0

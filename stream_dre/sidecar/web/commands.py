@@ -23,6 +23,10 @@ class Commands:
         router.add_delete("/v1/streams/{name:.+}", self._delete)
         router.add_patch("/v1/streams/{name:.+}", self._configure)
         router.add_post(r"/v1/incidents/{name:.+}/{number:[0-9]{1,15}}", self._mark)
+        situation = r"/v1/situations/{number:[0-9]{1,15}}"
+        router.add_post(situation, self._mark_situation)
+        router.add_post(f"{situation}/maintenance", self._maintain)
+        router.add_delete(f"{situation}/maintenance", self._end_maintenance)
         router.add_post("/v1/maintenance/{name:.+}", self._maintain)
         router.add_delete("/v1/maintenance/{name:.+}", self._end_maintenance)
 
@@ -41,8 +45,16 @@ class Commands:
         return await self._tell_one(request, "configure", changes)
 
     async def _mark(self, request: web.Request) -> web.Response:
-        verdict = (await self._fields(request, '{"verdict": "normal"}', "verdict"))["verdict"]
-        return await self._tell_one(request, "mark", int(request.match_info["number"]), verdict)
+        return await self._tell_one(request, "mark", *await self._verdict(request))
+
+    async def _mark_situation(self, request: web.Request) -> web.Response:
+        number, verdict = await self._verdict(request)
+        await self._control.mark_situation(number, verdict)
+        return reply({"situation": number, "done": "mark"})
+
+    async def _verdict(self, request: web.Request) -> tuple[int, Any]:
+        fields = await self._fields(request, '{"verdict": "normal"}', "verdict")
+        return int(request.match_info["number"]), fields["verdict"]
 
     async def _maintain(self, request: web.Request) -> web.Response:
         duration = (await self._fields(request, '{"for": "2h"}', "for"))["for"]
@@ -59,8 +71,10 @@ class Commands:
     async def _tell_matching(
         self, request: web.Request, command: str, *arguments: Any
     ) -> web.Response:
-        pattern, streams = request.match_info["name"], await self._control.streams()
-        if pattern in streams or pattern in self._control.silent:
+        pattern, streams = request.match_info.get("name", ""), await self._control.streams()
+        if number := request.match_info.get("number"):
+            names = self._control.streams_of(int(number))
+        elif pattern in streams or pattern in self._control.silent:
             names = [pattern]
         elif not (names := sorted(name for name in streams if matches(name, pattern))):
             raise NotFound.stream(pattern)

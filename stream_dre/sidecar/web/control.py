@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from stream_dre._durations import duration_seconds
+from stream_dre.fleet import Situation
 from stream_dre.incidents import Incident
 from stream_dre.monitor import ADJUSTABLE, Monitor
 from stream_dre.readers import MAX_CHANNELS
@@ -19,7 +20,8 @@ from stream_dre.sidecar.storage.journal import load
 from stream_dre.sidecar.storage.record import Record
 from stream_dre.sidecar.streams.admission import NO_PLACE
 from stream_dre.sidecar.streams.fleet import parameters
-from stream_dre.sidecar.streams.maintenance import is_due, present_time
+from stream_dre.sidecar.streams.job import News
+from stream_dre.sidecar.streams.maintenance import present_time
 from stream_dre.sidecar.web.answers import Refusal
 
 # Seconds for which a view of all streams waits for rows that are acknowledged but not yet watched.
@@ -47,6 +49,8 @@ class Control:
     def __init__(self, dispatcher: Dispatcher) -> None:
         self.settings = dispatcher.settings
         self.silent: Mapping[str, float] = dispatcher.fleet.silent
+        self.pager = dispatcher.pager
+        self.in_maintenance = dispatcher.fleet.in_maintenance
         self._dispatcher = dispatcher
         self._fleet = dispatcher.fleet
 
@@ -78,10 +82,28 @@ class Control:
                 found[is_resolved].extend((name, i) for i in incidents if i.number == number)
         return found
 
-    def in_maintenance(self, name: str) -> bool:
-        """By the wall clock, so also while no rows come. Any thread may ask."""
-        monitor, until = self._fleet.monitors.get(name), self._fleet.maintained_until.get(name, 0.0)
-        return monitor is not None and is_due(monitor, time.time(), until)
+    def situation(self, number: int) -> Situation:
+        if (situation := self.pager.find(number)) is None:
+            raise NotFound(f"there is no situation {number}, or it is kept no longer")
+        return situation
+
+    async def mark_situation(self, number: int, verdict: str) -> None:
+        """Give all its incidents a verdict. `normal` also ends a departure from peers."""
+        members = self.situation(number).members.values()
+        _check_verdict(verdict)
+        monitors, commands = self._fleet.monitors, []
+        for member in members:
+            kept = monitors[member.stream].incidents if member.stream in monitors else ()
+            if any(each.number == member.incident for each in kept):
+                commands.append((member.stream, "mark", member.incident, verdict))
+            elif member.is_open and verdict == "normal":
+                self._fleet.news.append(News.of_end(member.stream, member.incident, time.time()))
+        await self._submit(commands)
+
+    def streams_of(self, number: int) -> list[str]:
+        """Those of a situation that are still watched."""
+        streams = dict.fromkeys(stream for stream, _ in self.situation(number).members)
+        return [name for name in streams if name in self._fleet.monitors]
 
     async def command(self, stream: str, command: str, *arguments: Any) -> None:
         """Return once it is stored and applied."""
@@ -98,6 +120,9 @@ class Control:
                 raise BadCommand(str(error)) from None
         if command == "mark":
             await self._check_incident(name, arguments[0])
+        await self._submit(commands)
+
+    async def _submit(self, commands: list[Any]) -> None:
         record = Record(commands=commands)
         job = await self._dispatcher.submit(record, wants_outcome=True)
         for _, reason, _ in record.rejected:
@@ -112,8 +137,8 @@ class Control:
 
     def _checked(self, name: str, command: str, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         match command, arguments:
-            case "mark", (_, verdict) if verdict not in _VERDICTS:
-                raise ValueError(f"the verdict is normal or real, not {verdict!r}")
+            case "mark", (_, verdict):
+                _check_verdict(verdict)
             case "maintain", (duration,):
                 seconds = duration_seconds("the length of maintenance", duration)
                 monitor = self._fleet.monitors.get(name)
@@ -126,6 +151,11 @@ class Control:
                     raise ValueError(f"a stream has rules for at most {MAX_CHANNELS} channels")
                 parameters(merged(configured, overrides))
         return arguments
+
+
+def _check_verdict(verdict: Any) -> None:
+    if verdict not in _VERDICTS:
+        raise BadCommand(f"the verdict is normal or real, not {verdict!r}")
 
 
 def _check_changes(changes: Mapping[str, Any]) -> None:

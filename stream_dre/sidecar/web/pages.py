@@ -13,6 +13,7 @@ from stream_dre.monitor import Monitor
 from stream_dre.report import html
 from stream_dre.report.chart import MAX_PANELS, chart_of
 from stream_dre.report.words import Clock
+from stream_dre.sidecar.pictures import close_up
 from stream_dre.sidecar.storage.store import StorageError
 from stream_dre.sidecar.web.control import BadCommand, Control, NotFound
 
@@ -37,6 +38,8 @@ class Pages:
         router.add_get("/streams", _explained(self._streams))
         router.add_get("/stream", _explained(self._stream))
         router.add_get("/incident", _explained(self._incident))
+        router.add_get("/situation", _explained(self._situation))
+        router.add_post("/act-on-situation", _explained(self._act_on_situation))
         router.add_post("/act", _explained(self._act))
 
     async def _home(self, request: web.Request) -> web.Response:
@@ -45,8 +48,14 @@ class Pages:
         streams = await control.streams()
         quiet = [name for name, monitor in streams.items() if monitor.tally.is_silent]
         worst = heapq.nlargest(_LISTED, still_open, key=lambda entry: entry[1].severity)
+        situations = control.pager.situations
+        shown = heapq.nlargest(
+            _RECENT, situations.open.values(), key=lambda s: (s.pages > 0, s.number)
+        )
         return self._page(
             "home.html",
+            situations=[(each, situations.describe(each)) for each in shown if len(streams) > 1],
+            paged_count=sum(each.pages > 0 for each in situations.open.values()),
             streams=len(streams) + len(control.silent),
             silent=len(control.silent) + sum(not control.in_maintenance(name) for name in quiet),
             open=_entries(worst, streams),
@@ -105,15 +114,43 @@ class Pages:
             name=name,
             monitor=monitor,
             incident=incident,
+            situations=self._control.pager.situations.of_incident(name, number),
             clock=_clock(monitor),
             bands=monitor.bands(),
             limits=_broken_limits(monitor, incident),
-            chart=chart_of(monitor.picture(number), [incident], monitor.units, _clock(monitor)),
+            chart=close_up(monitor, number),
             others=[entry for entry in _newest_first(name, monitor) if entry[1] != incident][:5],
         )
 
+    async def _situation(self, request: web.Request) -> web.Response:
+        streams, situations = await self._control.streams(), self._control.pager.situations
+        situation = self._control.situation(_whole(request.query, "number"))
+        members = situations.ranked(situation)
+        origin, monitor = members[0], streams.get(members[0].stream)
+        return self._page(
+            "situation.html",
+            situation=situation,
+            told=situations.describe(situation),
+            members=members[:_LISTED],
+            clock=_clock(monitor),
+            chart=monitor and close_up(monitor, origin.incident),
+            is_maintained=self._control.in_maintenance(origin.stream),
+        )
+
+    async def _act_on_situation(self, request: web.Request) -> web.Response:
+        form, control = await _form(request), self._control
+        number, action = _whole(form, "number"), form.get("action", "")
+        if action == "maintain":
+            await control.command_all(control.streams_of(number), action, form.get("for"))
+        elif action == "end_maintenance":
+            await control.command_all(control.streams_of(number), action)
+        else:
+            await control.mark_situation(number, action)
+        back = html.situation_path(number) if control.pager.find(number) else "./"
+        return web.Response(status=303, headers={"Location": back})
+
     async def _act(self, request: web.Request) -> web.Response:
-        form = {key: str(value) for key, value in (await request.post()).items()}
+        form = await _form(request)
         # The name is escaped once more, since a browser would change its line breaks.
         name, action = unquote(form.get("stream", "")), form.get("action")
         if action in ("normal", "real"):
@@ -141,8 +178,8 @@ class Pages:
         return monitor
 
 
-def incident_link(public_url: str | None, stream: str, number: int) -> str:
-    return f"{public_url or ''}/{html.incident_path(stream, number)}"
+async def _form(request: web.Request) -> dict[str, str]:
+    return {key: str(value) for key, value in (await request.post()).items()}
 
 
 def _answer(template: str, code: int = 200, **context: Any) -> web.Response:

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from stream_dre import metrics
 from stream_dre._times import iso_utc
+from stream_dre.fleet import Situation
 from stream_dre.incidents import Incident
 from stream_dre.monitor import Monitor
 from stream_dre.report.events import closing_event, page_event
@@ -30,6 +31,9 @@ _ROUTES = {
     "POST /v1/streams/{name}/accept": "take the present as the new normal",
     "GET /v1/incidents?stream=": "open and recent incidents",
     "POST /v1/incidents/{name}/{number}": 'give a {"verdict": "normal"} or "real"',
+    "GET /v1/situations": "open and recent situations, with their incidents",
+    "POST /v1/situations/{number}": "give a verdict for all its incidents",
+    "POST, DELETE /v1/situations/{number}/maintenance": "maintenance for all its streams",
     "POST, DELETE /v1/maintenance/{name}": 'declare maintenance {"for": "2h"}, or end it',
     "GET /v1/events?stream=&event=&after=&limit=": "recent events",
     "GET /metrics, /healthz, /readyz": "for Prometheus and for probes",
@@ -53,6 +57,7 @@ class Views:
         router.add_get("/metrics", self._metrics)
         router.add_get("/v1/events", self._events)
         router.add_get("/v1/incidents", self._incidents)
+        router.add_get("/v1/situations", self._situations)
         router.add_get("/v1/streams", self._streams)
         router.add_get("/v1/streams/{name:.+}", self._stream)
         router.add_get("/v1/settings/{name:.+}", self._settings)
@@ -116,6 +121,28 @@ class Views:
             resolved = [(name, each) for each in incidents if each.how is not None]
         groups = {"open": still_open, "resolved": resolved}
         return reply({key: [_described(*each) for each in group] for key, group in groups.items()})
+
+    async def _situations(self, request: web.Request) -> web.Response:
+        await self._dispatcher.catch_up()
+        pager = self._control.pager
+        groups = {"open": pager.situations.open.values(), "ended": pager.ended.values()}
+        return reply(
+            {key: list(map(self._situation, reversed(own))) for key, own in groups.items()}
+        )
+
+    def _situation(self, situation: Situation) -> dict[str, Any]:
+        told = self._control.pager.situations.describe(situation)
+        return {
+            "situation": situation.number,
+            "pages": situation.pages,
+            "time": iso_utc(told.time) if situation.pages else None,
+            "streams": told.streams,
+            "summary": told.summary,
+            "incidents": [
+                {"stream": each.stream, "incident": each.incident or None, "open": each.is_open}
+                for each in situation.members.values()
+            ],
+        }
 
     async def _events(self, request: web.Request) -> web.Response:
         _check_filters(request, "stream", "event", "after", "limit")
