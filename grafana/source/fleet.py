@@ -19,7 +19,7 @@ PANELS = (
         "Severity is that stream's, in widths of its usual range, when it paged.",
         OPEN,
         "Severity",
-        by="situation, stream, incident, summary",
+        by="stream, incident, summary",
         span=24,
     ),
     number(

@@ -6,10 +6,10 @@ route:
   routes:
     - matchers: [severity="info"]
       receiver: nobody
-    # A pager counts a group as one page. A situation raises one alert for all its streams, and
-    # another if it gets much worse, and each of those should be its own group.
+    # A pager counts a group as one page, and each alert should be its own. The sidecar raises one
+    # for a whole situation, under the stream where it began, and another if it gets much worse.
     - matchers: [alertname="StreamDreIncident"]
-      group_by: [alertname, situation, stream, incident, worsened]
+      group_by: [alertname, stream, incident, worsened]
 
 receivers:
   # Alerts show on Alertmanager's page. To be paged, add email_configs, pagerduty_configs or

@@ -196,8 +196,7 @@ class Situations:
             spreading = max(situation.last_time - situation.first_time, 0.0)
             situation.by_chance = chance * (1 + spreading / spread)
             # An outage of a thousand streams says nothing of how restless they usually are.
-            is_crowd = len(situation.members) > 1 + 3 * situation.by_chance
-            if (page.rarity or 0.0) >= REFERENCE_RARITY and not is_crowd:
+            if (page.rarity or 0.0) >= REFERENCE_RARITY and situation.crowd == 1:
                 self.budget.times.append(time)
         if page.rarity is None or chance * REFERENCE_RARITY < _UNLIKELY * page.rarity:
             situation.last_time = max(situation.last_time, time)
@@ -222,27 +221,27 @@ class Situations:
             if not (each.is_alone and next(iter(each.members))[0] == stream)
         )
         for situation in itertools.chain(own, others):
-            first, last = situation.first_time - spread, situation.last_time + spread
+            reach = max(spread, situation.spread)
+            first, last = situation.first_time - reach, situation.last_time + reach
             if first <= time <= last or first <= onset <= last:
                 return situation
         if own:
             return own[-1]
         self.last_number += 1
-        self.resume(Situation(self.last_number, circle, onset, time))
+        self.resume(Situation(self.last_number, circle, onset, time, spread))
         return self.open[self.last_number]
 
     def _should_page(self, situation: Situation, time: float, news: float) -> bool:
         level = self.budget.level(time)
         if not situation.pages:
-            crowd = max(len(situation.members) / (1 + situation.by_chance), 1.0)
-            return situation.has_rule or situation.rarity * crowd**CROWD_POWER >= level
+            return situation.has_rule or situation.rarity * situation.crowd**CROWD_POWER >= level
         if not news:
             return False
         is_rule, was_mild = news == math.inf, situation.paged_severity < SEVERE
         is_much_worse = situation.severity >= max(SEVERE, _MUCH_WORSE * situation.paged_severity)
         if situation.is_alone:
             return is_much_worse or news >= level
-        if time - situation.paged_time >= _JUST_PAGED:
+        if time - situation.paged_time >= max(_JUST_PAGED, situation.spread):
             return is_much_worse or is_rule
         return was_mild and (is_much_worse or (is_rule and not situation.paged_by_rule))
 

@@ -17,6 +17,7 @@ _END_OF_A_POD = re.compile(r"(-[b-df-hj-np-tv-xz\d]{5,10}|-[^-]*\d[^-]*)?-[^-]*\
 # Labels that say where a pod runs.
 _OF_A_POD = "pod", "instance", "node"
 _CLOCK_SKEW = MINUTE
+_LEAST_ROWS = 40  # before which a monitor knows nothing to pass on
 _CANDIDATES = 8  # for a model, so that a newcomer costs little in a large group
 
 
@@ -61,7 +62,7 @@ def model_among(
     fit = (
         each
         for each in members
-        if not each.warming_up
+        if each.rows >= _LEAST_ROWS
         and given.issuperset(each.channels)
         and not (each.stream_time or time) > time + _CLOCK_SKEW
         and _is_well(each)

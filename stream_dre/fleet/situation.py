@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 from stream_dre._times import iso_utc
 
+_CHANCE_MARGIN = 3  # times the mean
+
 
 @dataclass(slots=True)
 class Member:
@@ -46,6 +48,8 @@ class Situation:
         What its streams share: their routing labels, and their part of the graph of calls.
     first_time, last_time
         When the first of its incidents began, and when it last spread.
+    spread
+        The seconds around those within which a further incident belongs to it.
     pages, paged_time
         How often it has paged, and when it last did. Under the budget, it never has.
     severity
@@ -58,6 +62,7 @@ class Situation:
     circle: str
     first_time: float
     last_time: float
+    spread: float
     pages: int = 0
     paged_time: float = 0.0
     paged_severity: float = 0.0
@@ -70,6 +75,11 @@ class Situation:
     # How many needless incidents would come by chance while it spreads.
     by_chance: float = 0.0
     members: dict[tuple[str, int], Member] = field(default_factory=dict)
+
+    @property
+    def crowd(self) -> float:
+        """How many times as many incidents it has as chance could well have brought together."""
+        return max(len(self.members) / (1 + _CHANCE_MARGIN * self.by_chance), 1.0)
 
     @property
     def is_alone(self) -> bool:

@@ -28,7 +28,7 @@ STREAM = (
     _of_stream(
         "incident_severity",
         "Severity at each page of an incident or situation while it alerts; then 0 for an hour.",
-        *("situation", "incident", "worsened", "channel", "summary", "url"),
+        *("incident", "worsened", "channel", "summary", "url"),
     ),
     _of_stream("incident_score", "Latest incident score: 1 pages."),
     _of_stream("incident_score_peak", "Highest incident score, held like the change score's."),

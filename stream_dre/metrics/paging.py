@@ -19,14 +19,10 @@ _LEAST_SEVERITY = 0.01
 
 
 class Page(NamedTuple):
-    """An alert under a stream's labels. `streams` has those that it stands for, and are still out.
-
-    `situation` is a label, which is empty unless the alert tells of several streams.
-    """
+    """An alert under a stream's labels. It stands for `streams`, which are still out."""
 
     stream: Any
     alert: Alert
-    situation: str
     url: str
     streams: Sequence[Any] = ()
 
@@ -43,7 +39,7 @@ class Paging:
     def own_pages(self, name: Hashable, alerts: Iterable[Alert]) -> list[Page]:
         """Those of a stream that pages by itself."""
         link = self.link or (lambda *_: "")
-        return [Page(name, alert, "", link(name, alert.number), [name]) for alert in alerts]
+        return [Page(name, alert, link(name, alert.number), [name]) for alert in alerts]
 
     def is_replaying(self, name: Hashable, entry: Entry, now: float) -> bool:
         is_gaining = now - entry.gained_at < HISTORY_SECONDS
@@ -66,7 +62,7 @@ class Paging:
 def labels_of_page(page: Page) -> tuple[str, ...]:
     """They never change. To Prometheus an empty label is no label."""
     alert = page.alert
-    numbers = page.situation, str(alert.number), str(alert.worsened or "")
+    numbers = str(alert.number), str(alert.worsened or "")
     return *numbers, alert.channel, alert.summary[:_LONGEST_SUMMARY], page.url
 
 

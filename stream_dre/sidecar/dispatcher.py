@@ -44,9 +44,10 @@ class Dispatcher:
         self.admission = Admission(settings, self.capacity, fleet)
         self.receipts = Receipts()
         self.events = EventLog(settings.events)
-        self.journal = store and Journal(
-            store, fleet, self.backlog, self.events, self.receipts, settings.save_after
-        )
+        self.journal: Journal | None = None
+        if store:
+            parts = fleet, self.backlog, self.events, self.receipts
+            self.journal = Journal(store, *parts, settings.save_after)
         self._expiry = Expiry(settings, fleet, self.backlog, self.capacity)
         self._waiting: list[tuple[Record, bool, asyncio.Future[Any]]] = []
         self._wake = asyncio.Event()

@@ -132,9 +132,8 @@ class Pager:
         path = html.incident_path(origin.stream, origin.incident)
         if is_shared or origin.incident == DEPARTURE:
             path = html.situation_path(situation.number)
-        label = str(situation.number) if is_shared else ""
         alert = Alert(*told, worsened=event.worsened)
-        page = Page(origin.stream, alert, label, f"{self._public_url}/{path}")
+        page = Page(origin.stream, alert, f"{self._public_url}/{path}")
         self._pages[situation.number] = [*self._pages.get(situation.number, ()), page]
         self.outbox.add_page(event, page)
         self._publish(event)

@@ -69,7 +69,7 @@ def watch(
     is_number = isinstance(kinds[time], types.NumericType)
     worker = Worker(settings, watched, expire_after != math.inf, times_are_numbers=is_number)
 
-    seconds, as_time = _time_conversions(time, kinds[time])
+    seconds, as_time = time_conversions(time, kinds[time])
     readings = [_column(channel).try_cast("double") for channel in watched]
     # Rows of one time stay as they came, except that a bare label follows its row.
     rank = sql.coalesce(*readings[: len(inputs)]).isNull().cast("double")
@@ -148,7 +148,7 @@ def _choose_inputs(
     return inputs
 
 
-def _time_conversions(name: str, kind: types.DataType) -> tuple[Column, Callable[[Column], Column]]:
+def time_conversions(name: str, kind: types.DataType) -> tuple[Column, Callable[[Column], Column]]:
     """The time column as a number, and the way back."""
     column = _column(name)
     if isinstance(kind, types.NumericType):

@@ -103,7 +103,7 @@ class _Run:
         placed = np.isfinite(numbers[:, TIME]) & (self.stream is not None)
         self.monitor.reject("malformed", int(np.count_nonzero(~placed)))
         numbers = numbers[placed]
-        unit = _per_second(numbers[:, TIME]) if self._worker.times_are_numbers else 1
+        unit = per_second(numbers[:, TIME]) if self._worker.times_are_numbers else 1
         times = numbers[:, TIME] / unit
         report = self.monitor.update_many(numbers[:, FIRST_READING:], self._worker.channels, times)
         as_given = float if unit == 1 else lambda seconds: float(round(seconds * unit))
@@ -146,7 +146,7 @@ class _Run:
         return Counter(figures | tally.rejected)
 
 
-def _per_second(times: Floats) -> int:
+def per_second(times: Floats) -> int:
     """1, or 1,000 for sorted times that are milliseconds since 1970, and so on to nanoseconds."""
     middle = abs(times[len(times) // 2]) if len(times) else 0
     return 1000 ** sum(middle >= MOST_SECONDS * 1000**power for power in range(3))

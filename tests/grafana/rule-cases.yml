@@ -168,3 +168,15 @@ tests:
       - expr: count by (incident) (ALERTS{alertname="StreamDreIncident"})
         eval_time: 40m
         exp_samples: [{labels: '{incident="2"}', value: 1}]
+
+  - name: a destination that keeps failing fires, and one that has caught up does not
+    interval: 1m
+    input_series:
+      - {series: 'stream_dre_notification_failures_total{instance="a",destination="1"}', values: 0+1x20}
+      - {series: 'stream_dre_notifications_waiting{instance="a"}', values: 1x20}
+      - {series: 'stream_dre_notification_failures_total{instance="b",destination="1"}', values: 0x5 1+1x3 4x11}
+      - {series: 'stream_dre_notifications_waiting{instance="b"}', values: 0x5 1x3 0x11}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="StreamDreNotifyFailing",alertstate="firing"})
+        eval_time: 12m
+        exp_samples: [{labels: '{instance="a"}', value: 1}]

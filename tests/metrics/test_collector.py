@@ -26,6 +26,10 @@ PROCESS = {
     "prometheus_connected": True,
     "prometheus_lag_seconds": 0,
     "storage_failing": False,
+    "open_situations": {"true": 0},
+    "notifications_total": {"1: JSON": 0},
+    "notification_failures_total": {"1: JSON": 0},
+    "notifications_waiting": 0,
 }
 
 

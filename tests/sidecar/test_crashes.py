@@ -96,7 +96,9 @@ def outcome(client):
     events = defaultdict(list)
     for number, event in enumerate(client.events(), 1):
         assert event.pop("id") == number
-        events[event["stream"]].append(event)
+        # Situations depend on the order in which different streams' rows happen to be watched.
+        if event["stream"] is not None:
+            events[event["stream"]].append(event)
     assert any(event["event"] == "change" for each in events.values() for event in each)
     return {
         "states": {name: client.state(name) for name in client.streams()},

@@ -99,7 +99,7 @@ def test_a_format_1_folder_opens_whole(serve, format_1):
             assert client.events("event=change")[0]["stream"] == "pump"
             assert client.metric("expired_streams_total") == 1
             assert client.post("pump", b"1", {"Idempotency-Key": "last"})[1]["repeated"]
-    assert query(format_1["state_dir"], "PRAGMA user_version") == [(2,)]
+    assert query(format_1["state_dir"], "PRAGMA user_version") == [(3,)]
 
 
 def test_the_streams_of_a_format_1_folder_go_on_with_what_they_learnt(serve, format_1):
@@ -119,8 +119,11 @@ def test_a_format_2_folder_opens_with_its_log_and_its_open_incident(serve, tmp_p
     with serve(state_dir=tmp_path / "state") as client:
         assert {name: client.rows(name) for name in client.streams()} == {"door": 1, "pump": 1200}
         assert [page["started_row"] for page in client.events("event=incident")] == [1000]
+        [situation] = client.get("/v1/situations")["open"]
+        assert (situation["streams"], situation["pages"]) == (["pump"], 1)
         client.post("pump", readings(1400, channels=["bearing"])[1200:])
         assert [end["how"] for end in client.events("event=resolved")] == ["recovered"]
+        assert not client.get("/v1/situations")["open"]
 
 
 def test_a_refused_start_leaves_a_folder_in_format_1(serve, format_1):
@@ -138,11 +141,12 @@ def test_a_refused_start_leaves_a_folder_in_format_1(serve, format_1):
             "CAST(substr(checkpoint, 1, 8) || x'63000000' || substr(checkpoint, 13) AS BLOB)",
             "from a newer release",
         ),
-        ("PRAGMA user_version = 3", "written by a newer stream-dre"),
+        ("PRAGMA user_version = 4", "written by a newer stream-dre"),
         ("PRAGMA application_id = 7", "belongs to another program"),
         ("UPDATE log SET record = substr(record, 1, 40)", "its checksum does not match"),
         ("DELETE FROM log WHERE number = 4", "record 4 of its log is missing"),
         ("UPDATE notes SET checksum = 0", "is damaged"),
+        ("INSERT INTO items VALUES ('situation 99', 'sums', '{')", "a situation cannot be read"),
         ("DROP TABLE events", "is damaged"),
     ],
 )

@@ -10,7 +10,9 @@ import pandas as pd
 import pytest
 
 from stream_dre import Monitor
+from stream_dre.fleet import Situations
 from stream_dre.metrics import Collector
+from tests.fleet.hosts import FAULT, outage
 from tests.metrics.scraping import scrape
 from tests.monitor import checkpoint_sample as sample
 from tests.monitor.streams import NAMES, START, stepped
@@ -22,7 +24,7 @@ if os.environ.get("CI") != "true":
 from pyspark.errors import StreamingQueryException
 from pyspark.sql import functions as sql
 
-from stream_dre.spark import totals, watch
+from stream_dre.spark import group, totals, watch
 from stream_dre.spark.worker import Worker
 
 pytestmark = [pytest.mark.spark, pytest.mark.xdist_group("spark")]
@@ -244,3 +246,12 @@ def test_a_keys_state_of_format_1_goes_on():
     state.get = [state.get[0][:-100]]
     with pytest.raises((OSError, ValueError), match="the state of 'p' cannot be used"):
         next(worker.resume(("p",), [frame], state))
+
+
+def test_the_events_of_an_outage_are_one_situation(spark):
+    fleet = outage(hosts=3)
+    rows = pd.concat(fleet, names=["host", "at"]).reset_index()
+    rows["at"] = pd.to_datetime(rows["at"], unit="s", utc=True)
+    page, end = group(watch(spark.createDataFrame(rows), "host", "at"), Situations(), len(fleet))
+    assert (page.kind, page.time) == ("situation", fleet["store"].index[FAULT])
+    assert (end.kind, end.streams[0], len(end.streams)) == ("situation_ended", "store", 4)

@@ -160,7 +160,8 @@ def _scan_files(paths: list[str], job: Job, processes: int, console: Console) ->
     _add_scores(summary, [each for scan in scans for each in scan.tried], job)
     printer = Printer(job, console.write)
     printer.zoned = any(scan.zoned for scan in scans)
-    printer.show([*records, summary])
+    # Every other line of JSON belongs to a file, so the total alone has these situations.
+    printer.show([summary] if job.json else [*records, summary])
     outputs.write(scans, summary, job)
     return 0 if len(scans) == len(paths) else 2
 

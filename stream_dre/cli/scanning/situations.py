@@ -63,7 +63,7 @@ class Grouper:
         for event in events:
             self._pages += event.kind == "situation"
             self._note(event.to_dict(float))
-        return [event.to_dict(float) for event in events]
+        return [event.to_dict(float) | {"stream": None} for event in events]
 
     def summary(self) -> Record:
         """Each situation that paged, with the time when it first did and its final streams."""
