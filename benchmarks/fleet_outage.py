@@ -9,7 +9,8 @@ import numpy as np
 from benchmarks.common import arguments, print_table
 from tests.sidecar.harness import Served
 
-HEALTHY_ROWS, FAULTY_ROWS = 64, 6
+STEP = 15  # seconds between a stream's rows
+HEALTHY_ROWS, FAULTY_ROWS = 64, 5
 STREAMS_IN_A_REQUEST = 500
 PROBED = "/healthz", "/metrics", "/", "/v1/situations", "/situation?number=1"
 
@@ -17,7 +18,7 @@ PROBED = "/healthz", "/metrics", "/", "/v1/situations", "/situation?number=1"
 def bodies(streams, rows, start, level, rng):
     for first in range(0, streams, STREAMS_IN_A_REQUEST):
         lines = [
-            f"web-{stream},{start + row},{level + rng.uniform():.3f}\n"
+            f"web-{stream},{start + STEP * row},{level + rng.uniform():.3f}\n"
             for row in rows
             for stream in range(first, first + STREAMS_IN_A_REQUEST)
         ]
@@ -26,7 +27,7 @@ def bodies(streams, rows, start, level, rng):
 
 def main():
     streams = 1000 if arguments(__doc__).parse_args().quick else 10_000
-    rng, start, waits = np.random.default_rng(0), int(time.time()), {}
+    rng, start, waits = np.random.default_rng(0), int(time.time()) - STEP * HEALTHY_ROWS, {}
     is_over = threading.Event()
 
     def timed(name, request, *given):
@@ -50,7 +51,7 @@ def main():
         for row in range(HEALTHY_ROWS, HEALTHY_ROWS + FAULTY_ROWS):
             for body in bodies(streams, [row], start, 900, rng):
                 timed("POST rows", sidecar.post, None, body)
-            time.sleep(5)
+            time.sleep(STEP)
         is_over.set()
         prober.join()
         failing = sum(len(each["streams"]) for each in sidecar.get("/v1/situations")["open"])

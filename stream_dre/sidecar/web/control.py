@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import heapq
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -67,20 +68,32 @@ class Control:
             return load(journal.store, name)
         return self._fleet.monitors.get(name)
 
-    async def incidents(self, recent: int = 50) -> tuple[Incidents, Incidents]:
-        """All the open incidents, and the latest that were resolved. The newest come first."""
-        raised = [
-            (alert.resolved_at or alert.raised_at, bool(alert.resolved_at), name, alert.number)
-            for name, monitor in (await self.streams()).items()
-            for alert in monitor.tally.alerts
-            if not alert.worsened
-        ]
+    async def incidents(
+        self, recent: int = 50, worst: int | None = None
+    ) -> tuple[Incidents, Incidents, int]:
+        """The open incidents, the latest that were resolved, and how many are open.
+
+        The newest come first. Reading one takes time, so `worst` can limit the open ones to those
+        whose pages were most severe.
+        """
+        severities: dict[tuple[str, int], float] = {}
+        raised = []
+        for name, monitor in (await self.streams()).items():
+            for alert in monitor.tally.alerts:
+                if not alert.resolved_at:
+                    severities[name, alert.number] = alert.severity
+                if not alert.worsened:
+                    raised.append((alert.resolved_at or alert.raised_at, name, alert.number))
+        wanted = set(
+            heapq.nlargest(worst or len(severities), severities, key=severities.__getitem__)
+        )
         found: tuple[Incidents, Incidents] = [], []
-        for _, is_resolved, name, number in sorted(raised, reverse=True):
-            if not is_resolved or len(found[True]) < recent:
+        for _, name, number in sorted(raised, reverse=True):
+            is_resolved = (name, number) not in severities
+            if len(found[True]) < recent if is_resolved else (name, number) in wanted:
                 incidents = self._fleet.monitors[name].incidents
                 found[is_resolved].extend((name, i) for i in incidents if i.number == number)
-        return found
+        return *found, len(severities)
 
     def situation(self, number: int) -> Situation:
         if (situation := self.pager.find(number)) is None:

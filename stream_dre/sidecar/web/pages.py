@@ -44,10 +44,10 @@ class Pages:
 
     async def _home(self, request: web.Request) -> web.Response:
         control = self._control
-        still_open, recent = await control.incidents(recent=_RECENT)
+        still_open, recent, open_count = await control.incidents(_RECENT, worst=_LISTED)
         streams = await control.streams()
         quiet = [name for name, monitor in streams.items() if monitor.tally.is_silent]
-        worst = heapq.nlargest(_LISTED, still_open, key=lambda entry: entry[1].severity)
+        worst = sorted(still_open, key=lambda entry: -entry[1].severity)
         situations = control.pager.situations
         shown = heapq.nlargest(
             _RECENT, situations.open.values(), key=lambda s: (s.pages > 0, s.number)
@@ -59,7 +59,7 @@ class Pages:
             streams=len(streams) + len(control.silent),
             silent=len(control.silent) + sum(not control.in_maintenance(name) for name in quiet),
             open=_entries(worst, streams),
-            open_count=len(still_open),
+            open_count=open_count,
             recent=_entries(recent, streams),
             origin=control.settings.public_url or f"{request.scheme}://{request.host}",
             has_token=bool(control.settings.token),

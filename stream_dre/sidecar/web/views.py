@@ -114,7 +114,7 @@ class Views:
         _check_filters(request, "stream")
         if (name := request.query.get("stream")) is None:
             await self._dispatcher.catch_up()
-            still_open, resolved = await self._control.incidents()
+            still_open, resolved, _ = await self._control.incidents()
         else:
             incidents = (await self._monitor(name)).incidents[::-1]
             still_open = [(name, each) for each in incidents if each.how is None]
@@ -123,7 +123,7 @@ class Views:
         return reply({key: [_described(*each) for each in group] for key, group in groups.items()})
 
     async def _situations(self, request: web.Request) -> web.Response:
-        await self._dispatcher.catch_up()
+        await self._control.streams()
         pager = self._control.pager
         groups = {"open": pager.situations.open.values(), "ended": pager.ended.values()}
         return reply(
