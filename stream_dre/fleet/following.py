@@ -1,5 +1,6 @@
 """What the grouping needs to know of a stream's incidents."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from datetime import datetime
@@ -25,7 +26,8 @@ def incident_events(report: Report) -> list[Event]:
 
     A stream does not page twice for the same evidence, so an incident that was under the budget at
     first would never page. Its `incident` event is repeated 1, 2, 4 and so on rows later, where it
-    would still page. If it is lasting and severe by then, the reminder has no rarity.
+    would still page. If it is lasting and severe by then, the reminder has no rarity. Nor has
+    the one that ends the report, for an incident that has come to break a rule at any time.
     """
     events = [event for event in report.events if event.incident]
     events += (each for incident in report.incidents for each in _reminders(report, incident))
@@ -34,20 +36,36 @@ def incident_events(report: Report) -> list[Event]:
 
 def _reminders(report: Report, incident: Incident) -> Iterator[Event]:
     rows = incident.row + _ROWS_AFTER_A_PAGE
-    stop = min(report.first_row + len(report.times), incident.resolved_row or np.inf)
+    stop = report.first_row + len(report.times)
+    stop = min(stop, incident.resolved_row or stop)
     columns = [i for i, channel in enumerate(report.channels) if channel in incident.channels]
     for row in rows[(report.first_row <= rows) & (rows < stop)].tolist():
         at = row - report.first_row
         if not report.incident_scores[at] >= 1:
             continue
         value, low, high = (a[at, columns] for a in (report.values, report.low, report.high))
-        beyond = np.maximum(value - high, low - value) > SEVERE * (high - low)
-        is_severe = incident.severity >= SEVERE and beyond.any()
+        with np.errstate(all="ignore"):
+            distances = np.fmax(np.maximum(value - high, low - value) / (high - low), 0.0)
+        # A range without width would make any distance infinite.
+        severity = min(math.hypot(*distances), incident.severity)
         time = known(report.times[at])
         seconds = (time or 0.0) - (incident.time or np.inf)
         is_lasting = row - incident.row + 1 >= _LASTING_ROWS or seconds >= LASTING_SECONDS
-        rarity = None if is_severe and is_lasting else 0.0
-        yield Event("incident", row, time, 0.0, (), incident=incident.number, rarity=rarity)
+        rarity = None if severity >= SEVERE and is_lasting else 0.0
+        yield _reminder(incident, row, time, severity, rarity)
+    if incident.rarity is None and stop > max(report.first_row, incident.row + 1):
+        time = known(report.times[stop - 1 - report.first_row])
+        if time is not None or incident.time is None:
+            yield _reminder(incident, stop - 1, time, 0.0, None)
+
+
+def _reminder(
+    incident: Incident, row: int, time: float | None, severity: float, rarity: float | None
+) -> Event:
+    """Unlike a page, it has no sentence."""
+    return Event(
+        "incident", row, time, 0.0, (), incident=incident.number, severity=severity, rarity=rarity
+    )
 
 
 def event_of(record: Mapping[str, Any]) -> Event:

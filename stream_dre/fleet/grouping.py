@@ -119,9 +119,7 @@ class Situations:
                 situation.members[key].is_open = False
                 situation.open_members -= 1
         elif not event.summary:
-            own = own[-1:]
-            for situation in own:
-                _prolong(situation, situation.members[key], event)
+            own = [each for each in own[-1:] if _prolong(each, each.members[key], event)]
         else:
             own = [self._join(stream, event, max(_SPREAD_SECONDS, _SPREAD_ROWS * step))]
             news = math.inf if event.rarity is None else event.rarity
@@ -202,10 +200,7 @@ class Situations:
             situation.last_time = max(situation.last_time, time)
         member = situation.members[key]
         member.channels, member.summary = list(map(str, page.channels)), page.summary or ""
-        growth = max((page.severity or 0.0) ** 2 - member.severity**2, 0.0)
-        member.severity = max(member.severity, page.severity or 0.0)
-        situation.severity = math.sqrt(situation.severity**2 + growth)
-        _raise_rarity(situation, member, page.rarity)
+        _raise(situation, member, page.severity, page.rarity)
         return situation
 
     def _situation_for(
@@ -259,15 +254,21 @@ def in_turns(events: Iterable[tuple[str, Event]]) -> Iterator[list[tuple[str, Ev
     yield list(turn.items())
 
 
-def _prolong(situation: Situation, member: Member, reminder: Event) -> None:
-    """Evidence that goes on counts once more for each time that it could have been a new fault."""
-    rarity = None
+def _prolong(situation: Situation, member: Member, reminder: Event) -> bool:
+    """Each ten minutes of evidence count as one more incident. False if nothing is new."""
+    before, rarity = (member.severity, member.rarity), None
     if reminder.rarity is not None:
         rarity = REFERENCE_RARITY * (_time_of(reminder) - member.time) / LASTING_SECONDS
-    _raise_rarity(situation, member, rarity)
+    _raise(situation, member, reminder.severity, rarity)
+    return before != (member.severity, member.rarity)
 
 
-def _raise_rarity(situation: Situation, member: Member, rarity: float | None) -> None:
+def _raise(
+    situation: Situation, member: Member, severity: float | None, rarity: float | None
+) -> None:
+    if severity and severity > member.severity:
+        growth = math.sqrt(severity - member.severity) * math.sqrt(severity + member.severity)
+        situation.severity, member.severity = math.hypot(situation.severity, growth), severity
     if rarity is None:
         member.rarity, situation.has_rule = None, True
     elif member.rarity is not None and rarity > member.rarity:

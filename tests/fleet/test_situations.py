@@ -138,6 +138,7 @@ def test_reminders_do_not_depend_on_the_batches():
     def events(size):
         monitor, parts = Monitor(), (rows.iloc[at : at + size] for at in range(0, len(rows), size))
         reports = (monitor.update_many(part, times=part.index.to_numpy()) for part in parts)
-        return [(e.kind, e.row, e.rarity) for report in reports for e in incident_events(report)]
+        found = (event for report in reports for event in incident_events(report))
+        return [(event.kind, event.row, event.rarity) for event in found if event.severity]
 
     assert events(7) == events(1000) and len(events(7)) > 5
