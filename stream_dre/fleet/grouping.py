@@ -189,7 +189,8 @@ class Situations:
         situation = self._situation_for(stream, own, onset, time, spread)
         if not any(each is situation for each in own):
             own.append(situation)
-            situation.members[key] = Member(*key, onset, time)
+            # Noise may have stood out before a fault, so only a rule's own onset is believed.
+            situation.members[key] = Member(*key, time if page.rarity else onset, time)
             situation.open_members += 1
             spreading = max(situation.last_time - situation.first_time, 0.0)
             situation.by_chance = chance * (1 + spreading / spread)
@@ -200,7 +201,7 @@ class Situations:
             situation.last_time = max(situation.last_time, time)
         member = situation.members[key]
         member.channels, member.summary = list(map(str, page.channels)), page.summary or ""
-        _raise(situation, member, page.severity, page.rarity)
+        _raise(situation, member, page, page.rarity)
         return situation
 
     def _situation_for(
@@ -230,15 +231,20 @@ class Situations:
         level = self.budget.level(time)
         if not situation.pages:
             return situation.has_rule or situation.rarity * situation.crowd**CROWD_POWER >= level
-        if not news:
-            return False
-        is_rule, was_mild = news == math.inf, situation.paged_severity < SEVERE
-        is_much_worse = situation.severity >= max(SEVERE, _MUCH_WORSE * situation.paged_severity)
+        is_rule = news == math.inf
+        is_worse = news > 0 and _is_much_worse(situation.severity, situation.paged_severity)
         if situation.is_alone:
-            return is_much_worse or news >= level
+            return is_worse or (news > 0 and news >= level)
         if time - situation.paged_time >= max(_JUST_PAGED, situation.spread):
-            return is_much_worse or is_rule
-        return was_mild and (is_much_worse or (is_rule and not situation.paged_by_rule))
+            return is_worse or is_rule
+        if situation.paged_severity < SEVERE:
+            return is_worse or (is_rule and not situation.paged_by_rule)
+        situation.paged_severity = situation.severity
+        return False
+
+
+def _is_much_worse(severity: float, before: float) -> bool:
+    return severity >= max(SEVERE, _MUCH_WORSE * before)
 
 
 def in_turns(events: Iterable[tuple[str, Event]]) -> Iterator[list[tuple[str, Event]]]:
@@ -259,14 +265,15 @@ def _prolong(situation: Situation, member: Member, reminder: Event) -> bool:
     before, rarity = (member.severity, member.rarity), None
     if reminder.rarity is not None:
         rarity = REFERENCE_RARITY * (_time_of(reminder) - member.time) / LASTING_SECONDS
-    _raise(situation, member, reminder.severity, rarity)
+    _raise(situation, member, reminder, rarity)
     return before != (member.severity, member.rarity)
 
 
-def _raise(
-    situation: Situation, member: Member, severity: float | None, rarity: float | None
-) -> None:
-    if severity and severity > member.severity:
+def _raise(situation: Situation, member: Member, event: Event, rarity: float | None) -> None:
+    if (severity := event.severity or 0.0) > member.severity:
+        # A blip that a fault overtakes was not its beginning.
+        if 0 < member.severity < SEVERE and _is_much_worse(severity, member.severity):
+            member.started_time = _time_of(event)
         growth = math.sqrt(severity - member.severity) * math.sqrt(severity + member.severity)
         situation.severity, member.severity = math.hypot(situation.severity, growth), severity
     if rarity is None:

@@ -18,7 +18,7 @@ class Member:
     stream, incident
         Its stream, and its number there. 0 stands for a departure from the stream's peers.
     started_time, time
-        When it began, or worsened, and when it joined.
+        When it was found, or turned severe, or began to break a rule; and when it joined.
     severity, rarity
         As for `Event`. Its rarity grows while it lasts.
     channels, summary

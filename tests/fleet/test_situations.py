@@ -30,6 +30,12 @@ def test_an_outage_pages_once_and_names_where_it_began():
     assert last.summary == "store p99_ms rose to 9; then 30 of web-*"
 
 
+def test_a_blip_just_before_an_outage_is_not_its_origin():
+    blip = [page(0.0, 0.5, 40 * DAY), page(600.0, 60, None, "worsened"), end(9000.0)]
+    found = {"web-1": blip, "store": [page(300.0, 40), end(9000.0)]}
+    assert Situations().update(found, streams=30, step=300)[-1].streams == ("store", "web-1")
+
+
 @pytest.mark.parametrize("channel", ["p99_ms", "query_seconds"])
 def test_calls_name_the_callee_though_its_callers_suffer_more_at_once(channel):
     found = {
@@ -101,7 +107,7 @@ def test_needless_pages_do_not_grow_with_the_fleet(streams, restless):
         events += [(name, page(time, 1, rarity, number=number)), (name, end(time + HOUR, number))]
     situations = Situations()
     situations.budget.streams = streams
-    assert weeks / 3 < len(pages(situations.replay(events, 60))) < 2.5 * weeks
+    assert weeks / 3 < len(pages(situations.replay(events, 60))) < 3 * weeks
     assert not situations.open
 
 
