@@ -13,6 +13,7 @@ nav:
       - prometheus.md
       - incidents.md
       - alerts.md
+      - fleets.md
       - sidecar.md
       - input.md
       - spark.md

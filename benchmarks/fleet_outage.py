@@ -36,7 +36,7 @@ def main():
         waits[name] = max(waits.get(name, 0.0), time.perf_counter() - began)
 
     def probe():
-        while not is_over.wait(0.2):
+        while not is_over.wait(1):
             for path in PROBED:
                 timed(f"GET {path}", sidecar.request, "GET", path)
 

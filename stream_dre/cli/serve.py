@@ -48,7 +48,7 @@ def _send_test_messages(urls: Sequence[str] | None) -> int:
         raise ValueError("--test-notify needs a --notify URL")
     failures = 0
     for destination in destinations(urls):
-        is_sent = destination.send("A test of stream-dre", "Pages will arrive here.")
-        click.echo(f"Destination {destination.name}: {'sent' if is_sent else 'FAILED'}")
-        failures += not is_sent
+        cause = destination.send("A test of stream-dre", "Pages will arrive here.")
+        click.echo(f"Destination {destination.name}: {f'FAILED: {cause}' if cause else 'sent'}")
+        failures += bool(cause)
     return 2 if failures else 0

@@ -182,6 +182,7 @@ class Dispatcher:
         ended = self.backlog.work(_TURN_SECONDS)
         if self.journal:
             self.journal.add_replay_time(time.perf_counter() - started)
+        await self._group(takes_input=True)
         with contextlib.suppress(StorageError):
             await self._publish()
         for job in ended:
@@ -209,12 +210,15 @@ class Dispatcher:
             self.fleet.events.clear()
             self.events.publish(entries)
 
-    async def _group(self) -> None:
+    async def _group(self, takes_input: bool = False) -> None:
+        """Thousands of streams may fail at once, and senders should not wait for all of those."""
         news, self.fleet.news = self.fleet.news, []
         turn_ends = time.perf_counter() + _TURN_SECONDS
         for _ in self.pager.take(news) if news else ():
             if time.perf_counter() > turn_ends:
                 await asyncio.sleep(0)
+                if takes_input and self._waiting:
+                    await self._take_waiting()
                 turn_ends = time.perf_counter() + _TURN_SECONDS
 
     async def _expire(self) -> None:

@@ -67,7 +67,8 @@ class Pager:
                     self._page(situation, outcome, now, outcome.streams[0] not in untimed)
                 else:
                     self._end(situation, outcome, now)
-        self._store_changes(now)
+        if self._changed:
+            self._store_changes(now)
 
     def restore(self, items: Items) -> None:
         """Call it before the log is replayed, and `reconcile` afterwards."""

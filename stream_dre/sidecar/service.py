@@ -179,7 +179,6 @@ class Sidecar:
             self._stop_asked |= bool(ended)
         for source in sources:
             source.stopping.set()
-        failed = [task for task in sending if not task.cancel()]
         if not running.done():
             log.info("stopping")
             await port.aclose()
@@ -187,6 +186,9 @@ class Sidecar:
                 await asyncio.wait(readers, timeout=DRAIN_SECONDS)
             dispatcher.stop()
         await running
+        if courier and not dispatcher.keeps_state:
+            await courier.drain()
+        failed = [task for task in sending if not task.cancel()]
         for task in [*readers, *failed]:
             if task.done():
                 task.result()

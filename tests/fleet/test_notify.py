@@ -49,6 +49,12 @@ def test_an_outage_is_told_with_its_link_its_picture_and_its_end(serve, hook):
     assert next(mail.iter_attachments()).get_content().startswith(b"\x89PNG")
 
 
+def test_without_a_state_folder_a_page_is_sent_before_the_sidecar_stops(serve, hook):
+    with serve(stream_column="host", notify=[hook.url]) as client:
+        client.post(None, as_csv(live_outage(hosts=1), slice(FAULT + 4)))
+    assert len(hook.messages) == 1
+
+
 def test_history_is_told_only_if_it_is_still_open_at_its_end(serve, hook):
     with serve(stream_column="host", notify=[hook.url]) as client:
         client.post(None, as_csv(outage(hosts=1)))
@@ -102,7 +108,7 @@ def test_a_test_message_tells_what_came_of_each_destination(hook, caplog):
     assert len(hook.messages) == 1
     hook.status = 403
     status, out, error = run("serve", "--notify", hook.url, "--test-notify")
-    assert status == 2 and "FAILED" in out
+    assert status == 2 and "FAILED: it answered HTTP 403" in out
     status, _, refusal = run("serve", "--notify", f"nothing://{SECRET}", "--test-notify")
     assert status == 2 and "URL number 1 is not one" in refusal
     assert SECRET not in out + error + refusal

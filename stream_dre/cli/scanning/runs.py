@@ -69,7 +69,7 @@ def _scan(
                 printer.zoned = reader.interpreter.zoned
                 printer.show(grouper.take(shards.feed(batches, share_out=more_ready)))
                 if reader.waiting:
-                    printer.show(grouper.group())
+                    printer.show(grouper.group_live())
                 rows += sum(map(len, batches))
                 if advance:
                     advance(rows, reader.progress)

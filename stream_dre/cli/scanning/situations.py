@@ -65,6 +65,11 @@ class Grouper:
             self._note(event.to_dict(float))
         return [event.to_dict(float) | {"stream": None} for event in events]
 
+    def group_live(self) -> list[Record]:
+        """The same for a pipe, which has no end, so that nothing may pile up."""
+        records, self.waiting = self.group(), []
+        return records
+
     def summary(self) -> Record:
         """Each situation that paged, with the time when it first did and its final streams."""
         for situation in self._situations.open.values():

@@ -24,6 +24,7 @@ from stream_dre.sidecar.pictures import close_up
 GATHER_SECONDS = 3.0
 _IDLE_SECONDS = 0.2
 _LONGEST_PAUSE = 60.0  # between tries; from one second, it doubles with each failure
+_DRAIN_SECONDS = 10.0
 _GIVE_UP_AFTER = DAY
 
 
@@ -64,6 +65,15 @@ class Courier:
                 self._silences.review(time.time())
                 self._review_outbox(time.time())
                 await asyncio.sleep(_IDLE_SECONDS)
+
+    async def drain(self) -> None:
+        """Give the waiting messages a last chance, where they cannot be stored."""
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while any(not each.is_held for each in self._outbox.messages.values()):
+            if time.monotonic() > deadline:
+                notice("unsent", "%d notifications were not delivered", len(self._outbox.messages))
+                return
+            await asyncio.sleep(_IDLE_SECONDS)
 
     def _review_outbox(self, now: float) -> None:
         keys, held = {destination.key for destination in self._destinations}, []
@@ -135,9 +145,9 @@ class Courier:
             loop = asyncio.get_running_loop()
             png = await loop.run_in_executor(self._painter, _png, chart, message.title)
         told = message.title, self._text(message), message.is_end, png
-        if not await asyncio.to_thread(destination.send, *told):
+        if cause := await asyncio.to_thread(destination.send, *told):
             self._failures[destination.name] += 1
-            notice(destination.name, "cannot notify destination %s; trying again", destination.name)
+            notice(destination.name, "cannot notify destination %s: %s", destination.name, cause)
             return False
         self._sent[destination.name] += 1
         message.sent_to.append(destination.key)

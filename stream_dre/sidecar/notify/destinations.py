@@ -1,10 +1,14 @@
 """Slack, e-mail, pagers and the like, through Apprise. Their addresses are secrets."""
 
 import logging
+import re
 from collections.abc import Sequence
 
 from stream_dre.readers.prometheus.queries import digest
 from stream_dre.sidecar.notices import printable
+
+# The one part of Apprise's account of a failure that can hold no secret.
+_HTTP_STATUS = re.compile(r"error=(\d{3})\b")
 
 
 class Destination:
@@ -29,8 +33,10 @@ class Destination:
         self.name = f"{place}: {service.service_name}"
         self.takes_pictures = bool(service.attachment_support)
 
-    def send(self, title: str, body: str, is_end: bool = False, png: bytes | None = None) -> bool:
-        """Whether it was delivered. It may take many seconds."""
+    def send(
+        self, title: str, body: str, is_end: bool = False, png: bytes | None = None
+    ) -> str | None:
+        """Why it was not delivered, or None if it was. It may take many seconds."""
         import apprise
         from apprise.attachment.memory import AttachMemory
 
@@ -42,7 +48,10 @@ class Destination:
             apprise.NotifyFormat.TEXT,
             attach=picture or None,
         )
-        return bool(outcome)
+        if outcome:
+            return None
+        status = _HTTP_STATUS.search(" ".join(entry.message for entry in outcome.logs()))
+        return f"it answered HTTP {status[1]}" if status else "it was not reached, or refused"
 
 
 def destinations(urls: Sequence[str] | None) -> list[Destination]:

@@ -35,9 +35,12 @@ class Silences:
         self._next_review = now + _SECONDS_BETWEEN_REVIEWS
         silent = {name for name, monitor in self._fleet.monitors.items() if monitor.tally.is_silent}
         told = self._outbox.silences
-        for title in [title for title, streams in told.items() if silent.isdisjoint(streams)]:
-            text = f"Ended: no longer missing {in_short(told.pop(title))}\n{self._link}"
-            self._outbox.add(Message(title, text, is_end=True))
+        for title, streams in list(told.items()):
+            # One that has returned is told anew if it stops again.
+            told[title] = [name for name in streams if name in silent]
+            if not told[title]:
+                del told[title]
+                self._outbox.add(Message(title, f"Ended: {title}\n{self._link}", is_end=True))
         untold = silent.difference(self._fleet.replicas.absent, *told.values())
         new = sorted(name for name in untold if not any(ask(name) for ask in self._excuses))
         self._noticed_at = {name: self._noticed_at.get(name, now) for name in new}

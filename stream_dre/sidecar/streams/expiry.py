@@ -1,5 +1,6 @@
 """Finds the streams that have been silent for too long, a few at a time."""
 
+import itertools
 import time
 
 from stream_dre.sidecar.settings import Settings
@@ -37,7 +38,7 @@ class Expiry:
         if not self._round:
             self._next_round = time.monotonic() + min(self._shortest / 4, _LONGEST_PAUSE)
             self._round = [*fleet.monitors, *fleet.silent]
-            leavers = fleet.replicas.leavers(fleet.in_maintenance)
+            leavers = itertools.filterfalse(fleet.in_maintenance, fleet.replicas.leavers())
             retired = {name for name in leavers if not self._backlog.holds(name)}
         for _ in range(_STEP_STREAMS):
             if not self._round or size > _STEP_BYTES:

@@ -3,7 +3,7 @@
 import base64
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -75,23 +75,18 @@ class Replicas:
     def has_departed(self, name: str) -> bool:
         return name in self._group_of and name in self._departures[self._group_of[name]].departed
 
-    def leavers(self, is_in_maintenance: Callable[[str], bool]) -> list[str]:
+    def leavers(self) -> list[str]:
         """Bring `absent` up to date, and return the members to retire."""
         now = time.time()
         absent: dict[str, float] = {}
         found: list[str] = []
         for group in self._members:
             members = self._present(group)
-            if not (silent := {name for name, each in members.items() if each.tally.is_silent}):
-                continue
-            gone = silent & peers.left_behind(members)
-            if len(silent) < len(members):
-                absent |= {name: self.absent.get(name, now) for name in gone}
-            found += (
-                name
-                for name in peers.leavers(members, silent)
-                if now - absent.get(name, np.inf) >= GRACE_SECONDS and not is_in_maintenance(name)
-            )
+            silent = {name for name, each in members.items() if each.tally.is_silent}
+            if 0 < len(silent) < len(members):
+                absent |= {name: self.absent.get(name, now) for name in silent}
+                gone = peers.left_behind(members).intersection(peers.leavers(members, silent))
+                found += (name for name in gone if now - absent[name] >= GRACE_SECONDS)
         self.absent = absent
         return found
 
