@@ -25,9 +25,9 @@ def incident_events(report: Report) -> list[Event]:
     """A report's pages and ends, and reminders of the incidents that go on.
 
     A stream does not page twice for the same evidence, so an incident that was under the budget at
-    first would never page. Its `incident` event is repeated 1, 2, 4 and so on rows later, where it
-    would still page. If it is lasting and severe by then, the reminder has no rarity. Nor has
-    the one that ends the report, for an incident that has come to break a rule at any time.
+    first would never page. Reminders come 1, 2, 4 and so on rows after its page, where it would
+    still page, and at the report's end if it has come to break a rule. Their rarity is None for a
+    rule or a lasting severe fault, and otherwise 0, since only their time tells anything.
     """
     events = [event for event in report.events if event.incident]
     events += (each for incident in report.incidents for each in _reminders(report, incident))

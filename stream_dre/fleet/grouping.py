@@ -249,13 +249,20 @@ def _is_much_worse(severity: float, before: float) -> bool:
 
 def in_turns(events: Iterable[tuple[str, Event]]) -> Iterator[list[tuple[str, Event]]]:
     """Streams' events in time order, in lists that came together and have no stream twice."""
+    timed = []
+    # An incident's events keep their order, even where its stream's clock has stepped back.
+    latest: dict[tuple[str, int | None], float] = {}
+    for stream, event in events:
+        key = stream, event.incident
+        latest[key] = max(_time_of(event), latest.get(key, -math.inf))
+        timed.append((latest[key], stream, event))
     turn: dict[str, Event] = {}
     began = 0.0
-    for stream, event in sorted(events, key=lambda pair: (_time_of(pair[1]), pair[0])):
-        if turn and (stream in turn or _time_of(event) - began > _TOGETHER_SECONDS):
+    for time, stream, event in sorted(timed, key=lambda each: each[:2]):
+        if turn and (stream in turn or time - began > _TOGETHER_SECONDS):
             yield list(turn.items())
             turn = {}
-        began = began if turn else _time_of(event)
+        began = began if turn else time
         turn[stream] = event
     yield list(turn.items())
 

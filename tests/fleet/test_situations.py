@@ -62,6 +62,11 @@ def test_unrelated_faults_stay_apart(first, second, later, settings):
     assert [e.streams for e in Situations(**settings).update(found)] == [(first,), (second,)]
 
 
+def test_a_situation_ends_though_its_clock_was_set_back():
+    found = Situations().update({"a": [page(DAY, 9), end(0.0)]})
+    assert [event.kind for event in found] == ["situation", "situation_ended"]
+
+
 def test_slow_rows_widen_the_time_in_which_incidents_belong_together():
     found = {"a": [page(0.0, 9)], "b": [page(HOUR, 9)]}
     assert len(Situations().update(found, step=HOUR)) == 1
