@@ -1,16 +1,20 @@
-"""A real Prometheus with backfilled history, its node exporter, and a scripted stand-in."""
+"""Prometheus and VictoriaMetrics with histories, a node exporter, and a scripted stand-in."""
 
 import contextlib
 import json
 import subprocess
 import threading
+import time
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
+import requests
 import yaml
 
+from stream_dre.readers.prometheus.client import Server
+from stream_dre.readers.prometheus.history import History
 from tests.sidecar.harness import free_port, wait_until
 
 
@@ -28,13 +32,13 @@ def backfill(promtool, folder, series):
 
 
 @contextlib.contextmanager
-def running(command, address, ready="/-/ready"):
+def running(command, address, ready="/-/ready", flags=()):
     def is_ready():
         assert process.poll() is None, f"{command[0]} did not start"
         with contextlib.suppress(OSError), urllib.request.urlopen(f"http://{address}{ready}"):
             return True
 
-    flags = [f"--web.listen-address={address}", "--log.level=error"]
+    flags = flags or [f"--web.listen-address={address}", "--log.level=error"]
     with subprocess.Popen([*command, *flags]) as process:
         try:
             wait_until(is_ready)
@@ -58,8 +62,40 @@ def node_exporter(program, folder):
     return running(command, f"127.0.0.1:{free_port()}", "/")
 
 
+@contextlib.contextmanager
+def victoria_metrics(program, folder, series, *flags):
+    """Its address, once it holds {series name: (times, values)}."""
+    address = f"127.0.0.1:{free_port()}"
+    url = f"http://{address}"
+    own = [f"-httpListenAddr={address}", f"-storageDataPath={folder}", "-loggerLevel=FATAL"]
+    lines = [
+        f"{name} {value} {1000 * at:.0f}\n"
+        for name, (times, values) in series.items()
+        for at, value in zip(times.tolist(), values.tolist(), strict=True)
+    ]
+
+    def holds_all():
+        requests.get(f"{url}/internal/force_flush")
+        form = {"format": "prometheus", "match[]": '{__name__!=""}', "end": time.time() + 86_400}
+        return requests.get(f"{url}/api/v1/export", form).text.count("\n") == len(lines)
+
+    with running([program, *flags], address, "/health", own):
+        requests.post(f"{url}/api/v1/import/prometheus", "".join(lines)).raise_for_status()
+        wait_until(holds_all)
+        yield url
+
+
 def job(name, target):
     return {"job_name": name, "static_configs": [{"targets": [target]}]}
+
+
+def streams_of(url, *queries):
+    parts = {}
+    for piece in History(Server(url), queries):
+        for batch in piece.batches:
+            for name, part in batch.by_stream():
+                parts.setdefault(name, []).append(np.column_stack([part.times, part.values]))
+    return {name: np.vstack(own) for name, own in parts.items()}
 
 
 def matrix(form, *labels, value=lambda time: time % 997):

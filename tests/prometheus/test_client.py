@@ -56,6 +56,7 @@ def test_credentials_are_sent_as_the_api_asks():
         ((200, {"hello": SECRET}, {}), Refused, "check the address"),
         ((400, failure("bad_data", f"parse error near {SECRET}"), {}), Refused, "parse error"),
         ((503, failure("timeout", "query timed out"), {}), TimedOut, "timed out"),
+        ((422, failure("422", "see `-search.maxQueryDuration`"), {}), TimedOut, "maxQuery"),
         ((503, "Service Unavailable", {}), Unavailable, "503"),
         ((429, "slow down", {}), Unavailable, "429"),
     ],
@@ -138,7 +139,7 @@ def test_times_that_cannot_be_evaluated_are_skipped_and_counted_and_warnings_are
     def answer(form):
         if float(form["start"]) <= broken <= float(form["end"]):
             return 422, failure("execution", "many-to-many matching"), {}
-        return flow(form) | {"warnings": ["a store is down"]}
+        return flow(form) | {"warnings": ["PromQL warning: a bucket is missing"]}
 
     with scripted(answer) as (url, _):
         times, history = read(url, Query.of("flow", "1m", "1d"))
@@ -149,6 +150,65 @@ def test_times_that_cannot_be_evaluated_are_skipped_and_counted_and_warnings_are
         "Prometheus warns",
         "some times are s",
     ]
+
+
+def partial(form, *labels):
+    return matrix(form, *labels) | {"warnings": ["receive series from store: connection refused"]}
+
+
+def test_a_range_is_read_again_for_as_long_as_no_store_answers():
+    stores = []
+    with scripted(lambda form: flow(form) if stores else partial(form)) as (url, _):
+        (cursor,) = cursors(Server(url), [Query.of("flow", "1m", "1h")], patience=0)
+        start = cursor.position
+        for _ in range(2):
+            with pytest.raises(Unavailable, match="connection refused"):
+                cursor.read({})
+        stores.append("up")
+        (batch,) = cursor.read({})[0].batches
+    assert batch.times[0] == start + 60
+
+
+@pytest.mark.parametrize("mark", [{"warnings": ["a store is down"]}, {"isPartial": True}])
+def test_a_scan_reads_a_partial_range_again(mark, monkeypatch):
+    monkeypatch.setattr("stream_dre.readers.prometheus.history._SCAN_PAUSE", 0)
+
+    def answer(form):
+        is_partial = len(requests) < 6
+        return flow(form) | mark if is_partial else matrix(form, FLOW, FLOW | {"site": "south"})
+
+    with scripted(answer) as (url, requests):
+        times, history = read(url, Query.of("flow", "1m", "1h"))
+    assert times['flow{site="south"}'] == times['flow{site="north"}']
+    assert not history.interpreter.notes
+
+
+def test_a_store_that_stays_down_does_not_stop_the_others(monkeypatch):
+    clock = [0]
+    monkeypatch.setattr("stream_dre.readers.prometheus.history.time.monotonic", lambda: clock[0])
+    with scripted(lambda form: partial(form, FLOW)) as (url, _):
+        (cursor,) = cursors(Server(url), [Query.of("flow", "1m", "14d")])
+        for clock[0] in 0, 200:
+            with pytest.raises(Unavailable, match="in part"):
+                cursor.read({})
+        clock[0] = 250
+        for _ in range(2):
+            parsed, warnings = cursor.read({})
+            assert parsed.rows > 9000 and "stayed partial" in warnings[-1]
+
+
+def test_extra_headers_are_sent_and_their_values_never_show():
+    headers = [f"X-Scope-OrgID: shop|{SECRET}", f"Authorization:Key {SECRET}2"]
+    reply = 400, failure("bad_data", f"no tenant {SECRET}"), {}
+    with scripted(lambda form: reply) as (url, requests), pytest.raises(Refused) as caught:
+        ask(url, headers=headers)
+    assert requests[0]["headers"]["X-Scope-OrgID"] == f"shop|{SECRET}"
+    assert requests[0]["headers"]["Authorization"] == f"Key {SECRET}2"
+    assert str(caught.value).endswith("no tenant ...")
+    for wrong in [SECRET], [f"A: {SECRET}\r\nB: c"], [f"A: {SECRET}é"], headers:
+        with pytest.raises(ValueError, match="prometheus_header") as caught:
+            Server(url, headers=wrong, token="t")
+        assert "s3cr" not in str(caught.value)
 
 
 def test_a_window_holds_fewer_times_when_there_are_many_series():

@@ -81,6 +81,10 @@ def test_series_that_ended_in_the_history_page_nobody_until_they_return(tmp_path
         clock["now"] += 3600
         with Sidecar(settings) as sidecar:
             assert alerting(sidecar, rows + 10) == {"gone": [False, False], "north": [True, True]}
+        with Sidecar(settings.model_copy(update={"expire_after": 0.2})) as sidecar:
+            client = Client(sidecar.url)
+            wait_until(lambda: client.metric("expired_streams_total") == 1)
+            assert client.metric("incident_open", site="north")
         ends["gone"] = clock["now"] = clock["now"] + 60
         with Sidecar(settings) as sidecar:
             assert alerting(sidecar, rows + 11) == {"gone": [True, True], "north": [True, True]}
@@ -116,6 +120,19 @@ def test_a_query_flag_is_kept_whole_and_replaces_the_files(tmp_path):
 def test_bad_settings_are_named(settings, words):
     with pytest.raises(ValueError, match=words):
         Settings(prometheus="http://127.0.0.1:1", **settings)
+
+
+def test_headers_come_from_flags_or_a_variables_lines_and_stay_secret(monkeypatch):
+    flags = "--prometheus-header", "A: s3cret, too", "--prometheus-header", "B: 2"
+    settings = settings_of(*flags)
+    assert settings.prometheus_header == ["A: s3cret, too", "B: 2"]
+    with pytest.raises(ValueError, match="must be a list") as caught:
+        Settings(prometheus_header="A: s3cret")
+    assert "s3cret" not in f"{settings} {caught.value}"
+    monkeypatch.setenv("STREAM_DRE_PROMETHEUS_HEADER", "X-Scope-OrgID: shop\nB: 2")
+    with scripted(lambda form: matrix(form, {"__name__": "flow"})) as (url, requests):
+        assert main(["scan", "--prometheus", url, "--query", "flow", "--since", "1h"]) == 0
+    assert {(r["headers"]["X-Scope-OrgID"], r["headers"]["B"]) for r in requests} == {("shop", "2")}
 
 
 def test_scan_takes_a_token_from_the_environment_and_refuses_its_flags_for_files(

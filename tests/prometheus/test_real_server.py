@@ -8,11 +8,9 @@ import numpy as np
 import pytest
 
 from stream_dre.cli import main
-from stream_dre.readers.prometheus.client import Server
-from stream_dre.readers.prometheus.history import History
 from stream_dre.readers.prometheus.queries import Query
 from tests.grafana.files import FOLDER
-from tests.prometheus.servers import backfill, job, node_exporter, prometheus
+from tests.prometheus.servers import backfill, job, node_exporter, prometheus, streams_of
 from tests.sidecar.harness import Served, free_port, wait_until
 
 pytestmark = [pytest.mark.servers, pytest.mark.xdist_group("prometheus")]
@@ -54,15 +52,6 @@ def scan(capsys, *arguments):
     assert status == 0, err
     *events, summary = map(json.loads, out.splitlines())
     return [event for event in events if event["event"] == "incident"], summary
-
-
-def streams_of(url, *queries):
-    parts = {}
-    for piece in History(Server(url), queries):
-        for batch in piece.batches:
-            for name, part in batch.by_stream():
-                parts.setdefault(name, []).append(np.column_stack([part.times, part.values]))
-    return {name: np.vstack(own) for name, own in parts.items()}
 
 
 def test_every_point_is_read_once_past_the_limits_on_points_and_samples(past):

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import orjson
@@ -21,6 +21,11 @@ _LONGEST_GET = 2000  # characters of a query; proxies refuse long addresses, and
 _GRACE = 1.25  # times the time-out, so that Prometheus's own account of one comes first
 _CHUNK_BYTES = 1 << 16
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+): *([!-~][ -~]*)", re.ASCII)
+# VictoriaMetrics, known by this header, overwrites the points of its last 30 seconds with copies of
+# the one before (-search.latencyOffset).
+_VICTORIA_HEADER, _VICTORIA_LATENCY = "X-Server-Hostname", 30.0
+# Its errors repeat the query and its parts, which would leave no room for their cause.
+_VICTORIA_PREAMBLE = re.compile(r"^error when executing query=.*[\")]: ", re.DOTALL)
 
 
 class Unavailable(OSError):
@@ -37,6 +42,14 @@ class TooMuch(InputError):
 
 class TimedOut(TooMuch):
     """The stretch is too long, or else the server is too busy."""
+
+
+class Answer(NamedTuple):
+    """It `is_partial` if some store of the server's was not heard, as Thanos allows."""
+
+    series: list[Series]
+    warnings: list[str]
+    is_partial: bool
 
 
 class Server:
@@ -71,7 +84,7 @@ class Server:
         self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
         self._parameters = dict(parse_qsl(parts.query))
         self._timeout = timeout
-        self._ahead = 0.0
+        self._ahead = self._latency = 0.0
         username = username or unquote(parts.username or "")
         password = password or unquote(parts.password or "")
         self._headers = _headers(headers, _authorization((token or "").strip(), username, password))
@@ -100,12 +113,25 @@ class Server:
 
     def now(self) -> float:
         """The time by whichever clock is behind, since Prometheus answers for the future too."""
-        return time.time() - self._ahead
+        return time.time() - self._ahead - self._latency
 
-    def query_range(
-        self, query: str, start: float, end: float, step: float
-    ) -> tuple[list[Series], list[str]]:
-        """The series at each step from `start` to `end` inclusive, and any warnings."""
+    def query_range(self, query: str, start: float, end: float, step: float) -> Answer:
+        """The series at each step from `start` to `end` inclusive."""
+        answer = self._ask(query, start, end, step)
+        if answer["status"] != "success":
+            cause = self._hide(_VICTORIA_PREAMBLE.sub("", str(answer.get("error"))))
+            raise self._kind_of(answer, query)(f"{self.name} cannot answer {query:.200}: {cause}")
+        texts = list(map(str, answer.get("warnings") or ()))
+        texts += ["some storage nodes did not answer"] * bool(answer.get("isPartial"))
+        # The query engine's own remarks start so. Any other warning is from the storage.
+        is_partial = any(not text.startswith("PromQL ") for text in texts)
+        warnings = [f"Prometheus warns: {self._hide(text)}" for text in texts]
+        try:
+            return Answer(read_answer(answer), warnings, is_partial)
+        except InputError as error:
+            raise Refused(f"{query:.200}: {self._hide(error)}") from None
+
+    def _ask(self, query: str, start: float, end: float, step: float) -> dict[str, Any]:
         times = {"start": start, "end": end, "step": step, "timeout": self._timeout}
         form = {**self._parameters, "query": query} | {k: f"{v:.3f}" for k, v in times.items()}
         response, body = self._send(form)
@@ -115,19 +141,17 @@ class Server:
             answer = None
         if not is_answer(answer):
             raise self._foreign(response)
-        if answer["status"] != "success":
+        return answer
+
+    def _kind_of(self, failure: dict[str, Any], query: str) -> type[Exception]:
+        kind = str(failure.get("errorType"))
+        if kind != "422":
             kinds = {"bad_data": Refused, "execution": TooMuch, "timeout": TimedOut}
-            cause = self._hide(answer.get("error"))
-            raise kinds.get(str(answer.get("errorType")), Unavailable)(
-                f"{self.name} cannot answer {query:.200}: {cause}"
-            )
-        warnings = [
-            f"Prometheus warns: {self._hide(text)}" for text in answer.get("warnings") or ()
-        ]
-        try:
-            return read_answer(answer), warnings
-        except InputError as error:
-            raise Refused(f"{query:.200}: {self._hide(error)}") from None
+            return kinds.get(kind, Unavailable)
+        # VictoriaMetrics calls all three so. Only a wrong query also fails where there is no data.
+        if "-search.maxQueryDuration" in str(failure.get("error")):
+            return TimedOut
+        return Refused if self._ask(query, 1, 1, 1).get("errorType") == kind else TooMuch
 
     def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         """Without an `auth`, requests would put a .netrc file's credentials in their place."""
@@ -144,6 +168,8 @@ class Server:
             with self._session.request(method, url, **options) as response:
                 if date := parsedate_tz(response.headers.get("Date", "")):
                     self._ahead = max(time.time() - mktime_tz(date) - 1, 0)  # it is cut to seconds
+                if _VICTORIA_HEADER in response.headers:
+                    self._latency = _VICTORIA_LATENCY
                 for chunk in response.iter_content(_CHUNK_BYTES):
                     body += chunk
                     if len(body) > MAX_DOCUMENT_BYTES:

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,14 @@ from stream_dre._times import iso_utc
 from stream_dre.readers.batch import InputError, Parsed
 from stream_dre.readers.options import ReadOptions
 from stream_dre.readers.prometheus.answers import Series, series_name
-from stream_dre.readers.prometheus.client import Refused, Server, TimedOut, TooMuch
+from stream_dre.readers.prometheus.client import (
+    Answer,
+    Refused,
+    Server,
+    TimedOut,
+    TooMuch,
+    Unavailable,
+)
 from stream_dre.readers.prometheus.queries import Query, digest, to_rows
 
 MOST_POINTS = 11_000  # Prometheus's limit for one series in one answer
@@ -23,6 +31,13 @@ _LEAST_POINTS = 16  # a window this short that cannot be evaluated is skipped, a
 # Prometheus's default scrape_timeout.
 _SETTLING_SECONDS = 10.0
 _NOTES_KEPT = 5
+# How long a partial answer's range is read again. One store that stays down must not stop the watch
+# of all others, so the sidecar goes on before their streams would count as silent.
+_PATIENCE, _SCAN_PATIENCE, _SCAN_PAUSE = 240.0, 10.0, 1.0
+
+
+class Partial(Unavailable):
+    """The answer lacks some store's series, and may have them later."""
 
 
 class Cursor:
@@ -31,8 +46,9 @@ class Cursor:
     Times are whole multiples of the step, so that every run reads the same ones.
     """
 
-    def __init__(self, server: Server, queries: Sequence[Query]) -> None:
-        self._server, self._queries = server, queries
+    def __init__(self, server: Server, queries: Sequence[Query], patience: float) -> None:
+        self._server, self._queries, self._patience = server, queries, patience
+        self._partial_since: float | None = None
         self.step = queries[0].step
         self.key = digest(
             repr(sorted((q.query, q.step, q.group_by, q.name or "") for q in queries))
@@ -55,7 +71,7 @@ class Cursor:
 
     def read(self, newest: dict[str, float]) -> tuple[Parsed, list[str]]:
         """The next window's rows, and warnings. After an error, the same window is read again."""
-        self._series = self._series or self._count_series()
+        self._series = self._series or 1 + sum(len(each.series) for each in self._present())
         while True:
             points = min(self._points, max(_CELLS // self._series, 1))
             end = min(self.position + points * self.step, self.end)
@@ -77,35 +93,49 @@ class Cursor:
         self.position = end
         return parsed, warnings + clashes
 
-    def _count_series(self) -> int:
-        """As of now, since the oldest windows may be empty and say nothing of the later ones."""
-        count = 1
+    def _present(self) -> Iterator[Answer]:
+        """The latest time's answers. The oldest windows may be empty, and say nothing of it."""
         for query in self._queries:
             try:
-                found, _ = self._server.query_range(query.query, self.end, self.end, self.step)
+                yield self._server.query_range(query.query, self.end, self.end, self.step)
             except TimedOut:
                 raise
             except TooMuch:
                 continue  # the windows will show at which times it fails
-            count += len(found)
-        return count
+
+    def _wait_for_stores(self, warning: str) -> None:
+        """Raise an error that has a partial window read again, until patience runs out."""
+        if all(each.is_partial and not each.series for each in self._present()):
+            # With nothing to watch meanwhile, waiting costs nothing, however long it takes.
+            self._partial_since = None
+            raise Unavailable(f"{self._server.name} has no series now. {warning}")
+        if self._partial_since is None:
+            self._partial_since = time.monotonic()
+        if time.monotonic() - self._partial_since < self._patience:
+            raise Partial(f"{self._server.name} answered in part. {warning}")
 
     def _fetch(
         self, end: float, may_skip: bool
     ) -> tuple[list[tuple[Query, Series]], list[str], bool]:
-        found, warnings, skipped = [], [], False
+        found, warnings, skipped, partial = [], [], False, []
         for query, first in zip(self._queries, self._firsts, strict=True):
             if first >= end:
                 continue
             try:
-                series, own = self._server.query_range(query.query, self.position, end, self.step)
-                series = list(self._new_points(query, series, end))
+                answer = self._server.query_range(query.query, self.position, end, self.step)
+                series, own = list(self._new_points(query, answer.series, end)), answer.warnings
+                partial += own * answer.is_partial
             except TooMuch as error:
                 if isinstance(error, TimedOut) or not may_skip:
                     raise
                 series, own, skipped = [], [f"some times are skipped: {error}"], True
             found += [(query, each) for each in series]
             warnings += own
+        if partial:
+            self._wait_for_stores(partial[0])
+            warnings.append("some answers stayed partial, so rows may be missing")
+        else:
+            self._partial_since = None
         return found, warnings, skipped
 
     def _new_points(self, query: Query, found: list[Series], end: float) -> Iterator[Series]:
@@ -130,14 +160,14 @@ class Cursor:
         # A millisecond short, since Prometheus 2 counts both ends of a range.
         fresh = f"last_over_time({query.query}[{1000 * self.step - 1:.0f}ms])"
         try:
-            found, _ = self._server.query_range(fresh, self.position, end, self.step)
+            found, _, is_partial = self._server.query_range(fresh, self.position, end, self.step)
         except Refused:
             self._expressions.add(query)
             return None
-        return {series_name(series.labels): series.times for series in found}
+        return None if is_partial else {series_name(each.labels): each.times for each in found}
 
 
-def cursors(server: Server, queries: Sequence[Query]) -> list[Cursor]:
+def cursors(server: Server, queries: Sequence[Query], patience: float = _PATIENCE) -> list[Cursor]:
     """Queries that group by the same labels fill the same rows, so they share a cursor."""
     groups = defaultdict(list)
     for query in dict.fromkeys(queries):
@@ -145,7 +175,7 @@ def cursors(server: Server, queries: Sequence[Query]) -> list[Cursor]:
     for group in groups.values():
         if len({query.step for query in group}) > 1:
             raise ValueError(f"queries grouped by {', '.join(group[0].group_by)} need one step")
-    return [Cursor(server, group) for group in groups.values()]
+    return [Cursor(server, group, patience) for group in groups.values()]
 
 
 @dataclass
@@ -166,7 +196,7 @@ class History:
     unread = ()
 
     def __init__(self, server: Server, queries: Sequence[Query]) -> None:
-        self._server, self._cursors = server, cursors(server, queries)
+        self._server, self._cursors = server, cursors(server, queries, _SCAN_PATIENCE)
         self.name = server.name
         self.interpreter = _Channels()
         self.account = Parsed()
@@ -180,7 +210,11 @@ class History:
         with contextlib.closing(self._server):
             while behind := [c for c, end in ends.items() if c.position < min(end, c.end)]:
                 cursor = min(behind, key=lambda cursor: cursor.position)
-                parsed, warnings = cursor.read(newest)
+                try:
+                    parsed, warnings = cursor.read(newest)
+                except Partial:
+                    time.sleep(_SCAN_PAUSE)
+                    continue
                 self.account.add_account(parsed)
                 seen.names.update((name, None) for batch in parsed.batches for name in batch.names)
                 seen.notes = list(dict.fromkeys(seen.notes + warnings))[:_NOTES_KEPT]

@@ -119,6 +119,7 @@ class Poller(Source):
         record = self.dispatcher.admission.record(parsed, None)
         began = self._began.setdefault(cursor, cursor.end)
         record.receipts = {_SOURCE: {cursor.key: cursor.position}, _BEGAN: {cursor.key: began}}
+        # Each stream's next row undoes this, so it stays only on those that ended in the history.
         old = [name for name in record.streams() if self._newest[name] < began - LIVE_SECONDS]
         record.commands = [(name, "history") for name in old]
         is_behind = cursor.end - cursor.position > _LONGEST_PAUSE + cursor.step
