@@ -8,6 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from stream_dre.readers import InputError
+from stream_dre.readers.cells.dates import is_date
 from stream_dre.readers.cells.names import bare_name, tidy_name
 
 _MOST_ROWS_ABOVE_HEADER = 30
@@ -25,12 +26,12 @@ class Sheet(NamedTuple):
 
 
 def find_sheet(text: str, wanted: Sequence[str]) -> Sheet | None:
-    """The header is the widest of the first rows that have one of these bare names."""
+    """The header is the widest of the first rows that have one of these bare names, and no date."""
     headers = [
         (sum(map(bool, row)), -line, separator, row)
         for separator in ",;\t|"
         for line, row in islice(_rows(text, separator, strict=False), _MOST_ROWS_ABOVE_HEADER)
-        if any(_is_named(cell, wanted) for cell in row)
+        if any(_is_named(cell, wanted) for cell in row) and not any(map(is_date, row))
     ]
     if not headers:
         return None

@@ -21,6 +21,8 @@ EXPORTS = {
     "a spreadsheet": "Störungen;;;;\n\nDate;Start;End;Machine;Notes\n"
     "13.05.2024;14:05;15:30;pump;Hot\n;;;;\n",
     "a spreadsheet's days": "from,to,host,name\n45425.5868055556,45425.6458333333,pump,Hot",
+    "a state like a name": ",state,start,end,host,name\n"
+    "0,Opened,2024-05-13 14:05,2024-05-13 15:30,pump,Hot",
     "a zone in a name": "Start (UTC+2)\tEnd (UTC+2)\tstream\ttitle\n"
     "13/05/2024 16:05\t13/05/2024 17:30\tpump\tHot",
 }
