@@ -8,7 +8,7 @@ from stream_dre.backtest.sheets import find_sheet
 from stream_dre.fleet import Situations
 from stream_dre.readers import InputError
 from stream_dre.readers.formats.decoding import Decoder
-from stream_dre.readers.prometheus.client import Refused, Server
+from stream_dre.readers.prometheus.client import Refused, Server, Unavailable
 from stream_dre.sidecar.settings import Settings
 
 # Ours, those of OpenTelemetry's service graph, and Istio's.
@@ -49,7 +49,9 @@ def ask_for_calls(server: Server, query: str) -> Pairs:
     """The pairs in the labels of the series that the query gave in the last hour."""
     with contextlib.closing(server):
         now = server.now()
-        found, _ = server.query_range(query, now - HOUR, now, 5 * MINUTE)
+        found, _, is_partial = server.query_range(query, now - HOUR, now, 5 * MINUTE)
+    if is_partial:
+        raise Unavailable(f"{server.name} gave only a part of the calls")
     pairs = [
         (series.labels[caller], series.labels[callee])
         for series in found

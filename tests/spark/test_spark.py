@@ -79,7 +79,7 @@ def in_one_process(fleet, **settings):
         report = Monitor(**settings).update_many(rows[list(NAMES)], times=rows["at"])
         found += [{"stream": pump} | event.to_dict(float) for event in report.events]
     assert {event["event"] for event in found} == {"incident", "resolved", "change", "outlier"}
-    return in_order(found)
+    return in_order(map(without_nulls, found))
 
 
 def in_order(events):
@@ -89,7 +89,11 @@ def in_order(events):
 def collect(events):
     times = {name: sql.col(name).cast("double") for name in events.columns if name.endswith("time")}
     rows = [row.asDict(True) for row in events.withColumns(times).drop("partition").collect()]
-    return in_order({name: cell for name, cell in row.items() if cell is not None} for row in rows)
+    return in_order(map(without_nulls, rows))
+
+
+def without_nulls(event):
+    return {name: cell for name, cell in event.items() if cell is not None}
 
 
 def drop_file(folder, rows):
