@@ -11,7 +11,6 @@ from stream_dre.metrics.detail import ALERT_SECONDS
 from stream_dre.metrics.paging import Page, was_history
 from stream_dre.monitor import Alert, Event
 from stream_dre.report import html
-from stream_dre.report.events import page_event
 from stream_dre.sidecar.calls import new_situations, read_calls
 from stream_dre.sidecar.notify.outbox import Outbox
 from stream_dre.sidecar.settings import Settings
@@ -94,17 +93,13 @@ class Pager:
 
     def reconcile(self, now: float) -> list[News]:
         """What the situations lack of the streams, as after a scan or an older release."""
-        monitors, news = self._fleet.monitors, []
-        for name, monitor in monitors.items():
-            alerts = {alert.number: alert for alert in monitor.tally.alerts}
-            for incident in monitor.open_incidents:
-                if not self.situations.of_incident(name, incident.number):
-                    # With the words of its last page, its alert stays the same one.
-                    _, channel, summary, *_ = alert = alerts[incident.number]
-                    page = dataclasses.replace(
-                        page_event(incident), channels=(channel,), summary=summary
-                    )
-                    news.append(News(name, page, monitor.step, alert.raised_at))
+        monitors = self._fleet.monitors
+        news = [
+            each
+            for name, monitor in monitors.items()
+            for each in News.of_open_incidents(name, monitor)
+            if not self.situations.of_incident(name, each.event.incident or 0)
+        ]
         for member in self._open_members():
             if member.incident == DEPARTURE:
                 is_over = not self._fleet.replicas.has_departed(member.stream)

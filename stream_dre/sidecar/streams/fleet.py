@@ -142,6 +142,7 @@ class Fleet:
     def _open(self, name: str, configured: dict[str, Any], model: bytes | None) -> None:
         if name in self.silent:
             self.wake(name)
+            self.news += News.of_open_incidents(name, self.monitors[name])
         if name in self.monitors:
             self._configure(name, configured)
         else:

@@ -3,10 +3,11 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from stream_dre.monitor import Event
+from stream_dre.monitor import Event, Monitor
+from stream_dre.report.events import page_event
 from stream_dre.sidecar.storage.record import Record
 
 
@@ -17,6 +18,15 @@ class News(NamedTuple):
     event: Event
     step: float
     arrived: float
+
+    @classmethod
+    def of_open_incidents(cls, stream: str, monitor: Monitor) -> Iterator["News"]:
+        """For a stream that comes from disk. With its last words, each alert stays the same one."""
+        alerts = {alert.number: alert for alert in monitor.tally.alerts}
+        for incident in monitor.open_incidents:
+            alert = alerts[incident.number]
+            page = replace(page_event(incident), channels=(alert.channel,), summary=alert.summary)
+            yield cls(stream, page, monitor.step, alert.raised_at)
 
     @classmethod
     def of_end(cls, stream: str, incident: int, now: float) -> "News":
