@@ -6,7 +6,8 @@ route:
   routes:
     - matchers: [severity="info"]
       receiver: nobody
-    # A pager counts a group as one page, and each incident, and each worsening, should be its own.
+    # A pager counts a group as one page, and each alert should be its own. The sidecar raises one
+    # for a whole situation, under the stream where it began, and another if it gets much worse.
     - matchers: [alertname="StreamDreIncident"]
       group_by: [alertname, stream, incident, worsened]
 

@@ -14,11 +14,13 @@ from stream_dre.cli.options import (
     config_option,
     format_option,
 )
-from stream_dre.sidecar.settings.groups import Detection, Prometheus, Reading
+from stream_dre.sidecar.settings.groups import Detection, Fleets, Prometheus, Reading
 from stream_dre.sidecar.settings.layers import flag_of, gather
 
 # The sidecar declares these, so that a scan is a true trial of it.
-_SETTINGS = [*Detection.model_fields, *Reading.model_fields, *Prometheus.model_fields]
+_SETTINGS = [
+    name for group in (Detection, Fleets, Reading, Prometheus) for name in group.model_fields
+]
 # Credentials are better not given as flags. A sidecar's other variables are not meant for a scan.
 _VARIABLES = [name for name in Prometheus.model_fields if name.startswith("prometheus_")]
 
@@ -32,6 +34,12 @@ _VARIABLES = [name for name in Prometheus.model_fields if name.startswith("prome
 )
 @click.option(
     "--report", type=OutputFile(".html", ".htm"), help="write one HTML page with each incident"
+)
+@click.option(
+    "--known",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="CSV of past incidents: score each --page-interval against them",
 )
 @click.option("--explain", is_flag=True, help="say how the rows after each change differ")
 @click.option("--predictions", is_flag=True, help="print the target of each unlabelled row")
@@ -58,6 +66,7 @@ def scan(
     stream: str | None,
     jobs: int | None,
     config: Path | None,
+    known: Path | None,
     **options: Any,
 ) -> int:
     """Find incidents, changes and outliers in files or standard input.
@@ -80,16 +89,23 @@ def scan(
     if asks_prometheus and (flags["columns"] or flags["exclude"]):
         raise ValueError("choose Prometheus's series in --query, not by --columns or --exclude")
 
+    from stream_dre.backtest.tickets import read_tickets
     from stream_dre.cli.scanning import Job, scan_all, stream_of
+    from stream_dre.sidecar import calls
+    from stream_dre.sidecar.sources.prometheus import connect
 
     inputs: list[Any] = list(files or ["-"])
     name = stream or (stream_of(inputs[0]) if len(inputs) == 1 else None)
-    job = Job(settings.read_options(name), settings=settings, stream=name, source=stream, **options)
+    reading = settings.read_options(name)
+    options["known"] = known and read_tickets(known, reading)
+    options["calls"] = calls.read_calls(settings)
+    if settings.calls and calls.is_query(settings):
+        options["calls"] = calls.ask_for_calls(connect(settings)[0], settings.calls)
+    job = Job(reading, settings=settings, stream=name, source=stream, **options)
     if job.predictions and job.options.target is None:
         raise ValueError("--predictions needs a --target")
     if asks_prometheus:
         from stream_dre.readers.prometheus.history import History
-        from stream_dre.sidecar.sources.prometheus import connect
 
         inputs = [History(*connect(settings))]
     return scan_all(inputs, job, jobs)

@@ -10,7 +10,9 @@ import pandas as pd
 import pytest
 
 from stream_dre import Monitor
+from stream_dre.fleet import Situations
 from stream_dre.metrics import Collector
+from tests.fleet.hosts import FAULT, outage
 from tests.metrics.scraping import scrape
 from tests.monitor import checkpoint_sample as sample
 from tests.monitor.streams import NAMES, START, stepped
@@ -22,7 +24,7 @@ if os.environ.get("CI") != "true":
 from pyspark.errors import StreamingQueryException
 from pyspark.sql import functions as sql
 
-from stream_dre.spark import totals, watch
+from stream_dre.spark import group, totals, watch
 from stream_dre.spark.worker import Worker
 
 pytestmark = [pytest.mark.spark, pytest.mark.xdist_group("spark")]
@@ -77,7 +79,7 @@ def in_one_process(fleet, **settings):
         report = Monitor(**settings).update_many(rows[list(NAMES)], times=rows["at"])
         found += [{"stream": pump} | event.to_dict(float) for event in report.events]
     assert {event["event"] for event in found} == {"incident", "resolved", "change", "outlier"}
-    return in_order(found)
+    return in_order(map(without_nulls, found))
 
 
 def in_order(events):
@@ -87,7 +89,11 @@ def in_order(events):
 def collect(events):
     times = {name: sql.col(name).cast("double") for name in events.columns if name.endswith("time")}
     rows = [row.asDict(True) for row in events.withColumns(times).drop("partition").collect()]
-    return in_order({name: cell for name, cell in row.items() if cell is not None} for row in rows)
+    return in_order(map(without_nulls, rows))
+
+
+def without_nulls(event):
+    return {name: cell for name, cell in event.items() if cell is not None}
 
 
 def drop_file(folder, rows):
@@ -244,3 +250,12 @@ def test_a_keys_state_of_format_1_goes_on():
     state.get = [state.get[0][:-100]]
     with pytest.raises((OSError, ValueError), match="the state of 'p' cannot be used"):
         next(worker.resume(("p",), [frame], state))
+
+
+def test_the_events_of_an_outage_are_one_situation(spark):
+    fleet = outage(hosts=3)
+    rows = pd.concat(fleet, names=["host", "at"]).reset_index()
+    rows["at"] = pd.to_datetime(rows["at"], unit="s", utc=True)
+    page, end = group(watch(spark.createDataFrame(rows), "host", "at"), Situations(), len(fleet))
+    assert (page.kind, page.time) == ("situation", fleet["store"].index[FAULT])
+    assert (end.kind, end.streams[0], len(end.streams)) == ("situation_ended", "store", 4)

@@ -1,7 +1,7 @@
 """One stream during a scan: its monitor, and what is kept for its picture and summary."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,15 @@ from stream_dre import checkpoint
 from stream_dre._durations import WEEK
 from stream_dre._numerics.records import Floats
 from stream_dre._times import known
+from stream_dre.backtest.tickets import Ticket
+from stream_dre.backtest.trial import Pages, Trial, intervals_with
 from stream_dre.cli.scanning.explain import Explainer
 from stream_dre.cli.scanning.job import Job, Record
-from stream_dre.monitor import Picture, Report
+from stream_dre.cli.scanning.misses import Surroundings
+from stream_dre.cli.scanning.situations import News
+from stream_dre.fleet import incident_events
+from stream_dre.fleet.departures import Departures
+from stream_dre.monitor import Event, Monitor, Picture, Report
 from stream_dre.readers import MAX_CHANNELS, Batch, in_units
 from stream_dre.report import Trace
 
@@ -28,16 +34,25 @@ class Outcome:
     trace: Trace | None
     pictures: dict[int, Picture]
     checkpoint: bytes | None
+    pages: Pages | None
+    around_tickets: dict[Ticket, Trace]
 
 
 class Watch:
-    def __init__(self, stream: str | None, job: Job) -> None:
+    def __init__(
+        self, stream: str | None, job: Job, monitor: Monitor, peers: Departures | None = None
+    ) -> None:
         self._stream = stream
         self._job = job
-        self._monitor = job.new_monitor(stream)
+        self.monitor = monitor
+        self._peers = peers
+        self._inherited = monitor.status() if monitor.rows else {}
+        self._step: float | None = None
+        self._trial = job.known and Trial(self.monitor, intervals_with(job.page_interval))
+        self._around = Surroundings(stream, job)
         self._trace = Trace() if job.plot or job.report else None
         self._pictures: dict[int, Picture] = {}
-        self._explainer = Explainer(self._monitor.target) if job.explain else None
+        self._explainer = Explainer(self.monitor.target) if job.explain else None
         self._errors = _Errors()
         self._texts: set[str] = set()
         self._seconds, self._last_time = 0.0, math.nan
@@ -46,11 +61,14 @@ class Watch:
         if not self._job.report:
             return self._feed(batch)
         rows = np.arange(len(batch))
-        parts = np.split(rows, rows[_ROWS_BETWEEN_PICTURES::_ROWS_BETWEEN_PICTURES])
+        cuts = rows[_ROWS_BETWEEN_PICTURES::_ROWS_BETWEEN_PICTURES]
+        if batch.times is not None:
+            cuts = np.union1d(cuts, self._around.cuts(batch.times))
+        parts = np.split(rows, cuts)
         return [record for part in parts for record in self._feed(batch.take(part))]
 
     def finish(self) -> tuple[list[Record], Outcome]:
-        monitor = self._monitor
+        monitor = self.monitor
         records = self._explainer.finish() if self._explainer else []
         status: Record = monitor.status() | {
             "texts": self._texts,
@@ -60,20 +78,32 @@ class Watch:
             "timezone": monitor.timezone,
             "rules": monitor.rules or {},
         }
+        for count in self._inherited.keys() & {"rows", "gaps", "out_of_order", "clock_resets"}:
+            status[count] -= self._inherited[count]
         if status["model"]:
             status["model"] |= self._errors.figures()
         self._fetch_pictures()
         saved = checkpoint.dumps(monitor) if self._job.state_dir else None
+        pages = self._trial.pages if self._trial else None
         return self._named(records), Outcome(
-            self._stream, status, self._trace, self._pictures, saved
+            self._stream, status, self._trace, self._pictures, saved, pages, self._around.traces
         )
 
+    def retire(self, ends: list[Event]) -> tuple[list[Record], Outcome]:
+        """Finish with a replica that has left. Its incidents end, and its state is not kept."""
+        accepted = self.monitor.accept() if self.monitor.open_incidents else []
+        records, outcome = self.finish()
+        records += self._named([event.to_dict(float) for event in accepted])
+        records.append(News(accepted + ends, has_left=True).of(self._stream))
+        return records, replace(outcome, checkpoint=None)
+
     def _feed(self, batch: Batch) -> list[Record]:
-        monitor, values = self._monitor, batch.values
+        monitor, values = self.monitor, batch.values
         if batch.units:
             values = in_units(values, batch.names, batch.units, monitor.units)
         arrival = self._job.started_at
-        report = monitor.update_many(values, batch.names, batch.times, arrival, extras=batch.extras)
+        update = (self._trial or monitor).update_many
+        report = update(values, batch.names, batch.times, arrival, extras=batch.extras)
         records = [event.to_dict(float) for event in report.events]
         self._count_time(report.times)
         if batch.extras and len(self._texts) < MAX_CHANNELS:
@@ -81,6 +111,7 @@ class Watch:
             self._texts.update(name for name, value in cells if type(value) is str)
         if self._trace is not None:
             self._trace.add(report)
+            self._around.add(report)
         if any("incident" in record for record in records):
             self._fetch_pictures()
         if report.predictions is not None:
@@ -88,6 +119,11 @@ class Watch:
             records.sort(key=lambda record: record["row"])
         if self._explainer is not None:
             records = self._explainer.feed(Batch(batch.names, values), records)
+        if self._peers and self._stream:
+            self._peers.add(self._stream, monitor, report)
+        if (events := incident_events(report)) or monitor.step != self._step:
+            self._step = monitor.step
+            records.append(News(events, self._step).of(self._stream))
         return self._named(records)
 
     def _count_time(self, times: Floats) -> None:
@@ -100,7 +136,7 @@ class Watch:
     def _fetch_pictures(self) -> None:
         if self._job.report and self._trace is not None:
             for number in sorted(self._trace.incidents)[:_MOST_PICTURES]:
-                if (picture := self._monitor.picture(number)) is not None:
+                if (picture := self.monitor.picture(number)) is not None:
                     self._pictures[number] = picture
 
     def _named(self, records: list[Record]) -> list[Record]:
@@ -118,7 +154,7 @@ class Watch:
         )
         labels, predictions, low, high = figures
         self._errors.add(labels, predictions)
-        if not (self._job.predictions and self._monitor.tally.labels):
+        if not (self._job.predictions and self.monitor.tally.labels):
             return []
         wanted = np.isnan(labels) & np.isfinite(predictions) & self._errors.after_a_label
         return [

@@ -2,10 +2,12 @@
 
 import base64
 import os
+import re
 import time
+from collections.abc import Sequence
 from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import orjson
@@ -18,6 +20,12 @@ from stream_dre.readers.prometheus.answers import Series, is_answer, read_answer
 _LONGEST_GET = 2000  # characters of a query; proxies refuse long addresses, and some refuse POST
 _GRACE = 1.25  # times the time-out, so that Prometheus's own account of one comes first
 _CHUNK_BYTES = 1 << 16
+_HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+): *([!-~][ -~]*)", re.ASCII)
+# VictoriaMetrics, known by this header, overwrites the points of its last 30 seconds with copies of
+# the one before (-search.latencyOffset).
+_VICTORIA_HEADER, _VICTORIA_LATENCY = "X-Server-Hostname", 30.0
+# Its errors repeat the query and its parts, which would leave no room for their cause.
+_VICTORIA_PREAMBLE = re.compile(r"^error when executing query=.*[\")]: ", re.DOTALL)
 
 
 class Unavailable(OSError):
@@ -36,6 +44,14 @@ class TimedOut(TooMuch):
     """The stretch is too long, or else the server is too busy."""
 
 
+class Answer(NamedTuple):
+    """It `is_partial` if some store of the server's was not heard, as Thanos allows."""
+
+    series: list[Series]
+    warnings: list[str]
+    is_partial: bool
+
+
 class Server:
     """Prometheus, or anything with its query API. `name` is its address without credentials.
 
@@ -50,6 +66,7 @@ class Server:
         token: str | None = None,
         username: str | None = None,
         password: str | None = None,
+        headers: Sequence[str] = (),
         ca: str | None = None,
         cert: str | None = None,
         key: str | None = None,
@@ -67,11 +84,13 @@ class Server:
         self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
         self._parameters = dict(parse_qsl(parts.query))
         self._timeout = timeout
-        self._ahead = 0.0
+        self._ahead = self._latency = 0.0
         username = username or unquote(parts.username or "")
         password = password or unquote(parts.password or "")
-        self._authorization = _authorization((token or "").strip(), username, password)
-        secrets = [self._authorization.partition(" ")[2], password, *self._parameters.values()]
+        self._headers = _headers(headers, _authorization((token or "").strip(), username, password))
+        # A server may repeat a part of a header: a token without its scheme, or one of two tenants.
+        secrets = [part for value in self._headers.values() for part in re.split("[ |]", value)]
+        secrets += [password, *self._parameters.values()]
         self._secrets = sorted(filter(None, secrets), key=len, reverse=True)
         for setting, file in ("ca", ca), ("cert", cert), ("key", key):
             if file and not os.path.exists(file):
@@ -81,7 +100,8 @@ class Server:
         self._options: dict[str, Any] = {
             "verify": os.fspath(ca) if ca else True,
             "cert": (cert, key) if cert and key else cert,
-            "auth": self._authorize if self._authorization else None,
+            "headers": self._headers,
+            "auth": self._authorize if "authorization" in self._headers else None,
             "timeout": _GRACE * timeout,
             "allow_redirects": False,
             "stream": True,
@@ -93,12 +113,25 @@ class Server:
 
     def now(self) -> float:
         """The time by whichever clock is behind, since Prometheus answers for the future too."""
-        return time.time() - self._ahead
+        return time.time() - self._ahead - self._latency
 
-    def query_range(
-        self, query: str, start: float, end: float, step: float
-    ) -> tuple[list[Series], list[str]]:
-        """The series at each step from `start` to `end` inclusive, and any warnings."""
+    def query_range(self, query: str, start: float, end: float, step: float) -> Answer:
+        """The series at each step from `start` to `end` inclusive."""
+        answer = self._ask(query, start, end, step)
+        if answer["status"] != "success":
+            cause = self._hide(_VICTORIA_PREAMBLE.sub("", str(answer.get("error"))))
+            raise self._kind_of(answer, query)(f"{self.name} cannot answer {query:.200}: {cause}")
+        texts = list(map(str, answer.get("warnings") or ()))
+        texts += ["some storage nodes did not answer"] * bool(answer.get("isPartial"))
+        # The query engine's own remarks start so. Any other warning is from the storage.
+        is_partial = any(not text.startswith("PromQL ") for text in texts)
+        warnings = [f"Prometheus warns: {self._hide(text)}" for text in texts]
+        try:
+            return Answer(read_answer(answer), warnings, is_partial)
+        except InputError as error:
+            raise Refused(f"{query:.200}: {self._hide(error)}") from None
+
+    def _ask(self, query: str, start: float, end: float, step: float) -> dict[str, Any]:
         times = {"start": start, "end": end, "step": step, "timeout": self._timeout}
         form = {**self._parameters, "query": query} | {k: f"{v:.3f}" for k, v in times.items()}
         response, body = self._send(form)
@@ -108,22 +141,21 @@ class Server:
             answer = None
         if not is_answer(answer):
             raise self._foreign(response)
-        if answer["status"] != "success":
+        return answer
+
+    def _kind_of(self, failure: dict[str, Any], query: str) -> type[Exception]:
+        kind = str(failure.get("errorType"))
+        if kind != "422":
             kinds = {"bad_data": Refused, "execution": TooMuch, "timeout": TimedOut}
-            cause = self._hide(answer.get("error"))
-            raise kinds.get(str(answer.get("errorType")), Unavailable)(
-                f"{self.name} cannot answer {query:.200}: {cause}"
-            )
-        warnings = [
-            f"Prometheus warns: {self._hide(text)}" for text in answer.get("warnings") or ()
-        ]
-        try:
-            return read_answer(answer), warnings
-        except InputError as error:
-            raise Refused(f"{query:.200}: {self._hide(error)}") from None
+            return kinds.get(kind, Unavailable)
+        # VictoriaMetrics calls all three so. Only a wrong query also fails where there is no data.
+        if "-search.maxQueryDuration" in str(failure.get("error")):
+            return TimedOut
+        return Refused if self._ask(query, 1, 1, 1).get("errorType") == kind else TooMuch
 
     def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = self._authorization
+        """Without an `auth`, requests would put a .netrc file's credentials in their place."""
+        request.headers["Authorization"] = self._headers["authorization"]
         return request
 
     def _send(self, form: dict[str, str]) -> tuple[requests.Response, bytearray]:
@@ -136,6 +168,8 @@ class Server:
             with self._session.request(method, url, **options) as response:
                 if date := parsedate_tz(response.headers.get("Date", "")):
                     self._ahead = max(time.time() - mktime_tz(date) - 1, 0)  # it is cut to seconds
+                if _VICTORIA_HEADER in response.headers:
+                    self._latency = _VICTORIA_LATENCY
                 for chunk in response.iter_content(_CHUNK_BYTES):
                     body += chunk
                     if len(body) > MAX_DOCUMENT_BYTES:
@@ -162,7 +196,7 @@ class Server:
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             return Refused(
                 f"{message}: check the credentials (prometheus_token, or prometheus_username "
-                "and prometheus_password)"
+                "and prometheus_password), and any tenant (prometheus_header)"
             )
         if response.is_redirect:
             target = self._hide(response.headers["Location"].partition("?")[0].rpartition("@")[2])
@@ -179,6 +213,17 @@ class Server:
         for secret in self._secrets:
             text = text.replace(secret, "...")
         return "".join(letter if letter.isprintable() else " " for letter in text[:300])
+
+
+def _headers(lines: Sequence[str], authorization: str) -> dict[str, str]:
+    headers = {"authorization": authorization} if authorization else {}
+    for line in lines:
+        if not (header := _HEADER.fullmatch(line.strip())):
+            raise ValueError("prometheus_header must be ASCII text such as 'X-Scope-OrgID: shop'")
+        if header[1].lower() in headers:
+            raise ValueError("prometheus_header repeats a header, or the other credentials")
+        headers[header[1].lower()] = header[2]
+    return headers
 
 
 def _authorization(token: str, username: str, password: str) -> str:

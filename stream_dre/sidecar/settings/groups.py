@@ -10,15 +10,18 @@ from stream_dre.sidecar.settings.values import (
     Count,
     Duration,
     Expressions,
+    Headers,
     Names,
     Paths,
     PathText,
+    Patterns,
     Period,
     Rules,
     Seconds,
     SecondsOrNever,
     Size,
     Url,
+    Urls,
     WebAddress,
     Windows,
 )
@@ -108,6 +111,7 @@ class _PrometheusServer(Group):
     prometheus_token: str | None = _secret("bearer token")
     prometheus_username: str | None = _setting("user name")
     prometheus_password: str | None = _secret("password")
+    prometheus_header: Headers | None = _secret("such as 'X-Scope-OrgID: shop'; may be repeated")
     prometheus_ca: PathText | None = _setting("certificates to trust")
     prometheus_cert: PathText | None = _setting("client certificate")
     prometheus_key: PathText | None = _setting("key of the client certificate")
@@ -149,6 +153,17 @@ class Detection(Group):
     label_wait: Count | None = _setting("rows for which a row awaits its label")
 
 
+class Fleets(Group):
+    fleet_page_interval: Duration = _setting("time between needless pages of all streams", "7d")
+    calls: PathText | None = _setting("CSV of caller and callee, or PromQL that has those labels")
+    peers: Patterns = _setting("replicas: a pattern of names, or a label; may be repeated", ())
+    route_by: Names = _setting("labels that keep situations apart (default: team)", ())
+
+
+class Notifying(Group):
+    notify: Urls | None = _secret("where to send pages, as an Apprise URL; may be repeated")
+
+
 class Reading(Group):
     """Fields of `ReadOptions`."""
 
@@ -182,6 +197,8 @@ GROUPS: dict[str, type[Group]] = {
     "MQTT": Mqtt,
     "Prometheus": Prometheus,
     "detection": Detection,
+    "fleets": Fleets,
+    "notifying": Notifying,
     "reading": Reading,
     "expiry": Expiry,
 }
