@@ -3,13 +3,14 @@
 With --write, the fit to all collections replaces stream_dre/incidents/model.json.
 """
 
+import json
 import math
-from dataclasses import replace
+import re
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import orjson
 import pandas as pd
 
 from benchmarks import labelled, training_streams
@@ -26,7 +27,7 @@ KINDS = {
     "sudden": (
         "residual_over_everyday residual_over_usual residual_over_recent fall jump_over_everyday "
         "jump_over_range beyond_record outside_range outside_mode persisting company "
-        "rare_company slow_rows clock",
+        "company_over_usual slow_rows clock",
         "width usual_company usual_straying recent_straying short_history coarseness",
     ),
     "lasting": (
@@ -45,7 +46,6 @@ DRAWS = 400  # incidents from each collection, so that all count alike
 FEWEST_INCIDENTS = 25  # a collection with fewer counts for less
 RIDGE = 1.5e-3
 LEVELS = np.arange(-2.0, 1.1, 1.0)  # beside the one at which an incident is as likely as not
-JSON_OPTIONS = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
 
 # The readings are described with this, so that no earlier fit has a say in the next.
 RULES_ALONE = Model(
@@ -134,7 +134,9 @@ def fit(collections):
         numerator, denominator = map(np.vstack, zip(*drawn, strict=True))
         score = estimator.fit(numerator, denominator).ratio
     ends = dict(zip(NAMES, estimator.knots_[:, [0, -1]].round(3).tolist(), strict=True))
-    heights = dict(zip(NAMES, estimator.heights_.swapaxes(0, 1).round(2).tolist(), strict=True))
+    heights = dict(
+        zip(NAMES, (estimator.heights_.swapaxes(0, 1).round(2) + 0).tolist(), strict=True)
+    )
     level = math.log(len(denominator) / len(numerator))
     return Model(ends, heights, estimator.intercepts_.round(3).tolist(), level, 1.0)
 
@@ -154,6 +156,13 @@ def calibrate(model, collections, telemetry):
     return replace(model, level=round(level, 2), level_slope=round(slope, 2))
 
 
+def write(model):
+    """With one line for each curve, so that a change can be read."""
+    text = json.dumps(asdict(model), indent=1)
+    text = re.sub(r"\[[^][{]*\]", lambda numbers: json.dumps(json.loads(numbers[0])), text)
+    Path(str(FILE)).write_text(text + "\n", encoding="utf-8")
+
+
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--write", action="store_true", help="replace the shipped coefficients")
@@ -169,7 +178,7 @@ def main():
 
     fitted = fit_without(None)
     if options.write:
-        Path(str(FILE)).write_bytes(orjson.dumps(fitted, option=JSON_OPTIONS))
+        write(fitted)
     if options.quick:
         return
     scores = []

@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._durations import MINUTE
 from stream_dre._times import known, to_seconds
 from stream_dre.incidents import Incident
+from stream_dre.incidents.kernels.spans import GROSS
+from stream_dre.incidents.kernels.state import SEVERITY_LIMIT
 from stream_dre.report.batch import Report
 from stream_dre.report.events import TIME_FIELDS, Event
 
-SEVERE = 3.0  # widths of the usual range
-# As for one stream, a fault is lasting after ten minutes or five rows.
-LASTING_SECONDS, _LASTING_ROWS = 10 * MINUTE, 5
 _ROWS_AFTER_A_PAGE = 2 ** np.arange(24)
 _FIELDS = {field.name for field in fields(Event)} - {"readings"}
 
@@ -50,8 +48,8 @@ def _reminders(report: Report, incident: Incident) -> Iterator[Event]:
         severity = min(math.hypot(*distances), incident.severity)
         time = known(report.times[at])
         seconds = (time or 0.0) - (incident.time or np.inf)
-        is_lasting = row - incident.row + 1 >= _LASTING_ROWS or seconds >= LASTING_SECONDS
-        rarity = None if severity >= SEVERE and is_lasting else 0.0
+        is_lasting = row - incident.row + 1 >= GROSS.most_rows or seconds >= GROSS.seconds
+        rarity = None if severity >= SEVERITY_LIMIT and is_lasting else 0.0
         yield _reminder(incident, row, time, severity, rarity)
     if incident.rarity is None and stop > max(report.first_row, incident.row + 1):
         time = known(report.times[stop - 1 - report.first_row])

@@ -11,9 +11,11 @@ from stream_dre._durations import HOUR, MINUTE, Duration, duration_seconds
 from stream_dre.fleet import origin
 from stream_dre.fleet.budget import REFERENCE_RARITY, Budget
 from stream_dre.fleet.calls import Calls
-from stream_dre.fleet.following import LASTING_SECONDS, SEVERE, incident_events
+from stream_dre.fleet.following import incident_events
 from stream_dre.fleet.names import in_short, split_labels
 from stream_dre.fleet.situation import Member, Situation, SituationEvent
+from stream_dre.incidents.kernels.spans import GROSS
+from stream_dre.incidents.kernels.state import SEVERITY_LIMIT
 from stream_dre.report.batch import Report
 from stream_dre.report.events import Event
 
@@ -237,14 +239,14 @@ class Situations:
             return is_worse or (news > 0 and news >= level)
         if time - situation.paged_time >= max(_JUST_PAGED, situation.spread):
             return is_worse or is_rule
-        if situation.paged_severity < SEVERE:
+        if situation.paged_severity < SEVERITY_LIMIT:
             return is_worse or (is_rule and not situation.paged_by_rule)
         situation.paged_severity = situation.severity
         return False
 
 
 def _is_much_worse(severity: float, before: float) -> bool:
-    return severity >= max(SEVERE, _MUCH_WORSE * before)
+    return severity >= max(SEVERITY_LIMIT, _MUCH_WORSE * before)
 
 
 def in_turns(events: Iterable[tuple[str, Event]]) -> Iterator[list[tuple[str, Event]]]:
@@ -271,7 +273,7 @@ def _prolong(situation: Situation, member: Member, reminder: Event) -> bool:
     """Each ten minutes of evidence count as one more incident. False if nothing is new."""
     before, rarity = (member.severity, member.rarity), None
     if reminder.rarity is not None:
-        rarity = REFERENCE_RARITY * (_time_of(reminder) - member.time) / LASTING_SECONDS
+        rarity = REFERENCE_RARITY * (_time_of(reminder) - member.time) / GROSS.seconds
     _raise(situation, member, reminder, rarity)
     return before != (member.severity, member.rarity)
 
@@ -279,7 +281,7 @@ def _prolong(situation: Situation, member: Member, reminder: Event) -> bool:
 def _raise(situation: Situation, member: Member, event: Event, rarity: float | None) -> None:
     if (severity := event.severity or 0.0) > member.severity:
         # A blip that a fault overtakes was not its beginning.
-        if 0 < member.severity < SEVERE and _is_much_worse(severity, member.severity):
+        if 0 < member.severity < SEVERITY_LIMIT and _is_much_worse(severity, member.severity):
             member.started_time = _time_of(event)
         growth = math.sqrt(severity - member.severity) * math.sqrt(severity + member.severity)
         situation.severity, member.severity = math.hypot(situation.severity, growth), severity
@@ -291,7 +293,7 @@ def _raise(situation: Situation, member: Member, event: Event, rarity: float | N
 
 
 def _unfollowed(event: Event) -> Event:
-    return replace(event, rarity=None) if (event.severity or 0.0) >= SEVERE else event
+    return replace(event, rarity=None) if (event.severity or 0.0) >= SEVERITY_LIMIT else event
 
 
 def _time_of(event: Event) -> float:

@@ -37,7 +37,7 @@ _WORDS = {
     Feature.PERSISTING: "it has been unusual for several readings",
     Feature.LASTING: "it has been unusual for a long while",
     Feature.COMPANY: _TOGETHER,
-    Feature.RARE_COMPANY: _TOGETHER,
+    Feature.COMPANY_OVER_USUAL: _TOGETHER,
 }
 
 

@@ -98,5 +98,5 @@ class BiasIncidents:
         severity = max(abs(bias) / test.reach - 1, 0.0) / 2
         summary = sentences.describe_bias(name, band, self._incidents.units.get(name, ""))
         started = test.started_row, known(test.started_time)
-        shown = severity, (name,), {name: band}, summary
-        return Incident(0, row, known(time), *started, *shown, why=WHY)
+        incident = Incident(0, row, known(time), *started, severity, (name,), {name: band}, summary)
+        return replace(incident, why=WHY)

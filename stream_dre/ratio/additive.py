@@ -12,7 +12,6 @@ from stream_dre.ratio.logistic import logistic_losses
 
 # A curve is flat beyond the higher of these quantiles of the two samples.
 NUMERATOR_REACH, DENOMINATOR_REACH = 0.98, 0.99
-FIRST_RISE = 0.3  # of every ramp, so that each kind starts with a share of the rows
 
 
 class MonotoneRatio(RatioEstimator):
@@ -29,8 +28,9 @@ class MonotoneRatio(RatioEstimator):
         default all rise. Give one row of these for each kind.
     n_knots
         How many knots a curve has. They are evenly spaced, so take logarithms of skewed columns.
-    ridge
-        The penalty on the squared rise between each two knots.
+    prior_rise, ridge
+        How far a curve is expected to move between two knots, and the penalty on the squared
+        difference from that. Where rows are few, a curve so keeps moving the way that it should.
 
     Attributes
     ----------
@@ -51,13 +51,20 @@ class MonotoneRatio(RatioEstimator):
     """
 
     def __init__(
-        self, *, directions: ArrayLike | None = None, n_knots: int = 5, ridge: float = 1e-4
+        self,
+        *,
+        directions: ArrayLike | None = None,
+        n_knots: int = 5,
+        prior_rise: float = 0.1,
+        ridge: float = 1e-4,
     ) -> None:
         self.directions = directions
         self.n_knots = n_knots
+        self.prior_rise = prior_rise
         self.ridge = ridge
 
     def _fit(self, numerator: Floats, denominator: Floats, rng: np.random.Generator) -> None:
+        check_number("prior_rise", self.prior_rise, 0)
         check_number("ridge", self.ridge, 0)
         check_number("n_knots", self.n_knots, 2, whole=True)
         width = numerator.shape[1]
@@ -78,8 +85,8 @@ class MonotoneRatio(RatioEstimator):
 
         def objective(coefficients: Floats) -> tuple[float, Floats]:
             intercepts, rises = coefficients[:kinds], coefficients[kinds:].reshape(signs.shape)
-            total = self.ridge * float((rises**2).sum())
-            by_intercepts, by_rises = np.zeros(kinds), 2 * self.ridge * rises
+            total = self.ridge * float(((rises - self.prior_rise) ** 2).sum())
+            by_intercepts, by_rises = np.zeros(kinds), 2 * self.ridge * (rises - self.prior_rise)
             for design, loss in zip(designs, losses, strict=True):
                 terms = intercepts[:, None] + (rises * signs) @ design.T
                 logs = np.logaddexp.reduce(terms)
@@ -91,7 +98,7 @@ class MonotoneRatio(RatioEstimator):
             return total, np.r_[by_intercepts, by_rises.ravel()]
 
         bounds = [(None, None)] * kinds + [(0, None)] * signs.size
-        start = np.r_[np.zeros(kinds), np.full(signs.size, FIRST_RISE)]
+        start = np.r_[np.zeros(kinds), np.full(signs.size, self.prior_rise)]
         fitted = optimize.minimize(objective, start, jac=True, bounds=bounds).x
         self.intercepts_ = fitted[:kinds]
         rises = (fitted[kinds:] * signs.ravel()).reshape(kinds, width, -1)

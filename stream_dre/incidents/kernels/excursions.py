@@ -36,6 +36,7 @@ from stream_dre.incidents.kernels.state import (
 
 # An epoch that ended so early in an excursion could make a fault usual just before it pages.
 ROWS_BEFORE_AN_EPOCH_ENDS = 8
+FAR_OUT = 1.0  # ranges
 
 
 @inline
@@ -64,6 +65,16 @@ def _begin(channel: Channel, watch: Watch, stream: memory.Stream, tally: Tally) 
         excursion.readings[side].count, excursion.usual.limits[side] = 0, limit
     for signal in range(signals.SIGNALS):
         excursion.pending[signal] = channel.epochs.pending[signal]
+
+
+@inline
+def _keep_baseline(watch: Watch, now: Clock) -> None:
+    """Spikes that grow a little each time, and do not page, must not stretch the range unseen."""
+    excursion = watch.excursion
+    if now.age >= watch.baseline_until and excursion.usual.unit and not excursion.in_habit_learning:
+        watch.baseline.unit, watch.baseline_until = excursion.usual.unit, now.age + spans.BASELINE
+        for side in range(2):
+            watch.baseline.limits[side] = excursion.usual.limits[side]
 
 
 @inline
@@ -127,6 +138,8 @@ def note(channel: Channel, watch: Watch, rule: Rule, stream: memory.Stream, tall
     if not watch.reasons:
         return
     spans.set_mark(excursion.latest, now)
+    if watch.distance > FAR_OUT and watch.group == FREE:
+        _keep_baseline(watch, now)
     if watch.reasons & MISSED_JOB & ~excursion.reasons:
         excursion.next_slot = min(excursion.next_slot, channel.job.slot)
     excursion.reasons |= watch.reasons

@@ -1,4 +1,7 @@
-"""Describe a reading by a few numbers that have no unit."""
+"""Describe a reading by a few numbers that have no unit.
+
+The constants here set the features' scales, by hand. What a feature is worth is fitted.
+"""
 
 import math
 
@@ -24,15 +27,14 @@ from stream_dre.incidents.kernels.state import (
     Watch,
 )
 
-# A reading is described only if it is outside a range by this many of the channel's resolution,
-# or jumps by this many usual peaks, or is further from what was expected than on most days.
-LEAST_EXCESS, LEAST_JUMP = 1.0, 1.8
+LEAST_RATIO, MOST_RATIO = 0.5, 100.0  # of a size over its reference
+RANGE_STEP = 0.2  # of a range, as the unit of a distance
 MEAN_NOISE = 0.3  # the share of a reading's noise that a running mean keeps
 # Two running means tell a fault that lasts from a spike, so each row's straying is capped.
 PERSISTING_ROWS, LASTING_ROWS, MOST_STRAYING = 3.0, 32.0, 4.0
-MOST_SURPRISE = 2.0  # of one channel's jump, so that company takes many
-LEAST_RATIO, MOST_RATIO = 0.5, 100.0
-RANGE_STEP = 0.2  # of a range, as the unit of a distance
+# A jump is worth describing from the first surprise. The second is a cap, so company takes many.
+LEAST_SURPRISE, MOST_SURPRISE = math.log(1.8), 2.0
+HABIT_SLACK = 1.5  # times the jump that is habitual at this time, up to which one is no surprise
 USUAL_COMPANIONS = 1.5  # channels that may jump with it, as when a machine starts
 LEAST_COMPANY = 0.3
 TINY = 1e-30  # stops a fading mean short of slow, subnormal numbers
@@ -61,12 +63,14 @@ def _in_units(size: float, unit: float) -> float:
 @inline
 def _resolution(channel: Channel, view: int) -> float:
     """A running mean keeps only some of the noise, and none of the rounding."""
-    ranges = channel.ranges
-    return (
-        MEAN_NOISE * (ranges.resolution - ranges.quantum / 2)
-        if view == DRIFT
-        else ranges.resolution
-    )
+    if view == DRIFT:
+        return MEAN_NOISE * (channel.ranges.resolution - channel.ranges.quantum / 2)
+    return channel.ranges.resolution
+
+
+@inline
+def _in_ranges(size: float, channel: Channel) -> float:
+    return _in_units(size, RANGE_STEP * (channel.ranges.unit + channel.ranges.resolution))
 
 
 @inline
@@ -74,7 +78,7 @@ def jump_surprise(channel: Channel, watch: Watch) -> float:
     """The logarithm of the jump over the usual peak. It is 0 if smaller, or usual at this time."""
     jump = channel.signals.latest[JUMP]
     usual = watch.peaks.usual[JUMPS + (jump < 0)]
-    if not abs(jump) > max(usual, 1.5 * channel.calendar.habitual_jump) or not usual:
+    if not abs(jump) > max(usual, HABIT_SLACK * channel.calendar.habitual_jump) or not usual:
         return 0.0
     return min(_over(abs(jump), usual, channel.ranges.jump_resolution), MOST_SURPRISE)
 
@@ -82,11 +86,11 @@ def jump_surprise(channel: Channel, watch: Watch) -> float:
 @inline
 def is_candidate(channel: Channel, watch: Watch) -> bool:
     """A quick test, which nearly all ordinary readings fail."""
-    least, latest = LEAST_EXCESS * channel.ranges.resolution, channel.signals.latest
-    found = watch.surprise > math.log(LEAST_JUMP)
+    least, latest = channel.ranges.resolution, channel.signals.latest
+    found = watch.surprise > LEAST_SURPRISE
     for side in range(2):
         found |= max(beyond(channel, TIME, side), beyond(channel, MODE, side)) > least
-        found |= beyond(channel, DRIFT, side) > LEAST_EXCESS * _resolution(channel, DRIFT)
+        found |= beyond(channel, DRIFT, side) > _resolution(channel, DRIFT)
         found |= latest[RESIDUAL + side] > channel.ranges.everyday[RESIDUAL + side] + least
     return found
 
@@ -129,9 +133,10 @@ def _describe_excess(
         resolution = _resolution(channel, view)
         tail = ranges.tail[(MEAN if view == DRIFT else VALUE) + side]
         spread = 2 * resolution + 0.5 * tail
-        unit = RANGE_STEP * (ranges.unit + resolution) if view == RECORD else spread
-        features[feature] = _in_units(excess, unit)
-        if excess > LEAST_EXCESS * resolution:
+        features[feature] = (
+            _in_ranges(excess, channel) if view == RECORD else _in_units(excess, spread)
+        )
+        if excess > resolution:
             found.is_outside, found.excess = True, max(found.excess, excess)
             if excess > leading:
                 leading, found.source = excess, view
@@ -153,7 +158,7 @@ def _describe_residual(channel: Channel, watch: Watch, allowed: float, found: Fi
         features[feature] = _over(size, max(reference, habit), resolution)
     if side == DOWN and channel.value >= 0:
         features[Feature.FALL] = size / channel.band[EXPECTED]
-    if size > everyday + LEAST_EXCESS * resolution and not found.is_outside:
+    if size > everyday + resolution and not found.is_outside:
         found.is_outside, found.source = True, FAR_FROM_EXPECTED
 
 
@@ -166,21 +171,44 @@ def _describe_jump(channel: Channel, rule: Rule, allowed: float, found: Finding)
     if is_return or size <= max(rule.normal_jump, ranges.jump_resolution):
         return False
     everyday = max(ranges.everyday[JUMP + side], channel.calendar.habitual_jump)
-    found.features[Feature.JUMP_OVER_EVERYDAY] = max(
-        _over(size, everyday, ranges.jump_resolution), 0.0
-    )
-    found.features[Feature.JUMP_OVER_RANGE] = _in_units(
-        size, RANGE_STEP * (ranges.unit + ranges.resolution)
-    )
+    over_everyday = _over(size, everyday, ranges.jump_resolution)
+    found.features[Feature.JUMP_OVER_EVERYDAY] = max(over_everyday, 0.0)
+    found.features[Feature.JUMP_OVER_RANGE] = _in_ranges(size, channel)
     return True
+
+
+@inline
+def _describe_company(watch: Watch, found: Finding) -> None:
+    """How many other channels have jumped too, and how far."""
+    company = found.surprises - watch.surprise - USUAL_COMPANIONS * MOST_SURPRISE
+    company, usual = max(company, 0.0) / math.sqrt(found.width), found.company.typical
+    found.features[Feature.COMPANY] = _in_units(company, 1.0)
+    found.features[Feature.COMPANY_OVER_USUAL] = _in_units(company, usual + LEAST_COMPANY)
+    found.features[Feature.USUAL_COMPANY] = usual
+
+
+@inline
+def _describe_channel(channel: Channel, watch: Watch, now: Clock, found: Finding) -> None:
+    """What says how much the other features can be trusted."""
+    ranges, features, side = channel.ranges, found.features, int(channel.signals.latest[JUMP] < 0)
+    usual, resolution = watch.peaks.usual[JUMPS + side], ranges.jump_resolution
+    features[Feature.SLOW_ROWS] = math.log(max(now.usual_step / MINUTE, 1.0))
+    features[Feature.CLOCK] = channel.clock_trust
+    features[Feature.WIDTH] = math.log(found.width)
+    features[Feature.USUAL_STRAYING] = watch.peaks.straying.typical
+    features[Feature.RECENT_STRAYING] = watch.peaks.recent[STRAYING]
+    features[Feature.SHORT_HISTORY] = math.log(ranges.few_samples_factor)
+    features[Feature.COARSENESS] = ranges.quantum / ranges.resolution if ranges.quantum else 0.0
+    features[Feature.JUMPY_HOUR] = _over(channel.calendar.habitual_jump, usual, resolution)
+    features[Feature.JUMPY_DAYS] = _over(ranges.everyday[JUMP + side], usual, resolution)
 
 
 @inner
 def describe(
     channel: Channel, watch: Watch, rule: Rule, covers: Records[Cover], now: Clock, found: Finding
 ) -> bool:
-    """Find the features of the reading itself. Returns whether anything in it stands out."""
-    latest, ranges, features = channel.signals.latest, channel.ranges, found.features
+    """Find all features but the running means. Returns whether anything in it stands out."""
+    latest, features = channel.signals.latest, found.features
     for feature in range(len(features)):
         features[feature] = 0.0
     found.excess, found.source, age = 0.0, JUMPED, now.age
@@ -189,32 +217,13 @@ def describe(
     _describe_residual(channel, watch, allowed, found)
     allowed = _allowed(channel, rule, covers, int(latest[JUMP] < 0), age)
     has_jumped = _describe_jump(channel, rule, allowed, found)
+    _describe_company(watch, found)
+    _describe_channel(channel, watch, now, found)
 
     watch.straying = features[Feature.JUMP_OVER_EVERYDAY] + features[Feature.OUTSIDE_RANGE]
     watch.straying += features[Feature.OUTSIDE_MODE] + features[Feature.DRIFT]
     watch.straying = min(watch.straying, MOST_STRAYING)
-
-    company = found.surprises - watch.surprise - USUAL_COMPANIONS * MOST_SURPRISE
-    company = max(company, 0.0) / math.sqrt(found.width)
-    features[Feature.COMPANY] = _in_units(company, found.company.typical + LEAST_COMPANY)
-    features[Feature.RARE_COMPANY] = _in_units(company, 1.0)
-    features[Feature.USUAL_COMPANY] = found.company.typical
-    side = int(latest[JUMP] < 0)
-    usual = watch.peaks.usual[JUMPS + side]
-    features[Feature.JUMPY_HOUR] = _over(
-        channel.calendar.habitual_jump, usual, ranges.jump_resolution
-    )
-    features[Feature.JUMPY_DAYS] = _over(
-        ranges.everyday[JUMP + side], usual, ranges.jump_resolution
-    )
-    features[Feature.WIDTH] = math.log(found.width)
-    features[Feature.SLOW_ROWS] = math.log(max(now.usual_step / MINUTE, 1.0))
-    features[Feature.CLOCK] = channel.clock_trust
-    features[Feature.USUAL_STRAYING] = watch.peaks.straying.typical
-    features[Feature.RECENT_STRAYING] = watch.peaks.recent[STRAYING]
-    features[Feature.SHORT_HISTORY] = math.log(ranges.few_samples_factor)
-    features[Feature.COARSENESS] = ranges.quantum / ranges.resolution if ranges.quantum else 0.0
-    return found.is_outside or (has_jumped and watch.surprise > math.log(LEAST_JUMP))
+    return found.is_outside or (has_jumped and watch.surprise > LEAST_SURPRISE)
 
 
 @inline

@@ -33,7 +33,6 @@ from stream_dre.incidents.kernels.state import (
     Watch,
 )
 
-GLITCH = 1.0  # ranges; a reading further out is not learnt unless the next ones bear it out
 ROWS_ON_THE_WAY = 2  # that may lie between the range and values that were called normal
 MOST_DISTANCE = 1e6  # ranges
 
@@ -127,12 +126,13 @@ def _judge_value(
     distance, unit = _in_ranges(channel, outside, channel.ranges.unit), channel.ranges.unit
     is_severe = distance >= SEVERITY_LIMIT and not excursions.in_habit_learning(channel, now)
     is_excused = verdicts.distance_to_normal(covers, value, side, now.age, False) < outside
+    is_far_out = found.distance > excursions.FAR_OUT
     if not verdicts.is_accepted(covers, value, unit, now.age):
         watch.is_withheld = is_severe or is_excused
         if watch.is_withheld:
             spans.extend(watch.let_pass, True, now)
             watch.is_withheld = not spans.has_lasted(spans.NEW_LEVEL, watch.let_pass, now)
-        watch.is_withheld |= reasons != 0 and found.distance > GLITCH and not is_coarse
+        watch.is_withheld |= reasons != 0 and is_far_out and not is_coarse
     found.distance = 0.0
     return 0
 

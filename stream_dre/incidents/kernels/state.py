@@ -45,7 +45,7 @@ class Feature(IntEnum):
     PERSISTING = auto()
     LASTING = auto()
     COMPANY = auto()
-    RARE_COMPANY = auto()
+    COMPANY_OVER_USUAL = auto()
     # These describe the channel, and not its reading.
     SLOW_ROWS = auto()
     CLOCK = auto()

@@ -11,6 +11,7 @@ from stream_dre._stream import State
 from stream_dre.conditioning.conditioner import with_all_signals
 from stream_dre.conditioning.kernels.memory.signals import RESIDUAL
 from stream_dre.incidents.arrays import Arrays
+from stream_dre.incidents.kernels.peaks import STRAYING
 from stream_dre.incidents.kernels.state import UNUSUAL
 
 NEW_FIELDS: State = {"why": [], "rarity": None}  # of an incident
@@ -44,7 +45,7 @@ def prepare_for_the_ratio(arrays: Arrays, old: State) -> None:
     for position in np.flatnonzero(channels["ranges"]["known"]).tolist():
         epochs, size = channels["epochs"][position], channels["ranges"]["unit"][position] / 2
         epochs["extremes"][epochs["count"] - 1, RESIDUAL : RESIDUAL + 2] = size
-        peaks["usual"][position] = peaks["recent"][position, :-1] = size
+        peaks["usual"][position] = peaks["recent"][position, :STRAYING] = size
     arrays.tally["other_pagers"]["pages"] = old["tally"]["pagers"]["pages"][0, 1:]
 
 
