@@ -173,7 +173,8 @@ def main():
     examples = {name: describe(streams, involved) for name, streams in collections.items()}
 
     def fit_without(left_out):
-        kept = {name: streams for name, streams in collections.items() if name != left_out}
+        """What was made from that collection is left out with it."""
+        kept = {name: own for name, own in collections.items() if left_out not in name.split()}
         return calibrate(fit([examples[name] for name in kept]), kept, telemetry)
 
     fitted = fit_without(None)

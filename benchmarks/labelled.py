@@ -107,6 +107,7 @@ class Count(NamedTuple):
 class Page(NamedTuple):
     row: int
     is_worsening: bool = False
+    channel: int | None = None  # the leading one
 
 
 def count(streams, pages_of_each):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks import labelled, machines
+from benchmarks import labelled, machines, training_streams
 from benchmarks.common import arguments, print_table
 from benchmarks.paging_peers import PEERS
 from stream_dre import Monitor
@@ -14,7 +14,7 @@ def watch(rows, times, **settings):
     """The pages, and whether an incident was open at each row."""
     events = Monitor(**settings).update_many(rows, times=times).events
     pages = [
-        labelled.Page(event.row, event.kind == "worsened")
+        labelled.Page(event.row, event.kind == "worsened", event.channels[0])
         for event in events
         if event.kind in ("incident", "worsened")
     ]
@@ -79,6 +79,26 @@ def broken_sensors(streams):
     print_table(f"Broken sensors paged in {machines.BROKEN_ROWS} rows", list(paged), shares)
 
 
+def leading_channels(streams, involved):
+    """How often a hit's first page leads with a channel that the makers name for that incident."""
+    is_right = []
+    for stream in streams:
+        pages = watch(stream.rows, stream.times)[0]
+        for first, last, channels in involved[stream.name]:
+            hits = [p for p in pages if first - labelled.EARLY <= p.row <= last + labelled.LATE]
+            is_right += [page.channel in channels for page in hits[:1]]
+    print_table("The leading channel", ["Hits", "Right"], [[len(is_right), np.mean(is_right)]])
+
+
+def restless(runs):
+    table = []
+    for make in training_streams.RESTLESS:
+        streams = [training_streams.restless(make, seed) for seed in range(runs)]
+        false = [labelled.count([s], [watch(s.rows, s.times)[0]]).false for s in streams]
+        table.append([make.__name__.replace("_", " "), np.mean(false), max(false)])
+    print_table(f"Pages in 16 healthy days, in {runs} runs", ["Stream", "Mean", "Most"], table)
+
+
 def interval_curve(families):
     streams = [stream for family in families.values() for stream in family]
     weeks = sum((s.labels >= 0).sum() * np.median(np.diff(s.times)) for s in streams) / WEEK
@@ -111,7 +131,9 @@ def main():
         "Median delay",
     ]
     print_table("Pages", header, details)
+    leading_channels(families["ASD"] + families["SMD"], labelled.involved_channels(options.data))
     habits(2 if options.quick else 10)
+    restless(2 if options.quick else 10)
     broken_sensors([*families["ASD"], labelled.routine(options.data, "transformer")])
     if not options.quick:
         interval_curve(families)

@@ -15,10 +15,10 @@ SEEN_IN_SEVERAL_CHANNELS = machines.pump_with_three_speeds, machines.server_that
 FAULT_ROWS, FAULT_EVERY, FIRST_FAULT = 48, 1100, 3000
 
 
-def with_one_fault(kinds, runs):
+def with_one_fault(kinds, seeds):
     """Each run ends when its fault should have paged."""
     for machine in kinds:
-        for seed in range(FIRST_SEED, FIRST_SEED + runs):
+        for seed in seeds:
             run = machine(np.random.default_rng(seed), True)
             stop = run.fault + run.limit
             labels = np.zeros(len(run.rows), int)
@@ -46,6 +46,16 @@ def real_streams_with_faults(data, runs=3):
     for stream in (pump, labelled.routine(data, "office")):
         for seed in range(FIRST_SEED, FIRST_SEED + runs):
             yield with_faults(stream, np.random.default_rng(seed))
+
+
+def servers_with_faults(data):
+    """The part of each ASD stream that its makers give as healthy."""
+    for number, stream in enumerate(labelled.field(data, "asd")):
+        length = (stream.labels < 0).sum()
+        healthy = Stream(
+            "server", stream.rows[:length], stream.times[:length], np.zeros(length, int)
+        )
+        yield with_faults(healthy, np.random.default_rng(FIRST_SEED + number))
 
 
 def with_slight_faults(seed):
@@ -95,11 +105,12 @@ def restless(make, seed, step=300.0):
 
 
 def collections(data):
-    seeds = range(FIRST_SEED, FIRST_SEED + 12)
-    quiet = [restless(*each) for each in itertools.product(RESTLESS, seeds, (300.0, 3600.0))]
+    seeds = range(FIRST_SEED, FIRST_SEED + 30)
+    quiet = [restless(*each) for each in itertools.product(RESTLESS, seeds[:12], (300.0, 3600.0))]
     return labelled.plants(data) | {
-        "machines": [*with_one_fault(machines.MACHINES + machines.OTHER_KINDS, 4), *quiet],
-        "several channels": list(with_one_fault(SEEN_IN_SEVERAL_CHANNELS, 16)),
-        "slight faults": [with_slight_faults(FIRST_SEED + seed) for seed in range(30)],
+        "machines": [*with_one_fault(machines.MACHINES + machines.OTHER_KINDS, seeds[:4]), *quiet],
+        "several channels": list(with_one_fault(SEEN_IN_SEVERAL_CHANNELS, seeds[:16])),
+        "slight faults": [with_slight_faults(seed) for seed in seeds],
+        "faults put in ASD": list(servers_with_faults(data)),
         "faults put in": list(real_streams_with_faults(data)),
     }

@@ -57,7 +57,7 @@ def summarise(subject: Subject, others: Sequence[Hashable], like: Incident | Non
 def why(sighting: Any, model: Model) -> tuple[str, ...]:
     """The rule that a reading broke, or else the features that gave most of its ratio."""
     if rule := _RULES.get(int(sighting["reason"])):
-        return (f"by rule: {rule}",)
+        return (f"{rule} (a rule)",)
     return model.explain(sighting["features"])
 
 

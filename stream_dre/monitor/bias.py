@@ -12,7 +12,7 @@ from stream_dre.monitor.soft_sensor import SoftSensor
 
 SETTLES_AFTER = 2048  # labels, and at least a day
 CAUTION_POWER = 0.75  # of the page interval in months, by which the test's threshold is scaled
-WHY = ("by rule: its labels keep to one side of what their inputs imply",)
+WHY = ("its labels keep to one side of what their inputs imply (a rule)",)
 
 
 class BiasIncidents:

@@ -49,7 +49,7 @@ def test_format_1_gets_a_long_memory_from_its_readings():
     assert {(e.kind, e.channels[0]) for e in events} >= {("incident", "flow"), ("outlier", "flow")}
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_released_fixed_reference_still_catches_its_drift(version):
     monitor, (table, times) = released("fixed", version), sample.drifting()
     monitor = checkpoint.loads(checkpoint.dumps(monitor))
@@ -81,7 +81,7 @@ def test_fields_are_found_by_name(saved):
     np.testing.assert_array_equal(first.incident_scores, second.incident_scores)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_released_format_still_opens_and_goes_on(version):
     monitor = released(version=version)
     assert (monitor.false_alarm_interval, monitor.channels) == (50_000, ("flow", "pressure"))
@@ -97,7 +97,7 @@ def test_a_released_format_still_opens_and_goes_on(version):
     np.testing.assert_allclose(report.predictions[10:30], 2 * table[1500:1520, 0], atol=0.3)
 
 
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, 3, 4])
 def test_learning_verdicts_an_open_incident_and_maintenance_survive_an_upgrade(version):
     monitor = checkpoint.loads(checkpoint.dumps(released("verdicts", version)))
 
@@ -151,8 +151,8 @@ def test_any_flipped_byte_or_cut_is_refused(saved):
 
 
 def test_a_newer_format_is_refused(saved):
-    with pytest.raises(checkpoint.CheckpointError, match="format 4, from a newer release"):
-        checkpoint.verify(saved[:8] + b"\x04" + saved[9:])
+    with pytest.raises(checkpoint.CheckpointError, match="format 5, from a newer release"):
+        checkpoint.verify(saved[:8] + b"\x05" + saved[9:])
 
 
 def test_a_pickle_is_refused():

@@ -37,7 +37,7 @@ def test_the_events_of_two_faults():
     first, second, *ends = (json.loads(json.dumps(e.to_dict())) for e in pages(report.events))
     assert list(first) == [
         *("event", "incident", "row", "time", "started_row", "started_time"),
-        *("severity", "channels", "readings", "summary"),
+        *("severity", "channels", "readings", "why", "rarity", "summary"),
     ]
     assert (first["channels"], second["channels"]) == (["bearing"], ["flow"])
     assert first["started_row"] <= 2000 <= first["row"] < 2020

@@ -8,7 +8,7 @@ from stream_dre._numerics.records import Floats, Singles
 
 BINS = 14  # of the partner's range, with one more at each end for what lies just beyond it
 SNAPSHOTS = 64  # rows that partners are chosen by
-FEWEST_EPOCHS = 4
+FEWEST_EPOCHS = 8  # with one partner; after fewer, chance correlations of slow channels mislead
 PENDING, RECORD, USUAL = range(3)
 
 
