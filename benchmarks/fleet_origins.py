@@ -13,6 +13,8 @@ from stream_dre.fleet import Calls, Situations, grouping, origin
 
 RIDGE = 0.1
 OUTAGES = 5
+# Without calls, and with one onset, only the size is left, so the larger must come first.
+BOUNDS = (0.1, None), (None, 0), (0, None)
 
 
 def watch(monitors, fleet):
@@ -56,7 +58,7 @@ def fit(examples):
         surprise = sum(logsumexp(s) - logsumexp(s[chosen]) for s, chosen in scores if chosen.any())
         return surprise + RIDGE * weights @ weights
 
-    return minimize(loss, np.zeros(len(origin.WEIGHTS))).x
+    return minimize(loss, np.zeros(len(origin.WEIGHTS)), bounds=BOUNDS).x
 
 
 def place(weights, features, is_origin):

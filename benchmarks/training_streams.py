@@ -58,6 +58,12 @@ def servers_with_faults(data):
         yield with_faults(healthy, np.random.default_rng(FIRST_SEED + number))
 
 
+def healthy_office(data):
+    """From its first row, and from that night, since what is learnt depends on the start."""
+    name, *columns = labelled.routine(data, "office")
+    return [Stream(name, *(column[start:] for column in columns)) for start in (0, 700)]
+
+
 def with_slight_faults(seed):
     """Steady noise at a row a second or a minute, in which a channel moves a little, and stays."""
     rng = np.random.default_rng(seed)
@@ -111,6 +117,7 @@ def collections(data):
         "machines": [*with_one_fault(machines.MACHINES + machines.OTHER_KINDS, seeds[:4]), *quiet],
         "several channels": list(with_one_fault(SEEN_IN_SEVERAL_CHANNELS, seeds[:16])),
         "slight faults": [with_slight_faults(seed) for seed in seeds],
+        "office": healthy_office(data),
         "faults put in ASD": list(servers_with_faults(data)),
         "faults put in": list(real_streams_with_faults(data)),
     }

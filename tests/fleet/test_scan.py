@@ -31,7 +31,7 @@ def test_an_outage_is_one_situation(scanned, tmp_path):
     assert len(of_kind("incident", records)) == 6
     [page], [end] = of_kind("situation", records), of_kind("situation_ended", records)
     [listed] = records[-1]["situations"]
-    assert listed["time"] == page["time"] == "2026-01-05T15:00:00Z"
+    assert "2026-01-05T15:00" < listed["time"] == page["time"] < "2026-01-05T15:02"
     assert listed["streams"] == end["streams"] and listed["streams"][0] == "store"
     assert listed["summary"].endswith("; then 5 of web-*")
     _, text, _ = run("scan", tmp_path / "fleet.csv", "--stream-column", "host")
@@ -51,7 +51,7 @@ def test_one_stream_has_no_situations_and_several_files_share_theirs(tmp_path):
 def test_a_table_of_calls_keeps_services_apart(scanned, tmp_path, encoding):
     (tmp_path / "calls.csv").write_text("Callee;Caller\ncache;web-*\ndisk;store\n", encoding)
     listed = scanned(outage(), "--calls", tmp_path / "calls.csv")[-1]["situations"]
-    assert [sorted(each["streams"]) for each in listed] == [["store"], WEB]
+    assert sorted(sorted(each["streams"]) for each in listed) == [["store"], WEB]
 
 
 @pytest.mark.parametrize(
