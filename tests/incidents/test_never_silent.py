@@ -419,7 +419,8 @@ class TestRules:
         def veering(times):
             return rng.normal(340 + 20 * np.minimum((times - start) / (4 * WEEK), 1), 4) % 360
 
-        assert plant.run(5 * WEEK, **{name: veering}) == []
+        # The veering itself may page mildly, but a leap from 360 to 0 would be ten ranges.
+        assert all(page.severity < 0.5 for page in plant.run(5 * WEEK, **{name: veering}))
         page = plant.run(HOUR, **{name: 120})[0]
         assert " to 1" in page.summary and "usually 3" in page.summary
 

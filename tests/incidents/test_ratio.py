@@ -14,8 +14,8 @@ from stream_dre.incidents.kernels import peaks, ratio
 from stream_dre.incidents.model import NAMES, shipped
 from tests.incidents.watching import MONDAY, Watched, plant
 
-# On seeds that it was not fitted to, the shipped ratio has an F1 of 0.82, and 0 needless pages.
-LEAST_F1, MOST_NEEDLESS = 0.79, 4
+# On seeds that it was not fitted to, the shipped ratio has an F1 of 0.85, and 0 needless pages.
+LEAST_F1, MOST_NEEDLESS = 0.81, 4
 
 
 def plain_ratio(model, features):
@@ -58,7 +58,7 @@ def test_the_peaks_agree_with_those_of_whole_blocks():
 
 @pytest.mark.parametrize(
     ("step", "rise", "words"),
-    [(60, 6, "it jumped further than it does on other days"), (1, 2.2, "its average has moved")],
+    [(60, 6, "it jumped further than it does on other days"), (1, 1.5, "its average has moved")],
 )
 def test_a_page_says_which_features_decided_it(step, rise, words):
     rows = plant(6000)

@@ -12,6 +12,7 @@ from stream_dre import Monitor, checkpoint
 from stream_dre.sidecar import Settings, Sidecar
 from stream_dre.sidecar.storage.seeding import seed
 from stream_dre.sidecar.storage.store import StorageError, Store
+from tests.fleet.receivers import webhook
 from tests.sidecar.harness import Served, free_port, json_lines, readings, wait_until
 
 pytestmark = pytest.mark.servers
@@ -124,6 +125,17 @@ def test_a_format_2_folder_opens_with_its_log_and_its_open_incident(serve, tmp_p
         client.post("pump", readings(1400, channels=["bearing"])[1200:])
         assert [end["how"] for end in client.events("event=resolved")] == ["recovered"]
         assert not client.get("/v1/situations")["open"]
+
+
+def test_a_format_3_folder_opens_with_its_situation_and_its_waiting_page(serve, tmp_path):
+    """What a crash left in an outage of a store and two hosts, whose page was not delivered."""
+    shutil.unpack_archive(Path(__file__).with_name("state-format-3.zip"), tmp_path / "state")
+    with webhook() as hook, serve(state_dir=tmp_path / "state", notify=[hook.url]) as client:
+        assert client.streams() == ["store", "web-0", "web-1"]
+        [situation] = client.get("/v1/situations")["open"]
+        assert (situation["streams"], situation["pages"]) == (["store", "web-0", "web-1"], 1)
+        wait_until(lambda: hook.messages)
+        assert hook.messages[0]["message"].startswith("store p99_ms rose to")
 
 
 def test_a_refused_start_leaves_a_folder_in_format_1(serve, format_1):
