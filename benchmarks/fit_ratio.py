@@ -46,6 +46,7 @@ DRAWS = 400  # incidents from each collection, so that all count alike
 FEWEST_INCIDENTS = 25  # a collection with fewer counts for less
 RIDGE = 1.5e-3
 LEVELS = np.arange(-2.0, 1.1, 1.0)  # beside the one at which an incident is as likely as not
+SLOPE_REACH = 2.0  # about as far as the level moves for 7d and for 90d
 
 # The readings are described with this, so that no earlier fit has a say in the next.
 RULES_ALONE = Model(
@@ -53,7 +54,7 @@ RULES_ALONE = Model(
     heights=dict.fromkeys(NAMES, [[0.0] * KNOTS] * len(KINDS)),
     intercepts=[0.0] * len(KINDS),
     level=100.0,
-    level_slope=1.0,
+    level_slopes=[1.0, 1.0],
 )
 
 
@@ -98,11 +99,14 @@ def _bagged(stream, involved):
     return found["features"][bags != 0].astype(np.float32), bags[bags != 0]
 
 
+def _incidents(streams):
+    return sum(len(labelled.spans(stream.labels == 1)) for stream in streams)
+
+
 def describe(streams, involved):
     features, bags = zip(*(_bagged(stream, involved) for stream in streams), strict=True)
     bags = [own * len(bags) + np.sign(own) * number for number, own in enumerate(bags)]
-    incidents = sum(len(labelled.spans(stream.labels == 1)) for stream in streams)
-    weight = DRAWS / max(incidents, FEWEST_INCIDENTS)
+    weight = DRAWS / max(_incidents(streams), FEWEST_INCIDENTS)
     return Examples(np.vstack(features), np.concatenate(bags), weight)
 
 
@@ -138,22 +142,26 @@ def fit(collections):
         zip(NAMES, (estimator.heights_.swapaxes(0, 1).round(2) + 0).tolist(), strict=True)
     )
     level = math.log(len(denominator) / len(numerator))
-    return Model(ends, heights, estimator.intercepts_.round(3).tolist(), level, 1.0)
+    return Model(ends, heights, estimator.intercepts_.round(3).tolist(), level, [1.0, 1.0])
 
 
-def calibrate(model, collections, telemetry):
-    """Take the level with the best mean F1, and see how needless pages fall as it rises."""
-    levels = model.level + LEVELS
-    counts = [
-        {name: count(streams, replace(model, level=level)) for name, streams in collections.items()}
+def with_best_level(model, collections):
+    """That of the best mean F1, on a parabola through a few."""
+    levels, labelled_ones = model.level + LEVELS, [own for own in collections if _incidents(own)]
+    f1 = [
+        np.mean([count(streams, replace(model, level=level)).f1 for streams in labelled_ones])
         for level in levels
     ]
-    f1 = [np.mean([c.f1 for c in by_name.values() if c.incidents]) for by_name in counts]
     grid = np.linspace(levels[0], levels[-1], 81)
     level = grid[np.polynomial.Polynomial.fit(levels, f1, 2)(grid).argmax()]
-    false = [sum(c.false for name, c in by_name.items() if name in telemetry) for by_name in counts]
-    slope = np.polyfit(-np.log(false), levels, 1)[0]
-    return replace(model, level=round(level, 2), level_slope=round(slope, 2))
+    return replace(model, level=round(float(level), 2))
+
+
+def with_slopes(model, streams):
+    """Measure how needless pages grow below its level, and fall above it."""
+    levels = model.level + SLOPE_REACH * np.array([-1, 0, 1])
+    false = [count(streams, replace(model, level=level)).false for level in levels]
+    return replace(model, level_slopes=(-SLOPE_REACH / np.diff(np.log(false))).round(2).tolist())
 
 
 def write(model):
@@ -175,9 +183,9 @@ def main():
     def fit_without(left_out):
         """What was made from that collection is left out with it."""
         kept = {name: own for name, own in collections.items() if left_out not in name.split()}
-        return calibrate(fit([examples[name] for name in kept]), kept, telemetry)
+        return with_best_level(fit([examples[name] for name in kept]), kept.values())
 
-    fitted = fit_without(None)
+    fitted = with_slopes(fit_without(None), sum(telemetry.values(), []))
     if options.write:
         write(fitted)
     if options.quick:

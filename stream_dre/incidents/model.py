@@ -45,15 +45,15 @@ _WORDS = {
 class Model:
     """`ends` and `heights` are by the features' names, and as in `ratio.Curves`.
 
-    `level` is the log ratio that pages at the default interval. It rises by `level_slope` for each
-    factor of e in the interval.
+    `level` is the log ratio that pages at the default interval. For each factor of e in the
+    interval it moves by one of `level_slopes`: the first below the default, and the second above.
     """
 
     ends: dict[str, list[float]]
     heights: dict[str, list[list[float]]]
     intercepts: list[float]
     level: float
-    level_slope: float
+    level_slopes: list[float]
 
     @functools.cached_property
     def curves(self) -> Any:
@@ -63,10 +63,12 @@ class Model:
         return np.array([record], dtype_of(ratio.Curves))
 
     def level_for(self, seconds: float) -> float:
-        return self.level + self.level_slope * math.log(seconds / DEFAULT_INTERVAL)
+        slope = self.level_slopes[seconds > DEFAULT_INTERVAL]
+        return self.level + slope * math.log(seconds / DEFAULT_INTERVAL)
 
     def interval_for(self, level: float) -> float:
-        return DEFAULT_INTERVAL * math.exp((level - self.level) / self.level_slope)
+        slope = self.level_slopes[int(level > self.level)]
+        return DEFAULT_INTERVAL * math.exp((level - self.level) / slope)
 
     def explain(self, features: Floats) -> tuple[str, ...]:
         """What gave most of a reading's ratio, the weightiest first."""

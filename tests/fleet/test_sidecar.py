@@ -35,7 +35,8 @@ def test_an_outage_is_one_alert_and_leads_the_pages(serve):
         assert client.metric("incident_open") == 6 and client.metric("open_situations") == 1
         home = client.get("/")
         assert home.index("then 5 of web-*") < home.index("6 open incidents")
-        assert 'href="situation?number=1"' in client.get(alert.labels["url"])
+        assert "store" in client.get(alert.labels["url"])
+        assert 'href="situation?number=1"' in client.get("/incident?stream=store&number=1")
         assert "web-4" in client.get("/situation?number=1")
         assert client.request("GET", "/situation?number=2")[0] == 404
 
