@@ -67,10 +67,8 @@ class IncidentDetector:
         vars(self).update(wanted)
         intervals = settings.interval_seconds(self.page_interval), *_OTHER_INTERVALS
         level, *others = map(self._arrays.model.level_for, intervals)
-        self._settings["level"], self._settings["other_levels"] = (
-            level,
-            np.exp(others) / np.exp(level),
-        )
+        self._settings["level"] = level
+        self._settings["other_levels"] = np.exp(np.subtract(others, level))
         self._windows = settings.window_table(self.maintenance, self.timezone)
         self._arrays.memory.zone = zone_table(self.timezone)
         self._apply_rules()

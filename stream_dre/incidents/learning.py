@@ -77,6 +77,5 @@ def _take_as_it_is(watch: np.void, channel: np.void) -> None:
     watch["is_muted"] = watch["reasons"] & (ABSENT | FROZEN) != 0
     if watch["reasons"] & LONG_RUN:
         channel["signals"]["has_two_states"] = channel["job"]["is_awaited"] = False
-    watch["ratio"] = watch["persisting"] = watch["lasting"] = watch["distance"] = watch[
-        "reasons"
-    ] = 0
+    watch["ratio"] = watch["distance"] = watch["reasons"] = 0
+    watch["persisting"] = watch["lasting"] = 0.0

@@ -81,11 +81,8 @@ class Model:
         for feature, words in _WORDS.items():
             parts[words] += contributions[feature]
         least = LEAST_SHARE * sum(parts.values())
-        return tuple(
-            sorted(
-                (words for words in parts if parts[words] > least), key=lambda words: -parts[words]
-            )
-        )
+        ranked = sorted(parts, key=parts.__getitem__, reverse=True)
+        return tuple(words for words in ranked if parts[words] > least)
 
 
 @functools.cache

@@ -8,6 +8,7 @@ from stream_dre._durations import DAY
 from stream_dre._times import known
 from stream_dre.incidents import Band, Incident, IncidentDetector, Notice, sentences, settings
 from stream_dre.incidents.kernels.state import SEVERITY_LIMIT
+from stream_dre.incidents.model import DEFAULT_INTERVAL
 from stream_dre.monitor.soft_sensor import SoftSensor
 
 SETTLES_AFTER = 2048  # labels, and at least a day
@@ -85,7 +86,7 @@ class BiasIncidents:
     def _follow_settings(self) -> None:
         if self._incidents.page_interval is not self._page_interval:
             self._page_interval = interval = self._incidents.page_interval
-            months = settings.interval_seconds(interval) / (30 * DAY)
+            months = settings.interval_seconds(interval) / DEFAULT_INTERVAL
             self._sensor.bias_test.set_caution(months**CAUTION_POWER)
 
     def _describe(self, bias: float, row: int, time: float) -> Incident:
