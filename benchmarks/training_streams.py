@@ -1,4 +1,4 @@
-"""Labelled streams that are not servers', so that the fitted ratio suits machines too."""
+"""Training streams beside the labelled collections: machines, added faults and healthy runs."""
 
 import itertools
 
