@@ -78,6 +78,13 @@ class TestRelations:
         [incident] = watched.feed(rows[FAULT + 3 * DAY : FAULT + 20 * DAY]).open_incidents
         assert incident.summary.endswith("marked real")
 
+    def test_a_relation_that_is_taken_back_does_not_lean_on_a_channel_that_has_started_afresh(self):
+        rows = compressor("hot bearing")
+        watched = watch(rows[: FAULT + 3 * DAY])
+        watched.configure(rules={"ambient": {"kind": "counter"}})
+        watched.feed(rows[FAULT + 3 * DAY :][:1]).mark(watched.pages[-1].number, "real")
+        assert wear.COMPRESSOR.index("ambient") not in watched._arrays.relations.partners(BEARING)
+
     @pytest.mark.parametrize(("again", "pages"), [(4, 0), (12, 1), (-4, 1)])
     def test_a_misfit_that_was_called_normal_covers_its_like_alone(self, again, pages):
         rows = compressor()[: FAULT + 4 * DAY]

@@ -19,6 +19,7 @@ from stream_dre.conditioning.kernels.relations.state import (
     LAGS,
     MISFIT_RESOLUTION,
     SAMPLES,
+    Fit,
     Relation,
     Sampling,
     level_of,
@@ -38,6 +39,13 @@ USUAL_IMPORTANCE = 2.0 * BINS  # twice that of evenly spread inputs
 BLAME_BONUS = 1.5  # for a channel in an incident, so that blame does not pass to and fro
 
 
+@inline
+def _drop_if_it_uses(fit: Fit, partner: int) -> None:
+    for place in range(fit.count):
+        if fit.terms[place].partner == partner:
+            fit.count = fit.gap = 0
+
+
 @inner
 def _forget(relations: Records[Relation], own: int) -> None:
     relation = relations[own]
@@ -47,10 +55,8 @@ def _forget(relations: Records[Relation], own: int) -> None:
         for i in range(SAMPLES):
             relation.samples[lag, i] = math.nan
     for other in range(len(relations)):
-        fit = relations[other].fit
-        for place in range(fit.count):
-            if fit.terms[place].partner == own:
-                fit.count = fit.gap = 0
+        _drop_if_it_uses(relations[other].fit, own)
+        _drop_if_it_uses(relations[other].former_fit, own)
 
 
 @inline
