@@ -28,7 +28,7 @@ KINDS = {
         "residual_over_everyday residual_over_usual residual_over_recent fall jump_over_everyday "
         "jump_over_range beyond_record outside_range persisting company "
         "company_over_usual misfit_over_usual mean_misfit_over_usual slow_rows clock",
-        "width usual_company usual_straying recent_straying short_history coarseness",
+        "width usual_company usual_straying recent_straying short_history coarseness jumpy_days",
     ),
     "lasting": (
         "drift drift_over_wander lasting persisting outside_range beyond_record after_baseline",
@@ -37,7 +37,7 @@ KINDS = {
     "broken relation": (
         "mean_misfit mean_misfit_over_typical mean_misfit_over_usual "
         "misfit_over_range wear misfit_whiteness relation_days few_relations",
-        "usual_straying",
+        "usual_company usual_straying recent_straying coarseness jumpy_days",
     ),
 }
 DIRECTIONS = [

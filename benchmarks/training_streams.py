@@ -76,6 +76,16 @@ def with_slight_faults(seed):
     return Stream("slight", rows, MONDAY + rng.choice([1.0, 60.0]) * np.arange(length), labels)
 
 
+def young_with_a_spike(seed):
+    """Steady noise, from hours to days old, in which one reading is 15 to 60 deviations out."""
+    rng = np.random.default_rng(seed)
+    start, width = int(rng.integers(200, 3000)), rng.choice([1, 3, 8])
+    rows = rng.normal(100, 1, (start + 20, width))
+    rows[start, 0] += rng.uniform(15, 60) * rng.choice([-1, 1])
+    labels = (np.arange(len(rows)) == start).astype(int)
+    return Stream("spike", rows, MONDAY + rng.choice([60.0, 300.0]) * np.arange(len(rows)), labels)
+
+
 def error_ratio(rng, seconds):
     """Few requests come at night, so that one error is then a large share."""
     requests = rng.poisson(3 + 400 * np.maximum(np.sin(2 * np.pi * seconds / DAY), 0) ** 2)
@@ -184,6 +194,7 @@ def collections(data):
         "restless": quiet,
         "several channels": list(with_one_fault(SEEN_IN_SEVERAL_CHANNELS, seeds[:16])),
         "slight faults": [with_slight_faults(seed) for seed in seeds],
+        "spikes": [young_with_a_spike(seed) for seed in seeds],
         "worn machines": [worn_machine(seed) for seed in range(FIRST_SEED, FIRST_SEED + 45)],
         "drifts": [
             make(seed)

@@ -111,7 +111,7 @@ def server(days):
 def test_many_channels_that_blip_together_page_until_that_is_called_normal():
     rows = server(12)
     rows[9 * 288 + 144 :][:2] -= 2.5
-    rows[11 * 288 + 150 :][:2] -= 2.8
+    rows[11 * 288 + 150 :][:2] -= 2.5
     watched = Watched(300, range(12)).feed(rows[: 10 * 288])
     page = watched.pages[-1]
     assert 0 <= page.row - 9 * 288 - 144 < 2 and len(page.channels) > 6

@@ -14,7 +14,7 @@ from stream_dre.incidents.kernels import peaks, ratio
 from stream_dre.incidents.model import NAMES, shipped
 from tests.incidents.watching import MONDAY, Watched, plant
 
-# On seeds that it was not fitted to, the shipped ratio has an F1 of 0.86, and 2 needless pages.
+# On seeds that it was not fitted to, the shipped ratio has an F1 of 0.855, and 2 needless pages.
 LEAST_F1, MOST_NEEDLESS = 0.85, 4
 
 
@@ -85,6 +85,14 @@ def test_a_page_needs_a_page_interval_within_its_rarity():
 def test_a_restless_stream_pages_at_most_once_in_sixteen_days(make):
     streams = [training_streams.restless(make, seed) for seed in range(5)]
     assert max(fit_ratio.count([stream], shipped()).false for stream in streams) <= 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_one_wild_reading_pages_in_a_streams_first_day(seed):
+    rows = plant(820, seed)
+    rows[800, 1] += 40
+    [page] = Watched(60).feed(rows).pages
+    assert (page.row, page.channels[0]) == (800, "flow")
 
 
 @pytest.fixture(scope="module")

@@ -24,7 +24,7 @@ def report(tmp_path_factory):
     for number in range(25):
         frame = noise(1500, **{ODD: 50}).assign(tag=f"tag-{number}")
         if number < 24:
-            frame.iloc[800, 0] += 80 + number
+            frame.iloc[800, 0] += 60 + number
             frame.iloc[1200:1210, 0] -= 40
         else:
             frame.iloc[1000:, 0] += 399
