@@ -1,4 +1,4 @@
-"""A whole Monitor beside ADWINs alone, and what its memory, checkpoints and scrapes cost."""
+"""A whole Monitor beside ADWINs and HalfSpaceTrees, and what its memory, checkpoints and scrapes cost."""
 
 import functools
 import gc
@@ -6,10 +6,11 @@ import time
 import tracemalloc
 
 import numpy as np
+from river import anomaly, preprocessing
 
 from benchmarks import labelled
 from benchmarks.change_peers import feed_adwins
-from benchmarks.common import arguments, fastest, print_table
+from benchmarks.common import arguments, fastest, feed, print_table
 from stream_dre import Monitor, checkpoint
 from stream_dre.metrics import Collector
 
@@ -45,7 +46,10 @@ def row_costs(values, names, times, repeats=3):
     """Each job starts afresh, so warm-up and events are paid for."""
     dicts = [dict(zip(names, row, strict=True)) for row in values.tolist()]
 
-    adwins = functools.partial(feed_adwins, names, dicts)
+    def peers():
+        feed_adwins(names, dicts)
+        trees = preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(seed=0)
+        feed(dicts, trees.score_one, trees.learn_one)()
 
     def in_batches(size):
         update = Monitor().update_many
@@ -58,8 +62,9 @@ def row_costs(values, names, times, repeats=3):
             update(row, moment)
 
     jobs = {size: functools.partial(in_batches, size) for size in (len(values), 32)}
-    peer, *ours = fastest({"peer": adwins, **jobs, "dict": by_dict}, repeats).values()
-    return [len(names), *(1e6 * each / len(values) for each in (peer, *ours)), peer / ours[0]]
+    peer, *ours = fastest({"peer": peers, **jobs, "dict": by_dict}, repeats).values()
+    costs = (1e6 * each / len(values) for each in (peer, *ours))
+    return [len(names), *costs, peer / ours[0], 1e9 * ours[0] / values.size]
 
 
 def state_costs(width, copies=8):
@@ -103,8 +108,9 @@ def main():
     for name, (path, separator) in FILES.items() if options.data else ():
         streams[name] = real(options.data / path, separator, rows)
     print_table(
-        "Monitor beside one ADWIN a channel, µs a row",
-        ["Stream", "Channels", "ADWINs", "One batch", "Batches of 32", "Dicts", "Times as fast"],
+        "Monitor beside an ADWIN for each channel and scaled HalfSpaceTrees, µs a row",
+        ["Stream", "Channels", "The peers", "One batch", "Batches of 32", "Dicts"]
+        + ["One batch, times as fast", "One batch, ns a reading"],
         [[name, *row_costs(*stream)] for name, stream in streams.items()],
     )
     print_table(
