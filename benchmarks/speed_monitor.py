@@ -1,4 +1,4 @@
-"""A whole Monitor beside ADWINs and HalfSpaceTrees, and what its memory, checkpoints and scrapes cost."""
+"""A whole Monitor beside its peers, and what its memory, checkpoints and scrapes cost."""
 
 import functools
 import gc
