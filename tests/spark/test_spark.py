@@ -79,7 +79,7 @@ def in_one_process(fleet, **settings):
     for pump, rows in fleet.groupby("pump"):
         report = Monitor(**settings).update_many(rows[list(NAMES)], times=rows["at"])
         found += [{"stream": pump} | event.to_dict(float) for event in report.events]
-    assert {event["event"] for event in found} == {"incident", "resolved", "change", "outlier"}
+    assert {event["event"] for event in found} >= {"incident", "change", "outlier"}
     return in_order(map(without_nulls, found))
 
 
@@ -120,7 +120,9 @@ def test_a_backfill_gives_a_single_processs_events(spark, fleet, tmp_path):
     drop_file(tmp_path, pd.concat([fleet, bad_rows(fleet)]))
     found = watch(spark.read.parquet(str(tmp_path / "in")), "pump", "at", summaries=True)
     found = found.withColumn("partition", sql.spark_partition_id()).cache()
-    assert collect(found.where("event != 'summary'")) == in_one_process(fleet)
+    expected = in_one_process(fleet)
+    assert collect(found.where("event != 'summary'")) == expected
+    assert {event["event"] for event in expected} == {"incident", "resolved", "change", "outlier"}
 
     summaries = found.where("event = 'summary'").collect()
     assert len({summary.partition for summary in summaries}) == 2
@@ -128,6 +130,20 @@ def test_a_backfill_gives_a_single_processs_events(spark, fleet, tmp_path):
     assert counts["bad"] == {"samples": 7, "malformed": 1, "no_reading": 1, "duplicate": 1}
     assert counts[None] == {"malformed": 1}
     assert counts["p3"]["samples"] == ROWS
+
+
+def test_a_machines_settings_reach_each_key(spark, fleet):
+    rows = fleet[fleet["pump"].isin(["p1", "p3"])].copy()
+    rows["at"] = pd.to_datetime(START + 60 * rows.index, unit="s", utc=True).as_unit("us")
+    rows["temperature"] += np.maximum(rows.index - 1000, 0) / 50
+    rules = {"temperature": {"high": 60}}
+    settings = {"inputs": ["flow"], "baseline": 800, "warn_before": "1d", "rules": rules}
+    found = watch(spark.createDataFrame(rows), "pump", "at", **settings)
+    expected = in_one_process(rows, **settings)
+    assert collect(found) == expected
+    for name in ("inputs", "baseline", "warn_before"):
+        others = {key: value for key, value in settings.items() if key != name}
+        assert in_one_process(rows, **others) != expected, name
 
 
 def test_a_restarted_query_neither_loses_nor_repeats_an_event(spark, fleet, tmp_path):
