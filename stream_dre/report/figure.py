@@ -130,4 +130,5 @@ def _add_legend(figure: Any, column: Any, top: float) -> None:
         handles, labels = axes.get_legend_handles_labels()
         keys |= dict(zip(labels, handles, strict=True))
     place = {"loc": "upper left", "bbox_to_anchor": (_LEFT - 0.01, top)}
-    figure.legend(keys.values(), keys, ncols=len(keys), columnspacing=1.2, frameon=False, **place)
+    spacing = {"columnspacing": 1.0, "handlelength": 1.5, "handletextpad": 0.5}
+    figure.legend(keys.values(), keys, ncols=len(keys), frameon=False, **place, **spacing)
