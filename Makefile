@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest
 BOTH_CORES := --numprocesses 2 --dist loadgroup
 
-.PHONY: demo test test-spark test-bounds test-nojit test-wheel lint docs benchmarks clean
+.PHONY: demo test test-spark test-bounds test-nojit test-wheel lint docs docs-output benchmarks clean
 
 demo: $(VENV)/.installed
 	$(BIN)/stream-dre demo
@@ -35,6 +35,9 @@ lint: $(VENV)/.installed-test $(VENV)/.installed-spark $(VENV)/.installed-lint
 
 docs: $(VENV)/.installed-docs
 	$(BIN)/mkdocs build --strict
+
+docs-output: $(VENV)/.installed-test
+	$(BIN)/python -m docs.regenerate
 
 benchmarks: $(VENV)/.installed-benchmarks
 	$(BIN)/python -m benchmarks $(DATA)

@@ -16,9 +16,9 @@ for second in range(3000):
         reading = {"flow": rng.normal(12, 0.5), "pressure": rng.normal(4 - leak, 0.1)}
         for event in monitor.update(reading, time=1_750_000_000 + second):
             if event.kind == "change":
-                print(name, event.to_dict())
+                print(f"{name}: {', '.join(event.channels)} changed at row {event.started_row}")
 
 with urllib.request.urlopen(f"http://127.0.0.1:{server.server_port}/metrics") as scrape:
     for line in scrape.read().decode().splitlines():
-        if line.startswith(("stream_dre_changes_total", "stream_dre_change_score_peak")):
+        if line.startswith(("stream_dre_samples_total", "stream_dre_changes_total")):
             print(line)

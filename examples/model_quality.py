@@ -14,14 +14,15 @@ for request in range(8000):
     score = expit(4 * risk)
     outcomes.append("fraud" if rng.random() < score else "legit")
     for event in monitor.update({"request": request, "age": age, "risk": risk, "score": score}):
-        if event.kind in ("change", "incident"):
-            print(
-                f"row {event.row}: {event.kind} in {', '.join(event.channels)}", event.summary or ""
-            )
+        if event.kind == "change":
+            print(f"row {event.row}: a change in {', '.join(event.channels)}")
+        elif event.kind == "incident":
+            print(f"row {event.row}: {event.summary}")
     if 100 <= request < 4000:
         monitor.label(outcomes[request - 100], key=request - 100)
 
-print("Before the labels:", monitor.performance()["accuracy"])
+accuracy = monitor.performance()["accuracy"]
+print("Accuracy before the labels: {estimated:.2f} ({low:.2f} to {high:.2f})".format(**accuracy))
 for request in range(7000, 8000):
     monitor.label(outcomes[request], key=request)
-print("With them:", monitor.performance()["accuracy"]["measured"])
+print(f"Accuracy with them: {monitor.performance()['accuracy']['measured']:.2f}")

@@ -23,7 +23,7 @@ for t, x in enumerate(rows):
     if t % 500 == 499:
         status = model.status
         print(
-            f"{t:4} {status.error:7.3f} {status.forgetting_weight:11.0%}"
+            f"{t:4} {status.error:7.2f} {status.forgetting_weight:11.0%}"
             f" {status.weighting_weight:10.0%} {status.effective_sample_size:15.0f}"
             f"  {status.diagnosis}"
         )

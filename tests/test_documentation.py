@@ -1,38 +1,53 @@
-"""The examples and the manual's code run, and the manual's links lead somewhere."""
+"""The manual's code prints what the manual shows, and its links lead somewhere."""
 
 import re
-import runpy
-import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUNNABLE_BLOCK = re.compile(r"(?<!<!-- not run -->\n)^```python\n(.*?)^```", re.M | re.S)
+from docs.outputs import PAGES, ROOT, with_fresh_output
+
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda p: p.relative_to(ROOT).as_posix())
 
 
-def blocks(page):
-    return RUNNABLE_BLOCK.findall(page.read_text(encoding="utf-8"))
-
-
-@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)
-def test_an_example_runs_and_shows_something(path, tmp_path, monkeypatch, capsys):
+@every_page
+def test_a_page_shows_what_its_code_prints(page, tmp_path, monkeypatch):
+    """After a change that was meant, `make docs-output` rewrites the pages."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", [str(path)])
-    runpy.run_path(str(path), run_name="__main__")
-    assert capsys.readouterr().out or any(tmp_path.iterdir())
+    assert with_fresh_output(page) == page.read_text("utf-8")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
-def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    namespace = {}
-    for block in blocks(page):
-        exec(compile(block, page.name, "exec"), namespace)
+@pytest.mark.parametrize(
+    ("code", "output"),
+    [("```python\nprint(6 * 7)\n```", "42\n"), ("```sh\nstream-dre --version\n```", "stream-dre ")],
+)
+def test_stale_output_is_noticed(code, output, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(f"{code}\n\n```text\nstale\n```\n\nThe end.\n")
+    fresh = with_fresh_output(page)
+    assert fresh.startswith(f"{code}\n\n```text\n{output}")
+    assert fresh.endswith("\n```\n\nThe end.\n") and "stale" not in fresh
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_output_that_is_not_shown_is_added(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```python\nprint(6 * 7)\n```\n\nThe end.\n")
+    assert with_fresh_output(page).endswith(")\n```\n\n```text\n42\n```\n\nThe end.\n")
+
+
+def test_a_command_that_fails_is_noticed(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```sh\nstream-dre scan --no-such-flag\n```\n\n```text\n```\n")
+    with pytest.raises(ValueError, match="failed"):
+        with_fresh_output(page)
+
+
+def test_the_manual_shows_the_output_of_every_example():
+    page = (ROOT / "docs/examples.md").read_text("utf-8")
+    shown = re.findall(r"^python examples/(\S+)\n```\n\n```text$", page, re.M)
+    assert sorted(shown) == sorted(path.name for path in (ROOT / "examples").glob("*.py"))
+
+
+@every_page
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         path = page.parent / target if target else page
@@ -44,4 +59,5 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    names = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [name for name in names if name not in readme] == []
