@@ -5,19 +5,31 @@ theme:
   name: readthedocs
   highlightjs: false
 
+exclude_docs: |
+  *.py
+  __pycache__/
+
 nav:
-  - index.md
-  - Watch streams:
-      - scan.md
-      - sensors.md
-      - prometheus.md
+  - Home: index.md
+  - Walks:
+      - A machine: walks/machine.md
+      - A service fleet: walks/fleet.md
+      - A deployed model: walks/model.md
+  - On call:
+      - why-it-paged.md
+      - why-it-did-not-page.md
+  - What pages:
       - incidents.md
       - machines.md
-      - alerts.md
       - fleets.md
       - performance.md
-      - sidecar.md
+  - Watch streams:
+      - scan.md
       - input.md
+      - sidecar.md
+      - sensors.md
+      - prometheus.md
+      - alerts.md
       - spark.md
   - In Python:
       - monitor.md
@@ -28,7 +40,9 @@ nav:
       - online.md
       - compare.md
       - toolbox.md
+      - examples.md
   - Reference:
+      - glossary.md
       - api.md
       - architecture.md
       - quality.md
