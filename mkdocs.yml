@@ -5,6 +5,8 @@ theme:
   name: readthedocs
   highlightjs: false
 
+extra_css: [style.css]
+
 exclude_docs: |
   *.py
   __pycache__/

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pandas as pd
 import requests
-from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from docs.outputs import PAGES, with_fresh_output
@@ -24,7 +23,6 @@ FOLDER = Path(__file__).parent / "images"
 # The rows around the first of the drops that the data's makers know of, and one within it.
 FIRST, DURING, LAST = 40, 104, 200
 LINES_OF_FLEET = 6437  # that the walk sends to the sidecar
-COLOURS = 256
 OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -68,12 +66,11 @@ def photograph_situation():
 
 
 def keep_shown_pictures():
-    """Copy those that a page shows from the working folder. A palette makes them smaller."""
+    """Copy those that a page shows from the working folder."""
     manual = "".join(page.read_text("utf-8") for page in PAGES)
     for picture in Path().glob("*.png"):
         if f"images/{picture.name})" in manual:
-            image = Image.open(picture).convert("RGB").quantize(COLOURS, Image.Quantize.MAXCOVERAGE)
-            image.save(FOLDER / picture.name, optimize=True)
+            shutil.copy(picture, FOLDER)
 
 
 if __name__ == "__main__":
