@@ -101,6 +101,7 @@ def scan(
     options["calls"] = calls.read_calls(settings)
     if settings.calls and calls.is_query(settings):
         options["calls"] = calls.ask_for_calls(connect(settings)[0], settings.calls)
+    options["judging_flags"] = _judging_flags(flags, config)
     job = Job(reading, settings=settings, stream=name, source=stream, **options)
     if job.predictions and job.options.target is None:
         raise ValueError("--predictions needs a --target")
@@ -111,3 +112,12 @@ def scan(
 
         inputs = [History(*connect(settings))]
     return scan_all(inputs, job, jobs)
+
+
+def _judging_flags(flags: dict[str, tuple[str, ...]], config: Path | None) -> list[str]:
+    """Those that decide what pages, as they were typed."""
+    words = ["--config", str(config)] if config else []
+    for name in (*Detection.model_fields, *Fleets.model_fields):
+        for text in flags[name]:
+            words += flag_of(name), text
+    return words

@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import functools
+import logging
 import math
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,6 +26,8 @@ from stream_dre.sidecar.streams.capacity import Capacity, default_max_memory, sh
 from stream_dre.sidecar.streams.expiry import Expiry
 from stream_dre.sidecar.streams.fleet import Fleet
 from stream_dre.sidecar.streams.job import Job
+
+log = logging.getLogger(__name__)
 
 # The longest that the event loop is kept from answering, in seconds.
 _TURN_SECONDS = 0.01
@@ -85,9 +89,15 @@ class Dispatcher:
     async def apply_settings(self) -> None:
         """Bring the restored streams into line with the settings. Call it before `run`."""
         commands: list[Any] = [(name, "delete") for name in self._relearning]
-        for name in self.fleet.monitors.keys() - self._relearning:
-            if self.fleet.adjustments(name, self.settings.of_stream(name, "detection")):
+        changed = defaultdict(list)
+        for name in sorted(self.fleet.monitors.keys() - self._relearning):
+            if wanted := self.fleet.adjustments(name, self.settings.of_stream(name, "detection")):
                 commands.append((name, "configure", {}))
+            for key, value in wanted.items():
+                changed[key].append((name, getattr(self.fleet.monitors[name], key), value))
+        for key, (first, *others) in changed.items():
+            more = f"; it also changes in {len(others)} more" if others else ""
+            log.warning("%s of stream %r was %r and is now %r%s", key, *first, more)
         if commands:
             await self._log([Record(commands=commands)], [True])
             self.backlog.drain()

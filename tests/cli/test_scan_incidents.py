@@ -1,6 +1,7 @@
 """A scan as the trial before going live: its incidents, its report and the state that it leaves."""
 
 import re
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pytest
 from benchmarks import wear
 from stream_dre.sidecar import Settings, Sidecar
 from tests.cli.running import bearing, of_kind, run, saved, scan
-from tests.sidecar.harness import Client, json_lines
+from tests.sidecar.harness import Client, Served, json_lines
 
 
 @pytest.fixture
@@ -119,6 +120,18 @@ def test_a_sidecar_carries_on_from_a_scan(tmp_path):
         assert (incident["incident"], incident["channels"]) == (2, ["flow"])
         status, out, err = run("scan", tmp_path / "old.csv", "--state-dir", tmp_path)
         assert (status, out) == (2, "") and "in use" in err
+
+
+@pytest.mark.servers
+def test_the_command_to_carry_on_keeps_a_limit_and_a_sidecar_without_it_says_so(path, tmp_path):
+    flags = "--rules", "flow.low=1", "--maintenance", "Sun 22:00-04:00"
+    _, _, err = run("scan", path, *flags, "--state-dir", tmp_path / "my state")
+    _, command, *arguments = shlex.split(err.rpartition("Carry on with: ")[2])
+    assert (command, arguments) == ("serve", ["--state-dir", str(tmp_path / "my state"), *flags])
+    with Served(*arguments) as served:
+        assert served.get("/v1/settings/pump")["settings"]["rules"] == {"flow": {"low": 1}}
+    with Served(*arguments[:2]) as served:
+        served.wait_for_log(r"rules of stream 'pump' was \{'flow': .* and is now None")
 
 
 def test_a_long_files_learning_meets_the_rows_posted_to_its_stream(tmp_path):

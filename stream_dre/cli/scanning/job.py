@@ -30,6 +30,7 @@ class Job:
     plot: Path | None = None
     report: Path | None = None
     state_dir: Path | None = None
+    judging_flags: list[str] = field(default_factory=list)  # which a sidecar needs to carry on
     known: Tickets | None = None
     draws_every_ticket: bool = True  # or only those that name the input's one stream
     calls: list[tuple[str, str]] = field(default_factory=list)

@@ -1,6 +1,7 @@
 """What a scan leaves behind: pictures, a report, and its learning in a state folder."""
 
 import re
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -146,7 +147,7 @@ def write(scans: list[Scanned], summary: Record, job: Job, failures: Sequence[st
     if job.report is not None:
         _write_report(scans, summary, failures, job.report)
     if job.state_dir is not None:
-        _write_state(scans, job.state_dir)
+        _write_state(scans, job.state_dir, job.judging_flags)
 
 
 def _write_report(
@@ -195,7 +196,7 @@ def _lists(summary: Record) -> Iterator[tuple[str, list[str]]]:
             yield f"All the streams of situation {situation['situation']}", situation["streams"]
 
 
-def _write_state(scans: list[Scanned], folder: Path) -> None:
+def _write_state(scans: list[Scanned], folder: Path, flags: list[str]) -> None:
     from stream_dre.sidecar.storage.seeding import seed
 
     checkpoints = [pair for scan in scans for pair in scan.checkpoints.items()]
@@ -206,7 +207,8 @@ def _write_state(scans: list[Scanned], folder: Path) -> None:
     names = (
         repr(checkpoints[0][0]) if len(checkpoints) == 1 else counted(len(checkpoints), "stream")
     )
-    _tell(f"Saved {names}. Carry on with: stream-dre serve --state-dir {folder}")
+    command = shlex.join(["stream-dre", "serve", "--state-dir", str(folder), *flags])
+    _tell(f"Saved {names}. Carry on with: {command}")
 
 
 def _tell(line: str) -> None:
