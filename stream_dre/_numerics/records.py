@@ -58,15 +58,18 @@ def widened(records: Any, width: int) -> Any:
     return grown
 
 
-def restore(live: Mapping[str, Any], saved: Mapping[str, Any] | None) -> bool:
+def restore(
+    live: Mapping[str, Any], saved: Mapping[str, Any] | None, added: frozenset[str] = frozenset()
+) -> bool:
     """Copy saved arrays into live ones, field by named field.
 
     If a name or a shape differs, the layout has changed: nothing is copied, the result is False,
-    and the caller rebuilds its model from the readings that it stored.
+    and the caller rebuilds its model from the readings that it stored. Only the `added` fields may
+    be lacking, as they are in what an earlier release saved, and they then keep their live values.
     """
     if saved is None or live.keys() != saved.keys():
         return False
-    if any(_layout(live[name]) != _layout(saved[name]) for name in live):
+    if any(_layout(live[name], added) != _layout(saved[name], added) for name in live):
         return False
     for name, array in live.items():
         _copy(array, saved[name])
@@ -84,16 +87,16 @@ def restore_parts(live: Any, saved: Any) -> bool:
     return False
 
 
-def _layout(array: Any) -> Any:
-    return array.shape, _fields(array.dtype)
+def _layout(array: Any, ignored: frozenset[str] = frozenset()) -> Any:
+    return array.shape, _fields(array.dtype, ignored)
 
 
 @functools.cache
-def _fields(dtype: np.dtype[Any]) -> Any:
+def _fields(dtype: np.dtype[Any], ignored: frozenset[str]) -> Any:
     if not dtype.base.names:
         return dtype.shape, dtype.base.kind
-    names = set(dtype.base.names) - {"padding"}
-    return dtype.shape, frozenset((name, _fields(dtype.base[name])) for name in names)
+    names = set(dtype.base.names) - {"padding"} - ignored
+    return dtype.shape, frozenset((name, _fields(dtype.base[name], ignored)) for name in names)
 
 
 def _copy(target: Any, source: Any) -> None:
@@ -103,5 +106,5 @@ def _copy(target: Any, source: Any) -> None:
     if not target.dtype.names:
         target[...] = source
         return
-    for name in set(target.dtype.names) - {"padding"}:
+    for name in set(target.dtype.names) & set(source.dtype.names) - {"padding"}:
         _copy(target[name], source[name])

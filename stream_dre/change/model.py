@@ -14,7 +14,7 @@ from stream_dre.change.kernels import attribution, response, run
 from stream_dre.change.kernels.limits import limits
 from stream_dre.change.kernels.pairs import first_block
 from stream_dre.change.kernels.state import CROSS_SECTION_ROWS, Channel, Pairs, Stream
-from stream_dre.conditioning.forecaster import Forecaster, stored_readings, work_space
+from stream_dre.conditioning.forecaster import ADDED_FIELDS, Forecaster, stored_readings, work_space
 from stream_dre.conditioning.kernels.forecast.ring import LONGEST_GAP
 from stream_dre.conditioning.phase_alignment import realign
 
@@ -188,7 +188,7 @@ class ChangeModel:
         """Take on `dump`'s result. If its layout is another, learn again from its readings."""
         settings, counted = self._settings.copy(), self.rows[0]
         references = {int(number): np.array(each) for number, each in state["references"].items()}
-        if restore(_named_apart(self.dump()), _named_apart(state)):
+        if restore(_named_apart(self.dump()), _named_apart(state), ADDED_FIELDS):
             # This record holds only counts and the latest scores, so it may lose or gain a field.
             restore_parts(self.stream, state["arrays"]["stream"])
             self._settings[...], self.references = settings, references

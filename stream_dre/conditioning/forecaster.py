@@ -21,6 +21,7 @@ from stream_dre.conditioning.kernels.forecast.selection import BLOCK_SIZE, GRAM_
 from stream_dre.conditioning.kernels.forecast.state import Forecast
 
 FORECAST = dtype_of(Forecast, CACHE_LINE)
+ADDED_FIELDS = frozenset({"smoothing"})  # since format 5, whose fits did without it
 _CYCLES_IN_WINDOW = 6  # three to compare with, and three to fit to
 
 
@@ -143,7 +144,7 @@ class Forecaster:
     def load(self, state: State) -> None:
         """Take on `dump`'s result. If its layout is another, learn again from its readings."""
         self.widen(len(state["rings"]))
-        if not restore(self.dump(), state):
+        if not restore(self.dump(), state, ADDED_FIELDS):
             rows = stored_readings(state["rings"], state["channels"]["ring"])
             self.run(rows, np.empty_like(rows))
 

@@ -10,6 +10,7 @@ from stream_dre._numerics.records import Floats, restore
 from stream_dre._stream import State
 from stream_dre.outliers.kernels import scoring
 from stream_dre.outliers.kernels.calibration import DEFAULT_RARITY
+from stream_dre.outliers.kernels.deviations import MOST_HABIT_EVIDENCE
 from stream_dre.outliers.kernels.state import (
     FIRST_INLIER,
     FIRST_RECENT,
@@ -20,6 +21,7 @@ from stream_dre.outliers.kernels.state import (
 )
 
 _NO_BLAME = np.zeros(0, np.int64)
+_ADDED_FIELDS = frozenset({"habit_evidence"})  # since format 5, which excused every habit
 
 
 class Scorer:
@@ -103,9 +105,10 @@ class Scorer:
         model = self.model
         threshold = model.detector["calibration"]["threshold"][0]
         model.channels["has_started"] = True  # unless the saved ones can say
+        model.channels["habit_evidence"] = MOST_HABIT_EVIDENCE
         for name in ("channels", "values_seen"):
             if state.get(name) is not None:
-                restore({name: getattr(model, name)}, {name: state[name]})
+                restore({name: getattr(model, name)}, {name: state[name]}, _ADDED_FIELDS)
         inliers = state["inliers"][:, :INLIERS]
         model.points[:, FIRST_INLIER : FIRST_INLIER + inliers.shape[1]] = inliers
         if not restore(self._fit(), state.get("fit")):

@@ -128,3 +128,27 @@ def test_the_jump_at_an_expected_break_is_no_surprise():
     forecaster.expect_break()
     residuals, _ = forecast(500 + noise(100, seed=1).cumsum(axis=0), forecaster)
     assert np.nanmax(np.abs(residuals)) < 4 and np.isfinite(residuals[16:]).all()
+
+
+@pytest.mark.parametrize("period", [100, 700], ids=["three cycles", "one cycle"])
+def test_earlier_cycles_add_little_noise_to_a_smooth_wave(period):
+    wave = 20 * np.sin(2 * np.pi * np.arange(9000) / period)[:, None]
+    residuals, _ = forecast(wave + noise(9000))
+    assert np.corrcoef(residuals[5000:, 0], noise(9000)[5000:, 0])[0, 1] > 0.89
+
+
+def test_roughness_that_repeats_is_not_smoothed_away():
+    pattern = np.tile(2 * noise(100, seed=1), (90, 1))
+    forecaster = Forecaster()
+    forecaster.widen(1)
+    forecaster.set_period(100)
+    residuals, _ = forecast(pattern + noise(9000), forecaster)
+    assert np.corrcoef(residuals[5000:, 0], noise(9000)[5000:, 0])[0, 1] > 0.8
+
+
+def test_a_fit_of_format_5_is_kept_though_it_has_no_smoothing():
+    rows = sine(np.random.default_rng(0), 3200, 200, 20)
+    old, new = forecast(rows[:3000])[1], Forecaster()
+    new.load(old.dump() | {"channels": recfunctions.drop_fields(old.channels, "smoothing")})
+    old.channels["fit"]["smoothing"] = 0
+    assert np.array_equal(forecast(rows[3000:], new)[0], forecast(rows[3000:], old)[0])

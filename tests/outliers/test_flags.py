@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.outlier_rates import on_waves
 from benchmarks.streams import MORE_QUIET, QUIET
 from stream_dre import OutlierDetector
 from tests.outliers.streams import between, blamed, noise, wandering
@@ -15,6 +16,14 @@ HARDER = ["low-pass filtered (4)", "rare counts, mean 0.03 (4)", "random walk (4
 def test_clean_rows_are_flagged_at_the_stated_rate(name, method):
     values = (QUIET | MORE_QUIET)[name](np.random.default_rng(1), 63_000)
     assert 30 <= between(blamed(values, method=method), 3000, 63_000) <= 120
+
+
+@pytest.mark.parametrize(
+    ("period", "amplitude", "is_timed"), [(288, 3, False), (24, 30, True), (700, 10, False)]
+)
+def test_a_wave_hides_no_spikes_of_five_deviations(period, amplitude, is_timed):
+    hits, clean_flags_over_promised = on_waves(period, amplitude, is_timed, runs=8)
+    assert hits > 0.65 and clean_flags_over_promised < 1.2
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.01, 0.0001])

@@ -1,7 +1,9 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.lib import recfunctions
 
+from benchmarks.outlier_habits import MONDAY, late_job
 from stream_dre import OutlierDetector
 from stream_dre.conditioning.conditioner import Conditioner
 from stream_dre.conditioning.forecaster import Forecaster
@@ -44,6 +46,18 @@ def test_a_fit_of_another_layout_is_made_again_from_the_inliers():
     rebuilt._load(state)
     assert not rebuilt.warming_up and rebuilt.is_outlier([1, -1])
     assert len(rebuilt.update_many(noise(3000, 2, seed=1) @ RELATED).outliers) <= 9
+
+
+def test_format_5_keeps_its_channels_and_still_excuses_their_habits():
+    hours, old, new = np.arange(12 * 288) / 12, OutlierDetector(), OutlierDetector()
+    values, times = late_job(np.random.default_rng(0), hours)[0], MONDAY + 3600 * hours
+    old.update_many(values[:-288], times[:-288])
+    state = old._dump()
+    scorer = state["scorer"]
+    scorer["channels"] = recfunctions.drop_fields(scorer["channels"], "habit_evidence")
+    new._load(state)
+    expected, found = (each.update_many(values[-288:], times[-288:]) for each in (old, new))
+    assert np.array_equal(found.scores, expected.scores)
 
 
 def test_format_1_goes_on_with_no_new_warm_up():

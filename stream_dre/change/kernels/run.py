@@ -43,6 +43,7 @@ def _take_reading(
 ) -> float:
     """Forecast and store a reading. Returns its residual."""
     history, error = channel.history, observe(forecast, values, reading)
+    size = residual(forecast, values, error)
     is_left_out = forecast.spikes.is_lone or (forecast.fit.is_constant and error == 0)
     history.error = np.float32(np.nan) if is_left_out or not channel.is_watched else error
     history.has_ticked = keeps_time(forecast)
@@ -50,7 +51,7 @@ def _take_reading(
         append(forecast, values, window)
         history.clock += 1
         history.watched_ticks += channel.is_watched
-    return residual(forecast, error)
+    return size
 
 
 @inline

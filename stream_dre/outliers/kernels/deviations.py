@@ -13,6 +13,8 @@ from stream_dre.outliers.kernels.state import Channel
 LARGEST = 1e6  # deviations; squares of more would overflow single precision
 # From the habits and table benchmarks.
 BEYOND_RANGE = 6.0  # deviations for each width of the usual range beyond it, during a habit
+FORESEEN_SQUARE = 1.3  # the mean squared deviation up to which a habit counts as foreseen
+HABIT_EVIDENCE, MOST_HABIT_EVIDENCE = 64.0, 2048.0  # one miss of eight deviations is enough
 CLEAR_MOVE = 0.5  # deviations; a smaller move of the residual says little of its slope
 SAME_SLOPE, SLOPES_TO_PIN = 1e-3, 4  # far above rounding, and far below chance
 LEAST_WEIGHT = 0.3
@@ -36,6 +38,19 @@ def in_habit(deviation: float, value: float, low: float, high: float, spread: fl
     deviation /= spread
     beyond = BEYOND_RANGE * (max(low - value, value - high, 0.0) / (high - low))
     return math.copysign(beyond, deviation) if beyond < abs(deviation) else deviation
+
+
+@inline
+def needed_spread(channel: Channel, spread: float) -> float:
+    """A habit that the forecast foresees, such as the steep side of a wave, excuses nothing."""
+    return spread if channel.habit_evidence > HABIT_EVIDENCE else 1.0
+
+
+@inline
+def learn_habit(channel: Channel, deviation: float) -> None:
+    """Page's cumulative sum, over the readings at the times of habits."""
+    evidence = channel.habit_evidence + deviation * deviation - FORESEEN_SQUARE
+    channel.habit_evidence = min(max(evidence, 0.0), MOST_HABIT_EVIDENCE)
 
 
 @inline

@@ -26,6 +26,7 @@ YOUNG_GROWTH = 0.3  # of the inliers between fits, while they are being gathered
 # From the false-flag benchmark.
 CALIBRATION_MEMORY = 64.0  # in rows between false flags
 CALIBRATION_INTERVAL = 256  # rows; during a crowd of outliers the ratio is fitted as often
+FEW_CHANNELS = 2  # among more, gathering the first inliers twice finds no more spikes
 CALM_MEMORY = 640.0  # rows, while the calibration is too blunt
 AGE_SHARE = 0.4  # of the model's age, if that is less: a young one's scores are soon out of date
 
@@ -39,6 +40,12 @@ def _drop_inliers(detector: Detector, channels: Records[Channel]) -> None:
     screening.clear(detector.screen)
     for j in range(len(channels)):
         channels[j].is_pinned = False
+
+
+@inline
+def _has_its_first_inliers(samples: Samples) -> bool:
+    """Whether the coming fit is the first in the stream's life to have a full sample."""
+    return samples.fitted < samples.inliers == INLIERS and samples.seen < 2 * INLIERS
 
 
 @spliced
@@ -58,6 +65,9 @@ def _refit(
         pinned += 2 * channels[j].is_pinned - channels[j].has_started
     screen.is_patient = pinned > 0 and samples.inliers == INLIERS and not samples.knows_habits
     is_young = min(samples.fitted, samples.inliers) < INLIERS
+    if pinned <= 0 and len(channels) <= FEW_CHANNELS and _has_its_first_inliers(samples):
+        # They are the errors of young forecasts, which lean to one side and so hide spikes on it.
+        samples.outdated = INLIERS
     ratio.refit(detector.ratio, samples, points, metric, scratch)
     interval = YOUNG_GROWTH * samples.inliers if is_young else samples.age
     samples.due = samples.age + min(int(interval), FIT_INTERVAL)

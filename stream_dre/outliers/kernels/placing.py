@@ -53,7 +53,8 @@ def place(
     """Fill in the deviations, NaN where missing, and the point. Returns the readings' number."""
     present = 0
     for j in range(len(channels)):
-        channel, value, spread = channels[j], planes[VALUE, row, j], planes[SPREAD, row, j]
+        channel, value = channels[j], planes[VALUE, row, j]
+        spread = deviations.needed_spread(channel, planes[SPREAD, row, j])
         deviation = deviations.measure(channel, value, residuals[j])
         weight = deviations.weight(channel)
         is_aside = channel.is_new or (deviations.has_shifted(channel, deviation) and not spread > 1)
@@ -61,6 +62,8 @@ def place(
         if learns and not math.isnan(deviation):
             if spread > 1 or not channel.has_started:
                 _note_new_channel_or_habit(detector, channel, spread > 1)
+            if planes[SPREAD, row, j] > 1:
+                deviations.learn_habit(channel, deviation)
             detector.samples.due -= channel.is_new  # the age stands still if no other has a reading
             deviations.learn(channel, value, residuals[j], deviation, spread > 1)
         if learns and not math.isnan(value):

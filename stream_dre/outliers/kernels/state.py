@@ -32,7 +32,7 @@ class Samples:
     fitted: int  # the first so many inliers are in use
     recent: int  # rows ever put in the ring of recent ones
     replaced: int  # inliers that have made way for newer ones
-    outdated: int  # inliers that predate a channel
+    outdated: int  # inliers that predate a channel, or a mature forecast
     due: int  # the age at the next fit
     calibrated: int  # the age at the last calibration
     knows_habits: bool
@@ -123,6 +123,7 @@ class Channel:
     bulk: float  # recent mean of the capped squared deviations
     misses: float  # recent share of large deviations
     left_in_habit: bool  # it has been out ever since a habit moved it
+    habit_evidence: float  # that the forecast misses by more during habits than at other times
     tail: float  # mean excess of the large deviations
     tail_rows: float  # behind it
     has_started: bool

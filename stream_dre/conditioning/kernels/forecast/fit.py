@@ -18,6 +18,7 @@ from stream_dre.conditioning.kernels.forecast.samples import (
     rare_departure,
 )
 from stream_dre.conditioning.kernels.forecast.selection import fit_predictor
+from stream_dre.conditioning.kernels.forecast.smoothing import fit_smoothing
 from stream_dre.conditioning.kernels.forecast.state import FIRST_FIT, Forecast
 from stream_dre.conditioning.kernels.forecast.step import standardise
 
@@ -134,6 +135,9 @@ def refit(
     forecast.spikes.gate = _SPIKE_ERRORS * error + fit.blur
     _replay(forecast, sample, total, work)
     usual_error = _usual_error(work[ERRORS], fit.rows, forecast.spikes.gate)
+    fit.smoothing = 0.0
+    if cycle.depth:
+        usual_error *= fit_smoothing(forecast, values, work[ERRORS], total - LAGS)
     # Akaike's final prediction error: forecasts miss by more on rows they were not fitted to.
     usual_error *= 1.0 + 2.0 * terms / fit.rows
     fit.inverse_error = 1.0 / max(usual_error, _QUANTUM_ERROR * least_move, _FINEST)

@@ -39,7 +39,7 @@ def run(
         forecast, values = forecasts[number], rings[number]
         for row in range(len(rows)):
             error = observe(forecast, values, rows[row, number])
-            residuals[row, number] = size = residual(forecast, error)
+            residuals[row, number] = size = residual(forecast, values, error)
             if learns and keeps_time(forecast):
                 append(forecast, values, settings.window)
                 _adopt_new_regime(forecast, abs(size))

@@ -76,6 +76,7 @@ class Fit:
     error_size: Single  # of the bulk of the errors; this and the next two are in scales
     blur: Single  # detail finer than this is not to be trusted
     inverse_error: Single  # of all errors but the wildest
+    smoothing: Single  # the share of the cycle's roughness that is noise
     rows: int
     next_at: int  # in readings since the last restart
     is_ready: bool

@@ -16,6 +16,7 @@ from stream_dre.conditioning.kernels.forecast.ring import (
     slot,
     usual_value,
 )
+from stream_dre.conditioning.kernels.forecast.smoothing import roughness
 from stream_dre.conditioning.kernels.forecast.state import Drift, Fit, Forecast
 
 _FARTHEST = 1e6  # scales from the centre, at which the predictor's sums still fit float32
@@ -125,9 +126,11 @@ def observe(forecast: Forecast, values: Singles, reading: float) -> Single:
 
 
 @inline
-def residual(forecast: Forecast, error: Single) -> float:
-    """The error that `observe` gave, over its usual size."""
+def residual(forecast: Forecast, values: Singles, error: Single) -> float:
+    """The error that `observe` gave, over its usual size. It comes before `append`."""
     if not forecast.fit.is_constant or not abs(float(error)) > 0:
+        if forecast.cycle.depth:
+            error += forecast.fit.smoothing * roughness(forecast, values, forecast.ring.position)
         return np.float64(error * forecast.fit.inverse_error)
     move = forecast.departure * forecast.ring.unit
     level = abs(forecast.ring.last_reading - move)
