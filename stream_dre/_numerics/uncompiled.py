@@ -19,6 +19,9 @@ class _Fields:
     def __getitem__(self, index: int | slice) -> "_Fields":
         return _Fields(self._array[index, ...])
 
+    def __setitem__(self, index: int, record: "_Fields") -> None:
+        self._array[index] = record._array
+
     def __getattr__(self, name: str) -> Any:
         field = self._array[name]
         return _Fields(field) if field.dtype.names else field[()]

@@ -81,8 +81,11 @@ class Conditioner:
         self.bind(rows, times, out)()
         return out
 
-    def bind(self, row: Floats, time: Floats, out: Floats) -> Callable[[], None]:
-        """A call that runs on whatever these arrays hold, until the next `resize`."""
+    def bind(self, row: Floats, time: Floats, out: Floats) -> Callable[[], bool]:
+        """A call that runs on whatever these arrays hold, until the next `resize`.
+
+        It returns whether the `FLIPPED` plane marks any channel.
+        """
         state = self.stream, self.channels, self.cycle, self.zone, WORK
         return bind(kernels.condition, *state, row, time, out)
 

@@ -91,28 +91,15 @@ class Forecaster:
 
     def bound(self, rows: Floats, residuals: Floats) -> Callable[[], None]:
         """`run` on these two arrays, with the least overhead. It lasts until `widen` or `load`."""
-        return self._bind(self.channels, True, rows, residuals)
+        return self._bind(np.zeros(0, FORECAST), rows, residuals)
 
     def peek(self, rows: Floats, residuals: Floats) -> None:
         """Write the residual that each row would have if it came next, and learn nothing."""
-        row, result = np.empty((2, 1, len(self.channels)))
-        step = self.bound_peek(row, result)
-        for number in range(len(rows)):
-            row[0] = rows[number]
-            step()
-            residuals[number] = result
+        self.bound_peek(rows, residuals)()
 
-    def bound_peek(self, row: Floats, residual: Floats) -> Callable[[], None]:
-        """`peek` on these two arrays of one row, as `bound` is for `run`."""
-        trial = np.empty_like(self.channels)
-        step = self._bind(trial, False, row, residual)
-        copy, original = trial.view(np.uint8).data, self.channels.view(np.uint8).data
-
-        def peek() -> None:
-            copy[:] = original
-            step()
-
-        return peek
+    def bound_peek(self, rows: Floats, residuals: Floats) -> Callable[[], None]:
+        """`peek` on these two arrays, as `bound` is for `run`."""
+        return self._bind(aligned_zeros((1,), FORECAST), rows, residuals)
 
     def skip(self, count: int) -> None:
         """Say that `count` rows never came, so that cycles keep their phase."""
@@ -148,6 +135,6 @@ class Forecaster:
             rows = stored_readings(state["rings"], state["channels"]["ring"])
             self.run(rows, np.empty_like(rows))
 
-    def _bind(self, channels: Any, *arguments: Any) -> Callable[[], None]:
+    def _bind(self, *arguments: Any) -> Callable[[], None]:
         work = work_space(self.rings.shape[1])
-        return bind(kernels.run, self.settings, channels, self.rings, *work, *arguments)
+        return bind(kernels.run, self.settings, self.channels, self.rings, *work, *arguments)

@@ -34,7 +34,7 @@ class Context:
         self.forecaster.widen(row.shape[1])
         time, out, residual = np.zeros(1), np.zeros((PLANES, *row.shape)), np.zeros(row.shape)
         self.planes, self.residual = out, residual
-        self._time, self._flips, self._no_flips = time.data, out[FLIPPED], out[FLIPPED].tobytes()
+        self._time, self._flips = time.data, out[FLIPPED]
         self._condition = self.conditioner.bind(row, time, out)
         self._forecast = self.forecaster.bound(out[VALUE], residual)
         self._peek_conditions = self.conditioner.bind_peek(row, out)
@@ -46,8 +46,7 @@ class Context:
 
     def learn_row(self, time: float) -> None:
         self._time[0] = time  # type: ignore[call-overload]
-        self._condition()
-        if self._flips.tobytes() != self._no_flips:
+        if self._condition():
             self._flip(self._flips[0])
         self._forecast()
 

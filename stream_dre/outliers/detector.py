@@ -111,7 +111,7 @@ class OutlierDetector(StreamEstimator, base.AnomalyDetector):
         """A row's score, were it to come next. Nothing is learnt."""
         if self._is_fed:
             raise ValueError(_FED)
-        if not self._read_row(x, grow=False):
+        if not self._read_row(x, False):
             return 0.0
         (self._context or self._own_context()).peek_row()
         self._score_row()

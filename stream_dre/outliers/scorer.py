@@ -58,6 +58,7 @@ class Scorer:
         for new_array, old_array in zip(self.model, old, strict=True):
             if len(new_array):
                 new_array[tuple(map(slice, old_array.shape))] = old_array
+        self.model.last_scored[:] = 0
 
     def clear(self, channel: int) -> None:
         """Forget one channel, and keep all that is known of the others."""

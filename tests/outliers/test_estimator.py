@@ -88,3 +88,19 @@ def test_memory_is_small_and_constant():
     detector.learn_many(noise(20_000, 8))
     assert len(pickle.dumps(detector)) <= size + 16
     assert detector._scorer.nbytes < 45_000
+
+
+@pytest.mark.parametrize("width", [1, 20])
+def test_what_is_scored_in_between_has_no_effect_on_what_is_learnt(width):
+    values, detector, outliers = noise(1500, width), OutlierDetector(), []
+    values[700::100, 0] = 9
+    values[750:760] = values[750]
+    expected, scores = OutlierDetector().update_many(values), []
+    for number, row in enumerate(values):
+        # Nothing, the same row, one that differs in its last channel, and the next one.
+        others = [], [row], [row + 0.5 * np.eye(width)[-1]], [row, values[(number + 1) % 1500]]
+        for other in others[number // 3 % 4]:
+            detector.score_one(other)
+        outliers += filter(None, [detector.update(row)])
+        scores.append(detector.score)
+    assert scores == expected.scores.tolist() and outliers == expected.outliers

@@ -9,7 +9,7 @@ import math
 from stream_dre._numerics.jit import inline, inner
 from stream_dre._numerics.linalg import cholesky, dot
 from stream_dre._numerics.records import Integers, Singles
-from stream_dre._numerics.simd import LANES, lane_sum, load, splat, store
+from stream_dre._numerics.simd import LANES, load, splat, store
 from stream_dre.online.kernels.ulsif import invert
 from stream_dre.outliers.kernels.state import BLOCK, FIRST_INLIER, Scratch
 
@@ -24,14 +24,12 @@ BLAMED_PART = 25 * (1 + PLAIN)  # five deviations are always enough
 @inner
 def squared_length(metric: Singles, vector: Singles, pull: Singles) -> float:
     """`vector @ metric @ vector`, leaving `metric @ vector` in `pull`."""
-    total = splat(0.0)
     for first in range(0, len(metric), LANES):
         start, product = first // BLOCK * BLOCK, splat(0.0)
         for j in range(start, min(start + BLOCK, len(metric))):
             product += load(metric, j * metric.shape[1] + first - start) * vector[j]
         store(pull, first, product)
-        total += product * load(vector, first)
-    return max(float(lane_sum(total)), 0.0)
+    return max(dot(pull, vector, len(metric)), 0.0)
 
 
 @inner

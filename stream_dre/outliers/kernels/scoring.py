@@ -10,7 +10,7 @@ import math
 from stream_dre._numerics.jit import inner, kernel
 from stream_dre._numerics.records import Floats, Integers, Records, Singles
 from stream_dre.conditioning.kernels.planes import SPREAD, VALUE
-from stream_dre.outliers.kernels import calibration, learning, novelty, placing, ratio
+from stream_dre.outliers.kernels import calibration, learning, memo, novelty, placing, ratio
 from stream_dre.outliers.kernels import metric as metrics
 from stream_dre.outliers.kernels.state import (
     FIRST_INLIER,
@@ -41,6 +41,7 @@ def run(
     channels: Records[Channel],
     points: Singles,
     metric: Singles,
+    last_scored: Floats,
     scratches: Records[Scratch],
     planes: Floats,
     start: int,
@@ -57,7 +58,8 @@ def run(
     samples, fit, scale = detector.samples, detector.ratio, detector.calibration
     threshold, learns, filled = scale.threshold, len(blamed) > 0, 0
     for row in range(len(scores) + 1):
-        if learns:
+        if learns and (row or not len(scores)):  # the last call left nothing due
+            memo.forget(last_scored)
             learning.catch_up(detector, channels, points, metric, scratch)
         if row == len(scores):
             break
@@ -68,10 +70,15 @@ def run(
             donor = FIRST_INLIER + samples.age % (samples.fitted or 1)
             placing.impute(points, donor, metric, scratch)
         if present and samples.fitted:
-            length = metrics.squared_length(metric, scratch.point, scratch.pull)
-            least = ratio.search(fit, points, samples.fitted, scratch.pull, scratch.distances)
-            strangeness = ratio.strangeness(fit, scratch.distances, length, least)
-            rarity = calibration.rarity(scale, strangeness)
+            if memo.holds(last_scored, scratch.point):
+                length, strangeness, rarity = memo.verdict(last_scored)
+            else:
+                length = metrics.squared_length(metric, scratch.point, scratch.pull)
+                least = ratio.search(fit, points, samples.fitted, scratch.pull, scratch.distances)
+                strangeness = ratio.strangeness(fit, scratch.distances, length, least)
+                rarity = calibration.rarity(scale, strangeness)
+            if not learns and strangeness <= scale.limit:  # blame needs the search's distances
+                memo.keep(last_scored, scratch.point, (length, strangeness, rarity))
             decades = (strangeness - scale.limit) / math.log(10)
             score = threshold + decades if decades > 0 else min(rarity, threshold)
         is_strange, gap, newest = score > threshold, 0.0, 0

@@ -22,6 +22,7 @@ BINS = 256  # of the histogram of strangeness
 LANDMARKS = 128  # values that a track remembers having seen
 NOVELTY_CHANNELS = 2  # among more, some value is always new
 
+IS_KNOWN, LENGTH, STRANGENESS, RARITY, POINT = range(5)  # cells of `Model.last_scored`
 ULSIF, KLIEP, UNFITTED = range(3)  # the last holds the coefficients equal, for the ablation
 
 
@@ -159,6 +160,7 @@ class Model(NamedTuple):
     channels: Any
     points: Singles  # channel, column
     metric: Singles  # a channel's row spans its own block
+    last_scored: Floats  # not stored; see `memo`
 
 
 def allocate(width: int) -> Model:
@@ -168,4 +170,5 @@ def allocate(width: int) -> Model:
         channels=np.zeros(width, dtype_of(Channel)),
         points=aligned_zeros((width, FIRST_RECENT + RECENT), "f4"),
         metric=aligned_zeros((width, min(-(-width // LANES) * LANES, BLOCK)), "f4"),
+        last_scored=np.zeros(POINT + width),
     )

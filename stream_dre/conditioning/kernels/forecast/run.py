@@ -29,15 +29,17 @@ def run(
     rings: Singles,
     work: Singles,
     gram: Floats,
-    learns: bool,
+    trial: Records[Forecast],
     rows: Floats,
     residuals: Floats,
 ) -> None:
-    """Write each reading's residual. Unless it `learns`, only `forecasts` changes."""
-    settings = all_settings[0]
+    """Write each reading's residual. Given a `trial` record to work on, it learns nothing."""
+    settings, learns = all_settings[0], not len(trial)
     for number in range(len(forecasts)):
-        forecast, values = forecasts[number], rings[number]
+        forecast, values = forecasts[number] if learns else trial[0], rings[number]
         for row in range(len(rows)):
+            if not learns:
+                trial[0] = forecasts[number]  # type: ignore[index]
             error = observe(forecast, values, rows[row, number])
             residuals[row, number] = size = residual(forecast, values, error)
             if learns and keeps_time(forecast):

@@ -237,13 +237,15 @@ def condition(
     rows: Floats,
     times: Floats,
     out: Floats,
-) -> None:
-    """Read and learn every row, for a detector that judges no incidents."""
-    stream = streams[0]
+) -> bool:
+    """Read and learn every row, for a detector that judges no incidents. True if any flipped."""
+    stream, has_flipped = streams[0], False
     for row in range(len(rows)):
         read(stream, channels, cycles[0], zone, work, rows[row], times[row], out, row)
         for number in range(len(channels)):
             learn(channels[number], stream.clock.age, True, True)
+            has_flipped |= out[planes.FLIPPED, row, number] > 0
+    return has_flipped
 
 
 @kernel
