@@ -89,6 +89,7 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
         self._drift_detected = False
         self._empty_rows = 0
         self._finds_rates = True  # a Monitor has turned its counters into rates already
+        self._gives_residuals = False  # a Monitor passes them on to its outlier detector
 
     @property
     def rows(self) -> int:
@@ -297,7 +298,7 @@ class ChangeDetector(StreamEstimator, base.DriftAndWarningDetector, base.Transfo
 
     def _resize(self, width: int) -> None:
         if not self._model:
-            self._forecaster = Forecaster(self.window)
+            self._forecaster = Forecaster(self.window, smooths=self._gives_residuals)
             if self._period_rows:
                 self._forecaster.set_period(self._period_rows)
             is_kliep, is_fixed = self.method == "kliep", self.reference == "fixed"

@@ -43,7 +43,8 @@ class Forecaster:
     """Gives each reading's residual: its distance from the forecast, over the usual distance.
 
     The forecast takes out a channel's cycle, and what a linear predictor finds in its past. A
-    residual is NaN where there is no reading, and until the channel's first fit.
+    residual is NaN where there is no reading, and until the channel's first fit. A caller that
+    has no use for residuals saves time with `smooths=False`, which leaves a cycle's noise in them.
 
     Examples
     --------
@@ -56,12 +57,12 @@ class Forecaster:
     [900]
     """
 
-    def __init__(self, window: int = 2048) -> None:
+    def __init__(self, window: int = 2048, smooths: bool = True) -> None:
         self.window, self.cycle = window, 0
         self.channels = np.zeros(0, FORECAST)
         self.rings = np.zeros((0, 1 << (window - 1).bit_length()), np.float32)
         self.settings = np.zeros(1, dtype_of(Settings))
-        self.settings["window"] = window
+        self.settings[["window", "smooths"]] = window, smooths
 
     @property
     def nbytes(self) -> int:

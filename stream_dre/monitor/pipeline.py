@@ -47,7 +47,7 @@ class Pipeline:
         target: Hashable,
     ) -> None:
         self.incidents, self.changes, self.outliers = incidents, changes, outliers
-        changes._finds_rates = False
+        changes._finds_rates, changes._gives_residuals = False, True
         self.timeline, self.tally, self.pictures = Timeline(), Tally(), Pictures()
         self.sensor = sensor
         self.labels: Labels | None = None

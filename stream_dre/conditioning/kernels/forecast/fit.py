@@ -46,6 +46,7 @@ class Settings:
     window: int
     cycle: int  # as given, or 0
     is_complete: bool  # the stored readings are a given reference, all of which counts
+    smooths: bool  # residuals are wanted, and so is their `smoothing`
 
 
 @inline
@@ -136,7 +137,7 @@ def refit(
     _replay(forecast, sample, total, work)
     usual_error = _usual_error(work[ERRORS], fit.rows, forecast.spikes.gate)
     fit.smoothing = 0.0
-    if cycle.depth:
+    if cycle.depth and settings.smooths:
         usual_error *= fit_smoothing(forecast, values, work[ERRORS], total - LAGS)
     # Akaike's final prediction error: forecasts miss by more on rows they were not fitted to.
     usual_error *= 1.0 + 2.0 * terms / fit.rows

@@ -30,7 +30,7 @@ def _neighbours(values: Singles, tick: int, cycle: Cycle, pair: int) -> Single:
     return np.float32(0.5) * total
 
 
-@inner
+@inline
 def roughness(forecast: Forecast, values: Singles, tick: int) -> Single:
     """How far the usual value is from its neighbours, in scales; 0 at an edge, a spike or a gap."""
     cycle = forecast.cycle

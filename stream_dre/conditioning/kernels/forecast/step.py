@@ -129,7 +129,7 @@ def observe(forecast: Forecast, values: Singles, reading: float) -> Single:
 def residual(forecast: Forecast, values: Singles, error: Single) -> float:
     """The error that `observe` gave, over its usual size. It comes before `append`."""
     if not forecast.fit.is_constant or not abs(float(error)) > 0:
-        if forecast.cycle.depth:
+        if forecast.fit.smoothing and forecast.cycle.depth:
             error += forecast.fit.smoothing * roughness(forecast, values, forecast.ring.position)
         return np.float64(error * forecast.fit.inverse_error)
     move = forecast.departure * forecast.ring.unit
