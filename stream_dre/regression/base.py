@@ -59,7 +59,7 @@ class StreamRegressor(StreamEstimator, base.Regressor):
         if not self._place(x, False):
             return 0.0
         self._learner.step(PREDICT)
-        return self._learner.out.item(0)
+        return self._learner.answer[0]
 
     def learn_one(self, x: Row, y: Any) -> None:
         """Learn a label, however late. With None or NaN for `y`, this is `observe_one`."""
@@ -113,7 +113,7 @@ class StreamRegressor(StreamEstimator, base.Regressor):
             if learner.place(extras or {}, grow):
                 if actions != LEARN:
                     learner.step(actions & ~LEARN)
-                    out[i] = learner.out[0]
+                    out[i] = learner.answer
                 if actions == LEARN or (actions & LEARN and labels[i] == labels[i]):
                     learner.learn(float(labels[i]))
         return out

@@ -60,8 +60,8 @@ class Learner:
     """It has a column for each channel, and those of the indicators.
 
     For one row: fill `readings`, `place` them with the extras, call `step` or `learn`, and read
-    the prediction and its interval's radius in `out`. Without indicators `row` is `readings`, and
-    there is nothing to place. `model`, `counts` and `work` are views of the record in `state`.
+    the prediction and its interval's radius in `answer`. Without indicators `row` is `readings`,
+    and there is nothing to place. `model`, `counts` and `work` are views of the record in `state`.
     """
 
     def __init__(self, design: Design) -> None:
@@ -79,7 +79,11 @@ class Learner:
         self.readings = self.row = np.empty((1, 0))
         self.hashed: Hashed = []  # the row's cells that share a column
         self.label, self.out = np.zeros(1), np.zeros((1, 2))
+        # The same two, which are quicker to reach in this way than through NumPy.
+        self._label: Any = self.label.data
+        self.answer: Any = self.out[0].data
         self._calls: dict[int, Callable[[], int]] = {}
+        self._sizes = (0, 0, 0)  # for which the arrays were made
         self._set_up_model()
         self.allocate(1, 0)
 
@@ -136,11 +140,11 @@ class Learner:
         """Give the row its label."""
         if self.hashed:
             self._learn_hashed(label)
-        self.label[0] = label
+        self._label[0] = label
         self.step(LEARN)
 
     def run_many(self, rows: Floats, labels: Floats, actions: int) -> Floats:
-        """`step` through rows that have no indicators, and return `out` for each."""
+        """`step` through rows that have no indicators, and return each one's `answer`."""
         out, done = np.zeros((len(rows), 2)), 0
         while done < 2 * len(rows):
             rest, flags = slice(done // 2, None), actions | RESUME * (done % 2)
@@ -198,16 +202,24 @@ class Learner:
         """Make the arrays whose sizes follow the plan's features. They start empty."""
         plan = self.plan
         plan["features"], self.model["lines"]["count"] = features, lines
+        height = layout.COORDINATES + plan["coordinates"] + plan["kernels"]
+        if self._sizes != (features, lines, height):
+            self._make_arrays(features, lines, height)
+        else:  # which spares binding the kernel again
+            for array in (self.table, self.scratch, self.grams, self.vectors, self.factor):
+                array.fill(0)
+        self.table[layout.STAMP] = layout.UNUSED
+        self.work["is_fresh"] = False
+
+    def _make_arrays(self, features: int, lines: int, height: int) -> None:
         # An odd number of vectors keeps the rows from all starting on the same cache set.
         columns = _whole_vectors(max(len(self.rows) + layout.SWEEP, layout.NEIGHBOURS)) | LANES
-        height = layout.COORDINATES + plan["coordinates"] + plan["kernels"]
         self.table = aligned_zeros((height, columns), np.float32)
-        self.table[layout.STAMP] = layout.UNUSED
         self.scratch = aligned_zeros((SPARE + 1, columns), np.float32)
         self.grams = aligned_zeros((lines, features + 1, (features | GROUP - 1) + 1), np.float64)
         self.vectors = aligned_zeros((layout.COEFFICIENTS + lines, self.grams.shape[2]), np.float64)
         self.factor = np.zeros(np.maximum(workspace(layout.RATIO_CENTRES).shape, features))
-        self.work["is_fresh"], self._calls = False, {}
+        self._sizes, self._calls = (features, lines, height), {}
 
     def _set_up_model(self) -> None:
         design, model, plan = self.design, self.model, self.plan

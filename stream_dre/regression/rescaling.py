@@ -25,7 +25,7 @@ SOLVES_PER_MEMORY = 32  # or in a mixture this often within its memory, if that 
 def rescale(learner: "Learner") -> None:
     """The caller then solves the lines, and calls `finish`."""
     order, model = learner.oldest_first(learner.labelled), learner.model
-    labels, old_grams = learner.entries["label"][order], learner.grams
+    labels, old_grams = learner.entries["label"][order], learner.grams.copy()
     # The label is described as one more channel.
     width, old_count = len(learner.channels), int(learner.plan["coordinates"])
     old, new = unseen_channels(width + 1), unseen_channels(width + 1)
@@ -55,7 +55,7 @@ def _refill(learner: "Learner", order: Any, targets: Floats, is_usable: Any) -> 
     features[:, -1] = np.clip(targets, -LARGEST_FEATURE, LARGEST_FEATURE)
     trusts *= is_usable
     # A range, unlike a robust scale, remembers a level that a forgetting line no longer does.
-    ranges = features[:, 1:].max(axis=0) - features[:, 1:].min(axis=0)
+    ranges = np.ptp(features.T[1:].copy(), axis=1)  # NumPy is slow across short rows
     learner.vectors[layout.PENALTIES, 1 : 1 + len(ranges)] = np.maximum(ranges / RANGE, 1.0) ** 2
     table, entries, scale = learner.table, learner.entries[order], learner.model["target"]["scale"]
     ages = learner.counts["labels"] - entries["stamp"]

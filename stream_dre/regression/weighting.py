@@ -55,8 +55,8 @@ class WeightingRegressor(StreamRegressor):
             return Interval(-math.inf, math.inf) if with_interval else 0.0
         self._learner.step(PREDICT)
         if not with_interval:
-            return self._learner.out.item(0)
-        prediction, radius = self._learner.out[0].tolist()
+            return self._learner.answer[0]
+        prediction, radius = self._learner.answer
         return Interval(prediction - radius, prediction + radius)
 
     def predict_intervals(self, X: Any) -> tuple[Floats, Floats]:
