@@ -76,3 +76,14 @@ def test_a_monitors_detector_refuses_raw_rows_and_is_left_as_it_was(method):
         with pytest.raises(ValueError, match="cannot take raw rows"):
             getattr(each.outlier_detector, method)(row if "one" in method else pd.DataFrame([row]))
     assert checkpoint.dumps(monitor) == saved
+
+
+def test_a_monitor_smooths_a_cycles_noise_before_and_after_a_checkpoint():
+    rows = np.arange(12_000)
+    values = 20 * np.sin(2 * np.pi * rows / 100)[:, None] + noise(12_000, 1)
+    monitor, scores = Monitor(), []
+    for part in np.split(values, 2):
+        scores.append(monitor.update_many(part).outlier_scores)
+        monitor = checkpoint.loads(checkpoint.dumps(monitor))
+    for part, own_noise in zip(scores, np.split(noise(12_000, 1), 2), strict=True):
+        assert np.corrcoef(part[3000:], own_noise[3000:, 0] ** 2)[0, 1] > 0.75
