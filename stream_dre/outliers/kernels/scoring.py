@@ -2,7 +2,8 @@
 
 Each reading becomes a deviation (`deviations`), the row a point (`placing`), the point a density
 ratio (`ratio`, `metric`), and the ratio a score (`calibration`). `learning` keeps the samples that
-the ratio is fitted to, as `screening` advises. `novelty` is a rule beside the ratio.
+the ratio is fitted to, as `screening` advises. `novelty` is a rule beside the ratio, and
+`memo` spares a second search for a row that is scored and then learnt.
 """
 
 import math
