@@ -21,6 +21,7 @@ from stream_dre.conditioning.kernels.forecast.selection import BLOCK_SIZE, GRAM_
 from stream_dre.conditioning.kernels.forecast.state import Forecast
 
 FORECAST = dtype_of(Forecast, CACHE_LINE)
+ADDED_FIELDS = frozenset({"smoothing"})  # since format 5, whose fits did without it
 _CYCLES_IN_WINDOW = 6  # three to compare with, and three to fit to
 
 
@@ -42,7 +43,8 @@ class Forecaster:
     """Gives each reading's residual: its distance from the forecast, over the usual distance.
 
     The forecast takes out a channel's cycle, and what a linear predictor finds in its past. A
-    residual is NaN where there is no reading, and until the channel's first fit.
+    residual is NaN where there is no reading, and until the channel's first fit. A caller that
+    has no use for residuals saves time with `smooths=False`, which leaves a cycle's noise in them.
 
     Examples
     --------
@@ -55,12 +57,12 @@ class Forecaster:
     [900]
     """
 
-    def __init__(self, window: int = 2048) -> None:
+    def __init__(self, window: int = 2048, smooths: bool = True) -> None:
         self.window, self.cycle = window, 0
         self.channels = np.zeros(0, FORECAST)
         self.rings = np.zeros((0, 1 << (window - 1).bit_length()), np.float32)
         self.settings = np.zeros(1, dtype_of(Settings))
-        self.settings["window"] = window
+        self.settings[["window", "smooths"]] = window, smooths
 
     @property
     def nbytes(self) -> int:
@@ -90,28 +92,15 @@ class Forecaster:
 
     def bound(self, rows: Floats, residuals: Floats) -> Callable[[], None]:
         """`run` on these two arrays, with the least overhead. It lasts until `widen` or `load`."""
-        return self._bind(self.channels, True, rows, residuals)
+        return self._bind(np.zeros(0, FORECAST), rows, residuals)
 
     def peek(self, rows: Floats, residuals: Floats) -> None:
         """Write the residual that each row would have if it came next, and learn nothing."""
-        row, result = np.empty((2, 1, len(self.channels)))
-        step = self.bound_peek(row, result)
-        for number in range(len(rows)):
-            row[0] = rows[number]
-            step()
-            residuals[number] = result
+        self.bound_peek(rows, residuals)()
 
-    def bound_peek(self, row: Floats, residual: Floats) -> Callable[[], None]:
-        """`peek` on these two arrays of one row, as `bound` is for `run`."""
-        trial = np.empty_like(self.channels)
-        step = self._bind(trial, False, row, residual)
-        copy, original = trial.view(np.uint8).data, self.channels.view(np.uint8).data
-
-        def peek() -> None:
-            copy[:] = original
-            step()
-
-        return peek
+    def bound_peek(self, rows: Floats, residuals: Floats) -> Callable[[], None]:
+        """`peek` on these two arrays, as `bound` is for `run`."""
+        return self._bind(aligned_zeros((1,), FORECAST), rows, residuals)
 
     def skip(self, count: int) -> None:
         """Say that `count` rows never came, so that cycles keep their phase."""
@@ -143,10 +132,10 @@ class Forecaster:
     def load(self, state: State) -> None:
         """Take on `dump`'s result. If its layout is another, learn again from its readings."""
         self.widen(len(state["rings"]))
-        if not restore(self.dump(), state):
+        if not restore(self.dump(), state, ADDED_FIELDS):
             rows = stored_readings(state["rings"], state["channels"]["ring"])
             self.run(rows, np.empty_like(rows))
 
-    def _bind(self, channels: Any, *arguments: Any) -> Callable[[], None]:
+    def _bind(self, *arguments: Any) -> Callable[[], None]:
         work = work_space(self.rings.shape[1])
-        return bind(kernels.run, self.settings, channels, self.rings, *work, *arguments)
+        return bind(kernels.run, self.settings, self.channels, self.rings, *work, *arguments)

@@ -22,6 +22,7 @@ BINS = 256  # of the histogram of strangeness
 LANDMARKS = 128  # values that a track remembers having seen
 NOVELTY_CHANNELS = 2  # among more, some value is always new
 
+IS_KNOWN, LENGTH, STRANGENESS, RARITY, POINT = range(5)  # cells of `Model.last_scored`
 ULSIF, KLIEP, UNFITTED = range(3)  # the last holds the coefficients equal, for the ablation
 
 
@@ -32,7 +33,7 @@ class Samples:
     fitted: int  # the first so many inliers are in use
     recent: int  # rows ever put in the ring of recent ones
     replaced: int  # inliers that have made way for newer ones
-    outdated: int  # inliers that predate a channel
+    outdated: int  # inliers that predate a channel, or a mature forecast
     due: int  # the age at the next fit
     calibrated: int  # the age at the last calibration
     knows_habits: bool
@@ -123,6 +124,7 @@ class Channel:
     bulk: float  # recent mean of the capped squared deviations
     misses: float  # recent share of large deviations
     left_in_habit: bool  # it has been out ever since a habit moved it
+    habit_evidence: float  # that the forecast misses by more during habits than at other times
     tail: float  # mean excess of the large deviations
     tail_rows: float  # behind it
     has_started: bool
@@ -158,6 +160,7 @@ class Model(NamedTuple):
     channels: Any
     points: Singles  # channel, column
     metric: Singles  # a channel's row spans its own block
+    last_scored: Floats  # not stored; see `memo`
 
 
 def allocate(width: int) -> Model:
@@ -167,4 +170,5 @@ def allocate(width: int) -> Model:
         channels=np.zeros(width, dtype_of(Channel)),
         points=aligned_zeros((width, FIRST_RECENT + RECENT), "f4"),
         metric=aligned_zeros((width, min(-(-width // LANES) * LANES, BLOCK)), "f4"),
+        last_scored=np.zeros(POINT + width),
     )
