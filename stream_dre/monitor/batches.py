@@ -1,5 +1,6 @@
 """A batch as `Monitor.update_many` takes it."""
 
+import reprlib
 import zlib
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -52,7 +53,8 @@ def table_of_frame(frame: Any) -> Table:
 
 def check_names(names: tuple[Hashable, ...]) -> None:
     if len(set(names)) < len(names):
-        raise ValueError(f"channels must give each column one name, each different, not {names}")
+        shown = reprlib.repr(names)
+        raise ValueError(f"channels must give each column one name, each different, not {shown}")
     if len(names) > MAX_CHANNELS:
         raise ValueError(f"a stream has at most {MAX_CHANNELS} channels; these are {len(names)}")
 

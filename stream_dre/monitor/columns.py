@@ -1,5 +1,6 @@
 """How the columns of a monitor's rows and batches get their channels."""
 
+import reprlib
 import threading
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
@@ -51,7 +52,7 @@ class Columns(StreamEstimator):
             if table.rows.shape[1:] != (len(names),):
                 raise ValueError(
                     f"channels must give one name to every column of a batch: its shape is "
-                    f"{table.rows.shape}, and the names are {table.names}"
+                    f"{table.rows.shape}, and the {len(names):,} names are {reprlib.repr(names)}"
                 )
         elif hasattr(X, "columns"):
             if extras is not None:
