@@ -12,6 +12,50 @@ WAVES = {
 }
 
 
+def _bump(phase, middle, width):
+    return np.exp(-(((phase - middle) / width) ** 2))
+
+
+def _heartbeat(phase, qrs_width=0.016, t_wave=0.3):
+    others = 0.15 * _bump(phase, 0.2, 0.035) + t_wave * _bump(phase, 0.68, 0.06)
+    dips = 0.15 * _bump(phase, 0.37, 0.014) + 0.25 * _bump(phase, 0.43, 0.014)
+    return _bump(phase, 0.4, qrs_width) - dips + others
+
+
+def _press(phase):
+    return np.interp(phase, [0, 0.2, 0.35, 0.6, 0.7, 1], [0, 0, 1, 0.9, 0, 0])
+
+
+CYCLES = WAVES | {
+    "heartbeat": _heartbeat,
+    "press": _press,
+    "sine with a harmonic": lambda phase: WAVES["sine"](phase) + 0.4 * WAVES["sine"](3 * phase),
+    "clipped sine": lambda phase: WAVES["sine"](phase).clip(max=0.4),
+    "heartbeat with a wide QRS": lambda phase: _heartbeat(phase, qrs_width=0.04),
+    "heartbeat with an inverted T": lambda phase: _heartbeat(phase, t_wave=-0.3),
+    "press with a notch": lambda phase: _press(phase) - 0.4 * _bump(phase, 0.47, 0.04),
+}
+
+
+def cycles(name, period, rows, noise, rng, jitter=0.0, speed=0.0, amplitude=0.0):
+    """A wave with a mean of 0 and an RMS of 1, before its noise.
+
+    `jitter` is the deviation of each cycle's length and height, as a share. The speed and the
+    amplitude swing by these shares, once in 10,000 to 30,000 rows.
+    """
+
+    def swing(share):
+        turns = np.arange(rows) / rng.uniform(10_000, 30_000) + rng.random()
+        return 1 + share * np.sin(2 * np.pi * turns)
+
+    lengths, heights = 1 + jitter * rng.normal(size=(2, int(2 * rows / period) + 9))
+    ends = period * (np.cumsum(lengths) - 1.5 - rng.random())
+    turns = np.interp(np.cumsum(swing(speed)), ends, np.arange(len(ends)))
+    one = CYCLES[name](np.linspace(0, 1, 1000))
+    clean = (CYCLES[name](turns % 1) - one.mean()) / one.std()
+    return clean * heights[turns.astype(int)] * swing(amplitude) + rng.normal(0, noise, rows)
+
+
 def wave(name, period, rows, noise, rng):
     return WAVES[name](np.arange(rows) % period / period) + rng.normal(0, noise, rows)
 

@@ -23,7 +23,7 @@ from stream_dre._cells import as_key
 from stream_dre.monitor import ADJUSTABLE, Monitor
 from stream_dre.monitor.migration import upgraded
 
-VERSION = 5
+VERSION = 6
 
 # Magic, version and checksum keep their places in every version. The checksum covers the rest:
 # the lengths of two JSON texts (settings, then state), the texts, and the arrays' bytes.

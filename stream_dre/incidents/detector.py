@@ -12,12 +12,21 @@ from stream_dre._numerics.records import Floats, Integers, dtype_of, widened
 from stream_dre._stream import State, check_choice
 from stream_dre.conditioning.conditioner import WORK
 from stream_dre.conditioning.kernels import planes
-from stream_dre.conditioning.kernels.memory.channel import NO_BASELINE
+from stream_dre.conditioning.kernels.memory.channel import IN_BASELINE, NO_BASELINE
 from stream_dre.conditioning.kernels.memory.signals import ABSENCE
 from stream_dre.conditioning.zones import zone_table
 from stream_dre.incidents import settings, verdicts
 from stream_dre.incidents.arrays import Arrays
-from stream_dre.incidents.events import Acceptance, Band, Incident, Latest, Learnt, Notice, TimeLeft
+from stream_dre.incidents.events import (
+    Acceptance,
+    Band,
+    Incident,
+    Latest,
+    Learnt,
+    Notice,
+    Standing,
+    TimeLeft,
+)
 from stream_dre.incidents.kernels import run as kernels
 from stream_dre.incidents.kernels import spans, state
 from stream_dre.incidents.life import Life
@@ -195,6 +204,21 @@ class IncidentDetector:
     def counters(self) -> list[int]:
         """The channels that are watched as rates."""
         return np.flatnonzero(self._arrays.memory.channels["counter"]["is_counter"]).tolist()
+
+    @property
+    def waveforms(self) -> list[int]:
+        """The channels whose shapes may page."""
+        is_quiet = self._rules["ignore"] | self._rules["is_input"]
+        return [p for p in settings.waveforms(self.rules, self._arrays.names) if not is_quiet[p]]
+
+    def standing(self, position: int) -> Standing:
+        arrays, watch = self._arrays, self._arrays.watches[position]
+        return Standing(
+            arrays.age,
+            self._rules["least_seconds"].item(position),
+            arrays.memory.channels["baseline"].item(position) == IN_BASELINE,
+            bool(watch["reasons"] & (state.ABSENT | state.FROZEN) or watch["is_muted"]),
+        )
 
     def bands(self) -> dict[Hashable, Band]:
         """Each channel's latest reading and usual range."""

@@ -104,6 +104,15 @@ class Latest(NamedTuple):
     seconds_ago: float
 
 
+class Standing(NamedTuple):
+    """What another judge of a channel needs to know of it, at the latest row."""
+
+    age: float  # of the stream, in seconds
+    least_seconds: float  # for which a fault must last
+    is_in_baseline: bool
+    is_dead: bool  # it is frozen or absent
+
+
 class Acceptance(NamedTuple):
     """What a verdict of "normal" lets one channel do."""
 

@@ -52,9 +52,14 @@ def summarise(subject: Subject, others: Sequence[Hashable], like: Incident | Non
         sentence += f" (also {', '.join(named)} and {rest} more)"
     elif named:
         sentence += f" (also {' and '.join(named)})"
-    if like:
-        sentence += f"; like incident {like.number}" + ", marked real" * (like.verdict == "real")
-    return sentence
+    return sentence + likeness(like)
+
+
+def likeness(like: Incident | None) -> str:
+    """The end of a sentence, if the incident is like an earlier one."""
+    if not like:
+        return ""
+    return f"; like incident {like.number}" + ", marked real" * (like.verdict == "real")
 
 
 def why(sighting: Any, model: Model) -> tuple[str, ...]:
@@ -69,6 +74,17 @@ def describe_bias(name: Hashable, band: Band, unit: str) -> str:
     value, low, high = _numbers(band.value, band.low, band.high)
     side, unit = "above" if band.value > band.expected else "below", f" {unit}" if unit else ""
     return f"{name} keeps {side} what its inputs imply: {value}{unit}, not {low} to {high}{unit}"
+
+
+def describe_waveform(name: Hashable, cause: str, now: float, usual: float, unit: str) -> str:
+    """The figures are means if the cause is its "level", and otherwise RMS values."""
+    figure, usually = (f"{text} {unit}".rstrip() for text in _numbers(now, usual))
+    if cause == "shape":
+        return f"{name} has changed to a new shape; its RMS is {figure}, and usually {usually}"
+    if cause == "rms":
+        way = "more" if now > usual else "less"
+        return f"{name} swings far {way} than usual; its RMS is {figure}, and usually {usually}"
+    return f"{name} has moved as a whole, to swing about {figure}; usually about {usually}"
 
 
 def _describe(subject: Subject) -> str:

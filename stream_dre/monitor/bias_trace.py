@@ -40,7 +40,8 @@ class BiasTrace:
         if not len(points) or points[0, 0] > incident.row:
             return None
         rows, times, values = points[:, 0].astype(np.int64), points[:, 1], points[:, 2:]
-        return Picture(incident.channels, rows, times, *np.hsplit(values, 3))
+        labels, low, high = np.hsplit(values, 3)
+        return Picture(incident.channels, rows, times, labels, low, high)
 
     def dump(self) -> State:
         return {"points": self.points, "blocks": self._blocks, "stride": self._stride}

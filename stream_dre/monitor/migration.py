@@ -23,11 +23,25 @@ _SAME_FIELDS = ("step", "steps", "pace", "irregularity", "owed", "gaps", "resets
 
 
 def upgraded(state: State, version: int, target: Any, period: Duration | None) -> State:
-    if version >= 5:
-        return state
-    # Format 5 added the keys of the rows that wait, and what is known of a user's own model.
-    if "labels" in state:  # the checksum does not cover the format's number
+    if version < 5:
+        state = _as_format_5(state, version, target, period)
+    return _from_format_5(state, version) if version < 6 else state
+
+
+def _from_format_5(state: State, version: int) -> State:
+    """Format 6 added the shapes of waveforms."""
+    _check_lacks(state, "waveforms", version)
+    return state | {"waveforms": None}
+
+
+def _check_lacks(state: State, part: str, version: int) -> None:
+    if part in state:  # the checksum does not cover the format's number
         raise ValueError(f"it is damaged, since it is not of format {version}")
+
+
+def _as_format_5(state: State, version: int, target: Any, period: Duration | None) -> State:
+    # Format 5 added the keys of the rows that wait, and what is known of a user's own model.
+    _check_lacks(state, "labels", version)
     labels = None if target is None else {"keys": Keys(0).dump()}
     return _with_present_parts(state, version, target, period) | {"labels": labels}
 

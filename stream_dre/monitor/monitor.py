@@ -75,7 +75,7 @@ class Monitor(Columns, base.Transformer):
     rules
         For chosen channels, a dict with any of "low", "high", "direction" ("up" or "down"),
         "least_size", "for" (a duration), "only_while" (a channel), "ignore" and "kind" ("gauge",
-        "counter" or "angle").
+        "counter", "angle" or "waveform").
     maintenance
         When nothing is learnt or paged: texts such as "02:00-02:30", "Sun 22:00-04:00" or
         "2027-01-05T08:00/2027-01-05T12:00".
@@ -280,6 +280,8 @@ class Monitor(Columns, base.Transformer):
         self.outlier_detector.accept()
         if labels := self._pipeline.labels:
             labels.accept()
+        if waveforms := self._pipeline.waveforms:
+            waveforms.accept()
         return self._pipeline.announce(
             self._incidents.accept(), wall.time() if now is None else now
         )
@@ -308,6 +310,7 @@ class Monitor(Columns, base.Transformer):
         self._pipeline.bind_outliers()
         if model := self._pipeline.model:
             model.name_channels(self.channels)
+        self._pipeline.find_waveforms()
         vars(self).update({name: getattr(wanted, name) for name in settings})
 
     @property
@@ -419,6 +422,8 @@ class Monitor(Columns, base.Transformer):
         incident, sensor = self._incidents.find(number), self._pipeline.sensor
         if sensor and incident and incident.channels == (self.target,):
             return sensor.bias_trace.picture(incident)
+        if (waveforms := self._pipeline.waveforms) and number in waveforms.pictures:
+            return waveforms.pictures[number]
         return self._pipeline.pictures.picture(number, *self._pipeline.timeline.present())
 
     def status(self) -> dict[str, Any]:
@@ -443,9 +448,7 @@ class Monitor(Columns, base.Transformer):
         while done < size:
             if size - done > FEW_ROWS and pipeline.takes_batches:
                 piece = min(piece, max(PIECE_CELLS // pipeline.capacity, PIECE_AFTER_STOP))
-                stop = min(done + piece, size)
-                if pipeline.labels:  # so that incidents are numbered in the order of their rows
-                    stop = min(stop, done + pipeline.labels.rows_to_news)
+                stop = int(min(done + piece, size, done + pipeline.rows_to_news))
                 done = self._watch_piece(table, done, stop, now, report)
                 piece = 2 * piece if done == stop else PIECE_AFTER_STOP
                 if done == stop:

@@ -29,6 +29,7 @@ from stream_dre.report.events import Event
 
 if TYPE_CHECKING:
     from stream_dre.monitor.model_labels import ModelLabels
+    from stream_dre.monitor.waveforms import Waveforms
 
 
 class Pipeline:
@@ -54,6 +55,7 @@ class Pipeline:
         if sensor:
             self.labels = SensorLabels(sensor, incidents, target, self.tally)
         self.model: ModelLabels | None = None
+        self.waveforms: Waveforms | None = None
         self._announcer = Announcer(self.tally, self.pictures)
         self.channels: tuple[Hashable, ...] = ()
         self.capacity = 0
@@ -61,13 +63,23 @@ class Pipeline:
     @property
     def nbytes(self) -> int:
         parts = self.incidents, self.changes, self.outliers, self.timeline, self.pictures
-        return sum(part.nbytes for part in (*parts, self.sensor, self.labels) if part)
+        return sum(
+            part.nbytes for part in (*parts, self.sensor, self.labels, self.waveforms) if part
+        )
 
     @property
     def takes_batches(self) -> bool:
         """False before there is a channel, and while it learns how many rows a period has."""
         grid = self.changes._grid
         return self.capacity > 0 and (not grid or grid.period_rows > 0)
+
+    @property
+    def rows_to_news(self) -> float:
+        """A batch ends here at the latest, so that incidents are numbered in their rows' order."""
+        rows = self.labels.rows_to_news if self.labels else math.inf
+        if self.waveforms:
+            return min(rows, self.waveforms.rows_to_news(self.timeline.passed))
+        return rows
 
     def watch_model(
         self, target: Hashable, prediction: str | int, window: int, label_wait: int
@@ -98,6 +110,7 @@ class Pipeline:
             self.sensor.widen(capacity)
         if self.model:
             self.model.name_channels(names)
+        self.find_waveforms()
 
         self._latest = latest = self.timeline.latest
         self._conditioned, self._score = np.empty((PLANES, 1, capacity)), np.empty(1)
@@ -106,6 +119,13 @@ class Pipeline:
         self.incidents.bind(*given, self._conditioned, self._score)
         self.pictures.bind(self._conditioned)
         self.bind_outliers()
+
+    def find_waveforms(self) -> None:
+        """Call this again when the rules have changed."""
+        if self.incidents.waveforms and not self.waveforms:
+            self.waveforms = self._new_waveforms()
+        if self.waveforms:
+            self.waveforms.arrange(with_spares(self.channels, self.capacity))
 
     def bind_outliers(self) -> None:
         """Call this again when the outlier detector has been configured."""
@@ -164,6 +184,8 @@ class Pipeline:
                 events.append(announcer.change(changes.last_change, changes.score, locator, now))
             pictures.draw(self._conditioned, 1, position, locator)
             events += announcer.incidents(notices, self.channels, position, locator, now, report)
+        if self.waveforms:
+            events += self._watch_shapes(self._conditioned, self._latest, now, report)
         if not verdict:
             self.tally.count_samples(1, now, *scores)
         if verdict or self.labels:
@@ -226,6 +248,7 @@ class Pipeline:
             "pictures": self.pictures.dump(),
             "sensor": self.sensor and self.sensor.dump(),
             "labels": self.labels and self.labels.dump(),
+            "waveforms": self.waveforms and self.waveforms.dump(),
         }
 
     def load(self, state: State) -> None:
@@ -241,6 +264,9 @@ class Pipeline:
             self.sensor.load(state["sensor"])
         if self.labels:
             self.labels.load(state["labels"])
+        if state["waveforms"]:
+            self.waveforms = self._new_waveforms()
+            self.waveforms.load(state["waveforms"])
         self._restart_detectors(state.get("turned_to_rates", ()))
 
     def _settle_one(
@@ -306,8 +332,29 @@ class Pipeline:
                 self._restart_detectors(np.flatnonzero(conditioned[FLIPPED, start]).tolist())
 
         report.events += sorted(outliers + changes + pages, key=lambda event: event.row)
+        if self.waveforms:
+            report.events += self._watch_shapes(conditioned, passed, now, report)
         report._pieces.append(Piece(passed.numbers, scores, conditioned))
         return scores
+
+    def _new_waveforms(self) -> "Waveforms":
+        # Other monitors are spared the time that this takes to load.
+        from stream_dre.monitor.waveforms import Waveforms
+
+        return Waveforms(self.incidents)
+
+    def _watch_shapes(
+        self, conditioned: Floats, passed: Passed, now: float, report: Report | None
+    ) -> list[Event]:
+        assert self.waveforms
+        if not (notices := self.waveforms.take(conditioned, passed, self.timeline.passed)):
+            return []
+        for _, incident in notices:
+            picture = self.waveforms.pictures.get(incident.number)
+            if report and picture and picture.shapes:
+                report._shapes[incident.number] = picture.shapes
+        # No channel is named, since these incidents have pictures of their own.
+        return self._announcer.incidents(notices, (), *self.timeline.present(), now, report)
 
     def _ticks(self, passed: Passed) -> Integers:
         """The rows that were missed before each, on the period's own grid if it has one."""

@@ -11,6 +11,7 @@ from stream_dre._numerics.records import Floats, Integers
 from stream_dre.conditioning.kernels.planes import EXPECTED, HIGH, LOW, VALUE
 from stream_dre.incidents import Incident
 from stream_dre.report.events import Event
+from stream_dre.report.picture import Shapes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,6 +60,7 @@ class Report:
         self._pieces: list[Piece] = []
         self._predicted: dict[int, tuple[float, ...]] = {}
         self._incidents: dict[int, Incident] = {}
+        self._shapes: dict[int, Shapes] = {}  # of the waveforms' incidents that paged
 
     @property
     def incidents(self) -> list[Incident]:

@@ -92,12 +92,13 @@ class Panel:
     levels: Sequence[Level] = ()
     marks: Sequence[Mark] = ()
     scale: tuple[float, float] | None = None
+    y_range: tuple[float, float] | None = None  # that it shares with another panel
 
     @property
     def limits(self) -> tuple[float, float]:
         """The ends of the y axis. They hold every reading of an incident, however wild."""
-        if self.scale:
-            return self.scale
+        if given := self.scale or self.y_range:
+            return given
         known = np.concatenate([[level.y for level in self.levels], *map(self._held, self.curves)])
         low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
         size = max(abs(low), abs(high))
@@ -126,13 +127,17 @@ class Panel:
 
 @dataclass
 class Chart:
-    """Its x is seconds since 1970 if it `is_timed`, and else rows. By default it shows them all."""
+    """Its x is seconds since 1970 if it `is_timed`, and else rows. By default it shows them all.
+
+    Each of `pairs` is two charts of one panel, which are drawn side by side above its own panels.
+    """
 
     panels: list[Panel]
     clock: Clock = field(default_factory=Clock)
     is_timed: bool = True
     start: float = math.nan
     end: float = math.nan
+    pairs: Sequence[tuple["Chart", "Chart"]] = ()
 
     def __post_init__(self) -> None:
         if math.isnan(self.start):

@@ -25,6 +25,7 @@ _STYLE: Any = {
 }
 # Inches: above the first panel, between panels, and below the last.
 _ABOVE, _BETWEEN, _BELOW = 0.95, 0.32, 0.55
+_PAIR, _BELOW_A_PAIR = 1.6, 0.6
 _LEFT, _RIGHT = 0.08, 0.97
 _WIDTH_OF_A_NUMBER = 0.025
 _X_TICKS = 9
@@ -38,8 +39,9 @@ def draw(chart: Chart, title: str, path: str | os.PathLike[str] | None = None) -
 
     tall = sum(not panel.scale for panel in chart.panels)
     heights = [0.7 if panel.scale else max(0.9, 2.6 / tall) for panel in chart.panels]
-    height = _ABOVE + sum(heights) + _BETWEEN * (len(heights) - 1) + _BELOW
-    grid = {"left": _LEFT, "right": _RIGHT, "top": 1 - _ABOVE / height, "bottom": _BELOW / height}
+    above = _ABOVE + len(chart.pairs) * (_PAIR + _BELOW_A_PAIR)
+    height = above + sum(heights) + _BETWEEN * (len(heights) - 1) + _BELOW
+    grid = {"left": _LEFT, "right": _RIGHT, "top": 1 - above / height, "bottom": _BELOW / height}
     grid["hspace"] = _BETWEEN / float(np.mean(heights))
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", _NO_GLYPH)
@@ -49,13 +51,14 @@ def draw(chart: Chart, title: str, path: str | os.PathLike[str] | None = None) -
         )[:, 0]
         for axes, panel in zip(column, chart.panels, strict=True):
             _draw_panel(axes, chart, panel)
-        if chart.is_timed:
-            ticks = time_ticks(chart.start, chart.end, _X_TICKS, chart.clock)
-        else:
-            ticks = [t for t in number_ticks(chart.start, chart.end, _X_TICKS) if t[0] % 1 == 0]
-        column[-1].set_xticks([x for x, _ in ticks], [label for _, label in ticks])
-        column[-1].set_xlim(chart.start, chart.end)
+        _draw_x_axis(column[-1], chart)
         column[-1].set_xlabel(chart.caption, color=GREY)
+        for number, pair in enumerate(chart.pairs):
+            top = 1 - (_ABOVE + number * (_PAIR + _BELOW_A_PAIR)) / height
+            place = grid | {"top": top, "bottom": top - _PAIR / height, "wspace": 0.12}
+            for axes, half in zip(figure.subplots(1, 2, gridspec_kw=place), pair, strict=True):
+                _draw_panel(axes, half, half.panels[0])
+                _draw_x_axis(axes, half)
         figure.text(_LEFT, 1 - 0.3 / height, title, size=12, weight="bold")
         _add_legend(figure, column, 1 - 0.37 / height)
         if path is not None:
@@ -69,6 +72,15 @@ def png(chart: Chart, title: str) -> bytes:
         warnings.filterwarnings("ignore", _NO_GLYPH)
         draw(chart, title).savefig(picture, format="png")
     return picture.getvalue()
+
+
+def _draw_x_axis(axes: Any, chart: Chart) -> None:
+    if chart.is_timed:
+        ticks = time_ticks(chart.start, chart.end, _X_TICKS, chart.clock)
+    else:
+        ticks = [t for t in number_ticks(chart.start, chart.end, _X_TICKS) if t[0] % 1 == 0]
+    axes.set_xticks([x for x, _ in ticks], [label for _, label in ticks])
+    axes.set_xlim(chart.start, chart.end)
 
 
 def _draw_panel(axes: Any, chart: Chart, panel: Panel) -> None:

@@ -27,6 +27,7 @@ from stream_dre.report.chart import (
     gaps,
 )
 from stream_dre.report.picture import Picture
+from stream_dre.report.shapes import side_by_side
 from stream_dre.report.stretches import Stretches
 from stream_dre.report.words import Clock, is_date
 
@@ -39,6 +40,7 @@ MAX_PANELS = 10
 _WIDE_GAP = 0.004
 # A longer pause that takes up nearly all of the axis comes from a wrong date.
 _LONGEST_PAUSE = 365 * DAY
+_SHORTEST_TIME_AXIS = 2.0  # seconds, since its ticks are whole ones
 _CLIMB_POINTS, _LONGEST_PROJECTION = 200, 2.0  # the second in times the time left
 
 
@@ -195,7 +197,10 @@ def chart_of(
     if picture is None or not picture.values.size:
         return None
     panels = Panels(Stretches.of_picture(picture), incidents, units, clock)
-    return panels.chart([panels.channel(name) for name in picture.channels])
+    chart = panels.chart([panels.channel(name) for name in picture.channels])
+    if picture.shapes:
+        chart.pairs = [side_by_side(picture.shapes, incidents[0], units)]
+    return chart
 
 
 def _is_time_axis(times: Floats) -> bool:
@@ -205,4 +210,5 @@ def _is_time_axis(times: Floats) -> bool:
     length, steps = np.ptp(times), np.diff(times)
     setback = (np.maximum.accumulate(times) - times).max()
     has_stray = len(times) >= 20 and steps.max() > max(0.9 * length, _LONGEST_PAUSE)
-    return bool(setback < length / 10 and not has_stray and np.mean(steps == 0) < 0.75)
+    is_bunched = setback >= length / 10 or has_stray or np.mean(steps == 0) >= 0.75
+    return bool(length >= _SHORTEST_TIME_AXIS and not is_bunched)

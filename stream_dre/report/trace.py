@@ -12,6 +12,8 @@ from stream_dre.incidents import Incident, TimeLeft
 from stream_dre.report.batch import Report
 from stream_dre.report.chart import Chart
 from stream_dre.report.panels import MAX_PANELS, Panels
+from stream_dre.report.picture import Shapes
+from stream_dre.report.shapes import side_by_side
 from stream_dre.report.stretches import END, Stretches
 from stream_dre.report.words import Clock
 
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from stream_dre.performance.tracker import History
 
 _BUCKETS = 2048
+_MOST_SHAPES = 3  # of the worst incidents
 
 
 def gravity(incident: Incident) -> tuple[bool, float]:
@@ -43,6 +46,7 @@ class Trace:
         self.rows = 0
         self.channels: dict[Hashable, None] = {}
         self.incidents: dict[int, Incident] = {}
+        self._shapes: dict[int, Shapes] = {}
         self._first_row = 0
         self._target: Hashable | None = None
         self.units: Mapping[Hashable, str] = {}
@@ -70,6 +74,10 @@ class Trace:
         self._target, self.units = report.target, report.units
         self.channels |= dict.fromkeys(report.channels)
         self.incidents |= {incident.number: incident for incident in report.incidents}
+        shapes = self._shapes | report._shapes
+        numbers = sorted(shapes.keys() & self.incidents.keys())
+        worst = heapq.nlargest(_MOST_SHAPES, numbers, key=lambda n: gravity(self.incidents[n]))
+        self._shapes = {number: shapes[number] for number in sorted(worst)}
         self._merge(report)
         for event in report.events:
             if event.kind in ("change", "outlier"):
@@ -99,7 +107,8 @@ class Trace:
         if self.quality and self.quality.metric:
             shown.append(panels.quality(self.quality))
         shown += (panels.score(*each) for each in {"incident": 1.0, **(thresholds or {})}.items())
-        return panels.chart(shown)
+        pairs = [side_by_side(s, self.incidents[n], self.units) for n, s in self._shapes.items()]
+        return replace(panels.chart(shown), pairs=pairs)
 
     def _leading(self) -> list[Hashable]:
         """Those that lead the worst incidents, then those with most events, in their own order."""

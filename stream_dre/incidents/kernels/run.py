@@ -152,6 +152,7 @@ def run(
         if tally.maintenance.is_on or now.is_ahead:
             for position in range(width):
                 _look_away(channels[position], watches[position], now)
+                out[planes.WATCHED, row, position] = 0.0
             for position in range(len(relations)):
                 relations[position].unbroken = 0
             for number in range(len(incidents)):
@@ -196,6 +197,7 @@ def run(
                 if watch.group == FREE or rule.ignore:
                     _drop_evidence(watch)
                 watch.is_withheld = not rule.ignore
+                out[planes.WATCHED, row, position] = 0.0
             groups.add(incidents[watch.group], watch, now)
 
         _score(incidents, tally, settings, now)

@@ -2,7 +2,7 @@
 
 import math
 
-from stream_dre._numerics.jit import inner
+from stream_dre._numerics.jit import inline, inner
 from stream_dre._numerics.records import Floats
 from stream_dre.shapes.kernels.state import STRIDE, Scratch
 
@@ -33,19 +33,27 @@ def correlate(readings: Floats, inverse_norms: Floats, width: int, scratch: Scra
     deviations, last = scratch.deviations[: len(readings)], readings[-1]
     for place in range(len(readings)):
         deviations[place] = readings[place] - last  # so that an offset costs no digits
-    query = deviations[-width:]
-    mean = query.sum() / width
+    slide(deviations[-width:], last_norm, deviations, inverse_norms, 1, out)
+
+
+@inline
+def slide(
+    query: Floats, query_norm: float, values: Floats, inverse_norms: Floats, step: int, out: Floats
+) -> None:
+    """The query's correlation with every `step`th of the values, from each place on."""
+    mean = query.sum() / len(query)
     out[:] = 0
-    for lag in range(0, width, 4):  # four at a time, which spares loads and stores of `out`
+    for lag in range(0, len(query), 4):  # four at a time, which spares loads and stores of `out`
         a, b = query[lag] - mean, query[lag + 1] - mean
         c, d = query[lag + 2] - mean, query[lag + 3] - mean
-        run = deviations[lag:]
+        first, second = values[lag * step :], values[(lag + 1) * step :]
+        third, fourth = values[(lag + 2) * step :], values[(lag + 3) * step :]
         for place in range(len(out)):
             out[place] += (
-                a * run[place] + b * run[place + 1] + c * run[place + 2] + d * run[place + 3]
+                a * first[place] + b * second[place] + c * third[place] + d * fourth[place]
             )
     for place in range(len(out)):
-        out[place] *= last_norm * inverse_norms[place]
+        out[place] *= query_norm * inverse_norms[place]
 
 
 @inner

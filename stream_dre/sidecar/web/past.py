@@ -61,6 +61,7 @@ class Past:
             chart
             and chart.is_timed
             and self.is_kept
+            and not picture.shapes
             and self._monitor.target not in picture.channels
         ):
             inside = self._inside(chart.start, chart.end)
