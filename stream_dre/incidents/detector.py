@@ -209,7 +209,7 @@ class IncidentDetector:
     def waveforms(self) -> list[int]:
         """The channels whose shapes may page."""
         is_quiet = self._rules["ignore"] | self._rules["is_input"]
-        return [p for p in settings.waveforms(self.rules, self._arrays.names) if not is_quiet[p]]
+        return np.flatnonzero(self._rules["is_waveform"] & ~is_quiet).tolist()
 
     def standing(self, position: int) -> Standing:
         arrays, watch = self._arrays, self._arrays.watches[position]

@@ -125,12 +125,6 @@ def kinds(rules: Rules | None, names: Sequence[Hashable]) -> list[int]:
     ]
 
 
-def waveforms(rules: Rules | None, names: Sequence[Hashable]) -> list[int]:
-    """The positions of the channels that their rules call waveforms."""
-    ruled = {str(name) for name, rule in (rules or {}).items() if rule.get("kind") == "waveform"}
-    return [place for place, name in enumerate(names) if str(name) in ruled] if ruled else []
-
-
 def rule_table(rules: Rules | None, inputs: Sequence[Hashable], names: Sequence[Hashable]) -> Any:
     """Settings files name every channel by text, so a rule for "3" holds for channel 3."""
     table: Any = np.zeros(len(names), dtype_of(Rule))
@@ -144,7 +138,7 @@ def rule_table(rules: Rules | None, inputs: Sequence[Hashable], names: Sequence[
             for key in ("low", "high", "least_size", "ignore"):
                 entry[key] = rule.get(key, entry[key])
             if rule.get("kind") == "waveform":  # whose single readings say nothing
-                entry["least_size"] = math.inf
+                entry["is_waveform"], entry["least_size"] = True, math.inf
             entry["sides"] = _SIDES[rule.get("direction")]
             entry["least_seconds"] = duration_seconds("for", rule["for"]) if "for" in rule else 0
             entry["limits_rate"] = rule.get("kind") == "counter" or is_named_counter(channel)

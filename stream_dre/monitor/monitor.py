@@ -351,7 +351,7 @@ class Monitor(Columns, base.Transformer):
     @property
     def incident_score(self) -> float:
         """The latest row's score. 1 pages."""
-        return self._incidents.score
+        return self._pipeline.incident_score
 
     @property
     def in_maintenance(self) -> bool:

@@ -17,16 +17,16 @@ from stream_dre.incidents.kernels.state import SEVERITY_LIMIT
 from stream_dre.monitor.kernels.waveforms import Recent
 from stream_dre.report.picture import Picture
 from stream_dre.report.shapes import excerpts
-from stream_dre.shapes.comparison import PRESENT, Comparison
+from stream_dre.shapes.comparison import FEWEST_READINGS, HOLD, PRESENT, Comparison
 from stream_dre.shapes.kernels.state import WINDOW
 from stream_dre.shapes.repertoire import SHORTEST_SPECIMEN, Repertoire
 
 REVIEW_ROWS = PRESENT // 2
-FEWEST_READINGS = 2 * PRESENT  # in which the present can find neighbours of its own
-HOLD = 0.5  # the score from which an open incident goes on; 1 opens one
+# Readings from a streak's first review to its last. No shorter burst than a review's is in both.
+LASTING = PRESENT + REVIEW_ROWS
 
 _WHY = {
-    "shape": "its cycles are like each other, and unlike any that it is known to have",
+    "shape": "its cycles are unlike all those that it is known to have",
     "rms": "it swings far more or far less than it is known to (a rule)",
     "level": "it has moved by more than its whole swing (a rule)",
 }
@@ -160,9 +160,8 @@ class ShapeIncidents:
             back = PRESENT if self.number else fresh
             self._streak = Streak(*(self._latest(key, back).item(0) for key in ("rows", "times")))
             return None
-        # So the first review and the last have no reading in common.
         streak.readings += fresh
-        if streak.readings < PRESENT:
+        if streak.readings < LASTING:
             return None
         if self.number:
             return self._end(row, time)

@@ -68,6 +68,10 @@ class Pipeline:
         )
 
     @property
+    def incident_score(self) -> float:
+        return max(self.incidents.score, self.waveforms.score if self.waveforms else 0.0)
+
+    @property
     def takes_batches(self) -> bool:
         """False before there is a channel, and while it learns how many rows a period has."""
         grid = self.changes._grid
@@ -186,6 +190,7 @@ class Pipeline:
             events += announcer.incidents(notices, self.channels, position, locator, now, report)
         if self.waveforms:
             events += self._watch_shapes(self._conditioned, self._latest, now, report)
+            scores = *scores[:INCIDENT], self.incident_score
         if not verdict:
             self.tally.count_samples(1, now, *scores)
         if verdict or self.labels:
@@ -333,7 +338,9 @@ class Pipeline:
 
         report.events += sorted(outliers + changes + pages, key=lambda event: event.row)
         if self.waveforms:
+            scores[INCIDENT, :-1] = scores[INCIDENT, :-1].clip(min=self.waveforms.score)
             report.events += self._watch_shapes(conditioned, passed, now, report)
+            scores[INCIDENT, -1] = self.incident_score
         report._pieces.append(Piece(passed.numbers, scores, conditioned))
         return scores
 

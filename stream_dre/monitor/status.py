@@ -35,7 +35,7 @@ def describe(pipeline: Pipeline, target: Any, left_out: dict[Hashable, str]) -> 
         "in_maintenance": incidents.in_maintenance,
         "open_incidents": [page_event(each).to_dict() for each in incidents.open_incidents],
         "time_left": {str(name): left._asdict() for name, left in incidents.time_left().items()},
-        "incident_score": known(incidents.score),
+        "incident_score": known(pipeline.incident_score),
         "change_score": known(changes.score),
         "change_threshold": changes.threshold,
         "outlier_score": known(outliers.score),

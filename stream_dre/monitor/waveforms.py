@@ -36,6 +36,11 @@ class Waveforms:
         channels = list(self._channels.values())
         return drawn + sum(each.recent.nbytes + each.repertoire.nbytes for each in channels)
 
+    @property
+    def score(self) -> float:
+        """1 while one has an open incident, as for any rule."""
+        return float(any(channel.number for channel in list(self._channels.values())))
+
     def arrange(self, names: Sequence[Hashable]) -> None:
         """Call this when the stream's channels or rules have changed."""
         self._columns = {names[column]: column for column in self._incidents.waveforms}

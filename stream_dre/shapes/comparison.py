@@ -14,6 +14,8 @@ from stream_dre.shapes.kernels.state import STEPS, WINDOW
 from stream_dre.shapes.subsequences import Sample, Subsequences
 
 PRESENT = 512  # readings that are judged; those before them only supply neighbours
+FEWEST_READINGS = 2 * PRESENT  # for a comparison
+HOLD = 0.5  # the score from which a difference is said to go on; from 1 it is said to begin
 NEW_SHAPE = 0.2  # the mean log ratio, as benchmarks/shape_pages.py --choose finds it
 GROSS_FACTOR = 2.5  # of the RMS, up or down
 # Means of rows leave little of a fast wave, and what they leave hangs on its exact speed.
@@ -75,38 +77,60 @@ class Difference(NamedTuple):
         return max(self.shape, self.rms, self.level)
 
 
+class _Match(NamedTuple):
+    """The present against one specimen."""
+
+    log_ratios: list[Floats]  # of the present's subsequences, at each scale
+    lost: float  # the mean log ratio of the specimen's, in the part that the present has most of
+    sizes: Floats
+
+
 class Comparison:
     """The latest readings, ready to be compared."""
 
     def __init__(self, readings: Floats) -> None:
+        latest = readings[-FEWEST_READINGS:]
         self.size = Size(*_sizes(readings[-PRESENT:])[0].tolist())
+        self._latest = Subsequences(latest, 1)
         self._samples: dict[int, Sample] = {}
         for step, count in zip(STEPS, SAMPLE_SIZES, strict=True):
             present = Subsequences(readings, step)
-            if step == 1 or present.values.var() > LEAST_VARIANCE_KEPT * readings.var():
+            kept = present.values[-FEWEST_READINGS:].var()
+            if step == 1 or kept > LEAST_VARIANCE_KEPT * latest.var():
                 self._samples[step] = Sample(present, _AGO[:count])
-        self._log_ratios: dict[tuple[Specimen, float], list[Floats]] = {}
+        self._matches: dict[tuple[Specimen, float], _Match] = {}
 
     def with_all(self, specimens: Iterable[Specimen], speed: float) -> Difference:
-        """Each subsequence may be like any of them, so a switch between two is nothing new."""
-        ratios, sizes = [], []
-        for specimen in specimens:
-            ratios.append(self._ratios_over(specimen, speed))
-            sizes.append(_sizes(specimen.readings))
-        divergence = max(
+        """A shape differs if it has what no specimen has, or lacks what each of them has.
+
+        Each subsequence may be like another specimen, so a switch between two is nothing new.
+        """
+        ratios, losses, sizes = zip(*(self._match(each, speed) for each in specimens), strict=True)
+        gained = max(
             float((sample.weights * np.min(at_step, axis=0)).sum())
             for sample, *at_step in zip(self._samples.values(), *ratios, strict=True)
         )
-        return Difference(divergence / NEW_SHAPE, *self._differences_of_size(np.vstack(sizes)))
+        shape = max(gained, min(losses)) / NEW_SHAPE
+        return Difference(shape, *self._differences_of_size(np.vstack(sizes)))
 
-    def _ratios_over(self, specimen: Specimen, speed: float) -> list[Floats]:
-        if (specimen, speed) not in self._log_ratios:
+    def _match(self, specimen: Specimen, speed: float) -> _Match:
+        if (specimen, speed) not in self._matches:
             readings = specimen.at_speed(speed)
-            self._log_ratios[specimen, speed] = [
-                sample.log_ratios(Subsequences(readings, step))
-                for step, sample in self._samples.items()
-            ]
-        return self._log_ratios[specimen, speed]
+            stored = {step: Subsequences(readings, step) for step in self._samples}
+            ratios = [sample.log_ratios(stored[step]) for step, sample in self._samples.items()]
+            match = _Match(ratios, self._lost(stored[1]), _sizes(specimen.readings))
+            self._matches[specimen, speed] = match
+        return self._matches[specimen, speed]
+
+    def _lost(self, stored: Subsequences) -> float:
+        """Noise is as near to any wave as to itself, so only this shows a wave that turns to it."""
+        least = math.inf
+        for before_end in range(0, len(stored) - PRESENT // 2, PRESENT):
+            sample = Sample(stored, before_end + _AGO)
+            least = min(least, float((sample.weights * sample.log_ratios(self._latest)).sum()))
+            if least < HOLD * NEW_SHAPE:  # a lower one would decide nothing
+                break
+        return least
 
     def _differences_of_size(self, sizes: Floats) -> tuple[float, float, Size]:
         """They are squares, as a divergence is of a small difference."""
@@ -120,8 +144,9 @@ class Comparison:
 
 
 def _sizes(readings: Floats) -> Floats:
-    """A `Size` for each of their parts, which overlap by three quarters."""
+    """A `Size` for each of their parts. A flat one among others is a sensor that froze."""
     parts = sliding_window_view(readings, PRESENT)[:: PRESENT // 4]
     lows, highs = parts.min(axis=1), parts.max(axis=1)
     raised = parts - lows[:, None]  # so that a flat part has an RMS of exactly 0
-    return np.column_stack([lows + raised.mean(axis=1), raised.std(axis=1), lows, highs])
+    sizes = np.column_stack([lows + raised.mean(axis=1), raised.std(axis=1), lows, highs])
+    return sizes[highs > lows] if (highs > lows).any() else sizes

@@ -13,6 +13,7 @@ SHORTEST_SPECIMEN = PRESENT * 3 // 2
 MOST_LEARNT, MOST_OF_INCIDENTS, MOST_OF_AN_INCIDENT = 32, 64, 4  # specimens
 # Each is tried up and down from the best speed so far, so a speed is followed by 8% at a time.
 SPEED_FACTORS = 1.04, 1.02, 1.01, 1.005
+MOST_SPEED_FACTOR = 2.0  # from a specimen's own, however slowly it is reached
 
 
 class Repertoire:
@@ -129,5 +130,5 @@ class Repertoire:
         best = min(self.speed, specimen.speed, key=misfit)
         for factor in SPEED_FACTORS:
             best = min(best, best * factor, best / factor, key=misfit)
-        if misfit(best) < bar:
+        if misfit(best) < bar and 1 / MOST_SPEED_FACTOR < best / specimen.speed < MOST_SPEED_FACTOR:
             self.speed = best

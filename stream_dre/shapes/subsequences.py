@@ -1,4 +1,4 @@
-"""The density ratio of a waveform's latest subsequences over those of an earlier stretch.
+"""The density ratio of one stretch's subsequences over those of another.
 
 As in `ShapeDetector`, it is read from nearest neighbours under correlation. The detector counts
 the side on which they lie, which shows any difference at all. A page needs one that matters, so
@@ -43,26 +43,26 @@ class Subsequences:
 
 
 class Sample:
-    """Some subsequences of the present, which end so many rows `ago`."""
+    """Some subsequences of a stretch, which end so many rows before it does."""
 
-    def __init__(self, present: Subsequences, ago: Integers) -> None:
-        places = np.maximum(len(present) - 1 - ago, 0)
-        self._queries = present.at(places)
-        self._own_distances = present.nearest(self._queries, places)[0]
+    def __init__(self, own: Subsequences, before_end: Integers) -> None:
+        places = np.maximum(len(own) - 1 - before_end, 0)
+        self._queries = own.at(places)
+        self._own_distances = own.nearest(self._queries, places)[0]
         # The shape of a quiet part, as between two beats, is only that of its noise.
         sizes = self._queries.std(axis=1)
         self.weights = sizes / (sizes.sum() or 1.0)
 
-    def log_ratios(self, earlier: Subsequences) -> Floats:
-        """For each, how much further its earlier neighbour is than its present one.
+    def log_ratios(self, other: Subsequences) -> Floats:
+        """For each, how much further its neighbour in the other stretch is than that in its own.
 
-        Something that happens once has no present neighbour either, and so is not new. Nor is a
-        cleaner copy of a noisy wave, since the noise also parts the earlier one from its own.
+        What happens only once has no near neighbour in either, and so does not count. Nor does
+        noise in the other stretch, since that also parts its subsequences from each other.
         """
-        if len(earlier) <= STRIDE:
+        if len(other) <= STRIDE:
             return np.full(len(self._queries), np.log1p(1 / LEAST_DISTANCE))
-        distances, places = earlier.nearest(self._queries)
-        theirs = earlier.nearest(earlier.at(places), places)[0]
+        distances, places = other.nearest(self._queries)
+        theirs = other.nearest(other.at(places), places)[0]
         theirs[theirs >= 1] = 0.0  # it has no neighbour
         expected = np.maximum(self._own_distances, (self._own_distances + theirs) / 2)
         return np.log((distances + LEAST_DISTANCE) / (expected + LEAST_DISTANCE))

@@ -13,6 +13,7 @@ SHORTEST_RUN = 16.0  # rows of absence or of one value that can be a fault
 RUN_FACTOR = 3.0  # times the usual longest such run
 LIVELY = 12.0  # rows; a channel that often has longer runs has no rule for them
 FEWEST_LIVELY_MOVES = 32
+LONGEST_DWELL = 256.0  # rows for which a cycle of a waveform may rest, or be clipped
 STAY_FACTOR = 2.0  # times the usual longest stay, in a channel that is either high or low
 REGULAR = 6.0  # times the mean stay; with longer ones the channel keeps to no duty cycle
 # A range keeps clear of zero if its nearer end is this share of its width away, and this many of
@@ -40,6 +41,13 @@ def may_have_long_run(channel: Channel) -> bool:
     latest = channel.signals.latest
     is_long = max(latest[ABSENCE], latest[REPEATS]) > SHORTEST_RUN
     return is_long | channel.signals.has_two_states | channel.job.is_overdue
+
+
+@inline
+def is_part_of_a_cycle(channel: Channel, reason: int) -> bool:
+    """For a waveform, whose states and peaks are a matter of its shape."""
+    is_frozen = reason == FROZEN and channel.signals.latest[REPEATS] > LONGEST_DWELL
+    return not (is_frozen or reason == ABSENT)
 
 
 @inline

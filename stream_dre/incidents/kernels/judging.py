@@ -148,6 +148,8 @@ def _judge_run(
     channel: Channel, watch: Watch, rule: Rule, covers: Records[Cover], now: Clock, found: Finding
 ) -> int:
     reason, found.run_seconds = dead.long_run(channel, now)
+    if rule.is_waveform and dead.is_part_of_a_cycle(channel, reason):
+        return 0
     is_normal = reason & rule.normal_runs != 0 and (
         found.run_seconds <= rule.normal_seconds or reason == MISSED_JOB
     )

@@ -202,6 +202,7 @@ class Rule:
     only_while: int  # a channel, or -1
     ignore: bool
     is_input: bool
+    is_waveform: bool
     first_cover: int
     stop_cover: int
     normal_jump: float

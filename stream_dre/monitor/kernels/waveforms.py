@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from stream_dre._numerics.jit import kernel
+from stream_dre._numerics.jit import inner, kernel
 from stream_dre._numerics.records import Floats, Integers, Records
 from stream_dre.conditioning.kernels.planes import FLIPPED, VALUE, WATCHED
+from stream_dre.shapes.kernels.run import LONGEST_FILLED_GAP
 from stream_dre.shapes.kernels.state import WINDOW
 
 
@@ -15,6 +16,7 @@ class Recent:
     times: Annotated[Floats, WINDOW]
     rows: Annotated[Integers, WINDOW]
     count: int
+    gap: int  # rows without a reading since the last
     fresh: int  # the readings since the last review
     is_void: bool  # the channel has started afresh since then
 
@@ -27,9 +29,23 @@ def keep(
     for row in range(len(rows)):
         if conditioned[FLIPPED, row, column]:
             recent.count, recent.fresh, recent.is_void = 0, 0, True
-        value, place = conditioned[VALUE, row, column], recent.count % WINDOW
-        if value == value and conditioned[WATCHED, row, column]:
-            recent.values[place], recent.times[place] = value, times[row]
-            recent.rows[place] = rows[row]
-            recent.count += 1
-            recent.fresh += 1
+        value = conditioned[VALUE, row, column]
+        if not conditioned[WATCHED, row, column]:
+            recent.gap = LONGEST_FILLED_GAP + 1
+        elif value != value:
+            recent.gap += 1
+        else:
+            _append(recent, value, rows[row], times[row])
+
+
+@inner
+def _append(recent: Recent, value: float, row: int, time: float) -> None:
+    """As in `ShapeDetector`, a short gap is filled by a straight line, and a long one closed up."""
+    gap = recent.gap if recent.count and recent.gap <= LONGEST_FILLED_GAP else 0
+    last = recent.values[(recent.count - 1) % WINDOW]
+    for back in range(gap, -1, -1):
+        place = recent.count % WINDOW
+        recent.values[place] = value + (last - value) * back / (gap + 1)
+        recent.rows[place], recent.times[place] = row - back, time
+        recent.count += 1
+    recent.fresh, recent.gap = recent.fresh + gap + 1, 0
