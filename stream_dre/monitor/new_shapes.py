@@ -76,8 +76,7 @@ class ShapeIncidents:
     def accept(self) -> None:
         """Learn a shape that has yet to page. One that has paged gets its incident's verdict."""
         if self._streak and not self.number:
-            self.repertoire.begin(self._latest("values"))
-        self._streak = None
+            self._begin_to_learn()
 
     def interrupt(self) -> None:
         """The next readings do not follow on from the last."""
@@ -114,8 +113,11 @@ class ShapeIncidents:
         self._streak = state["streak"] and Streak(**state["streak"])
 
     def _latest(self, field: str, count: int = WINDOW) -> Any:
+        """The last "values", "rows" or "times", in order."""
         end = self.recent["count"].item()
-        return self.recent[field][0].take(np.arange(max(end - count, 0), end), mode="wrap")
+        return self.recent[field][0].take(
+            np.arange(end - min(count, end, WINDOW), end), mode="wrap"
+        )
 
     def _follow_verdicts(self) -> None:
         for specimen in self.repertoire.specimens:
@@ -124,7 +126,11 @@ class ShapeIncidents:
                 specimen.verdict = incident.verdict or accepted
         incident = self._incidents.find(self.number)
         if self.number and (not incident or incident.how):  # a person has ended it
-            self.number, self._streak = 0, None
+            self._close()
+
+    def _close(self) -> None:
+        self.repertoire.stop_growing()
+        self.number, self._streak = 0, None
 
     def _learn(self, standing: Standing, fresh: int) -> bool:
         """Add the fresh readings to a shape that is being learnt, if one is."""
@@ -132,64 +138,66 @@ class ShapeIncidents:
         if self.recent["is_void"]:
             self.recent["is_void"], self._streak = False, None
             repertoire.forget_learnt()
-        growing, has_ended = repertoire.growing, self._was_in_baseline > standing.is_in_baseline
-        if has_ended and growing and len(growing.readings) >= SHORTEST_SPECIMEN:
+        if self._was_in_baseline and not standing.is_in_baseline:
             repertoire.stop_growing()
         self._was_in_baseline = standing.is_in_baseline
         if not repertoire.of(0):
             repertoire.begin(self._latest("values", fresh))
-        elif growing and growing.is_growing and not growing.incident:
+        elif repertoire.growing in repertoire.of(0):
             repertoire.grow(self._latest("values", fresh))
         else:
             return False
         return True
 
     def _judge(self, standing: Standing, fresh: int, row: int, time: float) -> Notice | None:
-        repertoire, values = self.repertoire, self._latest("values")
-        present = Comparison(values)
+        repertoire, present = self.repertoire, Comparison(self._latest("values"))
         is_known = repertoire.is_known(present, HOLD if self.number else 1.0, self.number)
         if not is_known and standing.is_in_baseline and not repertoire.resembles_real(present):
-            repertoire.begin(values)
-            return None
-        self._collect(present, is_known, fresh)
-        if is_known != bool(self.number):
+            self._begin_to_learn()
+        elif self.number and is_known:
+            # The known shape has been back for as long as it takes to fill the present.
+            repertoire.stop_growing(without=PRESENT)
+            if self._extend_streak(fresh, PRESENT).readings >= LASTING:
+                return self._end(row, time)
+        elif self.number:
             self._streak = None
-            return self._follow(present, row, time) if self.number else None
-        if not (streak := self._streak):
-            # A new shape shows once it fills part of the present, and is gone once it has left it.
-            back = PRESENT if self.number else fresh
-            self._streak = Streak(*(self._latest(key, back).item(0) for key in ("rows", "times")))
-            return None
-        streak.readings += fresh
-        if streak.readings < LASTING:
-            return None
-        if self.number:
-            return self._end(row, time)
-        streak.due_at = min(streak.due_at, standing.age)
-        if standing.age - streak.due_at < standing.least_seconds:
-            return None
-        return self._open(present, streak, row, time)
+            self._collect(present, fresh)
+            return self._follow(present, row, time)
+        elif is_known:
+            self._streak = None
+        elif (streak := self._extend_streak(fresh, fresh)).readings >= LASTING:
+            streak.due_at = min(streak.due_at, standing.age)
+            if standing.age - streak.due_at >= standing.least_seconds:
+                return self._open(present, streak, row, time)
+        return None
 
-    def _collect(self, present: Comparison, is_known: bool, fresh: int) -> None:
-        """Keep specimens of an incident's shapes, for a verdict to speak of."""
+    def _begin_to_learn(self) -> None:
+        self.repertoire.begin(self._latest("values", SHORTEST_SPECIMEN))
+        self._streak = None
+
+    def _extend_streak(self, fresh: int, age: int) -> Streak:
+        """A new one is dated from `age` readings ago."""
+        if self._streak:
+            self._streak.readings += fresh
+        else:
+            self._streak = Streak(*(self._latest(key, age).item(0) for key in ("rows", "times")))
+        return self._streak
+
+    def _collect(self, present: Comparison, fresh: int) -> None:
+        """Keep specimens of the open incident's shapes, for a verdict to speak of."""
         repertoire = self.repertoire
-        if growing := repertoire.growing:
-            others = [each for each in repertoire.known if each.incident != growing.incident]
-            if is_known and repertoire.resembles(present, others, 1.0):
-                repertoire.stop_growing(without=PRESENT)
-            else:
-                repertoire.grow(self._latest("values", fresh))
-        elif self.number and not is_known:
-            seen = repertoire.of(self.number) + repertoire.known
-            if not repertoire.resembles(present, seen, 1.0):
-                repertoire.begin(self._latest("values"), self.number)
+        if repertoire.growing:
+            repertoire.grow(self._latest("values", fresh))
+        elif not repertoire.resembles(present, repertoire.of(self.number) + repertoire.known, 1.0):
+            repertoire.begin(self._latest("values", SHORTEST_SPECIMEN), self.number)
 
     def _open(self, present: Comparison, streak: Streak, row: int, time: float) -> Notice:
         started = streak.row, known(streak.time)
         incident = Incident(0, row, known(time), *started, 0.0, (self._name,), {}, "")
-        notice = self._incidents.declare(replace(incident, **self._describe(present)))
+        fields = self._with_likeness(self._describe(present), present)
+        notice = self._incidents.declare(replace(incident, **fields))
         self.number, self._streak = notice.incident.number, None
-        self.repertoire.begin(self._latest("values"), self.number)
+        self.repertoire.begin(self._latest("values", LASTING + REVIEW_ROWS), self.number)
         return notice
 
     def _follow(self, present: Comparison, row: int, time: float) -> Notice | None:
@@ -197,7 +205,7 @@ class ShapeIncidents:
         incident, latest = self._incidents.find(self.number), self._describe(present)
         if not incident or latest["severity"] <= incident.severity:
             return None
-        revised = self._incidents.revise(self.number, **latest)
+        revised = self._incidents.revise(self.number, **self._with_likeness(latest, present))
         if incident.severity < SEVERITY_LIMIT <= revised.severity:
             return Notice("worsened", replace(revised, row=row, time=known(time)))
         return None
@@ -205,8 +213,9 @@ class ShapeIncidents:
     def _end(self, row: int, time: float) -> Notice:
         if streak := self._streak:
             self._incidents.revise(self.number, ended_row=streak.row, ended_time=known(streak.time))
-        number, self.number, self._streak = self.number, 0, None
-        return self._incidents.conclude(number, "recovered", row, known(time))
+        notice = self._incidents.conclude(self.number, "recovered", row, known(time))
+        self._close()
+        return notice
 
     def _describe(self, present: Comparison) -> dict[str, Any]:
         """The fields of an `Incident` that tell of the present."""
@@ -218,20 +227,19 @@ class ShapeIncidents:
         ranges = excess / (usual.high - usual.low) if usual.rms and cause != "shape" else 0.0
         figures = (size.mean, usual.mean) if cause == "level" else (size.rms, usual.rms)
         unit = self._incidents.units.get(self._name, "")
-        summary = sentences.describe_waveform(self._name, cause, *figures, unit)
         return {
             "severity": max(ranges, RULE_SEVERITY),
             "readings": {self._name: Band(value, usual.mean, usual.low, usual.high)},
-            "summary": summary + sentences.likeness(self._like(present)),
+            "summary": sentences.describe_waveform(self._name, cause, *figures, unit),
             "why": (_WHY[cause],),
         }
 
-    def _like(self, present: Comparison) -> Incident | None:
-        """The latest earlier incident with this shape; a real one if any."""
+    def _with_likeness(self, fields: dict[str, Any], present: Comparison) -> dict[str, Any]:
+        """Name the latest earlier incident with this shape; a real one if any."""
         repertoire = self.repertoire
         earlier = {(each.verdict == "real", each.incident) for each in repertoire.specimens}
         for _, number in sorted(earlier, reverse=True):
             incident = self._incidents.find(number) if number != self.number else None
             if incident and repertoire.resembles(present, repertoire.of(number), 1.0):
-                return incident
-        return None
+                return fields | {"summary": fields["summary"] + sentences.likeness(incident)}
+        return fields

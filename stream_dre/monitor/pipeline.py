@@ -190,7 +190,7 @@ class Pipeline:
             events += announcer.incidents(notices, self.channels, position, locator, now, report)
         if self.waveforms:
             events += self._watch_shapes(self._conditioned, self._latest, now, report)
-            scores = *scores[:INCIDENT], self.incident_score
+            scores = scores[CHANGE], scores[OUTLIER], self.incident_score
         if not verdict:
             self.tally.count_samples(1, now, *scores)
         if verdict or self.labels:

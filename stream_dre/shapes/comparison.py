@@ -16,7 +16,9 @@ from stream_dre.shapes.subsequences import Sample, Subsequences
 PRESENT = 512  # readings that are judged; those before them only supply neighbours
 FEWEST_READINGS = 2 * PRESENT  # for a comparison
 HOLD = 0.5  # the score from which a difference is said to go on; from 1 it is said to begin
-NEW_SHAPE = 0.2  # the mean log ratio, as benchmarks/shape_pages.py --choose finds it
+# The mean log ratio that pages. It is the highest at which `benchmarks.shape_pages --choose` finds
+# 95% of its faults, since real machines wander more than generated ones.
+NEW_SHAPE = 0.2
 GROSS_FACTOR = 2.5  # of the RMS, up or down
 # Means of rows leave little of a fast wave, and what they leave hangs on its exact speed.
 LEAST_VARIANCE_KEPT = 0.25

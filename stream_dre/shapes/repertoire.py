@@ -40,13 +40,14 @@ class Repertoire:
         return [specimen for specimen in self.specimens if specimen.incident == incident]
 
     def begin(self, readings: Floats, incident: int = 0) -> None:
-        """Start a specimen with the last of these readings, if there is room for one."""
+        """Start a specimen with these readings, if there is room for one."""
         self.stop_growing()
         if len(self.of(incident)) >= (MOST_OF_AN_INCIDENT if incident else MOST_LEARNT):
             return
-        if len(others := [each for each in self.specimens if each.incident]) >= MOST_OF_INCIDENTS:
+        others = [each for each in self.specimens if each.incident]
+        if incident and len(others) >= MOST_OF_INCIDENTS:
             self.specimens.remove(min(others, key=lambda each: (bool(each.verdict), each.incident)))
-        self.specimens.append(Specimen(readings[-SHORTEST_SPECIMEN:].copy(), self.speed, incident))
+        self.specimens.append(Specimen(readings.copy(), self.speed, incident))
 
     def grow(self, readings: Floats) -> None:
         if specimen := self.growing:
@@ -54,13 +55,11 @@ class Repertoire:
             specimen.is_growing = len(specimen.readings) < WINDOW
 
     def stop_growing(self, without: int = 0) -> None:
-        """Close the growing specimen, less so many of its last readings. A short one is dropped."""
-        if specimen := self.growing:
+        """Close the growing specimen, less so many of its last readings, unless it is too short."""
+        if (specimen := self.growing) and len(specimen.readings) >= SHORTEST_SPECIMEN:
             specimen.is_growing = False
             kept = max(len(specimen.readings) - without, SHORTEST_SPECIMEN)
             specimen.readings = specimen.readings[:kept].copy()
-            if len(specimen.readings) < SHORTEST_SPECIMEN:
-                self.specimens.remove(specimen)
 
     def forget_learnt(self) -> None:
         self.specimens = [specimen for specimen in self.specimens if specimen.incident]

@@ -24,6 +24,9 @@ def compile_kernels(settings: Settings) -> None:
         monitor.status()
         monitor.accept()
         checkpoint.loads(checkpoint.dumps(monitor))
+    rules = [rule for each in tables for rule in each.get("rules", {}).values()]
+    if any(rule.get("kind") == "waveform" for rule in rules):
+        Monitor(rules={"a": {"kind": "waveform"}}).update_many(np.tile(rows, (3, 1)), names)
     if any("prediction" in each for each in tables):
         monitor = Monitor(target="y", prediction="b")
         monitor.update_many(rows, names)
@@ -31,4 +34,5 @@ def compile_kernels(settings: Settings) -> None:
 
 
 if __name__ == "__main__":
-    compile_kernels(Settings(streams={"other": {"target": "y", "prediction": "b"}}))
+    other = {"target": "y", "prediction": "b", "rules": {"a": {"kind": "waveform"}}}
+    compile_kernels(Settings(streams={"other": other}))

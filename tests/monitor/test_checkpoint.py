@@ -165,8 +165,8 @@ def test_any_flipped_byte_or_cut_is_refused(saved):
 
 
 def test_a_newer_format_is_refused(saved):
-    with pytest.raises(checkpoint.CheckpointError, match="format 6, from a newer release"):
-        checkpoint.verify(saved[:8] + b"\x06" + saved[9:])
+    with pytest.raises(checkpoint.CheckpointError, match="format 7, from a newer release"):
+        checkpoint.verify(saved[:8] + b"\x07" + saved[9:])
 
 
 def test_a_pickle_is_refused():

@@ -30,6 +30,7 @@ def sidecar(tmp_path_factory):
     streams = {"model*": {"target": "lab"}, "berlin*": {"timezone": "Europe/Berlin"}}
     streams["scored*"] = {"target": "y", "prediction": "p"}
     streams["disk*"] = {"rules": {"used": {"high": 100}}}
+    streams["press*"] = {"rules": {"force": {"kind": "waveform"}}}
     folder = tmp_path_factory.mktemp("state")
     settings = Settings(port=0, token=TOKEN, events=os.devnull, state_dir=folder, streams=streams)
     with Sidecar(settings) as running:

@@ -16,6 +16,7 @@ from tests.fleet.hosts import FAULT, outage
 from tests.metrics.scraping import scrape
 from tests.monitor import checkpoint_sample as sample
 from tests.monitor.streams import NAMES, START, stepped
+from tests.monitor.test_waveforms import wave
 from tests.performance.streams import records, requests
 from tests.spark import session
 
@@ -173,6 +174,19 @@ def test_a_restarted_query_neither_loses_nor_repeats_an_event(spark, fleet, tmp_
     with pytest.raises(StreamingQueryException, match="'p5'.*method was 'ulsif' and is now"):
         run_query(spark, tmp_path, method="kliep")
     run_query(spark, tmp_path, page_interval="7d", rules={"flow": {"high": 200}})
+
+
+def test_a_waveforms_shapes_outlast_a_restart(spark, tmp_path):
+    at = pd.to_datetime(START + np.arange(4000) / 1000, unit="s", utc=True).as_unit("us")
+    rows = pd.DataFrame(dict.fromkeys(NAMES, wave("A2500", "B1500"))).assign(pump="p", at=at)
+    rules = {name: {"kind": "waveform"} for name in NAMES}
+    for part in rows[:2900], rows[2900:]:
+        drop_file(tmp_path, part)
+        run_query(spark, tmp_path, rules=rules)
+    found = collect(spark.read.parquet(str(tmp_path / "out")).where("event = 'incident'"))
+    events = Monitor(rules=rules).update_many(rows[list(NAMES)], times=rows["at"]).events
+    expected = [(event.row, event.summary) for event in events if event.kind == "incident"]
+    assert [(event["row"], event["summary"]) for event in found] == expected != []
 
 
 def test_an_idle_key_expires(spark, fleet, tmp_path):
