@@ -78,7 +78,8 @@ def describe_bias(name: Hashable, band: Band, unit: str) -> str:
 
 def describe_waveform(name: Hashable, cause: str, now: float, usual: float, unit: str) -> str:
     """The figures are means if the cause is its "level", and otherwise RMS values."""
-    figure, usually = (f"{text} {unit}".rstrip() for text in _numbers(now, usual))
+    texts = _numbers(now, usual) if cause == "level" else (_number(now, 3), _number(usual, 3))
+    figure, usually = (f"{text} {unit}".rstrip() for text in texts)
     if cause == "shape":
         return f"{name} has changed to a new shape; its RMS is {figure}, and usually {usually}"
     if cause == "rms":

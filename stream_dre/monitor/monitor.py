@@ -422,8 +422,8 @@ class Monitor(Columns, base.Transformer):
         incident, sensor = self._incidents.find(number), self._pipeline.sensor
         if sensor and incident and incident.channels == (self.target,):
             return sensor.bias_trace.picture(incident)
-        if (waveforms := self._pipeline.waveforms) and number in waveforms.pictures:
-            return waveforms.pictures[number]
+        if (waveforms := self._pipeline.waveforms) and (picture := waveforms.pictures.get(number)):
+            return picture
         return self._pipeline.pictures.picture(number, *self._pipeline.timeline.present())
 
     def status(self) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from stream_dre._times import known
 from stream_dre.incidents import Band, Incident, IncidentDetector, Notice, sentences
 from stream_dre.incidents.events import Standing
 from stream_dre.incidents.kernels.groups import RULE_SEVERITY
+from stream_dre.incidents.kernels.judging import MOST_DISTANCE
 from stream_dre.incidents.kernels.state import SEVERITY_LIMIT
 from stream_dre.monitor.kernels.waveforms import Recent
 from stream_dre.report.picture import Picture
@@ -59,6 +60,12 @@ class ShapeIncidents:
         self.repertoire, self.number = Repertoire(), 0
         self._streak: Streak | None = None
         self._was_in_baseline = False
+
+    @property
+    def is_open(self) -> bool:
+        """False as soon as a person has ended its incident."""
+        incident = self._incidents.find(self.number)
+        return incident is not None and not incident.how
 
     def review(self, standing: Standing, row: int, time: float) -> Notice | None:
         """Learn the fresh readings, or judge them."""
@@ -124,8 +131,7 @@ class ShapeIncidents:
             if incident := self._incidents.find(specimen.incident):
                 accepted = "normal" if incident.how == "accepted" else None
                 specimen.verdict = incident.verdict or accepted
-        incident = self._incidents.find(self.number)
-        if self.number and (not incident or incident.how):  # a person has ended it
+        if self.number and not self.is_open:
             self._close()
 
     def _close(self) -> None:
@@ -228,7 +234,7 @@ class ShapeIncidents:
         figures = (size.mean, usual.mean) if cause == "level" else (size.rms, usual.rms)
         unit = self._incidents.units.get(self._name, "")
         return {
-            "severity": max(ranges, RULE_SEVERITY),
+            "severity": min(max(ranges, RULE_SEVERITY), MOST_DISTANCE),
             "readings": {self._name: Band(value, usual.mean, usual.low, usual.high)},
             "summary": sentences.describe_waveform(self._name, cause, *figures, unit),
             "why": (_WHY[cause],),

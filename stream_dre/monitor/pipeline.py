@@ -10,7 +10,7 @@ from stream_dre._cells import Extras, as_key
 from stream_dre._numerics.jit import is_reading
 from stream_dre._numerics.records import Floats, Integers
 from stream_dre._stream import State
-from stream_dre.change import ChangeDetector
+from stream_dre.change import Change, ChangeDetector
 from stream_dre.conditioning.kernels.planes import FLIPPED, PLANES, VALUE
 from stream_dre.incidents import IncidentDetector, Notice
 from stream_dre.monitor.announcer import Announcer
@@ -184,7 +184,7 @@ class Pipeline:
             if outlier:
                 rate = self.outliers.false_flag_rate
                 events.append(announcer.outlier(outlier, rate, locator, now))
-            if changes._drift_detected and changes.last_change:
+            if changes._drift_detected and changes.last_change and self._tells(changes.last_change):
                 events.append(announcer.change(changes.last_change, changes.score, locator, now))
             pictures.draw(self._conditioned, 1, position, locator)
             events += announcer.incidents(notices, self.channels, position, locator, now, report)
@@ -330,7 +330,7 @@ class Pipeline:
             flagged = self.outliers.update_conditioned(conditioned, residuals, start)
             scores[CHANGE, part], scores[OUTLIER, part] = changed.scores, flagged.scores
             outliers += [announcer.outlier(each, rate, locator, now) for each in flagged.outliers]
-            for change in changed.changes:
+            for change in filter(self._tells, changed.changes):
                 score = scores.item(CHANGE, change.detected_at - first)
                 changes.append(announcer.change(change, score, locator, now))
             if (start := stop) < size:
@@ -343,6 +343,10 @@ class Pipeline:
             scores[INCIDENT, -1] = self.incident_score
         report._pieces.append(Piece(passed.numbers, scores, conditioned))
         return scores
+
+    def _tells(self, change: Change) -> bool:
+        """A waveform's level changes in each of its cycles, which is no news."""
+        return not (self.waveforms and self.waveforms.include(change.channels))
 
     def _new_waveforms(self) -> "Waveforms":
         # Other monitors are spared the time that this takes to load.

@@ -1,5 +1,6 @@
 """A stream's channels of the kind "waveform", and the pictures of their incidents."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
@@ -39,7 +40,7 @@ class Waveforms:
     @property
     def score(self) -> float:
         """1 while one has an open incident, as for any rule."""
-        return float(any(channel.number for channel in list(self._channels.values())))
+        return float(any(channel.is_open for channel in list(self._channels.values())))
 
     def arrange(self, names: Sequence[Hashable]) -> None:
         """Call this when the stream's channels or rules have changed."""
@@ -56,9 +57,15 @@ class Waveforms:
                 elif name not in names:
                     del self._channels[name]
 
-    def rows_to_news(self, passed: int) -> int:
+    def include(self, names: Sequence[Hashable]) -> bool:
+        """Whether all of these channels are watched as waveforms."""
+        return bool(names) and all(name in self._columns for name in names)
+
+    def rows_to_news(self, passed: int) -> float:
         """After so many watched rows, no row before the last of this many can open or end one."""
-        return 1 if self._retiring else REVIEW_ROWS - passed % REVIEW_ROWS
+        if self._retiring:
+            return 1
+        return REVIEW_ROWS - passed % REVIEW_ROWS if self._columns else math.inf
 
     def take(self, conditioned: Floats, rows: Passed, passed: int) -> list[Notice]:
         """Take the latest rows, with which `passed` have been watched."""

@@ -25,7 +25,10 @@ def excerpts(usual: Floats, new: Floats) -> Shapes:
     new = new[-max(_CYCLES * period, _FEWEST_READINGS) :]
     # A wider search would pick the part that hides the difference best.
     usual = usual[-len(new) - period :]
-    start = np.correlate(usual - usual.mean(), new - new.mean()).argmax()
+    # Cycles differ in length, so it is the first ones that are put in step.
+    first = new[: period + 1]
+    fits = np.correlate(usual - usual.mean(), first - first.mean())
+    start = fits[: len(usual) - len(new) + 1].argmax()
     return Shapes(usual[start : start + len(new)].copy(), new.copy())
 
 

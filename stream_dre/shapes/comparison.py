@@ -139,7 +139,9 @@ class Comparison:
         means, rms, lows, highs = sizes.T
         with np.errstate(all="ignore"):
             moves = np.log(self.size.rms / rms) / math.log(GROSS_FACTOR)
-            shifts = (self.size.mean - means) / (highs - lows)
+            shifts = (self.size.mean - means) / np.maximum(
+                highs - lows, self.size.high - self.size.low
+            )
             squares = np.nan_to_num(np.square([moves, shifts]))  # 0 over 0 is no difference
         likest = squares.max(axis=0).argmin()
         return squares.item(0, likest), squares.item(1, likest), Size(*sizes[likest].tolist())

@@ -217,6 +217,13 @@ def test_other_channels_are_watched_as_before():
     assert [replace(event, rarity=0) for event in ruled] == [replace(e, rarity=0) for e in plain]
 
 
+def test_the_beats_of_a_waveform_are_no_changes():
+    values = cycles("heartbeat", 200, 4000, 0.1, np.random.default_rng(0), 0.03)
+    ruled, plain = monitor_with(), Monitor()
+    news(ruled, values), news(plain, values)
+    assert ruled.tally.changes == 0 and plain.tally.changes > 5
+
+
 def test_the_rule_can_be_turned_on_and_off_and_loses_no_shape():
     monitor, rules = Monitor(), {"v": {"kind": "waveform"}}
     news(monitor, wave("C1000"))

@@ -158,7 +158,7 @@ def test_a_fixed_reference_expires_only_on_request():
         ({"FOLLOW": "a/log.csv,b/log.csv"}, "would share the stream 'log'"),
         ({"EXPIRE_AFTER": "soon"}, "STREAM_DRE_EXPIRE_AFTER must be a duration"),
         ({"toml": "max_memory = 'lots'"}, "max_memory must be a size"),
-        ({"RULES": "flow.direction=down"}, "STREAM_DRE_RULES must be keys and values"),
+        ({"RULES": "flow.direction:down"}, "STREAM_DRE_RULES must be keys and values"),
         ({"PUBLIC_URL": "plant.example"}, "STREAM_DRE_PUBLIC_URL must look like"),
         ({"IN_MEMORY": "1", "STATE_DIR": "a"}, "choose one"),
         ({"TOPIC": "a/#"}, "no broker"),
@@ -221,3 +221,8 @@ def test_secrets_are_not_shown():
 
 def test_the_example_file_is_valid(configure):
     assert configure("--config", str(ROOT / "examples/sidecar.toml")).streams
+
+
+def test_a_word_in_a_rule_needs_no_quotes():
+    rules = settings_of("--rules", 'force.kind=waveform, "up{job=a}".ignore=true').rules
+    assert rules == {"force": {"kind": "waveform"}, "up{job=a}": {"ignore": True}}

@@ -4,6 +4,7 @@ import csv
 import functools
 import math
 import os
+import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,12 @@ class Spelling:
 
     metavar: str
     parse: Callable[[Sequence[str]], Any] | None = None
+
+
+# Text in quotes, which stays as it is, or a value that is a word and means nothing in TOML.
+_BARE_WORD = re.compile(
+    r"""("(?:\\.|[^"\\])*"|'[^']*')|= *(?!(?:true|false|inf|nan)\b)([a-z]\w*)"""
+)
 
 
 def spelling_of(name: str, field: FieldInfo) -> Spelling:
@@ -56,9 +63,11 @@ def _lines(texts: Sequence[str]) -> list[str]:
 
 
 def _inline_table(texts: Sequence[str]) -> dict[str, Any]:
+    """A word needs no quotes, since a shell would take them away."""
     text = ",".join(texts)
     try:
-        return tomllib.loads(f"table = {{{text}}}")["table"]
+        quoted = _BARE_WORD.sub(lambda found: found[1] or f'="{found[2]}"', text)
+        return tomllib.loads(f"table = {{{quoted}}}")["table"]
     except ValueError:
         example = 'bearing.high=80, flow.direction="down"'
         raise ValueError(
