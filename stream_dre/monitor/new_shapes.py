@@ -23,7 +23,8 @@ from stream_dre.shapes.kernels.state import WINDOW
 from stream_dre.shapes.repertoire import SHORTEST_SPECIMEN, Repertoire
 
 REVIEW_ROWS = PRESENT // 2
-# Readings from a streak's first review to its last. No shorter burst than a review's is in both.
+# Readings from a streak's first review to its last, which leaves a gap between what those two
+# judge. So a brief burst pages nobody, however loud it is.
 LASTING = PRESENT + REVIEW_ROWS
 
 _WHY = {
@@ -122,9 +123,8 @@ class ShapeIncidents:
     def _latest(self, field: str, count: int = WINDOW) -> Any:
         """The last "values", "rows" or "times", in order."""
         end = self.recent["count"].item()
-        return self.recent[field][0].take(
-            np.arange(end - min(count, end, WINDOW), end), mode="wrap"
-        )
+        places = np.arange(end - min(count, end, WINDOW), end) % WINDOW
+        return self.recent[field][0, places]
 
     def _follow_verdicts(self) -> None:
         for specimen in self.repertoire.specimens:
