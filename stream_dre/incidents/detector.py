@@ -124,7 +124,8 @@ class IncidentDetector:
         self, rows: Floats, times: Floats, numbers: Integers
     ) -> tuple[Floats, Floats, list[Notice]]:
         """Watch rows. Returns their conditioned planes, their scores, and what paged or ended."""
-        out, scores = np.empty((planes.PLANES, *rows.shape)), np.empty(len(rows))
+        out = np.empty((planes.PLANES + self._has_waveforms, *rows.shape))
+        scores = np.empty(len(rows))
         notices, done = [], 0
         given = *map(np.ascontiguousarray, (rows, times, numbers), (float, float, np.int64)), out
         self._run = self._run or typed(kernels.run, *self._state(), *given, scores, 0)
@@ -133,7 +134,7 @@ class IncidentDetector:
         return out, scores, notices
 
     def bind(self, row: Floats, time: Floats, number: Integers, out: Floats, score: Floats) -> None:
-        """Give `run_one` its arrays. Bind again when there are more channels."""
+        """Give `run_one` its arrays, with the plane `WATCHED`. Bind again for more channels."""
         self._one_row = row, time, number, out, score
         self.run_one = bind(kernels.run, *self._state(), *self._one_row, 0)
 
@@ -337,6 +338,7 @@ class IncidentDetector:
     def _apply_rules(self) -> None:
         names, memory = self._arrays.names, self._arrays.memory
         self._rules = settings.rule_table(self.rules, self.inputs, names)
+        self._has_waveforms = bool(self._rules["is_waveform"].any())
         memory.channels["baseline"][np.flatnonzero(self._rules["is_input"])] = NO_BASELINE
         self._arrays.relations.declare(self._rules["is_input"], self._rules["ignore"])
         self._arrays.follow_limits(self._rules)

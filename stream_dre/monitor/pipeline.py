@@ -11,7 +11,7 @@ from stream_dre._numerics.jit import is_reading
 from stream_dre._numerics.records import Floats, Integers
 from stream_dre._stream import State
 from stream_dre.change import Change, ChangeDetector
-from stream_dre.conditioning.kernels.planes import FLIPPED, PLANES, VALUE
+from stream_dre.conditioning.kernels.planes import FLIPPED, PLANES, VALUE, WATCHED
 from stream_dre.incidents import IncidentDetector, Notice
 from stream_dre.monitor.announcer import Announcer
 from stream_dre.monitor.batches import with_key
@@ -117,10 +117,11 @@ class Pipeline:
         self.find_waveforms()
 
         self._latest = latest = self.timeline.latest
-        self._conditioned, self._score = np.empty((PLANES, 1, capacity)), np.empty(1)
+        self._all_planes, self._score = np.empty((WATCHED + 1, 1, capacity)), np.empty(1)
+        self._conditioned = self._all_planes[:PLANES]
         self._values = self._conditioned[VALUE]
         given = latest.readings, latest.stamps, latest.numbers
-        self.incidents.bind(*given, self._conditioned, self._score)
+        self.incidents.bind(*given, self._all_planes, self._score)
         self.pictures.bind(self._conditioned)
         self.bind_outliers()
 
@@ -189,7 +190,7 @@ class Pipeline:
             pictures.draw(self._conditioned, 1, position, locator)
             events += announcer.incidents(notices, self.channels, position, locator, now, report)
         if self.waveforms:
-            events += self._watch_shapes(self._conditioned, self._latest, now, report)
+            events += self._watch_shapes(self._all_planes, self._latest, now, report)
             scores = scores[CHANGE], scores[OUTLIER], self.incident_score
         if not verdict:
             self.tally.count_samples(1, now, *scores)
@@ -305,7 +306,8 @@ class Pipeline:
         size, announcer = len(passed.numbers), self._announcer
         first, scores = self.timeline.passed - size, np.empty((3, size))
         given = passed.readings, passed.stamps, passed.numbers
-        conditioned, scores[INCIDENT], notices = self.incidents.run(*given)
+        all_planes, scores[INCIDENT], notices = self.incidents.run(*given)
+        conditioned = all_planes[:PLANES]
 
         # A picture starts from the trace as it was at the page, so the trace goes notice by notice.
         pages, start, flipped = [], 0, False
@@ -339,7 +341,7 @@ class Pipeline:
         report.events += sorted(outliers + changes + pages, key=lambda event: event.row)
         if self.waveforms:
             scores[INCIDENT, :-1] = scores[INCIDENT, :-1].clip(min=self.waveforms.score)
-            report.events += self._watch_shapes(conditioned, passed, now, report)
+            report.events += self._watch_shapes(all_planes, passed, now, report)
             scores[INCIDENT, -1] = self.incident_score
         report._pieces.append(Piece(passed.numbers, scores, conditioned))
         return scores

@@ -152,7 +152,8 @@ def run(
         if tally.maintenance.is_on or now.is_ahead:
             for position in range(width):
                 _look_away(channels[position], watches[position], now)
-                out[planes.WATCHED, row, position] = 0.0
+                if rules[position].is_waveform:
+                    out[planes.WATCHED, row, position] = 0.0
             for position in range(len(relations)):
                 relations[position].unbroken = 0
             for number in range(len(incidents)):
@@ -182,6 +183,8 @@ def run(
                 _drop_evidence(watch)
                 peaks.forget(watch.peaks)
                 watch.earlier_until = watch.excursion.usual.unit = 0.0
+            if rule.is_waveform:
+                out[planes.WATCHED, row, position] = _is_watched(rule, channels)
             if _is_watched(rule, channels):
                 own_covers = covers[rule.first_cover : rule.stop_cover]
                 judging.judge(channel, watch, rule, own_covers, now, tally.finding)
@@ -197,7 +200,6 @@ def run(
                 if watch.group == FREE or rule.ignore:
                     _drop_evidence(watch)
                 watch.is_withheld = not rule.ignore
-                out[planes.WATCHED, row, position] = 0.0
             groups.add(incidents[watch.group], watch, now)
 
         _score(incidents, tally, settings, now)

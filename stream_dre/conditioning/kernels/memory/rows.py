@@ -160,7 +160,7 @@ def _report(channel: Channel, out: Floats, row: int, number: int) -> None:
         expected = expected if low <= expected <= high else 0.5 * (low + high)
     out[planes.VALUE, row, number], out[planes.EXPECTED, row, number] = channel.value, expected
     out[planes.LOW, row, number], out[planes.HIGH, row, number] = low, high
-    out[planes.SPREAD, row, number], out[planes.WATCHED, row, number] = channel.spread, 1.0
+    out[planes.SPREAD, row, number] = channel.spread
     residual, latest, band = channel.value - expected, channel.signals.latest, channel.band
     is_known = residual == residual
     latest[signals.RESIDUAL] = residual if is_known else -math.inf
