@@ -13,6 +13,7 @@ from stream_dre.shapes.kernels.state import Settings
 WIDTHS = (16, 32), (16, 48), (16, 64)
 ODDS = 3.0, 4.0
 LEVELS = 5.5, 6.0, 6.5, 7.0
+PERIODS = 10, 12, 17, 22, 24, 37.7, 50, 130.6  # short whole ones give the most false changes
 MOST_FALSE_CHANGES = 0.5  # in 100,000 rows: a quarter of the most that any stream should have
 
 
@@ -42,7 +43,7 @@ def found_with(settings, values):
 def main():
     options, rng = arguments(__doc__).parse_args(), np.random.default_rng(0)
     series = list(rearranged(labelled_series(options.data)[0], rng))
-    groups = quiet_streams(2000 if options.quick else 20_000, (12, 24, 37.7, 50, 130.6), rng)
+    groups = quiet_streams(2000 if options.quick else 20_000, PERIODS, rng)
     quiet, table = [values for group in groups.values() for values in group], []
     grid = [Settings()] if options.quick else itertools.product(WIDTHS, ODDS, LEVELS)
     for settings in itertools.starmap(Settings, grid):

@@ -129,3 +129,8 @@ def test_bad_rows_are_refused_and_leave_it_working(rng):
 def test_covering_weighs_segments_by_their_length():
     assert covering([25], [], 100) == pytest.approx(0.25**2 + 0.75**2)
     assert covering([25], [25, 50], 100) == pytest.approx(0.25 + 0.75 * 2 / 3)
+
+
+def test_the_cleanest_copies_of_a_whole_period_are_seldom_taken_for_a_change():
+    values = wave("square", 17, 60_000, 0.1, np.random.default_rng(17))
+    assert len(ShapeDetector().update_many(values).changes) <= 2

@@ -63,7 +63,11 @@ def best_evidence(readings, step):
             later[width][strides, end - half] = matches
             old, inside = np.c_[start + half : end], splits[splits <= end - half]
             before = inside - old - 2 * half - 1
-            is_before = later[width][old[:, 0]].argmax(axis=1)[:, None] < inside
+            neighbours = later[width][old[:, 0]].argmax(axis=1)
+            is_before = neighbours[:, None] < inside
+            found_one = neighbours[neighbours > old[:, 0]]
+            sharing = np.mean(np.bincount(found_one)[found_one]) if len(found_one) else 1
+            weight *= min(rules.USUAL_SHARING / sharing, 1)
             ratios = log_ratio(
                 before.clip(1), (end - half - inside + 1) / recency[inside], is_before
             )

@@ -10,7 +10,7 @@ many, but it moves these two in opposite directions.
 import math
 
 from stream_dre._numerics.jit import inline, inner
-from stream_dre._numerics.records import Floats
+from stream_dre._numerics.records import Floats, Integers
 from stream_dre.shapes.kernels.neighbours import correlate, count_trivial, match_strides
 from stream_dre.shapes.kernels.state import SPLITS, STRIDE, WINDOW, Scale, Scratch, Settings
 
@@ -23,6 +23,8 @@ SLOPES_IN_A_SEGMENT, SLOPE_FADING = 4, 1.0  # the second is in readings a search
 LEAST_COARSE_SLOPE = 12
 # One noisy stretch is no one's neighbour, so later neighbours count half after this many strides.
 TRUSTED_STRIDES = 30
+# So many subsequences share each one's later neighbour, itself included, on an ordinary wave.
+USUAL_SHARING = 4.0
 # The score follows the evidence over this many searches, in which the best split settles.
 SMOOTHING = 8
 RECENCY_KEPT = 1 - 1 / SPLITS  # at each neighbour, so the sums span about half a window
@@ -52,6 +54,7 @@ def search(scale: Scale, settings: Settings, step: int, scratch: Scratch) -> Non
         if len(matches):
             _weigh_earlier_neighbour(scale, matches, first, settings.odds, weight)
         _update_later_neighbours(scale, place, width, matches, first)
+        weight *= _independence(scale.later_lags[place][first:], scratch.votes)
         _weigh_later_neighbours(scale, place, width, first, settings.odds, weight, scratch)
     segment = max(SHORTEST_SEGMENT, int(SLOPES_IN_A_SEGMENT * scale.longest_slope))
     oldest = max((start + segment) // STRIDE, OLDEST_SPLIT)
@@ -93,6 +96,22 @@ def _update_later_neighbours(
         best[stride] -= TIE
         if matches[stride] > best[stride]:
             best[stride], lags[stride] = matches[stride], last_stride(width) - first - stride
+
+
+@inner
+def _independence(lags: Integers, votes: Floats) -> float:
+    """From 0 to 1. Subsequences with one later neighbour cross a split together, and count less.
+
+    Where a cycle is a whole number of rows, its least noisy copies are the neighbours of all.
+    """
+    votes[:] = 0
+    for stride in range(len(lags)):
+        if lags[stride]:
+            votes[stride + lags[stride]] += 1
+    total = squares = 0.0
+    for count in votes:
+        total, squares = total + count, squares + count * count
+    return min(USUAL_SHARING * total / squares, 1.0) if total else 1.0
 
 
 @inner

@@ -15,7 +15,7 @@ class Settings(NamedTuple):
 
     widths: tuple[int, int] = (16, 32)  # of the subsequences, in readings: multiples of 16
     odds: float = 3.0  # a change multiplies the odds of a neighbour on one's own side by this
-    level: float = 6.5  # the log likelihood ratio at which a lone channel alarms
+    level: float = 6.0  # the log likelihood ratio at which a lone channel alarms
 
 
 class Scale:
@@ -62,4 +62,5 @@ class Scratch:
     deviations: Annotated[Floats, WINDOW]
     correlations: Annotated[Floats, WINDOW]
     matches: Annotated[Floats, SPLITS]
+    votes: Annotated[Floats, SPLITS]
     crossings: Annotated[Floats, SPLITS + 1]
