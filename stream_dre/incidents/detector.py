@@ -12,12 +12,21 @@ from stream_dre._numerics.records import Floats, Integers, dtype_of, widened
 from stream_dre._stream import State, check_choice
 from stream_dre.conditioning.conditioner import WORK
 from stream_dre.conditioning.kernels import planes
-from stream_dre.conditioning.kernels.memory.channel import NO_BASELINE
+from stream_dre.conditioning.kernels.memory.channel import IN_BASELINE, NO_BASELINE
 from stream_dre.conditioning.kernels.memory.signals import ABSENCE
 from stream_dre.conditioning.zones import zone_table
 from stream_dre.incidents import settings, verdicts
 from stream_dre.incidents.arrays import Arrays
-from stream_dre.incidents.events import Acceptance, Band, Incident, Latest, Learnt, Notice, TimeLeft
+from stream_dre.incidents.events import (
+    Acceptance,
+    Band,
+    Incident,
+    Latest,
+    Learnt,
+    Notice,
+    Standing,
+    TimeLeft,
+)
 from stream_dre.incidents.kernels import run as kernels
 from stream_dre.incidents.kernels import spans, state
 from stream_dre.incidents.life import Life
@@ -115,7 +124,8 @@ class IncidentDetector:
         self, rows: Floats, times: Floats, numbers: Integers
     ) -> tuple[Floats, Floats, list[Notice]]:
         """Watch rows. Returns their conditioned planes, their scores, and what paged or ended."""
-        out, scores = np.empty((planes.PLANES, *rows.shape)), np.empty(len(rows))
+        out = np.empty((planes.PLANES + self._has_waveforms, *rows.shape))
+        scores = np.empty(len(rows))
         notices, done = [], 0
         given = *map(np.ascontiguousarray, (rows, times, numbers), (float, float, np.int64)), out
         self._run = self._run or typed(kernels.run, *self._state(), *given, scores, 0)
@@ -124,7 +134,7 @@ class IncidentDetector:
         return out, scores, notices
 
     def bind(self, row: Floats, time: Floats, number: Integers, out: Floats, score: Floats) -> None:
-        """Give `run_one` its arrays. Bind again when there are more channels."""
+        """Give `run_one` its arrays, with the plane `WATCHED`. Bind again for more channels."""
         self._one_row = row, time, number, out, score
         self.run_one = bind(kernels.run, *self._state(), *self._one_row, 0)
 
@@ -195,6 +205,21 @@ class IncidentDetector:
     def counters(self) -> list[int]:
         """The channels that are watched as rates."""
         return np.flatnonzero(self._arrays.memory.channels["counter"]["is_counter"]).tolist()
+
+    @property
+    def waveforms(self) -> list[int]:
+        """The channels whose shapes may page."""
+        is_quiet = self._rules["ignore"] | self._rules["is_input"]
+        return np.flatnonzero(self._rules["is_waveform"] & ~is_quiet).tolist()
+
+    def standing(self, position: int) -> Standing:
+        arrays, watch = self._arrays, self._arrays.watches[position]
+        return Standing(
+            arrays.age,
+            self._rules["least_seconds"].item(position),
+            arrays.memory.channels["baseline"].item(position) == IN_BASELINE,
+            bool(watch["reasons"] & (state.ABSENT | state.FROZEN) or watch["is_muted"]),
+        )
 
     def bands(self) -> dict[Hashable, Band]:
         """Each channel's latest reading and usual range."""
@@ -313,6 +338,7 @@ class IncidentDetector:
     def _apply_rules(self) -> None:
         names, memory = self._arrays.names, self._arrays.memory
         self._rules = settings.rule_table(self.rules, self.inputs, names)
+        self._has_waveforms = bool(self._rules["is_waveform"].any())
         memory.channels["baseline"][np.flatnonzero(self._rules["is_input"])] = NO_BASELINE
         self._arrays.relations.declare(self._rules["is_input"], self._rules["ignore"])
         self._arrays.follow_limits(self._rules)

@@ -28,7 +28,7 @@ FEWEST_BASELINE_ROWS = FEWEST * FIRST_LENGTH
 
 _RULE_KEYS = ("low", "high", "direction", "least_size", "for", "only_while", "ignore", "kind")
 _SIDES = {None: 1 << UP | 1 << DOWN, "up": 1 << UP, "down": 1 << DOWN}
-_KINDS = {"gauge": GAUGE, "counter": COUNTER, "angle": ANGLE}
+_KINDS = {"gauge": GAUGE, "counter": COUNTER, "angle": ANGLE, "waveform": GAUGE}
 _LABELS = r"(\{.*\})?"
 _COUNTER_NAME = re.compile(rf"[\w:]+_total{_LABELS}", re.DOTALL)  # as Prometheus names them
 _ANGLE_NAME = re.compile(
@@ -137,6 +137,8 @@ def rule_table(rules: Rules | None, inputs: Sequence[Hashable], names: Sequence[
             entry = table[position]
             for key in ("low", "high", "least_size", "ignore"):
                 entry[key] = rule.get(key, entry[key])
+            if rule.get("kind") == "waveform":  # whose single readings say nothing
+                entry["is_waveform"], entry["least_size"] = True, math.inf
             entry["sides"] = _SIDES[rule.get("direction")]
             entry["least_seconds"] = duration_seconds("for", rule["for"]) if "for" in rule else 0
             entry["limits_rate"] = rule.get("kind") == "counter" or is_named_counter(channel)
