@@ -3,6 +3,11 @@ const zooms = new Map();
 const inView = new Set();
 const drawnAs = new WeakMap();
 const isTouch = matchMedia("(pointer: coarse)").matches;
+// By milliseconds between ticks. Plotly's own add the year, and so run together on a phone.
+const CLOCK_FORMATS = [
+  { dtickrange: [1000, 59_999], value: "%H:%M:%S\n%b %-d" },
+  { dtickrange: [60_000, 86_399_999], value: "%H:%M\n%b %-d" },
+];
 
 const asText = (text) => text.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 const dateOf = (seconds) => new Date(seconds * 1000).toISOString().slice(0, -1);
@@ -164,6 +169,7 @@ function draw(plot) {
       range: range.map(place),
       nticks: Math.ceil(plot.clientWidth / 95),
       tickangle: 0,
+      tickformatstops: timed ? CLOCK_FORMATS : [],
       hoverformat: timed ? "%a %-d %b, %H:%M:%S" : ",d",
       spikethickness: 1,
     },
