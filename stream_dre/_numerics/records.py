@@ -58,6 +58,13 @@ def widened(records: Any, width: int) -> Any:
     return grown
 
 
+def joined(records: Any, more: Any) -> Any:
+    """NumPy's own would leave stray memory between the fields, for a checkpoint to store."""
+    both = widened(records, len(records) + len(more))
+    both[len(records) :] = more
+    return both
+
+
 def restore(
     live: Mapping[str, Any], saved: Mapping[str, Any] | None, added: frozenset[str] = frozenset()
 ) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from stream_dre._cells import Extras
 from stream_dre._numerics.jit import bind
 from stream_dre._numerics.memory import aligned_zeros
-from stream_dre._numerics.records import Floats, dtype_of
+from stream_dre._numerics.records import Floats, dtype_of, joined
 from stream_dre._numerics.simd import LANES
 from stream_dre.online.kernels.table import workspace
 from stream_dre.regression import rescaling
@@ -245,9 +245,7 @@ class Learner:
     def _widen(self, row: Floats) -> None:
         """Add columns, which have no features until the next rescaling."""
         more = row.shape[1] - len(self.channels)
-        self.channels = np.concatenate(
-            [self.channels, unseen_channels(more)], dtype=self.channels.dtype
-        )
+        self.channels = joined(self.channels, unseen_channels(more))
         self.rows = np.pad(self.rows, ((0, 0), (0, more)), constant_values=np.nan)
         self.ledger.widen(row.shape[1])
         self.row, self._calls = row, {}

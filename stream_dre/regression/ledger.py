@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_dre._numerics.records import dtype_of
+from stream_dre._numerics.records import dtype_of, joined
 from stream_dre.regression.kernels.ledger import SAMPLED, SKETCH, slot_of
 from stream_dre.regression.kernels.state import FORECAST, PREDICTION, Ticket
 
@@ -45,9 +45,7 @@ class Ledger:
         if not self.capacity or len(self.tickets) - SAMPLED > min(self.turns, self.capacity - 1):
             return False
         more = SAMPLED + min(2 * self.turns, self.capacity) - len(self.tickets)
-        self.tickets = np.concatenate(
-            [self.tickets, _vacant_tickets(more)], dtype=self.tickets.dtype
-        )
+        self.tickets = joined(self.tickets, _vacant_tickets(more))
         self.notes = np.pad(self.notes, ((0, more), (0, 0)))
         return True
 
