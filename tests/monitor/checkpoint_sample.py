@@ -106,9 +106,22 @@ def of_a_model():
     return monitor
 
 
+def vibration(start, stop, is_square=False):
+    rows = np.arange(start, stop)
+    wave = np.sign(np.sin(rows / 5)) / 2**0.5 if is_square else np.sin(rows / 5)
+    return (wave + np.random.RandomState(start).normal(0, 0.1, len(rows))).round(2)[:, None]
+
+
+def of_a_waveform():
+    """It has learnt a sine, and a square wave is its open incident."""
+    monitor = Monitor(rules={0: {"kind": "waveform"}})
+    monitor.update_many(np.r_[vibration(0, 2500), vibration(2500, 4500, is_square=True)])
+    return monitor
+
+
 if __name__ == "__main__":
     for name in sys.argv[1:]:
         samples = {"plain": plain, "fixed": fixed, "empty": Monitor, "verdicts": with_verdicts}
-        samples |= {"machine": with_a_baseline, "model": of_a_model}
+        samples |= {"machine": with_a_baseline, "model": of_a_model, "waveform": of_a_waveform}
         saved = checkpoint.dumps(samples[name]())
         path(checkpoint.VERSION, name.removeprefix("plain")).write_bytes(lzma.compress(saved))

@@ -1,5 +1,6 @@
 import lzma
 import pickle
+import zlib
 
 import numpy as np
 import pytest
@@ -49,7 +50,7 @@ def test_format_1_gets_a_long_memory_from_its_readings():
     assert {(e.kind, e.channels[0]) for e in events} >= {("incident", "flow"), ("outlier", "flow")}
 
 
-@pytest.mark.parametrize("version", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("version", [1, 2, 3, 4, 5, 6])
 def test_a_released_fixed_reference_still_catches_its_drift(version):
     monitor, (table, times) = released("fixed", version), sample.drifting()
     monitor = checkpoint.loads(checkpoint.dumps(monitor))
@@ -81,7 +82,7 @@ def test_fields_are_found_by_name(saved):
     np.testing.assert_array_equal(first.incident_scores, second.incident_scores)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("version", [1, 2, 3, 4, 5, 6])
 def test_a_released_format_still_opens_and_goes_on(version):
     monitor = released(version=version)
     assert (monitor.false_alarm_interval, monitor.channels) == (50_000, ("flow", "pressure"))
@@ -97,7 +98,7 @@ def test_a_released_format_still_opens_and_goes_on(version):
     np.testing.assert_allclose(report.predictions[10:30], 2 * table[1500:1520, 0], atol=0.3)
 
 
-@pytest.mark.parametrize("version", [2, 3, 4, 5])
+@pytest.mark.parametrize("version", [2, 3, 4, 5, 6])
 def test_learning_verdicts_an_open_incident_and_maintenance_survive_an_upgrade(version):
     monitor = checkpoint.loads(checkpoint.dumps(released("verdicts", version)))
 
@@ -125,18 +126,39 @@ def test_learning_verdicts_an_open_incident_and_maintenance_survive_an_upgrade(v
     assert "missed its daily peak" in news(37.5, 38.5, load=20)[0].summary
 
 
-def test_a_released_relation_and_climb_go_on():
-    monitor = released("machine", 5)
+@pytest.mark.parametrize("version", [5, 6])
+def test_a_released_relation_and_climb_go_on(version):
+    monitor = released("machine", version)
     assert monitor.time_left()["disk"].seconds == pytest.approx(19 * 86_400, rel=0.1)
     monitor.update_many(*sample.machine(31, 31.2, heat=4))
     assert any("above what load implies" in each.summary for each in monitor.open_incidents)
 
 
-def test_a_released_model_keeps_its_reference_and_its_waiting_rows():
-    monitor = released("model", 5)
+@pytest.mark.parametrize("version", [5, 6])
+def test_a_released_model_keeps_its_reference_and_its_waiting_rows(version):
+    monitor = released("model", version)
     assert monitor.label(1, key=2050)
     monitor.update_many(sample.scored(2100, 3600, 0.3)[:, :3], ("id", "risk", "p"))
     assert monitor.open_incidents[0].summary.startswith("estimated accuracy fell")
+
+
+def test_a_released_waveform_keeps_its_shapes_and_its_incident():
+    monitor = released("waveform", 6)
+    assert monitor.picture(1).shapes and [each.number for each in monitor.open_incidents] == [1]
+    rows = np.r_[sample.vibration(4500, 7000), sample.vibration(7000, 8500, is_square=True)]
+    end, page = [event for event in monitor.update_many(rows).events if event.incident]
+    assert end.how == "recovered" and page.summary.endswith("like incident 1")
+
+
+@pytest.mark.parametrize("make", [sample.plain, sample.fixed, sample.with_verdicts])
+def test_a_checkpoint_holds_no_stray_memory(make, monkeypatch):
+    monkeypatch.setattr("time.time", lambda: 1_800_000_000.0)
+    saved = []
+    for byte in (0x00, 0xA5):
+        litter = [np.full(size, byte, np.uint8) for size in range(8, 40_000, 8)]
+        del litter
+        saved.append(zlib.crc32(checkpoint.dumps(make())))
+    assert saved[0] == saved[1]
 
 
 def test_a_value_that_format_2_took_for_normal_stays_so_without_its_incident():
