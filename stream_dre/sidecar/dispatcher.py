@@ -59,6 +59,7 @@ class Dispatcher:
             self.journal = Journal(store, *parts, settings.save_after)
         self._expiry = Expiry(settings, fleet, self.backlog, self.capacity)
         self._waiting: list[tuple[Record, bool, asyncio.Future[Any]]] = []
+        self._ended: list[Job] = []  # whose events are still being stored
         self._wake = asyncio.Event()
         self._stopping = False
         self._relearning: list[str] = []
@@ -118,7 +119,8 @@ class Dispatcher:
     async def catch_up(self, stream: str | None = None) -> None:
         """Return when the rows that were acknowledged so far show in the state and the events."""
         futures = []
-        for job in self.backlog.acknowledged_jobs(stream):
+        ended = [job for job in self._ended if stream is None or stream in job.streams]
+        for job in ended + self.backlog.acknowledged_jobs(stream):
             futures.append(asyncio.get_running_loop().create_future())
             job.waiters.append(futures[-1])
             self._wake.set()
@@ -194,12 +196,13 @@ class Dispatcher:
 
     async def _work(self) -> None:
         started = time.perf_counter()
-        ended = self.backlog.work(_TURN_SECONDS)
+        self._ended = self.backlog.work(_TURN_SECONDS)
         if self.journal:
             self.journal.add_replay_time(time.perf_counter() - started)
         await self._group(takes_input=True)
         with contextlib.suppress(StorageError):
             await self._publish()
+        ended, self._ended = self._ended, []
         for job in ended:
             if job.records[0].commands:
                 # The time zone in which a stream's stamps are read may have changed.

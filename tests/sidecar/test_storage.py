@@ -1,9 +1,11 @@
+import asyncio
 import contextlib
 import re
 import shutil
 import socket
 import sqlite3
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ import pytest
 from stream_dre import Monitor, checkpoint
 from stream_dre.sidecar import Settings, Sidecar
 from stream_dre.sidecar.history import parts
+from stream_dre.sidecar.storage.journal import Journal
 from stream_dre.sidecar.storage.seeding import seed
 from stream_dre.sidecar.storage.store import StorageError, Store
 from tests.fleet.receivers import webhook
@@ -283,6 +286,22 @@ def test_a_full_disk_holds_input_back_until_there_is_room(serve, broker, tmp_pat
         assert "disk full" in served.log[-1]
     with serve(state_dir=tmp_path / "state") as client:
         assert (client.rows("pump"), client.rows("fan")) == (200, 30)
+
+
+def test_a_reader_waits_for_the_events_that_are_being_stored(serve, tmp_path, monkeypatch):
+    save_events, is_saving = Journal.save_events, threading.Event()
+
+    async def save_slowly(*arguments):
+        is_saving.set()
+        await asyncio.sleep(0.3)
+        await save_events(*arguments)
+
+    monkeypatch.setattr(Journal, "save_events", save_slowly)
+    with serve(state_dir=tmp_path) as client:
+        sender = threading.Thread(target=client.post, args=("pump", ROWS))
+        sender.start()
+        assert is_saving.wait(60) and client.events("event=change")
+        sender.join()
 
 
 def test_in_memory_it_writes_no_file(tmp_path):
