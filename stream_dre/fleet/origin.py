@@ -13,7 +13,7 @@ from stream_dre.fleet.calls import Calls
 from stream_dre.fleet.situation import Member
 
 # A conditional logit on the columns of `features`, from `python -m benchmarks.fleet_origins`.
-WEIGHTS = np.array([0.1, -1.51, 2.55])
+WEIGHTS = np.array([0.1, -1.8, 2.44])
 # A caller that suffers in another quantity is weaker evidence, but services may name theirs freely.
 _OTHER_QUANTITY = 0.25
 
