@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -279,9 +280,16 @@ class IncidentDetector:
         self._arrays.tally["other_pagers"]["pages"] += 1
         return Notice("incident", self._life.declare(incident))
 
-    def revise(self, number: int, **changes: Any) -> Incident:
-        """Bring a declared incident up to date."""
-        return self._life.log[number].amend(**changes)
+    def revise(
+        self, number: int, row: int, time: float | None, severity: float = 0.0, **changes: Any
+    ) -> Notice | None:
+        """Update a declared incident. It keeps its worst severity, and pages when first severe."""
+        entry = self._life.log[number]
+        before = entry.incident.severity
+        revised = entry.amend(severity=max(before, severity), **changes)
+        if before < state.SEVERITY_LIMIT <= severity:
+            return Notice("worsened", replace(revised, row=row, time=time))
+        return None
 
     def conclude(self, number: int, how: str, row: int, time: float | None) -> Notice:
         """End a declared incident."""

@@ -75,11 +75,7 @@ class BiasIncidents:
             return None
         latest = self._describe(test.bias, row, time)
         changes = {"readings": latest.readings, "summary": latest.summary}
-        severity = max(incident.severity, latest.severity)
-        revised = self._incidents.revise(incident.number, severity=severity, **changes)
-        if incident.severity < SEVERITY_LIMIT <= severity:
-            return Notice("worsened", replace(revised, row=row, time=known(time)))
-        return None
+        return self._incidents.revise(incident.number, row, known(time), latest.severity, **changes)
 
     def _is_old(self) -> bool:
         """Whether it has lasted enough labels to settle, and is of a kind that may."""

@@ -14,7 +14,6 @@ from stream_dre.incidents import Band, Incident, IncidentDetector, Notice, sente
 from stream_dre.incidents.events import Standing
 from stream_dre.incidents.kernels.groups import RULE_SEVERITY
 from stream_dre.incidents.kernels.judging import MOST_DISTANCE
-from stream_dre.incidents.kernels.state import SEVERITY_LIMIT
 from stream_dre.monitor.kernels.waveforms import Recent
 from stream_dre.report.picture import Picture
 from stream_dre.report.shapes import excerpts
@@ -211,14 +210,13 @@ class ShapeIncidents:
         incident, latest = self._incidents.find(self.number), self._describe(present)
         if not incident or latest["severity"] <= incident.severity:
             return None
-        revised = self._incidents.revise(self.number, **self._with_likeness(latest, present))
-        if incident.severity < SEVERITY_LIMIT <= revised.severity:
-            return Notice("worsened", replace(revised, row=row, time=known(time)))
-        return None
+        fields = self._with_likeness(latest, present)
+        return self._incidents.revise(self.number, row, known(time), **fields)
 
     def _end(self, row: int, time: float) -> Notice:
         if streak := self._streak:
-            self._incidents.revise(self.number, ended_row=streak.row, ended_time=known(streak.time))
+            ended: dict[str, Any] = {"ended_row": streak.row, "ended_time": known(streak.time)}
+            self._incidents.revise(self.number, row, known(time), **ended)
         notice = self._incidents.conclude(self.number, "recovered", row, known(time))
         self._close()
         return notice

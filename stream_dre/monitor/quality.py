@@ -88,11 +88,8 @@ class QualityIncidents:
         changes = {
             name: getattr(latest, name) for name in ("channels", "readings", "summary", "why")
         }
-        severity = max(incident.severity, latest.severity)
-        revised = self._incidents.revise(incident.number, severity=severity, **changes)
-        if incident.severity < SEVERITY_LIMIT <= severity:
-            return [Notice("worsened", replace(revised, row=row, time=known(time)))]
-        return []
+        page = self._incidents.revise(incident.number, row, known(time), latest.severity, **changes)
+        return [page] if page else []
 
     def _note(self, number: int, fall: Fall, causes: Causes) -> None:
         self.fall = {
