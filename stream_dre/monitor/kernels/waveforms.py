@@ -5,7 +5,7 @@ from typing import Annotated
 from stream_dre._numerics.jit import inner, kernel
 from stream_dre._numerics.records import Floats, Integers, Records
 from stream_dre.conditioning.kernels.planes import FLIPPED, VALUE, WATCHED
-from stream_dre.shapes.kernels.run import LONGEST_FILLED_GAP
+from stream_dre.shapes.kernels.gaps import LONGEST_FILLED_GAP, on_the_line, rows_to_fill
 from stream_dre.shapes.kernels.state import WINDOW
 
 
@@ -40,12 +40,11 @@ def keep(
 
 @inner
 def _append(recent: Recent, value: float, row: int, time: float) -> None:
-    """As in `ShapeDetector`, a short gap is filled by a straight line, and a long one closed up."""
-    gap = recent.gap if recent.count and recent.gap <= LONGEST_FILLED_GAP else 0
+    gap = rows_to_fill(recent.gap) if recent.count else 0
     last = recent.values[(recent.count - 1) % WINDOW]
     for back in range(gap, -1, -1):
         place = recent.count % WINDOW
-        recent.values[place] = value + (last - value) * back / (gap + 1)
+        recent.values[place] = on_the_line(last, value, gap, back)
         recent.rows[place], recent.times[place] = row - back, time
         recent.count += 1
     recent.fresh, recent.gap = recent.fresh + gap + 1, 0

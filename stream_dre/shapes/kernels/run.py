@@ -5,10 +5,10 @@ import math
 from stream_dre._numerics.jit import inner, is_reading, kernel
 from stream_dre._numerics.records import Floats, Integers, Records
 from stream_dre.shapes.kernels.evidence import search
+from stream_dre.shapes.kernels.gaps import on_the_line, rows_to_fill
 from stream_dre.shapes.kernels.neighbours import inverse_norm
 from stream_dre.shapes.kernels.state import STEPS, STRIDE, WINDOW, Channel, Scale, Scratch, Settings
 
-LONGEST_FILLED_GAP = 4  # rows; over a longer one a straight line would be a shape of its own
 # Each channel has its own chance of a false alarm, which this much more evidence divides by e.
 LEVEL_GROWTH = 2.0
 
@@ -40,12 +40,10 @@ def run(
 
 @inner
 def _take(channel: Channel, settings: Settings, reading: float, row: int, scratch: Scratch) -> None:
-    """Add a reading, after a straight line over any short gap. A long gap is closed up."""
-    gap = row - channel.last_row - 1
-    if not channel.has_begun or gap > LONGEST_FILLED_GAP:
-        gap = 0
+    """Add a reading, after those that fill any gap before it."""
+    gap = rows_to_fill(row - channel.last_row - 1) if channel.has_begun else 0
     for back in range(gap, -1, -1):
-        value = reading + (channel.last_reading - reading) * back / (gap + 1)
+        value = on_the_line(channel.last_reading, reading, gap, back)
         for place, step in enumerate(STEPS):
             scale = channel.scales[place]
             scale.total += value
