@@ -8,13 +8,13 @@ from stream_dre._numerics.jit import inline
 from stream_dre._numerics.records import Floats, Singles
 from stream_dre.outliers.kernels.state import IS_KNOWN, LENGTH, POINT, RARITY, STRANGENESS
 
-Verdict = tuple[float, float, float]  # a point's squared length, its strangeness and its rarity
+Measures = tuple[float, float, float]  # a point's squared length, its strangeness and its rarity
 
 
 @inline
-def keep(last_scored: Floats, point: Singles, verdict: Verdict) -> None:
+def keep(last_scored: Floats, point: Singles, measures: Measures) -> None:
     last_scored[IS_KNOWN] = True
-    last_scored[LENGTH], last_scored[STRANGENESS], last_scored[RARITY] = verdict
+    last_scored[LENGTH], last_scored[STRANGENESS], last_scored[RARITY] = measures
     for j in range(len(last_scored) - POINT):
         last_scored[POINT + j] = point[j]
 
@@ -30,7 +30,7 @@ def holds(last_scored: Floats, point: Singles) -> bool:
 
 
 @inline
-def verdict(last_scored: Floats) -> Verdict:
+def recall(last_scored: Floats) -> Measures:
     return last_scored[LENGTH], last_scored[STRANGENESS], last_scored[RARITY]
 
 

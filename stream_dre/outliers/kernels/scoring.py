@@ -72,7 +72,7 @@ def run(
             placing.impute(points, donor, metric, scratch)
         if present and samples.fitted:
             if memo.holds(last_scored, scratch.point):
-                length, strangeness, rarity = memo.verdict(last_scored)
+                length, strangeness, rarity = memo.recall(last_scored)
             else:
                 length = metrics.squared_length(metric, scratch.point, scratch.pull)
                 least = ratio.search(fit, points, samples.fitted, scratch.pull, scratch.distances)
